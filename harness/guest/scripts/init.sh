@@ -1,0 +1,65 @@
+# Process 1, under a static busybox whose applets come before the PATH.
+# It reports to the host on descriptor 3; control.rs lists the messages.
+
+state=/.hfi1-sim
+export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+
+# find_port NAME: sets $port to that virtio port's device. Ports get their names a moment after the probe.
+find_port() {
+    until port=$(grep -lsx "$1" /sys/class/virtio-ports/*/name); do sleep 0.05; done
+    port=${port%/name}
+    port=/dev/${port##*/}
+}
+
+report() {
+    echo "$*" >&3
+}
+
+# The host stops QEMU on this report. Process 1 must not exit meanwhile, or the kernel panics.
+fail() {
+    report failed "$@"
+    while true; do sleep 60; done
+}
+
+# must COMMAND...: fails the boot in the command's own words.
+must() {
+    complaint=$("$@" 2>&1) || fail $complaint
+}
+
+install_executable() {
+    must mkdir -p "${2%/*}/"
+    must ln -sf "$state/job/$1" "$2"
+}
+
+mount_share() {
+    must /usr/sbin/modprobe -a 9pnet_virtio 9p
+    must mkdir -p "$2"
+    must mount -t 9p -o trans=virtio,version=9p2000.L,msize=512000 "$1" "$2"
+}
+
+find_port control
+exec 3<> "$port"
+
+mkdir -p /dev/pts /dev/shm
+must mount -t devpts -o gid=5,mode=620,ptmxmode=666 devpts /dev/pts
+for folder in /dev/shm /tmp; do
+    must mount -t tmpfs -o mode=1777 tmpfs $folder
+done
+must mount -t tmpfs -o mode=755 tmpfs /run
+must mount -t debugfs debugfs /sys/kernel/debug
+must mount -t tracefs tracefs /sys/kernel/tracing
+must mount -t cgroup2 cgroup2 /sys/fs/cgroup
+mkdir -m 1777 /run/lock
+ln -s /proc/self/fd /dev/fd
+ln -s fd/0 /dev/stdin
+ln -s fd/1 /dev/stdout
+ln -s fd/2 /dev/stderr
+
+hostname n0
+echo '127.0.1.1 n0' >> /etc/hosts
+must ip link set lo up
+ulimit -l unlimited
+
+. $state/job/settings.sh
+. $state/job/load-driver.sh
+. $state/job/run-job.sh

@@ -1,0 +1,37 @@
+# Loads the driver, then waits for $hfis ports to reach $goal_state. Sourced by init.sh.
+
+report stage Loading hfi1
+if [ -n "$module_parameters" ]; then
+    echo "options hfi1 $module_parameters" > /etc/modprobe.d/hfi1-sim.conf
+fi
+must /usr/sbin/modprobe -a ib_uverbs ib_umad hfi1
+
+# Sets $ready to the number of ports that have reached the goal, and $states to a description of them all.
+survey_ports() {
+    found=0 ready=0 states=
+    for device in /sys/class/infiniband/hfi1_*; do
+        [ -d "$device" ] || continue
+        IFS=': ' read -r number logical < "$device/ports/1/state"
+        IFS=': ' read -r _ physical < "$device/ports/1/phys_state"
+        found=$((found + 1))
+        [ "$number" -ge "$goal_state" ] && ready=$((ready + 1))
+        states="$states${states:+, }${device##*/} is $logical ($physical)"
+    done
+}
+
+seconds_up() {
+    IFS=. read -r now _ < /proc/uptime
+}
+
+if [ "$hfis" -gt 0 ]; then
+    report stage "Waiting for the ports to reach $goal_name"
+    seconds_up
+    deadline=$((now + port_wait_seconds))
+    while survey_ports; [ "$ready" -lt "$hfis" ]; do
+        # modprobe returns only when every probe has, so no HFI turns up later.
+        [ "$found" -ge "$hfis" ] || fail "hfi1 took $found of the $hfis HFIs"
+        seconds_up
+        [ "$now" -lt "$deadline" ] || fail "the ports did not reach $goal_name in $port_wait_seconds s: $states"
+        sleep 0.1
+    done
+fi

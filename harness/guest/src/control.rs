@@ -1,0 +1,71 @@
+//! The lines that pass between the host and the guest's process 1 on the control port.
+
+/// From the guest, in the order in which they come.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Report {
+    /// The boot has reached a step, given in words for the user.
+    Stage(String),
+    /// The boot cannot go on.
+    Failed(String),
+    Started,
+    Exited(u8),
+    /// The job's output has ended, after this many bytes on standard output and standard error.
+    Sent([u64; 2]),
+}
+
+impl Report {
+    pub(crate) fn parse(line: &str) -> Option<Self> {
+        let (word, rest) = line.split_once(' ').unwrap_or((line, ""));
+        match word {
+            "stage" => Some(Self::Stage(rest.to_owned())),
+            "failed" => Some(Self::Failed(rest.to_owned())),
+            "started" => Some(Self::Started),
+            "exited" => rest.parse().ok().map(Self::Exited),
+            "sent" => {
+                let (stdout, stderr) = rest.split_once(' ')?;
+                Some(Self::Sent([stdout.parse().ok()?, stderr.parse().ok()?]))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// To the guest.
+#[derive(Clone, Copy)]
+pub(crate) enum Request {
+    /// Nobody reads standard output any more, so the job's next write there should fail as on a broken pipe.
+    CloseStdout,
+    /// The same for standard error.
+    CloseStderr,
+    /// All the output has arrived. Until then, some may be waiting in the guest's memory.
+    PowerOff,
+}
+
+impl Request {
+    pub(crate) fn line(self) -> &'static str {
+        match self {
+            Self::CloseStdout => "close-stdout\n",
+            Self::CloseStderr => "close-stderr\n",
+            Self::PowerOff => "power-off\n",
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reports_carry_their_values() {
+        assert_eq!(Report::parse("stage Loading hfi1"), Some(Report::Stage("Loading hfi1".to_owned())));
+        assert_eq!(Report::parse("exited 141"), Some(Report::Exited(141)));
+        assert_eq!(Report::parse("sent 5000000000 0"), Some(Report::Sent([5_000_000_000, 0])));
+    }
+
+    #[test]
+    fn a_damaged_line_is_no_report() {
+        for line in ["", "exited", "exited 256", "sent 1", "sent 1 x", "hello"] {
+            assert_eq!(Report::parse(line), None, "{line}");
+        }
+    }
+}

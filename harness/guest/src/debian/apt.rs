@@ -1,0 +1,180 @@
+//! A private apt: the host's program, with its own sources, lists and downloads, and nothing installed.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::Mirror;
+use crate::error::{Error, Result};
+use crate::files;
+use crate::process::{self, Interrupt};
+use crate::progress::Step;
+
+const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
+
+/// The part of the archive that packages are preferred from.
+#[derive(Clone, Copy)]
+pub(crate) enum Suite {
+    Stable,
+    Backports,
+}
+
+impl Suite {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Stable => "trixie",
+            Self::Backports => "trixie-backports",
+        }
+    }
+}
+
+/// Use it only while the cache is locked.
+pub(crate) struct Apt {
+    folder: PathBuf,
+    chosen_mirror: Option<Mirror>,
+    /// The mirror that the lists came from, once they have been fetched.
+    updated_from: Option<Mirror>,
+    interrupt: Interrupt,
+}
+
+impl Apt {
+    pub(crate) fn new(folder: PathBuf, mirror: Option<Mirror>, interrupt: Interrupt) -> Self {
+        Self { folder, chosen_mirror: mirror, updated_from: None, interrupt }
+    }
+
+    /// Fetches `packages` and all that they depend on, and returns the files. `what` names them to the user.
+    pub(crate) fn download(&mut self, what: &str, suite: Suite, packages: &[&str]) -> Result<Vec<PathBuf>> {
+        let mirror = self.update()?;
+        let install = || {
+            let mut command = self.apt_get();
+            command.args(["--target-release", suite.name(), "install"]).args(packages);
+            command
+        };
+
+        // apt lists only the files that it lacks, so it is shown a folder without any.
+        let mut list = install();
+        list.arg("--print-uris").arg(self.option("Dir::Cache::archives", "empty"));
+        let uris = process::run(list, &self.interrupt).map_err(|error| match error {
+            Error::Tool { details, .. } => explain_unresolved(details),
+            other => other,
+        })?;
+
+        let mut download = install();
+        download.arg("--download-only");
+        self.fetch(&format!("Fetching {what}"), download, &mirror)?;
+        let names = uris.iter().filter_map(|line| line.rsplit_once("' ")?.1.split(' ').next());
+        Ok(names.map(|name| self.folder.join("archives").join(name)).collect())
+    }
+
+    /// Unpacks the files of packages over one another in `tree`.
+    pub(crate) fn unpack(&self, what: &str, debs: &[PathBuf], tree: &Path) -> Result<()> {
+        let step = Step::bar(&format!("Unpacking {what}"));
+        for (done, deb) in debs.iter().enumerate() {
+            step.set_percent((100 * done / debs.len()) as u64);
+            let mut command = Command::new("dpkg-deb");
+            command.arg("--extract").arg(deb).arg(tree);
+            process::run(command, &self.interrupt)?;
+        }
+        Ok(())
+    }
+
+    fn update(&mut self) -> Result<Mirror> {
+        if let Some(mirror) = &self.updated_from {
+            return Ok(mirror.clone());
+        }
+        let mirror = self.chosen_mirror.clone().map_or_else(|| Mirror::of_host(&self.interrupt), Ok)?;
+        for folder in ["lists/partial", "archives/partial", "empty/partial"] {
+            files::create_folder(self.folder.join(folder))?;
+        }
+        let sources = [Suite::Stable, Suite::Backports].map(|suite| {
+            format!("deb [signed-by={KEYRING}] {mirror} {} main non-free-firmware\n", suite.name())
+        });
+        files::write(self.folder.join("sources.list"), sources.concat())?;
+        files::write(self.folder.join("apt.conf"), include_str!("apt.conf"))?;
+
+        let mut update = self.apt_get();
+        update.args(["--allow-releaseinfo-change", "update"]);
+        self.fetch("Fetching Debian's package lists", update, &mirror)?;
+        Ok(self.updated_from.insert(mirror).clone())
+    }
+
+    fn fetch(&self, message: &str, mut command: Command, mirror: &Mirror) -> Result<()> {
+        let step = Step::bar(message);
+        command.arg("-oAPT::Status-Fd=1");
+        let show = |line: String| {
+            if let Some(percent) = percent_fetched(&line) {
+                step.set_percent(percent);
+            }
+        };
+        process::run_with(command, &self.interrupt, show).map_err(|error| match error {
+            Error::Tool { details, .. } => Error::Fetch { mirror: mirror.to_string(), details },
+            other => other,
+        })
+    }
+
+    fn apt_get(&self) -> Command {
+        let mut command = Command::new("apt-get");
+        command.arg("-qq").arg("--config-file").arg(self.folder.join("apt.conf")).args([
+            self.option("Dir::Etc::SourceList", "sources.list"),
+            self.option("Dir::State", ""),
+            self.option("Dir::State::lists", "lists"),
+            self.option("Dir::Cache", ""),
+            self.option("Dir::Cache::archives", "archives"),
+        ]);
+        command
+    }
+
+    /// Paths go on the command line, where they need no quoting.
+    fn option(&self, name: &str, file: &str) -> OsString {
+        let mut option = OsString::from(format!("-o{name}="));
+        option.push(self.folder.join(file));
+        option
+    }
+}
+
+/// Reads a line of the form `dlstatus:3:42.1337:Retrieving file 3 of 9`.
+fn percent_fetched(status: &str) -> Option<u64> {
+    status.strip_prefix("dlstatus:")?.split([':', '.']).nth(1)?.parse().ok()
+}
+
+fn explain_unresolved(details: String) -> Error {
+    let unknown = details.lines().find_map(|line| {
+        let without_candidate =
+            || line.strip_prefix("E: Package '")?.strip_suffix("' has no installation candidate");
+        line.strip_prefix("E: Unable to locate package ").or_else(without_candidate)
+    });
+    match unknown {
+        Some(name) => Error::UnknownPackage(name.to_owned()),
+        None if details.contains("broken packages") => Error::PackageConflict(details),
+        None => Error::Tool { program: "apt-get".to_owned(), details },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn progress_is_read_from_status_lines_only() {
+        assert_eq!(percent_fetched("dlstatus:18:98.8889:Retrieving file 18 of 18"), Some(98));
+        assert_eq!(percent_fetched("Reading package lists..."), None);
+    }
+
+    #[test]
+    fn an_unknown_package_is_named() {
+        for details in ["E: Unable to locate package awkk", "E: Package 'awkk' has no installation candidate"]
+        {
+            assert!(
+                matches!(explain_unresolved(details.to_owned()), Error::UnknownPackage(name) if name == "awkk")
+            );
+        }
+    }
+
+    #[test]
+    fn a_fault_of_the_machine_is_not_blamed_on_the_user() {
+        assert_eq!(
+            explain_unresolved("E: Write error - No space left on device".to_owned()).exit_code(),
+            125
+        );
+    }
+}

@@ -1,0 +1,18 @@
+//! The parts that come from Debian's archive, each an entry of the cache.
+//!
+//! Packages are unpacked, never installed, so nothing here needs root or touches the host's own packages.
+
+mod alternatives;
+mod apt;
+mod kernel;
+mod mirror;
+mod root;
+mod sysroot;
+mod tools;
+
+pub(crate) use apt::{Apt, Suite};
+pub(crate) use kernel::Kernel;
+pub(crate) use mirror::Mirror;
+pub(crate) use root::root_image;
+pub(crate) use sysroot::Sysroot;
+pub(crate) use tools::Tools;

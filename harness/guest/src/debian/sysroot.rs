@@ -1,0 +1,23 @@
+//! Running programs from unpacked packages, which may need a newer C library than the host has.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+/// A folder of unpacked packages, with their own dynamic loader and libraries.
+#[derive(Clone, Debug)]
+pub(crate) struct Sysroot(pub(crate) PathBuf);
+
+impl Sysroot {
+    /// `program` is in `usr/bin` or `usr/sbin`, and given from there on.
+    pub(crate) fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(self.libraries().join("ld-linux-x86-64.so.2"));
+        // The loader splits this list before it expands $ORIGIN, so the cache's path may hold any character.
+        command.args(["--library-path", "$ORIGIN/../lib/x86_64-linux-gnu"]).arg(self.0.join(program));
+        command.env_remove("LD_PRELOAD");
+        command
+    }
+
+    pub(crate) fn libraries(&self) -> PathBuf {
+        self.0.join("usr/lib/x86_64-linux-gnu")
+    }
+}

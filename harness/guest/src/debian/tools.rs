@@ -1,0 +1,48 @@
+//! The programs that build a guest's images, which the host need not have.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::{Apt, Suite, Sysroot};
+use crate::cache::Cache;
+use crate::error::Result;
+use crate::process::{self, Interrupt};
+
+const PACKAGES: [&str; 3] = ["busybox-static", "erofs-utils", "kmod"];
+
+#[derive(Debug)]
+pub(crate) struct Tools {
+    sysroot: Sysroot,
+    interrupt: Interrupt,
+}
+
+impl Tools {
+    pub(crate) fn fetch(cache: &Cache, apt: &mut Apt, interrupt: Interrupt) -> Result<Self> {
+        let entry = cache.entry("tools", &PACKAGES, |workspace| {
+            let debs = apt.download("the image tools", Suite::Stable, &PACKAGES)?;
+            apt.unpack("the image tools", &debs, &workspace.entry)
+        })?;
+        Ok(Self { sysroot: Sysroot(entry), interrupt })
+    }
+
+    /// Statically linked, so it runs on the host and in an initramfs alike.
+    pub(super) fn busybox(&self) -> PathBuf {
+        self.sysroot.0.join("usr/bin/busybox")
+    }
+
+    /// One of kmod's programs, such as `depmod`.
+    pub(super) fn kmod(&self, program: &str) -> Command {
+        self.sysroot.command(&format!("usr/sbin/{program}"))
+    }
+
+    pub(super) fn run(&self, command: Command) -> Result<Vec<String>> {
+        process::run(command, &self.interrupt)
+    }
+
+    /// Packs `tree` into a file system image. It is not compressed: an emulated CPU would have to undo that.
+    pub(crate) fn make_image(&self, tree: &Path, image: &Path) -> Result<()> {
+        let mut command = self.sysroot.command("usr/bin/mkfs.erofs");
+        command.args(["--quiet", "--all-root", "-x-1"]).arg(image).arg(tree);
+        self.run(command).map(drop)
+    }
+}

@@ -1,0 +1,131 @@
+//! Why there was no outcome, and what to do about it.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// A reason why a guest could not be prepared, or could not see its job through.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's message documents it")]
+pub enum Error {
+    #[error("{0:?} is not a Debian package name; use lower-case letters, digits, '+', '-' and '.'")]
+    PackageName(String),
+
+    #[error("Debian 13 has no package {0:?}; check the spelling, for example with `apt-cache search`")]
+    UnknownPackage(String),
+
+    #[error("{0:?} is not a module parameter; write KEY=VALUE, with no spaces or quotes, as in krcvqs=2,2")]
+    ParameterSyntax(String),
+
+    #[error("hfi1 has no parameter {name:?}; choose from: {known}")]
+    UnknownParameter { name: String, known: String },
+
+    #[error("the kernel refused a module parameter ({0}); `modinfo hfi1` in a guest gives each one's type")]
+    RefusedParameter(String),
+
+    #[error("{0:?} is not a mirror; give the URI of a Debian archive as apt's sources do, without spaces")]
+    Mirror(String),
+
+    #[error("cannot share {path:?}: {reason}; name an existing folder other than /")]
+    Share { path: PathBuf, reason: String },
+
+    #[error("QEMU cannot be given the socket {0:?}; choose a path that is valid UTF-8")]
+    SocketPath(PathBuf),
+
+    #[error("an argument holds a NUL byte, which no program can be given; leave it out")]
+    NulInArgument,
+
+    #[error("there is no home folder to keep the cache in; set XDG_CACHE_HOME")]
+    NoCacheFolder,
+
+    #[error("apt's sources on this machine name no Debian mirror; give one with --mirror")]
+    NoMirror,
+
+    #[error(
+        "cannot fetch from {mirror}; check the network and the free space in the cache, \
+         or give another mirror with --mirror. apt said:\n{details}"
+    )]
+    Fetch { mirror: String, details: String },
+
+    #[error("the packages cannot be installed together; leave out the one that apt objects to:\n{0}")]
+    PackageConflict(String),
+
+    #[error("Debian's packages lack {0}; try another mirror with --mirror")]
+    PackageContents(&'static str),
+
+    #[error(
+        "{program:?} {problem}; name a QEMU 10.1.1 or later that has vfio-user-pci, \
+         or name none and Debian's will be fetched"
+    )]
+    UnsuitableQemu { program: PathBuf, problem: String },
+
+    #[error(
+        "cannot start {program}: {cause}; hfi1-sim needs Debian's apt and dpkg, and a cache it can execute from"
+    )]
+    Spawn { program: String, cause: io::Error },
+
+    #[error("{program} failed; check the free space in the cache and in TMPDIR. It said:\n{details}")]
+    Tool { program: String, details: String },
+
+    #[error("cannot {action} {path:?}: {cause}; check the path, its permissions and the free space there")]
+    File { action: &'static str, path: PathBuf, cause: io::Error },
+
+    #[error("cannot {action}: {cause}")]
+    System { action: &'static str, cause: io::Error },
+
+    #[error("QEMU failed:\n{0}")]
+    Qemu(String),
+
+    #[error("the guest could not start the job: {0}; console.log has the kernel's messages")]
+    Boot(String),
+
+    #[error("the guest stopped before the job ended; a job should exit, not power off or reboot")]
+    GuestStopped,
+
+    #[error(
+        "the job ended with code {code}, but the guest then hung instead of powering off; \
+         console.log has the kernel's messages"
+    )]
+    PowerOff { code: u8 },
+
+    #[error("interrupted")]
+    Interrupted,
+}
+
+impl Error {
+    /// 2 if the user's arguments were wrong, 130 if interrupted, and 125 if the set-up failed.
+    pub fn exit_code(&self) -> u8 {
+        match self {
+            Self::PackageName(_)
+            | Self::UnknownPackage(_)
+            | Self::PackageConflict(_)
+            | Self::ParameterSyntax(_)
+            | Self::UnknownParameter { .. }
+            | Self::RefusedParameter(_)
+            | Self::Mirror(_)
+            | Self::Share { .. }
+            | Self::SocketPath(_)
+            | Self::NulInArgument => 2,
+            Self::Interrupted => 130,
+            _ => 125,
+        }
+    }
+}
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Says what was being done when the operating system refused.
+pub(crate) trait IoContext<T> {
+    fn on_file(self, action: &'static str, path: impl AsRef<Path>) -> Result<T>;
+    fn trying_to(self, action: &'static str) -> Result<T>;
+}
+
+impl<T, E: Into<io::Error>> IoContext<T> for Result<T, E> {
+    fn on_file(self, action: &'static str, path: impl AsRef<Path>) -> Result<T> {
+        self.map_err(|cause| Error::File { action, path: path.as_ref().to_owned(), cause: cause.into() })
+    }
+
+    fn trying_to(self, action: &'static str) -> Result<T> {
+        self.map_err(|cause| Error::System { action, cause: cause.into() })
+    }
+}

@@ -1,0 +1,31 @@
+//! File operations whose errors name the path.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::error::{IoContext, Result};
+
+pub(crate) fn create_folder(path: impl AsRef<Path>) -> Result<()> {
+    fs::create_dir_all(&path).on_file("create", path)
+}
+
+pub(crate) fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Result<()> {
+    fs::write(&path, contents).on_file("write", path)
+}
+
+/// Bytes that are not UTF-8 are replaced.
+pub(crate) fn read_text(path: impl AsRef<Path>) -> Result<String> {
+    Ok(String::from_utf8_lossy(&fs::read(&path).on_file("read", path)?).into_owned())
+}
+
+pub(crate) fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<()> {
+    fs::copy(&from, to).map(drop).on_file("copy", from)
+}
+
+pub(crate) fn symlink(target: impl AsRef<Path>, link: impl AsRef<Path>) -> Result<()> {
+    std::os::unix::fs::symlink(target, &link).on_file("create", link)
+}
+
+pub(crate) fn absolute(path: impl AsRef<Path>) -> Result<PathBuf> {
+    std::path::absolute(&path).on_file("resolve", path)
+}

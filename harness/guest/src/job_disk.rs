@@ -1,0 +1,174 @@
+//! The disk that carries one run's scripts, settings and executables into the guest.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use crate::debian::Tools;
+use crate::error::{Error, IoContext, Result};
+use crate::qemu::share_tag;
+use crate::session::PORT_WAIT;
+use crate::terminal::Terminal;
+use crate::{Job, PortGoal, Run, files};
+
+const SCRIPTS: [(&str, &str); 3] = [
+    ("init.sh", include_str!("../scripts/init.sh")),
+    ("load-driver.sh", include_str!("../scripts/load-driver.sh")),
+    ("run-job.sh", include_str!("../scripts/run-job.sh")),
+];
+
+/// Returns the image open and already deleted, so that nothing is left of it however the run ends.
+pub(crate) fn build(
+    run: &Run,
+    shares: &[PathBuf],
+    terminal: Option<&Terminal>,
+    tools: &Tools,
+) -> Result<File> {
+    let folder = tempfile::tempdir().on_file("create a folder in", std::env::temp_dir())?;
+    let (tree, image) = (folder.path().join("tree"), folder.path().join("job.erofs"));
+    files::create_folder(&tree)?;
+    for (name, text) in SCRIPTS {
+        files::write(tree.join(name), text)?;
+    }
+    files::write(tree.join("settings.sh"), settings(run, shares, terminal)?)?;
+    files::write(tree.join("job.sh"), job_script(&run.job, terminal)?)?;
+    for (index, executable) in run.executables.iter().enumerate() {
+        let copy = tree.join(executable_name(index));
+        files::copy(&executable.host, &copy)?;
+        fs::set_permissions(&copy, fs::Permissions::from_mode(0o755)).on_file("write", &copy)?;
+    }
+    tools.make_image(&tree, &image)?;
+    File::open(&image).on_file("open", &image)
+}
+
+/// The shared folders as absolute paths, each once, and outer ones before those inside them.
+pub(crate) fn resolve_shares(shares: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let resolve = |path: &PathBuf| {
+        let refuse = |reason: String| Error::Share { path: path.clone(), reason };
+        fs::read_dir(path).map_err(|error| refuse(error.to_string()))?;
+        let real = path.canonicalize().on_file("resolve", path)?;
+        if real == Path::new("/") {
+            return Err(refuse("it would hide the guest's own files".to_owned()));
+        }
+        // An absolute path is the one that the job will use, even if it leads through a link.
+        Ok(if path.is_absolute() { path.clone() } else { real })
+    };
+    let mut resolved = shares.iter().map(resolve).collect::<Result<Vec<_>>>()?;
+    resolved.sort();
+    resolved.dedup();
+    Ok(resolved)
+}
+
+fn executable_name(index: usize) -> String {
+    format!("executable-{index}")
+}
+
+/// What `init.sh` sources to learn about this run.
+fn settings(run: &Run, shares: &[PathBuf], terminal: Option<&Terminal>) -> Result<Vec<u8>> {
+    // The numbers are those of the kernel's `enum ib_port_state`.
+    let (goal_state, goal_name) = match run.port_goal {
+        PortGoal::Init => (2, "Init"),
+        PortGoal::Active => (4, "Active"),
+    };
+    let parameters: Vec<_> = run.module_parameters.iter().map(ToString::to_string).collect();
+    let working_folder = std::env::current_dir()
+        .ok()
+        .filter(|folder| shares.iter().any(|share| folder.starts_with(share)))
+        .unwrap_or_else(|| "/root".into());
+
+    let mut script = Script::default();
+    script.assign("hfis", run.hfis.to_string())?;
+    script.assign("goal_state", goal_state.to_string())?;
+    script.assign("goal_name", goal_name)?;
+    script.assign("port_wait_seconds", PORT_WAIT.as_secs().to_string())?;
+    script.assign("module_parameters", parameters.join(" "))?;
+    script.assign("terminal_type", terminal.map_or("dumb", |terminal| &terminal.kind))?;
+    script.assign("working_folder", working_folder)?;
+    for (index, executable) in run.executables.iter().enumerate() {
+        script
+            .line("install_executable ", &[executable_name(index).as_ref(), executable.guest.as_os_str()])?;
+    }
+    for (index, share) in shares.iter().enumerate() {
+        script.line("mount_share ", &[share_tag(index).as_ref(), share.as_os_str()])?;
+    }
+    Ok(script.0)
+}
+
+fn job_script(job: &Job, terminal: Option<&Terminal>) -> Result<Vec<u8>> {
+    let mut script = Script::default();
+    match (job, terminal) {
+        (Job::Script(text), _) => return Ok(without_windows_marks(text)),
+        (Job::Command(words), _) => script.line("", words)?,
+        (Job::Shell, None) => script.line("exec ", &["sh"])?,
+        (Job::Shell, Some(Terminal { rows, columns, .. })) => {
+            // script(1) puts a pseudo-terminal between the pipes and the shell.
+            let shell = format!("stty rows {rows} columns {columns}; exec bash");
+            script.line("exec ", &["script", "--quiet", "--return", "--command", &shell, "/dev/null"])?;
+        }
+    }
+    Ok(script.0)
+}
+
+fn without_windows_marks(text: &[u8]) -> Vec<u8> {
+    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+    let lines = text.split(|&byte| byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line));
+    lines.collect::<Vec<_>>().join(&b'\n')
+}
+
+/// Shell text in which every word is quoted.
+#[derive(Default)]
+struct Script(Vec<u8>);
+
+impl Script {
+    fn assign(&mut self, variable: &str, value: impl AsRef<OsStr>) -> Result<()> {
+        self.line(&format!("{variable}="), &[value])
+    }
+
+    fn line(&mut self, start: &str, words: &[impl AsRef<OsStr>]) -> Result<()> {
+        let words = shlex::bytes::try_join(words.iter().map(|word| word.as_ref().as_encoded_bytes()));
+        self.0.extend([start.as_bytes(), &words.map_err(|_| Error::NulInArgument)?, b"\n"].concat());
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ffi::OsString;
+    use std::os::unix::ffi::OsStringExt;
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn a_script_saved_on_windows_is_a_clean_one() {
+        let job = Job::Script(b"\xef\xbb\xbfecho a\r\nprintf 'b\rc'\r\n".to_vec());
+        assert_eq!(job_script(&job, None).unwrap(), b"echo a\nprintf 'b\rc'\n");
+    }
+
+    #[test]
+    fn each_argument_reaches_the_command_verbatim() {
+        let arguments: [&[u8]; 8] =
+            [b"a b", b"", b"$(id) `id`", b"it's \"so\"", b"*", b"1\r\n2", b"\xff~", b"#;\\"];
+        let words = [b"printf".as_slice(), b"%s|"].into_iter().chain(arguments);
+        let job = Job::Command(words.map(|word| OsString::from_vec(word.to_vec())).collect());
+        let script = OsString::from_vec(job_script(&job, None).unwrap());
+        let printed = Command::new("sh").arg("-c").arg(script).output().unwrap().stdout;
+        assert_eq!(printed, [arguments.join(&b'|'), b"|".to_vec()].concat());
+    }
+
+    #[test]
+    fn outer_shares_are_mounted_first_and_once() {
+        let outer = tempfile::tempdir().unwrap();
+        let (outer, inner) = (outer.path().to_owned(), outer.path().join("inner"));
+        files::create_folder(&inner).unwrap();
+        assert_eq!(resolve_shares(&[inner.clone(), outer.clone(), inner.clone()]).unwrap(), [outer, inner]);
+    }
+
+    #[test]
+    fn only_a_folder_below_the_root_can_be_shared() {
+        for path in ["/", "/usr/..", "/dev/null", "/no/such/folder"] {
+            assert!(matches!(resolve_shares(&[path.into()]), Err(Error::Share { .. })), "{path}");
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! Fetches QEMU and Debian, boots a guest and runs a job in it, all as an ordinary user.
+//!
+//! The crate knows nothing of the model. [`Guest::prepare`] fills the cache, [`machine_arguments`] attaches
+//! vfio-user servers that already listen, and [`Guest::run`] boots that machine.
+//!
+//! ```no_run
+//! use hfi1_guest::{Guest, Job, Run, Setup, machine_arguments};
+//!
+//! let guest = Guest::prepare(&Setup::default(), Default::default())?;
+//! let job = Job::Command(vec!["ibv_devinfo".into()]);
+//! let run = Run { hfis: 2, ..Run::new(machine_arguments(&["hfi0.sock", "hfi1.sock"])?, job) };
+//! let outcome = guest.run(&run, std::io::stdout(), std::io::stderr())?;
+//! assert_eq!(outcome.exit_code(), 0);
+//! # Ok::<(), hfi1_guest::Error>(())
+//! ```
+
+mod cache;
+mod control;
+mod debian;
+mod error;
+mod files;
+mod guest;
+mod job_disk;
+mod kernel_log;
+mod names;
+mod outcome;
+mod process;
+mod progress;
+mod qemu;
+mod relay;
+mod run;
+mod session;
+mod terminal;
+
+pub use error::Error;
+pub use guest::{Guest, Setup};
+pub use names::{ModuleParameter, PackageName};
+pub use outcome::Outcome;
+pub use qemu::machine_arguments;
+pub use run::{Executable, Job, PortGoal, Run};

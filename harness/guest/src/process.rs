@@ -1,0 +1,169 @@
+//! Child processes that stop when asked to, and never outlive this one.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use rustix::fs::Mode;
+use rustix::io::Errno;
+use rustix::process::{Pid, Signal};
+
+use crate::error::{Error, IoContext, Result};
+
+/// How long any wait may go without looking at the [`Interrupt`].
+pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(20);
+
+/// The caller's request to stop.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Interrupt(pub(crate) Arc<AtomicBool>);
+
+impl Interrupt {
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.0.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+    }
+}
+
+/// A running program, killed along with its own children when dropped.
+pub(crate) struct Child {
+    process: std::process::Child,
+    stderr: File,
+}
+
+impl Child {
+    /// The kernel kills the child when the calling thread ends.
+    pub(crate) fn spawn(mut command: Command) -> Result<Self> {
+        let stderr = tempfile::tempfile().on_file("create a file in", std::env::temp_dir())?;
+        // In a group of its own the child does not see the terminal's Ctrl-C, and so cannot die of it before
+        // the caller knows why.
+        command.process_group(0).stdin(Stdio::null()).env("LC_ALL", "C");
+        command.stderr(stderr.try_clone().trying_to("duplicate a file descriptor")?);
+        prepare_child(&mut command);
+        let process = command.spawn().map_err(|cause| Error::Spawn { program: name_of(&command), cause })?;
+        Ok(Self { process, stderr })
+    }
+
+    pub(crate) fn try_wait(&mut self) -> Result<Option<ExitStatus>> {
+        self.process.try_wait().trying_to("wait for a child process")
+    }
+
+    fn wait(&mut self) -> Result<ExitStatus> {
+        self.process.wait().trying_to("wait for a child process")
+    }
+
+    /// The child's own account of a failure, or else its exit status.
+    pub(crate) fn complaint(&mut self, status: ExitStatus) -> Result<String> {
+        let mut text = Vec::new();
+        self.stderr
+            .rewind()
+            .and_then(|()| self.stderr.read_to_end(&mut text))
+            .trying_to("read a child's errors")?;
+        let text = String::from_utf8_lossy(text.trim_ascii());
+        Ok(if text.is_empty() { status.to_string() } else { text.into_owned() })
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        if let Ok(None) = self.process.try_wait() {
+            // Both fail only if the child is gone already.
+            let _ = rustix::process::kill_process_group(Pid::from_child(&self.process), Signal::KILL);
+            let _ = self.process.wait();
+        }
+    }
+}
+
+/// Ties the child's life to ours, and keeps the user's umask out of the guest's files.
+#[expect(unsafe_code, reason = "the parent-death signal can only be set between fork and exec")]
+fn prepare_child(command: &mut Command) {
+    let parent = rustix::process::getpid();
+    let prepare = move || {
+        rustix::process::umask(Mode::WGRP | Mode::WOTH);
+        rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+        let orphaned_already = rustix::process::getppid() != Some(parent);
+        if orphaned_already { Err(io::Error::from(Errno::SRCH)) } else { Ok(()) }
+    };
+    // SAFETY: the closure only makes system calls. It neither allocates nor takes a lock.
+    unsafe { command.pre_exec(prepare) };
+}
+
+fn name_of(command: &Command) -> String {
+    let program = Path::new(command.get_program());
+    program.file_name().unwrap_or(program.as_os_str()).to_string_lossy().into_owned()
+}
+
+/// Delivers the lines of `source` through a channel, which can be waited on with a time limit.
+pub(crate) fn lines_of(source: impl Read + Send + 'static) -> Receiver<String> {
+    let (sender, receiver) = mpsc::sync_channel(64);
+    thread::spawn(move || {
+        let mut lines = BufReader::new(source).split(b'\n').map_while(Result::ok);
+        lines.try_for_each(|line| sender.send(String::from_utf8_lossy(&line).into_owned()))
+    });
+    receiver
+}
+
+/// Runs a program to its end, passing on each line of its output. A failure is an [`Error::Tool`].
+pub(crate) fn run_with(
+    mut command: Command,
+    interrupt: &Interrupt,
+    mut on_line: impl FnMut(String),
+) -> Result<()> {
+    let program = name_of(&command);
+    let (reader, writer) = io::pipe().trying_to("create a pipe")?;
+    command.stdout(writer);
+    let mut child = Child::spawn(command)?;
+    let lines = lines_of(reader);
+    loop {
+        interrupt.check()?;
+        match lines.recv_timeout(POLL_INTERVAL) {
+            Ok(line) => on_line(line),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => break,
+        }
+    }
+    let status = child.wait()?;
+    if status.success() { Ok(()) } else { Err(Error::Tool { program, details: child.complaint(status)? }) }
+}
+
+/// Runs a program to its end and returns the lines of its output.
+pub(crate) fn run(command: Command, interrupt: &Interrupt) -> Result<Vec<String>> {
+    let mut lines = Vec::new();
+    run_with(command, interrupt, |line| lines.push(line))?;
+    Ok(lines)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Instant;
+
+    use super::*;
+
+    fn shell(script: &str) -> Command {
+        let mut command = Command::new("sh");
+        command.args(["-c", script]);
+        command
+    }
+
+    #[test]
+    fn a_failure_carries_the_programs_words() {
+        let error = run(shell("echo no room >&2; exit 1"), &Interrupt::default()).unwrap_err();
+        assert!(matches!(error, Error::Tool { program, details } if program == "sh" && details == "no room"));
+    }
+
+    #[test]
+    fn an_interrupt_stops_a_silent_program() {
+        let interrupt = Interrupt::default();
+        let start = Instant::now();
+        let result = run_with(shell("echo started; sleep 60"), &interrupt, |_| {
+            interrupt.0.store(true, Ordering::Relaxed)
+        });
+        assert!(matches!(result, Err(Error::Interrupted)));
+        assert!(start.elapsed() < Duration::from_secs(30));
+    }
+}

@@ -1,0 +1,39 @@
+//! Progress on standard error: bars on a terminal, a plain line for each step elsewhere.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+/// A piece of work in progress. Its bar is cleared when it is dropped.
+pub(crate) struct Step(ProgressBar);
+
+impl Step {
+    pub(crate) fn spinner(message: &str) -> Self {
+        Self::start(ProgressBar::new_spinner(), "{spinner} {msg} ({elapsed})", message)
+    }
+
+    pub(crate) fn bar(message: &str) -> Self {
+        Self::start(ProgressBar::new(100), "{spinner} {msg:40} [{wide_bar}] {percent:>3} %", message)
+    }
+
+    fn start(bar: ProgressBar, template: &str, message: &str) -> Self {
+        let style = ProgressStyle::with_template(template).expect("the templates are constants");
+        let step = Self(bar.with_style(style.progress_chars("=> ")).with_finish(ProgressFinish::AndClear));
+        step.say(message);
+        step.0.enable_steady_tick(Duration::from_millis(100));
+        step
+    }
+
+    pub(crate) fn say(&self, message: &str) {
+        if self.0.is_hidden() {
+            // Progress that nobody reads is no reason to stop.
+            let _ = writeln!(io::stderr(), "{message}");
+        }
+        self.0.set_message(message.to_owned());
+    }
+
+    pub(crate) fn set_percent(&self, percent: u64) {
+        self.0.set_position(percent);
+    }
+}

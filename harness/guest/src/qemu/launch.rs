@@ -1,0 +1,173 @@
+//! Starting QEMU: the caller's machine, plus an accelerator, a kernel, disks and consoles.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use command_fds::CommandFdExt;
+
+use super::Qemu;
+use crate::debian::Kernel;
+use crate::error::{IoContext, Result};
+use crate::process::Child;
+
+const KERNEL_ARGUMENTS: &str = concat!(
+    // Every message, with the priority that tells the kernel's own from those of processes.
+    "console=ttyS0 ignore_loglevel console_msg_format=syslog printk.devkmsg=on ",
+    // With -no-reboot, a panic ends QEMU.
+    "panic=-1 ",
+    // A vCPU that the host has descheduled must not make the kernel distrust its timers.
+    "tsc=reliable no_timer_check ",
+    "mitigations=off",
+);
+
+pub(crate) struct Launch<'a> {
+    pub(crate) qemu: &'a Qemu,
+    pub(crate) machine: &'a [String],
+    pub(crate) iommu: bool,
+    pub(crate) kernel: &'a Kernel,
+    pub(crate) root_image: &'a Path,
+    pub(crate) job_image: File,
+    pub(crate) shares: &'a [PathBuf],
+    pub(crate) console_log: File,
+}
+
+/// The host's ends of the guest's virtio ports.
+pub(crate) struct Ports {
+    pub(crate) control: UnixStream,
+    pub(crate) stdin: UnixStream,
+    pub(crate) stdout: UnixStream,
+    pub(crate) stderr: UnixStream,
+}
+
+/// The name by which the guest mounts a shared folder.
+pub(crate) fn share_tag(index: usize) -> String {
+    format!("share{index}")
+}
+
+impl Launch<'_> {
+    pub(crate) fn start(self) -> Result<(Child, Ports)> {
+        let mut line = CommandLine { command: self.qemu.command(), inherited: Vec::new() };
+        // Without the default devices there is no network card.
+        line.command.args(["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"]);
+        line.command.args(["-accel", accelerator(self.iommu), "-cpu", "max", "-smp", "2"]);
+        let mut kernel_arguments = KERNEL_ARGUMENTS.to_owned();
+        if self.iommu {
+            // It translates only for devices that come after it.
+            line.command.args(["-device", "intel-iommu,caching-mode=on,intremap=on"]);
+            kernel_arguments.push_str(" intel_iommu=on");
+        }
+        line.command.args(self.machine);
+        line.command.arg("-kernel").arg(self.kernel.image()).arg("-initrd").arg(self.kernel.initramfs());
+        line.command.args(["-append", &kernel_arguments]);
+
+        line.add_disk("root", self.root_image);
+        line.add_disk("modules", &self.kernel.modules());
+        let job_image = line.inherit_as_path(self.job_image);
+        line.add_disk("job", &job_image);
+        for (index, folder) in self.shares.iter().enumerate() {
+            line.add_share(&share_tag(index), folder);
+        }
+
+        line.add_console(self.console_log);
+        line.command.args(["-device", "virtio-serial-pci,id=ports,max_ports=5"]);
+        let ports = Ports {
+            control: line.add_port("control")?,
+            stdin: line.add_port("stdin")?,
+            stdout: line.add_port("stdout")?,
+            stderr: line.add_port("stderr")?,
+        };
+        line.command.preserved_fds(line.inherited).stdout(Stdio::null());
+        Ok((Child::spawn(line.command)?, ports))
+    }
+}
+
+struct CommandLine {
+    command: Command,
+    inherited: Vec<OwnedFd>,
+}
+
+impl CommandLine {
+    fn inherit(&mut self, descriptor: impl Into<OwnedFd>) -> i32 {
+        let descriptor = descriptor.into();
+        let number = descriptor.as_raw_fd();
+        self.inherited.push(descriptor);
+        number
+    }
+
+    /// A path by which QEMU can open `file`, even if it has been deleted.
+    fn inherit_as_path(&mut self, file: File) -> PathBuf {
+        format!("/proc/self/fd/{}", self.inherit(file)).into()
+    }
+
+    fn add_disk(&mut self, name: &str, image: &Path) {
+        let drive = format!("if=none,id={name},format=raw,readonly=on,file.locking=off,file.filename=");
+        self.command.arg("-drive").arg(ending_in_path(&drive, image));
+        self.command.args(["-device", &format!("virtio-blk-pci,drive={name},serial={name}")]);
+    }
+
+    fn add_share(&mut self, tag: &str, folder: &Path) {
+        let export = format!("local,id={tag},security_model=none,multidevs=remap,path=");
+        self.command.arg("-fsdev").arg(ending_in_path(&export, folder));
+        self.command.args(["-device", &format!("virtio-9p-pci,fsdev={tag},mount_tag={tag}")]);
+    }
+
+    /// A UART works from the kernel's first message to a panic's last, and QEMU writes the file unbuffered.
+    fn add_console(&mut self, log: File) {
+        let log = self.inherit_as_path(log);
+        self.command.arg("-chardev").arg(ending_in_path("file,id=console,path=", &log));
+        self.command.args(["-serial", "chardev:console"]);
+    }
+
+    fn add_port(&mut self, name: &str) -> Result<UnixStream> {
+        let (ours, qemus) = UnixStream::pair().trying_to("create a socket pair")?;
+        let descriptor = self.inherit(qemus);
+        self.command.args(["-chardev", &format!("socket,id={name},fd={descriptor}")]);
+        self.command.args(["-device", &format!("virtserialport,bus=ports.0,chardev={name},name={name}")]);
+        Ok(ours)
+    }
+}
+
+/// In QEMU's option lists, a comma that is part of a value is doubled.
+fn ending_in_path(options: &str, path: &Path) -> OsString {
+    let pieces: Vec<_> = path.as_os_str().as_encoded_bytes().split(|&byte| byte == b',').collect();
+    OsString::from_vec([options.as_bytes(), &pieces.join(b",,".as_slice())].concat())
+}
+
+fn accelerator(iommu: bool) -> &'static str {
+    // Some virtual machines offer a /dev/kvm without the hardware, and a stock kernel dies under that.
+    let usable = fs::read_to_string("/proc/cpuinfo").is_ok_and(|cpuinfo| can_virtualise(&cpuinfo))
+        && File::options().read(true).write(true).open("/dev/kvm").is_ok();
+    match (usable, iommu) {
+        (false, _) => "tcg",
+        (true, false) => "kvm",
+        // Interrupt remapping needs the I/O APIC in QEMU.
+        (true, true) => "kvm,kernel-irqchip=split",
+    }
+}
+
+fn can_virtualise(cpuinfo: &str) -> bool {
+    let flags = cpuinfo.lines().filter(|line| line.starts_with("flags"));
+    flags.flat_map(str::split_whitespace).any(|flag| flag == "vmx" || flag == "svm")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commas_in_a_path_do_not_start_an_option() {
+        assert_eq!(ending_in_path("id=a,path=", Path::new("/é b,c=d,")), "id=a,path=/é b,,c=d,,");
+    }
+
+    #[test]
+    fn kvm_needs_the_hardware_flag() {
+        assert!(can_virtualise("flags\t\t: fpu vmx sse"));
+        assert!(can_virtualise("flags\t\t: svm"));
+        assert!(!can_virtualise("model name\t: vmx\nflags\t\t: fpu svm_lock hypervisor"));
+    }
+}

@@ -1,0 +1,9 @@
+//! Which QEMU runs the guest, and with what arguments.
+
+mod launch;
+mod machine;
+mod program;
+
+pub(crate) use launch::{Launch, Ports, share_tag};
+pub use machine::machine_arguments;
+pub(crate) use program::Qemu;

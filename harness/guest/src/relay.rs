@@ -1,0 +1,99 @@
+//! Threads that carry the job's streams.
+//!
+//! They hold one buffer each, so a slow reader slows the job down. They are never joined, because a write to
+//! a stalled reader cannot be cancelled.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::thread::{self, JoinHandle};
+
+/// Sends `source` to the job, and then the end of input.
+pub(crate) fn feed(mut source: impl Read + Send + 'static, mut port: UnixStream) {
+    thread::spawn(move || {
+        // Whichever side fails, the job's input has ended.
+        let _ = io::copy(&mut source, &mut port);
+        let _ = port.shutdown(Shutdown::Write);
+    });
+}
+
+/// One of the job's output streams, on its way to the caller's writer.
+pub(crate) struct Output {
+    progress: Arc<Progress>,
+    thread: JoinHandle<()>,
+}
+
+#[derive(Default)]
+struct Progress {
+    received: AtomicU64,
+    delivered: AtomicU64,
+    closed: AtomicBool,
+}
+
+impl Output {
+    pub(crate) fn start(port: impl Read + Send + 'static, writer: impl Write + Send + 'static) -> Self {
+        let progress = Arc::new(Progress::default());
+        let shared = Arc::clone(&progress);
+        Self { progress, thread: thread::spawn(move || carry(port, writer, &shared)) }
+    }
+
+    /// The bytes written so far, or dropped since the writer failed.
+    pub(crate) fn delivered(&self) -> u64 {
+        self.progress.delivered.load(SeqCst)
+    }
+
+    pub(crate) fn is_waiting_for_writer(&self) -> bool {
+        self.delivered() < self.progress.received.load(SeqCst)
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.progress.closed.load(SeqCst)
+    }
+
+    /// QEMU has gone, and all that it sent has been dealt with.
+    pub(crate) fn is_finished(&self) -> bool {
+        self.thread.is_finished()
+    }
+}
+
+fn carry(mut port: impl Read, mut writer: impl Write, progress: &Progress) {
+    let mut buffer = vec![0; 64 * 1024];
+    loop {
+        let bytes = match port.read(&mut buffer) {
+            Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+            Ok(0) | Err(_) => return,
+            Ok(length) => &buffer[..length],
+        };
+        progress.received.fetch_add(bytes.len() as u64, SeqCst);
+        if !progress.closed.load(SeqCst) && writer.write_all(bytes).and_then(|()| writer.flush()).is_err() {
+            progress.closed.store(true, SeqCst);
+        }
+        progress.delivered.fetch_add(bytes.len() as u64, SeqCst);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_byte_value_passes_unchanged() {
+        let sent: Vec<u8> = (0..=255).cycle().take(200_000).collect();
+        let (mut written, progress) = (Vec::new(), Progress::default());
+        carry(&sent[..], &mut written, &progress);
+        assert_eq!(written, sent);
+        assert_eq!(progress.delivered.into_inner(), 200_000);
+    }
+
+    #[test]
+    fn the_guest_is_still_drained_after_the_reader_has_gone() {
+        let (reader, writer) = io::pipe().unwrap();
+        drop(reader);
+        let progress = Progress::default();
+        carry(io::repeat(b'y').take(1_000_000), writer, &progress);
+        assert!(progress.closed.into_inner());
+        assert_eq!(progress.delivered.into_inner(), 1_000_000);
+    }
+}

@@ -1,0 +1,79 @@
+//! What to boot, and what to do in it.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::ModuleParameter;
+
+/// One boot of a guest.
+#[derive(Clone, Debug)]
+pub struct Run {
+    /// QEMU's arguments for the machine, its memory and its HFIs, as from [`crate::machine_arguments`].
+    pub machine: Vec<String>,
+    /// What to do once the guest is up.
+    pub job: Job,
+    /// How many HFIs the driver must have found before the job starts.
+    pub hfis: usize,
+    /// How far up their ports must be by then.
+    pub port_goal: PortGoal,
+    /// Passed to `hfi1`, also when the job loads it again.
+    pub module_parameters: Vec<ModuleParameter>,
+    /// Programs of the host to install in the guest.
+    pub executables: Vec<Executable>,
+    /// Folders of the host that the guest reads and writes at the same absolute paths.
+    pub shares: Vec<PathBuf>,
+    /// Whether the HFIs sit behind a translating IOMMU.
+    pub iommu: bool,
+    /// A limit on the job. Booting and powering off have bounds of their own.
+    pub timeout: Option<Duration>,
+    /// Where the kernel's messages go as they are printed. Its folder must exist.
+    pub console_log: Option<PathBuf>,
+}
+
+impl Run {
+    /// A run that expects no HFI, has no time limit and keeps no log.
+    pub fn new(machine: Vec<String>, job: Job) -> Self {
+        Self {
+            machine,
+            job,
+            hfis: 0,
+            port_goal: PortGoal::Active,
+            module_parameters: Vec::new(),
+            executables: Vec::new(),
+            shares: Vec::new(),
+            iommu: false,
+            timeout: None,
+            console_log: None,
+        }
+    }
+}
+
+/// What runs in the guest, as root and under `sh`.
+#[derive(Clone, Debug)]
+pub enum Job {
+    /// The text of a script. A byte order mark and CRLF line ends make no difference.
+    Script(Vec<u8>),
+    /// A program and its arguments, each passed verbatim.
+    Command(Vec<OsString>),
+    /// A shell that reads this process's standard input; interactive if that is a terminal.
+    Shell,
+}
+
+/// The state that every port must reach before the job starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PortGoal {
+    /// The link is up and waits for a subnet manager.
+    Init,
+    /// A subnet manager has activated the port.
+    Active,
+}
+
+/// A program to install in the guest.
+#[derive(Clone, Debug)]
+pub struct Executable {
+    /// The file on the host.
+    pub host: PathBuf,
+    /// Its absolute path in the guest.
+    pub guest: PathBuf,
+}

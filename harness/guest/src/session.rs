@@ -1,0 +1,175 @@
+//! Seeing a started guest through its boot, its job and its power-off, each within a bound.
+
+use std::io::{self, Write};
+use std::os::unix::net::UnixStream;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::control::{Report, Request};
+use crate::error::{Error, IoContext, Result};
+use crate::process::{self, Child, Interrupt, POLL_INTERVAL};
+use crate::progress::Step;
+use crate::qemu::Ports;
+use crate::relay::{self, Output};
+use crate::terminal::Terminal;
+use crate::{Job, Outcome, Run};
+
+/// How long the guest waits for the ports once the driver is loaded.
+pub(crate) const PORT_WAIT: Duration = Duration::from_secs(60);
+const BOOT_LIMIT: Duration = Duration::from_secs(180);
+const BOOT_LIMIT_PER_HFI: Duration = Duration::from_secs(60);
+const POWER_OFF_LIMIT: Duration = Duration::from_secs(60);
+/// How long a stalled reader can hold up a run that has timed out.
+const LAST_OUTPUT_LIMIT: Duration = Duration::from_secs(2);
+
+pub(crate) struct Session<'a> {
+    qemu: Child,
+    control: UnixStream,
+    reports: Receiver<String>,
+    /// Standard output and standard error.
+    outputs: [Output; 2],
+    /// The request that closes each of them, until it has been sent.
+    unsent_closes: [Option<Request>; 2],
+    interrupt: &'a Interrupt,
+}
+
+enum Event {
+    Report(Report),
+    Quiet,
+    QemuEnded,
+}
+
+impl<'a> Session<'a> {
+    pub(crate) fn new(
+        qemu: Child,
+        ports: Ports,
+        job: &Job,
+        stdout: impl Write + Send + 'static,
+        stderr: impl Write + Send + 'static,
+        interrupt: &'a Interrupt,
+    ) -> Result<Self> {
+        match job {
+            Job::Shell => relay::feed(io::stdin(), ports.stdin),
+            Job::Script(_) | Job::Command(_) => relay::feed(io::empty(), ports.stdin),
+        }
+        Ok(Self {
+            qemu,
+            reports: process::lines_of(ports.control.try_clone().trying_to("duplicate a socket")?),
+            control: ports.control,
+            outputs: [Output::start(ports.stdout, stdout), Output::start(ports.stderr, stderr)],
+            unsent_closes: [Some(Request::CloseStdout), Some(Request::CloseStderr)],
+            interrupt,
+        })
+    }
+
+    /// QEMU is gone when this returns.
+    pub(crate) fn run(mut self, run: &Run, terminal: Option<&Terminal>) -> Result<Outcome> {
+        self.boot(BOOT_LIMIT + BOOT_LIMIT_PER_HFI * run.hfis as u32)?;
+        let _raw_mode = terminal.map(Terminal::make_raw).transpose()?;
+        let ending = self.await_job(run.timeout).and_then(|outcome| {
+            if let Outcome::Exited(code) = outcome {
+                self.power_off(code)?;
+            }
+            Ok(outcome)
+        });
+
+        drop(self.qemu);
+        let (start, timed_out) = (Instant::now(), matches!(ending, Ok(Outcome::TimedOut)));
+        while !self.outputs.iter().all(Output::is_finished) {
+            self.interrupt.check()?;
+            if timed_out && start.elapsed() > LAST_OUTPUT_LIMIT {
+                break;
+            }
+            thread::sleep(POLL_INTERVAL);
+        }
+        ending
+    }
+
+    fn boot(&mut self, limit: Duration) -> Result<()> {
+        let mut stage = "Booting the guest".to_owned();
+        let step = Step::spinner(&stage);
+        let start = Instant::now();
+        while start.elapsed() < limit {
+            match self.next_event()? {
+                Event::Report(Report::Started) => return Ok(()),
+                Event::Report(Report::Failed(reason)) => return Err(Error::Boot(reason)),
+                Event::Report(Report::Stage(next)) => {
+                    step.say(&next);
+                    stage = next;
+                }
+                Event::QemuEnded => return Err(Error::Boot(format!("it stopped at {stage:?}"))),
+                Event::Report(_) | Event::Quiet => {}
+            }
+        }
+        Err(Error::Boot(format!("after {} s it was still at {stage:?}", limit.as_secs())))
+    }
+
+    fn await_job(&mut self, timeout: Option<Duration>) -> Result<Outcome> {
+        let start = Instant::now();
+        while timeout.is_none_or(|limit| start.elapsed() < limit) {
+            match self.next_event()? {
+                Event::Report(Report::Exited(code)) => return Ok(Outcome::Exited(code)),
+                Event::QemuEnded => return Err(Error::GuestStopped),
+                Event::Report(_) | Event::Quiet => {}
+            }
+        }
+        Ok(Outcome::TimedOut)
+    }
+
+    fn power_off(&mut self, code: u8) -> Result<()> {
+        let mut awaited_bytes = None;
+        let mut start = Instant::now();
+        while start.elapsed() < POWER_OFF_LIMIT {
+            match self.next_event()? {
+                Event::Report(Report::Sent(bytes)) => awaited_bytes = Some(bytes),
+                Event::QemuEnded => return Ok(()),
+                Event::Report(_) | Event::Quiet => {}
+            }
+            if awaited_bytes.take_if(|bytes| self.has_delivered(*bytes)).is_some() {
+                self.send(Request::PowerOff);
+            }
+            // A slow reader, such as a pager, is not the guest's fault.
+            if self.outputs.iter().any(Output::is_waiting_for_writer) {
+                start = Instant::now();
+            }
+        }
+        Err(Error::PowerOff { code })
+    }
+
+    fn has_delivered(&self, bytes: [u64; 2]) -> bool {
+        self.outputs.iter().zip(bytes).all(|(output, sent)| output.delivered() >= sent)
+    }
+
+    /// Waits briefly. An interrupt or a failure of QEMU itself is an error.
+    fn next_event(&mut self) -> Result<Event> {
+        self.pass_on_closes();
+        let line = self.reports.recv_timeout(POLL_INTERVAL);
+        self.interrupt.check()?;
+        match line {
+            Ok(line) => Ok(Report::parse(&line).map_or(Event::Quiet, Event::Report)),
+            Err(RecvTimeoutError::Timeout) => Ok(Event::Quiet),
+            Err(RecvTimeoutError::Disconnected) => match self.qemu.try_wait()? {
+                Some(status) if status.success() => Ok(Event::QemuEnded),
+                Some(status) => Err(Error::Qemu(self.qemu.complaint(status)?)),
+                None => {
+                    thread::sleep(POLL_INTERVAL);
+                    Ok(Event::Quiet)
+                }
+            },
+        }
+    }
+
+    fn pass_on_closes(&mut self) {
+        for stream in 0..self.outputs.len() {
+            if let Some(request) = self.unsent_closes[stream].take_if(|_| self.outputs[stream].is_closed()) {
+                self.send(request);
+            }
+        }
+    }
+
+    fn send(&mut self, request: Request) {
+        // This fails only if QEMU has ended, which the next event tells.
+        let _ = self.control.write_all(request.line().as_bytes());
+    }
+}
