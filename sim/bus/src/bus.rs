@@ -1,0 +1,176 @@
+//! The handle through which a unit does everything.
+
+use std::collections::VecDeque;
+
+use hfi1_csr::{BusAddr, HfiId, RegisterFile, Sender};
+use hfi1_trace::{DmaDirection, DropReason, Event, Gap, Mistake, Node};
+use hfi1_wire::{Packet, Pool};
+
+use crate::pcie::Lane;
+use crate::{Clock, Counters, Host, Time, Timing, Tracer, Transfer, Unreachable, World};
+
+/// The part of a chip that belongs to no unit.
+pub struct Backplane {
+    /// Which chip this is.
+    pub hfi: HfiId,
+    /// Its registers.
+    pub regs: RegisterFile,
+    /// Its counters.
+    pub counters: Counters,
+    wiring: Wiring,
+}
+
+#[derive(Default)]
+pub(crate) struct Wiring {
+    pub(crate) to_host: Lane,
+    pub(crate) to_device: Lane,
+    mail: VecDeque<Transfer>,
+    bus_master: bool,
+    dma_failed: bool,
+}
+
+impl Backplane {
+    /// As at power-on.
+    pub fn new(hfi: HfiId) -> Self {
+        Self { hfi, regs: RegisterFile::default(), counters: Counters::default(), wiring: Wiring::default() }
+    }
+
+    /// Follows the bit in the PCI command register without which no DMA is made.
+    pub fn set_bus_master(&mut self, enabled: bool) {
+        self.wiring.bus_master = enabled;
+    }
+
+    /// Whether a DMA has found no memory since the last call.
+    pub fn take_dma_failure(&mut self) -> bool {
+        std::mem::take(&mut self.wiring.dma_failed)
+    }
+
+    /// Connects the chip to the outside, for the length of one input or event.
+    #[inline]
+    pub fn bus<'a>(&'a mut self, world: &'a mut World, host: &'a mut dyn Host) -> Bus<'a> {
+        Bus {
+            clock: world.agenda.clock(Node::Hfi(self.hfi)),
+            timing: &world.timing,
+            pool: &mut world.pool,
+            tracer: &mut world.tracer,
+            regs: &mut self.regs,
+            counters: &mut self.counters,
+            hfi: self.hfi,
+            wiring: &mut self.wiring,
+            host,
+        }
+    }
+}
+
+/// A unit's connection to everything outside it.
+pub struct Bus<'a> {
+    /// The time, and the way to wait.
+    pub clock: Clock<'a>,
+    /// Delays and rates.
+    pub timing: &'a Timing,
+    /// Packet buffers.
+    pub pool: &'a mut Pool,
+    /// The way out for events.
+    pub tracer: &'a mut Tracer,
+    /// The chip's registers.
+    pub regs: &'a mut RegisterFile,
+    /// The chip's counters.
+    pub counters: &'a mut Counters,
+    /// Which chip this is.
+    pub hfi: HfiId,
+    pub(crate) wiring: &'a mut Wiring,
+    pub(crate) host: &'a mut dyn Host,
+}
+
+impl Bus<'_> {
+    /// The present.
+    #[inline]
+    pub fn now(&self) -> Time {
+        self.clock.now()
+    }
+
+    /// Leaves mail for another unit. It is delivered before time moves on.
+    #[inline]
+    pub fn hand_over(&mut self, transfer: Transfer) {
+        self.wiring.mail.push_back(transfer);
+    }
+
+    /// The oldest mail, for the chip to deliver.
+    #[inline]
+    pub fn next_transfer(&mut self) -> Option<Transfer> {
+        self.wiring.mail.pop_front()
+    }
+
+    /// Completes a DMA read.
+    #[inline]
+    pub fn dma_read(&mut self, address: BusAddr, into: &mut [u8]) -> Result<(), Unreachable> {
+        if self.wiring.bus_master && self.host.read(self.hfi, address, into).is_ok() {
+            return Ok(());
+        }
+        self.dma_fault(DmaDirection::Read, address, into.len());
+        Err(Unreachable)
+    }
+
+    /// Completes a DMA write. Writes are posted, so the unit never learns of a failure.
+    #[inline]
+    pub fn dma_write(&mut self, address: BusAddr, data: &[u8]) {
+        if !self.wiring.bus_master || self.host.write(self.hfi, address, data).is_err() {
+            self.dma_fault(DmaDirection::Write, address, data.len());
+        }
+    }
+
+    #[cold]
+    fn dma_fault(&mut self, direction: DmaDirection, address: BusAddr, bytes: usize) {
+        let cause = if self.wiring.bus_master { "not mapped for that" } else { "bus mastering is off" };
+        self.wiring.dma_failed |= self.wiring.bus_master;
+        self.counters.dma_faults += 1;
+        self.trace(Event::DmaFault(direction, address, bytes, cause));
+    }
+
+    /// Reports an event.
+    #[inline]
+    pub fn trace(&mut self, event: Event) {
+        self.tracer.emit(self.clock.now(), Node::Hfi(self.hfi), event);
+    }
+
+    /// Counts and reports a wrong use of the chip.
+    #[cold]
+    pub fn mistake(&mut self, mistake: Mistake) {
+        self.counters.driver_mistakes += 1;
+        self.trace(Event::DriverMistake(mistake));
+    }
+
+    /// Counts and reports a use of something that is not modelled.
+    #[cold]
+    pub fn not_modelled(&mut self, gap: Gap) {
+        self.counters.not_modelled += 1;
+        self.trace(Event::NotModelled(gap));
+    }
+
+    /// Counts and reports a packet that will not leave, and keeps its buffer.
+    pub fn drop_outgoing(&mut self, packet: Packet, reason: DropReason) {
+        self.count_drop(&packet, reason, |counters| &mut counters.tx_dropped);
+        self.pool.recycle(packet);
+    }
+
+    /// The same for a packet whose sender has stopped.
+    pub fn abandon(&mut self, sender: Sender, packet: Packet) {
+        self.drop_outgoing(packet, DropReason::SenderStopped(sender));
+    }
+
+    /// Counts and reports a packet that arrived and will not be delivered.
+    pub fn count_incoming_drop(&mut self, packet: &Packet, reason: DropReason) {
+        self.count_drop(packet, reason, |counters| &mut counters.rx_dropped);
+    }
+
+    fn count_drop(
+        &mut self,
+        packet: &Packet,
+        reason: DropReason,
+        data_counter: fn(&mut Counters) -> &mut u64,
+    ) {
+        *if packet.is_management() { &mut self.counters.mad_dropped } else { data_counter(self.counters) } +=
+            1;
+        self.trace(Event::Dropped(packet.wire_bytes(), reason));
+    }
+}

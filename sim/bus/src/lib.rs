@@ -1,0 +1,26 @@
+//! All that a unit of the chip sees of the outside: time, registers, DMA, interrupts and the other units' mail.
+#![forbid(unsafe_code)]
+
+mod agenda;
+mod alarm;
+mod bus;
+mod counters;
+mod host;
+mod interrupts;
+mod pcie;
+#[cfg(feature = "testbench")]
+pub mod testbench;
+mod time;
+mod timing;
+mod transfer;
+mod world;
+
+pub use agenda::{Agenda, Clock, Timer};
+pub use alarm::{Alarm, DelayLine};
+pub use bus::{Backplane, Bus};
+pub use counters::Counters;
+pub use host::{Host, Unreachable};
+pub use time::{Rate, Span, Time};
+pub use timing::Timing;
+pub use transfer::{Departure, Posted, Release, Transfer};
+pub use world::{Sink, Tracer, World};

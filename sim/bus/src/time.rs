@@ -1,0 +1,126 @@
+//! Model time, in whole picoseconds.
+
+use std::fmt;
+use std::ops::{Add, Mul, Sub};
+use std::time::Duration;
+
+/// A moment, counted from the start of the simulation. It stops after 213 days.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Time(u64);
+
+/// A length of model time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Span(u64);
+
+impl Time {
+    /// The start of the simulation.
+    pub const ZERO: Self = Self(0);
+
+    /// The time since the start.
+    pub const fn elapsed(self) -> Span {
+        Span(self.0)
+    }
+}
+
+impl Span {
+    /// No time at all.
+    pub const ZERO: Self = Self(0);
+
+    /// So many picoseconds.
+    pub const fn picos(count: u64) -> Self {
+        Self(count)
+    }
+
+    /// So many nanoseconds.
+    pub const fn nanos(count: u64) -> Self {
+        Self(count.saturating_mul(1_000))
+    }
+
+    /// So many microseconds.
+    pub const fn micros(count: u64) -> Self {
+        Self(count.saturating_mul(1_000_000))
+    }
+
+    /// So many milliseconds.
+    pub const fn millis(count: u64) -> Self {
+        Self(count.saturating_mul(1_000_000_000))
+    }
+
+    /// Its length in picoseconds.
+    pub const fn as_picos(self) -> u64 {
+        self.0
+    }
+}
+
+impl From<Duration> for Span {
+    fn from(duration: Duration) -> Self {
+        Self::nanos(duration.as_nanos().try_into().unwrap_or(u64::MAX))
+    }
+}
+
+/// Rounds up, so that sleeping for the result is never too short.
+impl From<Span> for Duration {
+    fn from(span: Span) -> Self {
+        Self::from_nanos(span.0.div_ceil(1_000))
+    }
+}
+
+impl Add<Span> for Time {
+    type Output = Self;
+
+    fn add(self, span: Span) -> Self {
+        Self(self.0.saturating_add(span.0))
+    }
+}
+
+/// Zero if `earlier` is not.
+impl Sub for Time {
+    type Output = Span;
+
+    fn sub(self, earlier: Self) -> Span {
+        Span(self.0.saturating_sub(earlier.0))
+    }
+}
+
+impl Add for Span {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+}
+
+impl Mul<u64> for Span {
+    type Output = Self;
+
+    fn mul(self, times: u64) -> Self {
+        Self(self.0.saturating_mul(times))
+    }
+}
+
+/// Seconds, to the nanosecond. A width applies to the whole seconds.
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (nanos, width) = (self.0 / 1_000, f.width().unwrap_or(0));
+        write!(f, "{:width$}.{:09}", nanos / 1_000_000_000, nanos % 1_000_000_000)
+    }
+}
+
+/// The speed of a bus or link.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rate {
+    femtos_per_byte: u64,
+}
+
+impl Rate {
+    /// So many megabits a second, and at least one.
+    pub const fn megabits(per_second: u64) -> Self {
+        Self { femtos_per_byte: 8_000_000_000 / if per_second == 0 { 1 } else { per_second } }
+    }
+
+    /// How long `bytes` take.
+    #[inline]
+    pub const fn time_for(self, bytes: usize) -> Span {
+        Span(self.femtos_per_byte.saturating_mul(bytes as u64) / 1_000)
+    }
+}

@@ -1,0 +1,138 @@
+//! Fields of the chip control, ASIC and firmware registers.
+
+use bitfield_struct::bitfield;
+
+/// `CCE_CTRL`.
+#[bitfield(u64)]
+#[derive(PartialEq, Eq)]
+pub struct CceCtrl {
+    #[bits(8)]
+    __: u64,
+    pub freeze: bool,
+    pub unfreeze: bool,
+    #[bits(54)]
+    __: u64,
+}
+
+/// `CCE_DC_CTRL`.
+#[bitfield(u64)]
+#[derive(PartialEq, Eq)]
+pub struct CceDcCtrl {
+    pub reset: bool,
+    #[bits(63)]
+    __: u64,
+}
+
+/// `ASIC_CFG_SBUS_REQUEST`.
+#[bitfield(u64)]
+#[derive(PartialEq, Eq)]
+pub struct SbusRequest {
+    pub receiver: u8,
+    pub register: u8,
+    pub command: u8,
+    #[bits(8)]
+    __: u64,
+    pub data: u32,
+}
+
+/// `ASIC_CFG_SBUS_EXECUTE`.
+#[bitfield(u64)]
+#[derive(PartialEq, Eq)]
+pub struct SbusExecute {
+    pub go: bool,
+    /// Run each request as it is written.
+    pub fast_mode: bool,
+    #[bits(62)]
+    __: u64,
+}
+
+/// `ASIC_STS_SBUS_RESULT`.
+#[bitfield(u64)]
+#[derive(PartialEq, Eq)]
+pub struct SbusResult {
+    pub done: bool,
+    pub valid: bool,
+    #[bits(3)]
+    pub code: u8,
+    #[bits(27)]
+    __: u64,
+    pub data: u32,
+}
+
+/// `ASIC_STS_THERM`, in quarter degrees Celsius.
+#[bitfield(u64)]
+#[derive(PartialEq, Eq)]
+pub struct Thermometer {
+    #[bits(2)]
+    __: u64,
+    #[bits(11)]
+    pub current: u16,
+    #[bits(5)]
+    __: u64,
+    #[bits(11)]
+    pub critical: u16,
+    #[bits(5)]
+    __: u64,
+    #[bits(11)]
+    pub low: u16,
+    #[bits(5)]
+    __: u64,
+    #[bits(11)]
+    pub high: u16,
+    #[bits(3)]
+    __: u64,
+}
+
+/// The pins of a QSFP cage.
+#[bitfield(u64)]
+#[derive(PartialEq, Eq)]
+pub struct QsfpPins {
+    pub scl: bool,
+    pub sda: bool,
+    pub reset_n: bool,
+    pub interrupt_n: bool,
+    pub present_n: bool,
+    #[bits(59)]
+    __: u64,
+}
+
+/// `ASIC_EEP_ADDR_CMD`.
+#[bitfield(u64)]
+#[derive(PartialEq, Eq)]
+pub struct EpromCommand {
+    #[bits(24)]
+    pub address: usize,
+    pub opcode: u8,
+    #[bits(32)]
+    __: u64,
+}
+
+/// `MISC_CFG_FW_CTRL`.
+#[bitfield(u64)]
+#[derive(PartialEq, Eq)]
+pub struct FirmwareCtrl {
+    #[bits(1)]
+    __: u64,
+    pub image_is_8051: bool,
+    #[bits(2)]
+    pub rsa_status: u8,
+    #[bits(60)]
+    __: u64,
+}
+
+impl Thermometer {
+    /// Assumed: 45 degrees, with limits at 0, 100 and 105.
+    pub const IDLE_CARD: Self = Self::new().with_current(45 * 4).with_high(100 * 4).with_critical(105 * 4);
+}
+
+register_values!(
+    CceCtrl,
+    CceDcCtrl,
+    SbusRequest,
+    SbusExecute,
+    SbusResult,
+    Thermometer,
+    QsfpPins,
+    EpromCommand,
+    FirmwareCtrl
+);

@@ -1,0 +1,111 @@
+//! Credit return: telling the host how many blocks each context has freed.
+
+use hfi1_bus::{Bus, DelayLine, Timer};
+use hfi1_csr::fields::{CreditStatus, CreditWord};
+use hfi1_csr::reg::{
+    SEND_CTXT_CREDIT_CTRL, SEND_CTXT_CREDIT_RETURN_ADDR, SEND_CTXT_CREDIT_STATUS, SEND_CTXT_STATUS,
+};
+use hfi1_csr::{BusAddr, Each, Instance, SendContext, Source};
+use hfi1_trace::Event;
+
+/// The host sees the counts modulo this.
+const COUNTER_RANGE: u64 = 2048;
+
+/// Blocks since the context was initialised.
+#[derive(Clone, Copy, Default)]
+struct Account {
+    freed: u64,
+    reported: u64,
+}
+
+struct Return {
+    context: SendContext,
+    address: BusAddr,
+    word: CreditWord,
+    news: u64,
+}
+
+pub(crate) struct Credits {
+    accounts: Each<SendContext, Account>,
+    returns: DelayLine<Return>,
+}
+
+impl Default for Credits {
+    fn default() -> Self {
+        Self { accounts: Each::default(), returns: DelayLine::new(Timer::CreditReturn) }
+    }
+}
+
+impl Credits {
+    pub(crate) fn freed(&self, context: SendContext) -> u64 {
+        self.accounts[context].freed
+    }
+
+    pub(crate) fn add(&mut self, context: SendContext, blocks: usize) {
+        self.accounts[context].freed += blocks as u64;
+    }
+
+    #[inline]
+    pub(crate) fn report_if_due(&mut self, bus: &mut Bus, context: SendContext, asked_by_pbc: bool) {
+        let Account { freed, reported } = self.accounts[context];
+        let threshold = bus.regs.get(SEND_CTXT_CREDIT_CTRL, context).threshold();
+        let over_threshold = threshold != 0 && freed - reported >= threshold;
+        if asked_by_pbc || over_threshold {
+            self.report(
+                bus,
+                context,
+                CreditWord::new().with_due_to_pbc(asked_by_pbc).with_due_to_threshold(over_threshold),
+            );
+        } else {
+            self.publish(bus, context);
+        }
+    }
+
+    /// Starts the write of the credit word, with the `reasons` for it.
+    pub(crate) fn report(&mut self, bus: &mut Bus, context: SendContext, reasons: CreditWord) {
+        let account = &mut self.accounts[context];
+        let news = account.freed - account.reported;
+        bus.counters.credit_counter_wraps += account.freed / COUNTER_RANGE - account.reported / COUNTER_RANGE;
+        account.reported = account.freed;
+
+        let word = reasons
+            .with_freed(account.freed % COUNTER_RANGE)
+            .with_halted(bus.regs.get(SEND_CTXT_STATUS, context) != 0);
+        // Eight contexts share a cache line (`cr_group_addresses`).
+        let address = bus.regs.get(SEND_CTXT_CREDIT_RETURN_ADDR, context) + 8 * (context.index() % 8);
+        let due = bus.start_write(8);
+        self.returns.push(&mut bus.clock, due, Return { context, address, word, news });
+        self.publish(bus, context);
+    }
+
+    /// Completes the writes that are due. Each interrupt follows its write.
+    pub(crate) fn land(&mut self, bus: &mut Bus) {
+        while let Some(Return { context, address, word, news }) = self.returns.pop(&mut bus.clock) {
+            bus.dma_write(address, &word.into_bits().to_le_bytes());
+            bus.counters.credit_returns += 1;
+            bus.trace(Event::CreditReturn(context, address, word));
+            bus.trace(Event::PioFree(context, news));
+            if bus.regs.get(SEND_CTXT_CREDIT_CTRL, context).interrupt() {
+                bus.raise(Source::send_credit(context));
+            }
+        }
+    }
+
+    /// After a disable the driver zeroes or frees the word, so no write may follow.
+    pub(crate) fn cancel_returns(&mut self, context: SendContext) {
+        self.returns.remove(|pending| pending.context == context, drop);
+    }
+
+    pub(crate) fn restart(&mut self, bus: &mut Bus, context: SendContext) {
+        self.cancel_returns(context);
+        self.accounts[context] = Account::default();
+        self.publish(bus, context);
+    }
+
+    fn publish(&self, bus: &mut Bus, context: SendContext) {
+        let Account { freed, reported } = self.accounts[context];
+        let status =
+            CreditStatus::new().with_freed(freed % COUNTER_RANGE).with_reported(reported % COUNTER_RANGE);
+        bus.regs.set(SEND_CTXT_CREDIT_STATUS, context, status);
+    }
+}

@@ -1,0 +1,137 @@
+//! A context's ring in the send memory: which bytes have arrived, and which packets they complete.
+
+use hfi1_csr::PIO_MEMORY_BYTES;
+use hfi1_csr::fields::SendCtxtCtrl;
+use hfi1_csr::flags::SendCtxtErrors;
+use hfi1_wire::{BLOCK_BYTES, Packet, Pbc, Pool, array_at};
+
+const MEMORY_BLOCKS: usize = PIO_MEMORY_BYTES / BLOCK_BYTES;
+const MAX_DEPTH: usize = 1024;
+
+/// The memory that all rings lie in. Rings that overlap overwrite each other.
+pub(crate) struct SendMemory(Vec<u8>);
+
+impl Default for SendMemory {
+    fn default() -> Self {
+        Self(vec![0; PIO_MEMORY_BYTES])
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Block {
+    /// A bit for each byte that has been stored since the block was freed.
+    written: u64,
+    through_sop_alias: bool,
+}
+
+impl Block {
+    fn is_complete(self) -> bool {
+        self.written == u64::MAX
+    }
+}
+
+/// In ring order from `oldest`: `launched` blocks that wait to be freed, then `complete` ones that make no whole
+/// packet yet, then those that are still being filled.
+pub(crate) struct Ring {
+    base: usize,
+    blocks: Box<[Block]>,
+    oldest: usize,
+    launched: usize,
+    complete: usize,
+}
+
+impl Ring {
+    pub(crate) fn fits(control: SendCtxtCtrl) -> bool {
+        (1..=MAX_DEPTH).contains(&control.depth()) && control.base() + control.depth() <= MEMORY_BLOCKS
+    }
+
+    /// An empty ring that goes on where `freed` blocks have left it.
+    pub(crate) fn new(control: SendCtxtCtrl, freed: u64) -> Self {
+        let depth = if Self::fits(control) { control.depth() } else { 0 };
+        Self {
+            base: control.base(),
+            blocks: vec![Block::default(); depth].into(),
+            oldest: freed.checked_rem(depth as u64).unwrap_or(0) as usize,
+            launched: 0,
+            complete: 0,
+        }
+    }
+
+    /// Says whether the store completed its block.
+    #[inline]
+    pub(crate) fn store(
+        &mut self,
+        memory: &mut SendMemory,
+        offset: usize,
+        sop_alias: bool,
+        data: &[u8],
+    ) -> Result<bool, SendCtxtErrors> {
+        let (slot, start) = (offset / BLOCK_BYTES, offset % BLOCK_BYTES);
+        let block = self.blocks.get_mut(slot).ok_or(SendCtxtErrors::WRITE_OUT_OF_BOUNDS)?;
+        if start + data.len() > BLOCK_BYTES {
+            return Err(SendCtxtErrors::WRITE_CROSSES_BOUNDARY);
+        }
+        if block.is_complete() {
+            return Err(SendCtxtErrors::WRITE_OVERFLOW);
+        }
+        if block.written != 0 && block.through_sop_alias != sop_alias {
+            return Err(SendCtxtErrors::INCONSISTENT_SOP);
+        }
+        block.through_sop_alias = sop_alias;
+        block.written |= u64::MAX.unbounded_shr((BLOCK_BYTES - data.len()) as u32) << start;
+        memory.0[self.base * BLOCK_BYTES + offset..][..data.len()].copy_from_slice(data);
+        Ok(block.is_complete())
+    }
+
+    /// Copies out the next packet in ring order, if all its blocks are complete.
+    #[inline]
+    pub(crate) fn take_packet(
+        &mut self,
+        memory: &SendMemory,
+        pool: &mut Pool,
+    ) -> Result<Option<Packet>, SendCtxtErrors> {
+        let depth = self.blocks.len();
+        let first = self.slot_after(self.launched);
+        let ring = &memory.0[self.base * BLOCK_BYTES..][..depth * BLOCK_BYTES];
+        let pbc = Pbc::from_bits(array_at(ring, first * BLOCK_BYTES).map_or(0, u64::from_le_bytes));
+
+        while self.complete < pbc.blocks() {
+            let block = self.blocks[self.slot_after(self.launched + self.complete)];
+            if self.launched + self.complete == depth || !block.is_complete() {
+                return Ok(None);
+            }
+            if block.through_sop_alias != (self.complete == 0) {
+                return Err(SendCtxtErrors::INCONSISTENT_SOP);
+            }
+            self.complete += 1;
+        }
+
+        let mut packet = pool.take(pbc);
+        let to_end = &ring[first * BLOCK_BYTES + Pbc::BYTES..];
+        let contents = packet.contents_mut();
+        let (before_wrap, after_wrap) = contents.split_at_mut(contents.len().min(to_end.len()));
+        before_wrap.copy_from_slice(&to_end[..before_wrap.len()]);
+        after_wrap.copy_from_slice(&ring[..after_wrap.len()]);
+        self.launched += pbc.blocks();
+        self.complete = 0;
+        Ok(Some(packet))
+    }
+
+    /// Frees the oldest `count` launched blocks. Says whether that finished a lap.
+    #[inline]
+    pub(crate) fn free(&mut self, count: usize) -> bool {
+        for step in 0..count {
+            self.blocks[self.slot_after(step)] = Block::default();
+        }
+        let wrapped = self.oldest + count >= self.blocks.len();
+        self.oldest = self.slot_after(count);
+        self.launched -= count;
+        wrapped
+    }
+
+    /// The depth is often no power of two, so this cannot be a mask.
+    fn slot_after(&self, steps: usize) -> usize {
+        let slot = self.oldest + steps;
+        slot.checked_sub(self.blocks.len()).unwrap_or(slot)
+    }
+}

@@ -1,0 +1,84 @@
+//! Writing a packet that has found room to host memory.
+
+use hfi1_bus::{Bus, Posted, Time};
+use hfi1_csr::flags::rcv_counter;
+use hfi1_csr::reg::{
+    RCV_COUNTER_ARRAY32, RCV_COUNTER_ARRAY64, RCV_CTXT_CTRL, RCV_HDR_TAIL, RCV_HDR_TAIL_ADDR,
+};
+use hfi1_csr::{BusAddr, RcvContext, Source};
+use hfi1_wire::{Packet, ReceiveType, Rhf};
+
+use crate::header_queue::Entry;
+
+/// The pieces of memory that a payload goes to, each an address and a length. Unused ones have length 0.
+pub(crate) type Segments = [(BusAddr, usize); 2];
+
+/// Everything that is to be written for one packet.
+pub(crate) struct Landing {
+    pub(crate) context: RcvContext,
+    pub(crate) rhf: Rhf,
+    pub(crate) header_bytes: usize,
+    /// `None` if the header is suppressed.
+    pub(crate) entry: Option<Entry>,
+    pub(crate) payload: Segments,
+    pub(crate) urgent: bool,
+    pub(crate) steered: bool,
+}
+
+impl Landing {
+    /// Books the host bus. Gives the time at which to [complete](Self::complete).
+    #[inline]
+    pub(crate) fn start(&self, bus: &mut Bus) -> Time {
+        let header = self.entry.map_or(0, |_| self.header_bytes + size_of::<Rhf>());
+        let writes = [self.payload[0].1, self.payload[1].1, header].into_iter().filter(|&bytes| bytes != 0);
+        writes.fold(bus.now(), |_, bytes| bus.start_write(bytes))
+    }
+
+    /// Software polls the RHF or the tail, so each is written after all that it announces.
+    #[inline]
+    pub(crate) fn complete(&self, bus: &mut Bus, packet: &Packet) -> Option<Posted> {
+        let (header, mut payload) = packet.contents().split_at(self.header_bytes);
+        for (address, bytes) in self.payload.into_iter().filter(|&(_, bytes)| bytes != 0) {
+            bus.dma_write(address, &payload[..bytes]);
+            payload = &payload[bytes..];
+        }
+        let posted = self.entry.map(|entry| {
+            let rhf = self.rhf.with_sequence(entry.sequence).with_header_offset(entry.header_offset_dwords);
+            if !header.is_empty() {
+                bus.dma_write(entry.header_address, header);
+            }
+            bus.dma_write(entry.header_address + header.len(), &rhf.into_bits().to_le_bytes());
+            bus.regs.set(RCV_HDR_TAIL, self.context, entry.tail_after);
+            if bus.regs.get(RCV_CTXT_CTRL, self.context).tail_to_host() {
+                bus.dma_write(bus.regs.get(RCV_HDR_TAIL_ADDR, self.context), &entry.tail_after.to_le_bytes());
+            }
+            Posted { context: self.context, rhf, steered: self.steered }
+        });
+        if self.urgent {
+            bus.raise(Source::receive_urgent(self.context));
+        }
+        self.count(bus, packet);
+        posted
+    }
+
+    fn count(&self, bus: &mut Bus, packet: &Packet) {
+        bus.regs.count(RCV_COUNTER_ARRAY64, rcv_counter::PACKETS, 1);
+        bus.regs.count(RCV_COUNTER_ARRAY64, rcv_counter::DWORDS, self.rhf.dwords());
+        if self.rhf.has_errors() {
+            bus.regs.count(RCV_COUNTER_ARRAY32, rcv_counter::LENGTH_ERR, self.rhf.length_error().into());
+            bus.regs.count(RCV_COUNTER_ARRAY32, rcv_counter::ICRC_ERR, self.rhf.icrc_error().into());
+            bus.regs.count(RCV_COUNTER_ARRAY32, rcv_counter::EBP, self.rhf.link_error().into());
+        }
+        let counters = &mut *bus.counters;
+        if packet.is_management() {
+            counters.mad_packets += 1;
+            return;
+        }
+        counters.rx_packets += 1;
+        counters.rx_bytes += packet.wire_bytes() as u64;
+        counters.rx_expected += u64::from(self.rhf.receive_type() == ReceiveType::Expected);
+        counters.rx_rsm_steered += u64::from(self.steered);
+        counters.rx_suppressed += u64::from(self.entry.is_none());
+        counters.rx_errors += u64::from(self.entry.is_some() && self.rhf.has_errors());
+    }
+}

@@ -1,0 +1,180 @@
+//! The receive side: 160 contexts, each with a header queue, a ring of eager buffers and expected (TID) buffers.
+//!
+//! Packets wait in one buffer, in order of arrival. For the oldest, the registers choose a context, and the
+//! context finds room, drops it, or holds it, which holds up the whole port. What found room is then written
+//! to the host: payload, header, RHF, tail and interrupt, in that order.
+#![forbid(unsafe_code)]
+
+mod classify;
+mod coalescing;
+mod context;
+mod eager;
+mod expected;
+mod header_queue;
+mod landing;
+mod rsm;
+mod steer;
+
+use std::collections::VecDeque;
+
+use hfi1_bus::{Bus, DelayLine, Timer, Transfer};
+use hfi1_csr::fields::{RcvArrayEntry, RcvCtxtCtrl, RsmCfg, TidFlow};
+use hfi1_csr::flags::rcv_counter;
+use hfi1_csr::reg::{RCV_ARRAY, RCV_COUNTER_ARRAY32, RCV_CTXT_STATUS, RCV_HDR_OVFL_CNT, RCV_TID_FLOW_TABLE};
+use hfi1_csr::{Csr, Each, Instance, RcvContext, Write};
+use hfi1_trace::{DropReason, Event, FullQueue, Gap};
+use hfi1_wire::Packet;
+
+use crate::context::{Context, Refusal};
+use crate::landing::Landing;
+
+/// The receive unit.
+pub struct Receiver {
+    buffer: VecDeque<Packet>,
+    /// The context that the oldest packet in the buffer waits for.
+    held_by: Option<RcvContext>,
+    /// Those that are enabled.
+    contexts: Each<RcvContext, Option<Context>>,
+    landings: DelayLine<(Packet, Landing)>,
+}
+
+impl Default for Receiver {
+    fn default() -> Self {
+        Self {
+            buffer: VecDeque::new(),
+            held_by: None,
+            contexts: Each::default(),
+            landings: DelayLine::new(Timer::ReceiveLanding),
+        }
+    }
+}
+
+impl Receiver {
+    /// Takes a packet from the port, which has made sure that the buffer has room.
+    #[inline]
+    pub fn arrive(&mut self, bus: &mut Bus, packet: Packet) {
+        self.buffer.push_back(packet);
+        if self.held_by.is_none() {
+            self.drain_buffer(bus);
+        }
+    }
+
+    /// Acts on a write to a register.
+    #[inline]
+    pub fn written(&mut self, bus: &mut Bus, write: &Write) {
+        match write.csr {
+            Csr::RCV_HDR_HEAD(id) => {
+                if let Some(context) = &mut self.contexts[id] {
+                    context.head_written(bus);
+                }
+            }
+            Csr::RCV_CTXT_CTRL(id) if write.rising::<RcvCtxtCtrl>().enable() => {
+                self.contexts[id] = Context::enable(bus, id)
+            }
+            Csr::RCV_CTXT_CTRL(id) if write.falling::<RcvCtxtCtrl>().enable() => {
+                self.contexts[id] = None;
+                self.cancel_landings(bus, |context| context == id, DropReason::ContextDisabled(id));
+            }
+            Csr::RCV_ARRAY(index) if write.fields::<RcvArrayEntry>().write_enable() => {
+                bus.regs.set(RCV_ARRAY, index, write.fields())
+            }
+            Csr::RCV_TID_FLOW_TABLE(flow) => {
+                let seen = TidFlow::new()
+                    .with_sequence_error_seen(true)
+                    .with_generation_error_seen(true)
+                    .into_bits();
+                bus.regs.update(RCV_TID_FLOW_TABLE, flow, |entry| {
+                    (entry.into_bits() & !(write.value & seen)).into()
+                });
+            }
+            Csr::RCV_RSM_CFG(rule) if write.fields::<RsmCfg>().enable() & !(1 << rule.index()) != 0 => {
+                bus.not_modelled(Gap::RsmChain)
+            }
+            _ => {}
+        }
+        // Any register may have been the reason: a head, a policy, an enable or a steering table.
+        if self.held_by.is_some() {
+            self.drain_buffer(bus);
+        }
+    }
+
+    /// Does what has become due.
+    #[inline]
+    pub fn wake(&mut self, bus: &mut Bus, timer: Timer) {
+        if let Timer::ReceiveTimeout(id) = timer {
+            if let Some(context) = &mut self.contexts[id] {
+                context.coalescer.wake(bus);
+            }
+            return;
+        }
+        while let Some((packet, landing)) = self.landings.pop(&mut bus.clock) {
+            let posted = landing.complete(bus, &packet);
+            if let (Some(_), Some(context)) = (posted, &mut self.contexts[landing.context]) {
+                context.coalescer.header_posted(bus);
+            }
+            bus.hand_over(Transfer::Consumed(packet, posted));
+        }
+    }
+
+    /// Drops all that has not reached the host. The chip is frozen already, so later packets are dropped too.
+    pub fn freeze(&mut self, bus: &mut Bus) {
+        self.cancel_landings(bus, |_| true, DropReason::ReceiveDisabled);
+        self.drain_buffer(bus);
+    }
+
+    fn drain_buffer(&mut self, bus: &mut Bus) {
+        let mut was_held_by = self.held_by.take();
+        if let Some(context) = was_held_by {
+            bus.regs.set(RCV_CTXT_STATUS, context, 0);
+        }
+        while let Some(packet) = self.buffer.pop_front() {
+            match self.place(bus, &packet) {
+                Ok(landing) => {
+                    let due = landing.start(bus);
+                    self.landings.push(&mut bus.clock, due, (packet, landing));
+                }
+                Err(Refusal::Drop(reason)) => discard(bus, packet, reason),
+                Err(Refusal::Hold(context, queue)) => {
+                    if was_held_by.is_none() {
+                        count_hold(bus, context, queue);
+                    }
+                    bus.regs.set(RCV_CTXT_STATUS, context, 1);
+                    self.held_by = Some(context);
+                    return self.buffer.push_front(packet);
+                }
+            }
+            was_held_by = None;
+        }
+    }
+
+    #[inline]
+    fn place(&mut self, bus: &mut Bus, packet: &Packet) -> Result<Landing, Refusal> {
+        let route = steer::route(bus.regs, packet).map_err(Refusal::Drop)?;
+        let context = self.contexts[route.context]
+            .as_mut()
+            .ok_or(Refusal::Drop(DropReason::ContextDisabled(route.context)))?;
+        context.place(bus, packet, &route)
+    }
+
+    /// The driver zeroes or frees a context's memory right after disabling it, so no DMA may follow.
+    fn cancel_landings(&mut self, bus: &mut Bus, chosen: impl Fn(RcvContext) -> bool, reason: DropReason) {
+        self.landings
+            .remove(|(_, landing)| chosen(landing.context), |(packet, _)| discard(bus, packet, reason));
+    }
+}
+
+fn count_hold(bus: &mut Bus, context: RcvContext, queue: FullQueue) {
+    bus.counters.rx_held += 1;
+    bus.regs.count(RCV_COUNTER_ARRAY32, rcv_counter::EGR_STALL, usize::from(queue == FullQueue::Eager));
+    bus.trace(Event::Held(context, queue));
+}
+
+fn discard(bus: &mut Bus, packet: Packet, reason: DropReason) {
+    match reason {
+        DropReason::TooShort => bus.regs.count(RCV_COUNTER_ARRAY32, rcv_counter::SHORT_ERR, 1),
+        DropReason::Full(context, _) => bus.regs.count(RCV_HDR_OVFL_CNT, context, 1),
+        _ => {}
+    }
+    bus.count_incoming_drop(&packet, reason);
+    bus.hand_over(Transfer::Consumed(packet, None));
+}

@@ -1,0 +1,226 @@
+//! One engine: its pipeline from tail to head, its interrupts, and its halted and cleaned-up states.
+
+use hfi1_bus::{Alarm, Bus, DelayLine, Release, Timer, Transfer};
+use hfi1_csr::fields::{LenGen, SdmaCtrl, SdmaStatus};
+use hfi1_csr::flags::SdmaErrors;
+use hfi1_csr::reg::{
+    SEND_DMA_CTRL, SEND_DMA_DESC_CNT, SEND_DMA_HEAD, SEND_DMA_HEAD_ADDR, SEND_DMA_LEN_GEN, SEND_DMA_MEMORY,
+    SEND_DMA_RELOAD_CNT, SEND_DMA_STATUS, SEND_DMA_TAIL,
+};
+use hfi1_csr::{Engine, Sender, Source, Write, banks};
+use hfi1_trace::Mistake;
+use hfi1_wire::Pbc;
+
+use crate::ahg::SavedHeaders;
+use crate::gather::gather;
+use crate::plan::Plan;
+use crate::prefetch::Prefetcher;
+
+pub(crate) struct EngineState {
+    id: Engine,
+    prefetcher: Prefetcher,
+    /// Packets whose data has been asked for. An error waits here too, so that those before it still go out.
+    gathering: DelayLine<Result<Plan, SdmaErrors>>,
+    /// The ring slots and packet memory that those packets take.
+    gathering_slots: usize,
+    gathering_blocks: usize,
+    error_found: bool,
+    /// Packet memory that waits for the port.
+    launched_blocks: usize,
+    saved_headers: SavedHeaders,
+    idle: Alarm,
+}
+
+impl EngineState {
+    pub(crate) fn new(id: Engine) -> Self {
+        Self {
+            id,
+            prefetcher: Prefetcher::new(id),
+            gathering: DelayLine::new(Timer::SdmaGather(id)),
+            gathering_slots: 0,
+            gathering_blocks: 0,
+            error_found: false,
+            launched_blocks: 0,
+            saved_headers: SavedHeaders::default(),
+            idle: Alarm::new(Timer::SdmaIdle(id)),
+        }
+    }
+
+    pub(crate) fn control_written(&mut self, bus: &mut Bus, write: &Write) {
+        let (rising, falling): (SdmaCtrl, SdmaCtrl) = (write.rising(), write.falling());
+        if falling.enable() {
+            self.pause();
+        }
+        if rising.halt() {
+            // Required by `sdma_engine_error`: without this interrupt the driver never starts the engine.
+            self.halt(bus, SdmaErrors::HALT);
+        }
+        if rising.clean_up() {
+            self.clean_up(bus);
+        }
+        if rising.enable() {
+            bus.regs.update(SEND_DMA_STATUS, self.id, |status| status.with_cleaned_up(false));
+        }
+        self.advance(bus);
+    }
+
+    pub(crate) fn length_written(&mut self, write: &Write) {
+        if write.rising::<LenGen>().check_generation() {
+            self.prefetcher.load_generation(write.fields::<LenGen>().generation());
+        }
+    }
+
+    /// Starts whatever reads can be started.
+    pub(crate) fn advance(&mut self, bus: &mut Bus) {
+        let running = bus.regs.get(SEND_DMA_CTRL, self.id).enable()
+            && !bus.regs.get(SEND_DMA_STATUS, self.id).halted()
+            && !bus.regs.frozen();
+        if running
+            && !self.error_found
+            && let Err(error) = self.request_packets(bus).and_then(|()| self.prefetcher.request_more(bus))
+        {
+            self.queue_error(bus, error);
+        }
+    }
+
+    fn request_packets(&mut self, bus: &mut Bus) -> Result<(), SdmaErrors> {
+        let check_generation = bus.regs.get(SEND_DMA_LEN_GEN, self.id).check_generation();
+        let memory_blocks = bus.regs.get(SEND_DMA_MEMORY, self.id).blocks().min(MAX_MEMORY_BLOCKS);
+        while let Some(plan) =
+            Plan::of(self.prefetcher.fetched.range(self.gathering_slots..), check_generation)?
+        {
+            // One packet always fits, whatever share of the memory the engine was given.
+            let in_use = self.gathering_blocks + self.launched_blocks;
+            if in_use != 0 && in_use + plan.blocks() > memory_blocks {
+                break;
+            }
+            let data =
+                plan.data_slots().map(|slot| self.prefetcher.fetched[self.gathering_slots + slot].descriptor);
+            let due = data.fold(bus.now(), |_, descriptor| bus.start_read(descriptor.bytes()));
+            self.gathering.push(&mut bus.clock, due, Ok(plan));
+            self.gathering_slots += plan.slots;
+            self.gathering_blocks += plan.blocks();
+        }
+        Ok(())
+    }
+
+    fn queue_error(&mut self, bus: &mut Bus, error: SdmaErrors) {
+        self.error_found = true;
+        let now = bus.now();
+        self.gathering.push(&mut bus.clock, now, Err(error));
+    }
+
+    pub(crate) fn descriptors_arrived(&mut self, bus: &mut Bus) {
+        match self.prefetcher.complete(bus) {
+            Ok(()) => self.advance(bus),
+            Err(error) => self.queue_error(bus, error),
+        }
+    }
+
+    pub(crate) fn data_arrived(&mut self, bus: &mut Bus) {
+        while let Some(step) = self.gathering.pop(&mut bus.clock) {
+            if let Err(error) = step.and_then(|plan| self.launch(bus, plan)) {
+                bus.mistake(Mistake::EngineHalted(self.id, error));
+                self.halt(bus, error);
+            }
+        }
+        self.advance(bus);
+    }
+
+    fn launch(&mut self, bus: &mut Bus, plan: Plan) -> Result<(), SdmaErrors> {
+        let packet = gather(bus, plan, &self.prefetcher.fetched, &mut self.saved_headers)?;
+        self.gathering_slots -= plan.slots;
+        self.gathering_blocks -= plan.blocks();
+        self.launched_blocks += plan.blocks();
+        bus.hand_over(Transfer::Launch(Sender::Sdma(self.id), packet, Release::Late));
+        self.retire(bus, plan);
+        Ok(())
+    }
+
+    /// Moves the head past a packet whose memory has been read, which lets the driver unmap it.
+    fn retire(&mut self, bus: &mut Bus, plan: Plan) {
+        let (mut head, mut head_to_host, mut interrupt) = (0, false, false);
+        for (index, slot) in self.prefetcher.fetched.drain(..plan.slots).enumerate() {
+            if index == 0 || plan.data_slots().contains(&index) {
+                head_to_host |= slot.descriptor.head_to_host();
+                interrupt |= slot.descriptor.interrupt();
+            }
+            head = slot.next_slot as u64;
+            bus.counters.sdma_ring_wraps += u64::from(head == 0);
+        }
+        bus.counters.sdma_descriptors += plan.slots as u64;
+        bus.regs.set(SEND_DMA_HEAD, self.id, head);
+        if head_to_host {
+            // It loads the bus but lands at once, so that no interrupt can overtake it.
+            bus.start_write(8);
+            bus.dma_write(bus.regs.get(SEND_DMA_HEAD_ADDR, self.id), &head.to_le_bytes());
+        }
+
+        if interrupt {
+            self.interrupt(bus, Source::sdma_descriptor(self.id));
+        }
+        let countdown = bus.regs.get(SEND_DMA_DESC_CNT, self.id);
+        bus.regs.set(SEND_DMA_DESC_CNT, self.id, countdown.saturating_sub(plan.slots as u64));
+        if (1..=plan.slots as u64).contains(&countdown) {
+            self.interrupt(bus, Source::sdma_progress(self.id));
+        }
+        let idle_clocks = bus.regs.get(SEND_DMA_RELOAD_CNT, self.id);
+        if idle_clocks != 0 && self.is_drained(bus) {
+            let due = bus.now() + bus.timing.core_clock * idle_clocks;
+            self.idle.set(&mut bus.clock, due);
+        }
+    }
+
+    /// By default no descriptor asks for an interrupt, so this is how the driver learns of completions.
+    pub(crate) fn idle_timeout(&mut self, bus: &mut Bus) {
+        if self.idle.rings(&mut bus.clock) && self.is_drained(bus) {
+            self.interrupt(bus, Source::sdma_idle(self.id));
+        }
+    }
+
+    fn is_drained(&self, bus: &Bus) -> bool {
+        bus.regs.get(SEND_DMA_HEAD, self.id) == bus.regs.get(SEND_DMA_TAIL, self.id)
+    }
+
+    fn interrupt(&self, bus: &mut Bus, source: Source) {
+        if bus.regs.get(SEND_DMA_CTRL, self.id).interrupts() {
+            bus.raise(source);
+        }
+    }
+
+    pub(crate) fn departed(&mut self, bus: &mut Bus, pbc: Pbc) {
+        self.launched_blocks = self.launched_blocks.saturating_sub(pbc.blocks());
+        self.advance(bus);
+    }
+
+    /// Stops all reads. The head stays where it is.
+    fn pause(&mut self) {
+        self.prefetcher.rewind();
+        self.gathering.clear();
+        self.idle.cancel();
+        (self.gathering_slots, self.gathering_blocks, self.error_found) = (0, 0, false);
+    }
+
+    fn halt(&mut self, bus: &mut Bus, cause: SdmaErrors) {
+        self.pause();
+        bus.regs.set(SEND_DMA_STATUS, self.id, SdmaStatus::new().with_halted(true));
+        bus.flag(banks::ENGINE, self.id, cause);
+    }
+
+    pub(crate) fn discard_work(&mut self, bus: &mut Bus) {
+        self.pause();
+        self.launched_blocks = 0;
+        bus.hand_over(Transfer::Withdraw(Sender::Sdma(self.id)));
+    }
+
+    /// Finishes at once, because `sdma_hw_clean_up_task` polls for it without a limit.
+    pub(crate) fn clean_up(&mut self, bus: &mut Bus) {
+        self.discard_work(bus);
+        self.prefetcher.restart();
+        bus.regs.set(SEND_DMA_HEAD, self.id, 0);
+        bus.regs.set(SEND_DMA_STATUS, self.id, SdmaStatus::new().with_cleaned_up(true));
+    }
+}
+
+/// The whole packet memory. No engine gets more, whatever its register says.
+const MAX_MEMORY_BLOCKS: usize = hfi1_csr::SDMA_MEMORY_BYTES / hfi1_wire::BLOCK_BYTES;

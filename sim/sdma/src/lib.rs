@@ -1,0 +1,65 @@
+//! Send DMA: 16 engines that gather packets from host memory, as a ring of descriptors tells them.
+#![forbid(unsafe_code)]
+
+mod ahg;
+mod engine;
+mod gather;
+mod plan;
+mod prefetch;
+
+use hfi1_bus::{Bus, Timer};
+use hfi1_csr::{Csr, Each, Engine, Instance, Write};
+use hfi1_wire::Pbc;
+
+use crate::engine::EngineState;
+
+/// The SDMA unit.
+pub struct Sdma {
+    engines: Each<Engine, EngineState>,
+}
+
+impl Default for Sdma {
+    fn default() -> Self {
+        Self { engines: Each::from_fn(EngineState::new) }
+    }
+}
+
+impl Sdma {
+    /// Acts on a write to a register.
+    #[inline]
+    pub fn written(&mut self, bus: &mut Bus, write: &Write) {
+        match write.csr {
+            Csr::SEND_DMA_TAIL(engine) => self.engines[engine].advance(bus),
+            Csr::SEND_DMA_CTRL(engine) => self.engines[engine].control_written(bus, write),
+            Csr::SEND_DMA_LEN_GEN(engine) => self.engines[engine].length_written(write),
+            _ => {}
+        }
+    }
+
+    /// Does what has become due.
+    #[inline]
+    pub fn wake(&mut self, bus: &mut Bus, timer: Timer) {
+        match timer {
+            Timer::SdmaFetch(engine) => self.engines[engine].descriptors_arrived(bus),
+            Timer::SdmaGather(engine) => self.engines[engine].data_arrived(bus),
+            Timer::SdmaIdle(engine) => self.engines[engine].idle_timeout(bus),
+            _ => {}
+        }
+    }
+
+    /// Hears from the port that the engine's oldest packet has gone. After a failed check it carries on.
+    #[inline]
+    pub fn departed(&mut self, bus: &mut Bus, engine: Engine, pbc: Pbc) {
+        self.engines[engine].departed(bus, pbc);
+    }
+
+    /// Stops every engine without an error. The heads stay readable, for the driver completes packets by them.
+    pub fn freeze(&mut self, bus: &mut Bus) {
+        Engine::all().for_each(|engine| self.engines[engine].discard_work(bus));
+    }
+
+    /// Rewinds every ring. Required by `sdma_unfreeze`, which commands no clean-up.
+    pub fn unfreeze(&mut self, bus: &mut Bus) {
+        Engine::all().for_each(|engine| self.engines[engine].clean_up(bus));
+    }
+}

@@ -1,0 +1,170 @@
+//! The states and reasons that events carry.
+
+use derive_more::Display;
+use hfi1_csr::flags::{SdmaErrors, SendChecks, SendCtxtErrors};
+use hfi1_csr::{Engine, Location, RcvContext, SendContext, Sender};
+use hfi1_wire::{Lid, Vl};
+
+/// The state of a link's physical layer, with the 8051's codes.
+#[derive(Clone, Copy, Debug, Default, Display, PartialEq, Eq)]
+pub enum PhysicalState {
+    /// Looking for a neighbour.
+    Polling = 0x20,
+    /// Switched off.
+    Disabled = 0x30,
+    /// Waiting for the host to accept the neighbour's capabilities.
+    VerifyCap = 0x46,
+    /// Trained.
+    LinkUp = 0x50,
+    /// Waiting for the host to start it.
+    #[default]
+    Offline = 0x90,
+}
+
+/// The state of a port, with the chip's codes.
+#[derive(Clone, Copy, Debug, Default, Display, PartialEq, Eq, PartialOrd, Ord)]
+pub enum LogicalState {
+    /// No link.
+    #[default]
+    Down = 1,
+    /// Only management packets pass.
+    Init = 2,
+    /// Data is received, but not sent.
+    Armed = 3,
+    /// Everything passes.
+    Active = 4,
+}
+
+/// Which way a DMA goes.
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq)]
+pub enum DmaDirection {
+    /// From the host.
+    #[display("read")]
+    Read,
+    /// To the host.
+    #[display("write")]
+    Write,
+}
+
+/// A receive queue that has no room.
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq)]
+pub enum FullQueue {
+    /// The header queue.
+    #[display("header queue")]
+    Headers,
+    /// The ring of eager buffers.
+    #[display("eager ring")]
+    Eager,
+}
+
+/// Why a packet went no further.
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DropReason {
+    /// It failed send checks.
+    #[display("{_0} refused it: {_1}")]
+    SendCheck(Sender, SendChecks),
+    /// Its VL does not exist or is barred in `SEND_CTRL`.
+    #[display("{_0} is not supported")]
+    UnsupportedVl(Vl),
+    /// Its sender was disabled, halted or frozen first.
+    #[display("{_0} stopped before it left")]
+    SenderStopped(Sender),
+    /// The port's state does not let it pass.
+    #[display("the port is {_0}")]
+    PortState(LogicalState),
+    /// It is addressed to another port.
+    #[display("LID {_0} is not this port's")]
+    WrongLid(Lid),
+    /// The switch knows no port for it.
+    #[display("no port is ready for LID {_0}")]
+    NoRoute(Lid),
+    /// Its sender used more credits than the buffer has.
+    #[display("the receive buffer is full")]
+    BufferOverflow,
+    /// `RCV_CTRL` does not admit it, or the chip is frozen.
+    #[display("the receive side is off")]
+    ReceiveDisabled,
+    /// It ends inside its headers, or has no transport.
+    #[display("its headers are incomplete")]
+    TooShort,
+    /// The port is not a member of its partition.
+    #[display("P_Key {_0:#06x} is not in the port's table")]
+    PartitionKey(u16),
+    /// A table steers it to a context that the chip does not have.
+    #[display("there is no context {_0}")]
+    NoSuchContext(u8),
+    /// Its context is off.
+    #[display("context {_0} is disabled")]
+    ContextDisabled(RcvContext),
+    /// Its context belongs to another job.
+    #[display("context {_0} does not accept job key {_1:#x}")]
+    JobKey(RcvContext, u16),
+    /// Its context has no room and does not hold packets.
+    #[display("the {_1} of context {_0} is full")]
+    Full(RcvContext, FullQueue),
+    /// Its flow has moved on to another generation.
+    #[display("its flow in context {_0} is of another generation")]
+    StaleGeneration(RcvContext),
+}
+
+/// A wrong use of the chip.
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mistake {
+    /// A store to the buffer of a context that is off or does not exist.
+    #[display("PIO store to send context {_0}, which is not enabled")]
+    StoreToDisabledContext(usize),
+    /// A read of the send buffers.
+    #[display("read of the write-only PIO window at {_0:#x}")]
+    PioWindowRead(u64),
+    /// Something that halts a send context.
+    #[display("send context {_0} halted: {_1}")]
+    SendContextHalted(SendContext, SendCtxtErrors),
+    /// Something that halts an engine.
+    #[display("SDMA engine {_0} halted: {_1}")]
+    EngineHalted(Engine, SdmaErrors),
+    /// A write that the register ignores.
+    #[display("write to read-only {_0}")]
+    ReadOnly(Location),
+    /// A value that the chip cannot work with.
+    #[display("impossible value {_1:#x} in {_0}")]
+    ImpossibleValue(Location, u64),
+    /// The 8051 was let out of reset with nothing to run.
+    #[display("the 8051 was started without authenticated firmware")]
+    NoFirmware,
+    /// A request that the link's present state does not allow.
+    #[display("physical state {_0:#x} was requested in state {_1}")]
+    LinkTransition(u8, PhysicalState),
+}
+
+/// Something that a card does and the twin does not.
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Gap {
+    /// An offset that is not in the register table.
+    #[display("register at {_0:#x}")]
+    Register(u64),
+    /// A command to the 8051.
+    #[display("8051 command {_0:#x}")]
+    Command8051(u8),
+    /// A physical state, such as a test mode.
+    #[display("physical state {_0:#x}")]
+    PhysicalState(u8),
+    /// A command to the EPROM, such as a write.
+    #[display("EPROM command {_0:#x}")]
+    EpromCommand(u8),
+    /// An RSM rule that depends on another.
+    #[display("chaining of RSM rules")]
+    RsmChain,
+    /// A management datagram that the switch has no agent for.
+    #[display("management class {class:#x}, method {method:#x}, attribute {attribute:#x} at the switch")]
+    Management {
+        /// Its class.
+        class: u8,
+        /// Its method.
+        method: u8,
+        /// Its attribute.
+        attribute: u16,
+    },
+}

@@ -1,0 +1,70 @@
+//! Everything that one end of a cable can tell the other.
+
+use crate::{Guid, Packet, Vl};
+
+/// One thing sent down a cable. Signals arrive in the order in which they were sent.
+#[derive(Debug)]
+pub enum Signal {
+    /// The sender's part in link training has changed.
+    Line(Line),
+    /// A message in the idle flits.
+    Idle(IdleMessage),
+    /// The first flit of a packet. The rest follows at the link's rate.
+    Packet(Packet),
+    /// The sender has freed this much of its receive buffer.
+    Credits(Vl, u32),
+}
+
+/// How far one end has come in bringing the link up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Line {
+    /// No signal. An end that left on purpose gave its reason first.
+    Quiet(Option<u8>),
+    /// Ready to train, on these terms.
+    Offering(Capabilities),
+    /// It has accepted the other end's terms.
+    Accepted,
+    /// It carries packets.
+    Up,
+}
+
+/// What is at one end of a link.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NodeType {
+    /// A host adapter.
+    Hfi = 0,
+    /// A switch.
+    Switch = 1,
+}
+
+/// What two ends exchange while they train. The frames have the layout of the 8051's fields.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Capabilities {
+    /// The node's GUID.
+    pub guid: Guid,
+    /// The kind of node.
+    pub node_type: NodeType,
+    /// The port's number on the node.
+    pub port: u8,
+    /// Whether the other end may manage the fabric.
+    pub management_allowed: bool,
+    /// Power management and tuning.
+    pub phy_frame: u32,
+    /// Credit units, VL15 credits and CRC modes.
+    pub fabric_frame: u32,
+    /// Rates in bits 23:16, widths below.
+    pub width_frame: u32,
+    /// Device ID and revision.
+    pub device_frame: u32,
+}
+
+/// A message between the management agents at the two ends: its type in the low byte, its payload above.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct IdleMessage(pub u64);
+
+impl IdleMessage {
+    /// The sender's port is Armed. A port may not go Active before it has heard this.
+    pub const ARMED: Self = Self(0x103);
+    /// The sender's port is Active.
+    pub const ACTIVE: Self = Self(0x203);
+}

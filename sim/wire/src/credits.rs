@@ -1,0 +1,90 @@
+//! Link-level flow control: a sender's account of its neighbour's receive buffer.
+
+use crate::Vl;
+
+/// The blocks in a port's receive buffer: the driver's `CM_GLOBAL_CREDITS`. Assumed for a switch too.
+pub const RECEIVE_BUFFER_BLOCKS: u32 = 0x880;
+
+/// One VL's share of a receive buffer, in blocks.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct VlLimit {
+    /// Kept for this VL.
+    pub dedicated: u32,
+    /// How much of the shared space it may add.
+    pub shared: u32,
+}
+
+/// How a receive buffer is divided, in blocks.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CreditLimits {
+    /// Each VL's share, by [`Vl::slot`].
+    pub lanes: [VlLimit; Vl::LANES],
+    /// The space that the VLs share.
+    pub shared: u32,
+    /// The whole buffer.
+    pub total: u32,
+}
+
+/// The blocks that a sender has sent and its neighbour has yet to free.
+#[derive(Clone, Debug, Default)]
+pub struct CreditLedger {
+    used: [u32; Vl::LANES],
+}
+
+impl CreditLedger {
+    /// Whether `limits` leave room for `blocks` more on `vl`.
+    #[inline]
+    pub fn affords(&self, limits: &CreditLimits, vl: Vl, blocks: u32) -> bool {
+        let lane = limits.lanes[vl.slot()];
+        let wanted = self.used[vl.slot()] + blocks;
+        if self.used.iter().sum::<u32>() + blocks > limits.total {
+            return false;
+        }
+        let Some(borrowed @ 1..) = wanted.checked_sub(lane.dedicated) else { return true };
+        let by_others: u32 =
+            Vl::all().filter(|&other| other != vl).map(|other| self.borrowed(limits, other)).sum();
+        borrowed <= lane.shared && borrowed + by_others <= limits.shared
+    }
+
+    /// Whether `vl` holds more than limits that were lowered meanwhile allow.
+    pub fn overdrawn(&self, limits: &CreditLimits, vl: Vl) -> bool {
+        self.borrowed(limits, vl) > limits.lanes[vl.slot()].shared.min(limits.shared)
+    }
+
+    fn borrowed(&self, limits: &CreditLimits, vl: Vl) -> u32 {
+        self.used[vl.slot()].saturating_sub(limits.lanes[vl.slot()].dedicated)
+    }
+
+    /// Books a packet that was sent.
+    pub fn spend(&mut self, vl: Vl, blocks: u32) {
+        self.used[vl.slot()] += blocks;
+    }
+
+    /// Books credits that came back. Those from before a reset of the ledger count for nothing.
+    pub fn refund(&mut self, vl: Vl, blocks: u32) {
+        self.used[vl.slot()] = self.used[vl.slot()].saturating_sub(blocks);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shared_space_goes_to_whoever_comes_first_and_dedicated_space_stays_free() {
+        let (a, b) = (Vl::from_bits(0), Vl::from_bits(1));
+        let mut limits = CreditLimits { shared: 10, total: 18, ..CreditLimits::default() };
+        limits.lanes[..2].fill(VlLimit { dedicated: 4, shared: 8 });
+        let mut ledger = CreditLedger::default();
+
+        assert!(ledger.affords(&limits, a, 12) && !ledger.affords(&limits, a, 13));
+        ledger.spend(a, 12);
+        assert!(ledger.affords(&limits, b, 6) && !ledger.affords(&limits, b, 7));
+        assert!(!ledger.affords(&limits, Vl::MANAGEMENT, 1));
+
+        limits.shared = 0;
+        assert!(ledger.overdrawn(&limits, a) && !ledger.overdrawn(&limits, b));
+        ledger.refund(a, 8);
+        assert!(!ledger.overdrawn(&limits, a));
+    }
+}

@@ -1,0 +1,34 @@
+//! What travels on an Omni-Path link, and checked views of it.
+#![forbid(unsafe_code)]
+
+mod cable;
+mod credits;
+mod headers;
+mod ids;
+pub mod mad;
+mod opcode;
+mod packet;
+mod pbc;
+mod rhf;
+
+pub use cable::{Capabilities, IdleMessage, Line, NodeType, Signal};
+pub use credits::{CreditLedger, CreditLimits, RECEIVE_BUFFER_BLOCKS, VlLimit};
+pub use headers::{Bth, Header16, Headers, Kdeth, LinkHeader, Lrh, NextHeader};
+pub use ids::{Guid, Lid, Sc, Vl};
+pub use opcode::{Extension, Opcode};
+pub use packet::{Packet, Pool};
+pub use pbc::Pbc;
+pub use rhf::{HeaderError, ReceiveType, Rhf};
+
+/// The unit of PIO credits, link credits and eager offsets.
+pub const BLOCK_BYTES: usize = 64;
+/// The link moves whole flits.
+pub const FLIT_BYTES: usize = 8;
+/// Length of the invariant CRC.
+pub const ICRC_BYTES: usize = 4;
+
+/// The `N` bytes at `offset`, if `bytes` reaches that far.
+#[inline]
+pub fn array_at<const N: usize>(bytes: &[u8], offset: usize) -> Option<[u8; N]> {
+    bytes.get(offset..)?.first_chunk().copied()
+}
