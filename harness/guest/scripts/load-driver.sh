@@ -31,7 +31,8 @@ if [ "$hfis" -gt 0 ]; then
         # modprobe returns only when every probe has, so no HFI turns up later.
         [ "$found" -ge "$hfis" ] || fail "hfi1 took $found of the $hfis HFIs"
         seconds_up
-        [ "$now" -lt "$deadline" ] || fail "the ports did not reach $goal_name in $port_wait_seconds s: $states"
+        [ "$now" -lt "$deadline" ] ||
+            fail "the ports did not reach $goal_name in $port_wait_seconds s: $states"
         sleep 0.1
     done
 fi

@@ -1,45 +1,46 @@
 # Runs the job, delivers all its output and powers off. Sourced by init.sh.
 #
 # A virtio port can be opened only once, which would break `> /dev/stderr`. So the job gets pipes, and dd
-# relays them and counts the bytes. It goes by another name to survive the job's `killall dd`.
+# relays them and counts the bytes. Each relay has its own name, to be killed by us and not by `killall dd`.
 
-mkfifo $state/stdin $state/stdout $state/stderr
-ln -s /usr/bin/dd $state/relay
+# relay STREAM if|of
+relay() {
+    find_port "$1"
+    cp /usr/bin/dd "$state/$1-relay"
+    "$state/$1-relay" bs=32K "$2=$port" 2> "$state/$1.count"
+}
 
-find_port stdin
-$state/relay bs=32K if="$port" > $state/stdin 2> /dev/null &
-find_port stdout
-$state/relay bs=32K of="$port" < $state/stdout 2> $state/stdout.count &
-stdout_relay=$!
-find_port stderr
-$state/relay bs=32K of="$port" < $state/stderr 2> $state/stderr.count &
-stderr_relay=$!
+# A relay that was killed leaves no count.
+bytes_sent() {
+    awk '$2 ~ /^bytes?$/ { count = $1 } END { print count ? count : "0" }' "$state/$1.count"
+}
+
+# The job's standard output and standard error are on descriptors 4 and 5.
+run_job() {
+    report started
+    (
+        # A cgroup holds whatever the job leaves behind, however that detaches itself.
+        echo 0 > /sys/fs/cgroup/job/cgroup.procs
+        cd "$working_folder"
+        exec setsid env -i PATH="$PATH" HOME=/root USER=root LOGNAME=root TERM="$terminal_type" \
+            /bin/sh $state/job/job.sh >&4 2>&5 3>&- 4>&- 5>&-
+    )
+    report exited $?
+    echo 1 > /sys/fs/cgroup/job/cgroup.kill
+}
 
 while read -r request; do
     case $request in
-        close-stdout) kill $stdout_relay ;;
-        close-stderr) kill $stderr_relay ;;
+        close-stdout) killall stdout-relay ;;
+        close-stderr) killall stderr-relay ;;
         power-off) poweroff -f -n ;;
     esac
-done <&3 2> /dev/null &
+done <&3 &
 
-# A cgroup holds whatever the job leaves behind, however it detaches itself.
 must mkdir /sys/fs/cgroup/job
-report started
-(
-    echo 0 > /sys/fs/cgroup/job/cgroup.procs
-    cd "$working_folder"
-    exec setsid env -i PATH="$PATH" HOME=/root USER=root LOGNAME=root TERM="$terminal_type" \
-        /bin/sh $state/job/job.sh
-) < $state/stdin > $state/stdout 2> $state/stderr 3>&-
-report exited $?
-
-echo 1 > /sys/fs/cgroup/job/cgroup.kill
-wait $stdout_relay $stderr_relay
-
-# A relay that the host had closed leaves no count.
-bytes_sent() {
-    awk '$2 ~ /^bytes?$/ { count = $1 } END { print count ? count : 0 }' "$state/$1.count"
-}
+# From here on, this shell's remarks on killed processes would only clutter the kernel's log.
+exec 2> /dev/null
+exec < <(relay stdin if)
+{ run_job 5>&1 | relay stderr of 4>&-; } 4>&1 | relay stdout of
 report sent "$(bytes_sent stdout)" "$(bytes_sent stderr)"
 while true; do sleep 60; done

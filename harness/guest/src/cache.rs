@@ -1,11 +1,9 @@
 //! A folder of entries that are built once, appear whole or not at all, and never change.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::thread;
 
-use rustix::fs::{FlockOperation, flock};
-use rustix::io::Errno;
 use sha2::{Digest, Sha256};
 
 use crate::error::{IoContext, Result};
@@ -65,8 +63,8 @@ impl Cache {
         let file = File::create(&path).on_file("create", &path)?;
         let mut waiting = None;
         loop {
-            match flock(&file, FlockOperation::NonBlockingLockExclusive) {
-                Err(Errno::WOULDBLOCK) => self.interrupt.check()?,
+            match file.try_lock() {
+                Err(TryLockError::WouldBlock) => self.interrupt.check()?,
                 locked => return locked.map(|()| file).on_file("lock", &path),
             }
             waiting.get_or_insert_with(|| Step::spinner("Waiting for another run to fill the cache"));

@@ -59,9 +59,7 @@ pub enum Error {
     )]
     UnsuitableQemu { program: PathBuf, problem: String },
 
-    #[error(
-        "cannot start {program}: {cause}; hfi1-sim needs Debian's apt and dpkg, and a cache it can execute from"
-    )]
+    #[error("cannot start {program}: {cause}; this needs Debian's apt and dpkg, and a cache not on noexec")]
     Spawn { program: String, cause: io::Error },
 
     #[error("{program} failed; check the free space in the cache and in TMPDIR. It said:\n{details}")]
@@ -79,8 +77,8 @@ pub enum Error {
     #[error("the guest could not start the job: {0}; console.log has the kernel's messages")]
     Boot(String),
 
-    #[error("the guest stopped before the job ended; a job should exit, not power off or reboot")]
-    GuestStopped,
+    #[error("the job never reported its end; it must not power off, reboot or kill all processes")]
+    JobLost,
 
     #[error(
         "the job ended with code {code}, but the guest then hung instead of powering off; \

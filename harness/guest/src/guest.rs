@@ -124,7 +124,7 @@ mod tests {
     #[test]
     fn a_kernel_fault_outranks_all_but_an_interrupt() {
         let fault = || Findings { first_fault: Some("BUG:".to_owned()), ..Findings::default() };
-        for ending in [Ok(Outcome::Exited(0)), Ok(Outcome::TimedOut), Err(Error::GuestStopped)] {
+        for ending in [Ok(Outcome::Exited(0)), Ok(Outcome::TimedOut), Err(Error::JobLost)] {
             assert_eq!(exit_code(ending, fault()), 123);
         }
         assert_eq!(exit_code(Err(Error::Interrupted), fault()), 130);

@@ -26,6 +26,8 @@ const LAST_OUTPUT_LIMIT: Duration = Duration::from_secs(2);
 pub(crate) struct Session<'a> {
     qemu: Child,
     control: UnixStream,
+    /// Held open because QEMU drops what it has not yet read once a socket is closed altogether.
+    _stdin: UnixStream,
     reports: Receiver<String>,
     /// Standard output and standard error.
     outputs: [Output; 2],
@@ -49,14 +51,16 @@ impl<'a> Session<'a> {
         stderr: impl Write + Send + 'static,
         interrupt: &'a Interrupt,
     ) -> Result<Self> {
+        let stdin = ports.stdin.try_clone().trying_to("duplicate a socket")?;
         match job {
-            Job::Shell => relay::feed(io::stdin(), ports.stdin),
-            Job::Script(_) | Job::Command(_) => relay::feed(io::empty(), ports.stdin),
+            Job::Shell => relay::feed(io::stdin(), stdin),
+            Job::Script(_) | Job::Command(_) => relay::feed(io::empty(), stdin),
         }
         Ok(Self {
             qemu,
             reports: process::lines_of(ports.control.try_clone().trying_to("duplicate a socket")?),
             control: ports.control,
+            _stdin: ports.stdin,
             outputs: [Output::start(ports.stdout, stdout), Output::start(ports.stderr, stderr)],
             unsent_closes: [Some(Request::CloseStdout), Some(Request::CloseStderr)],
             interrupt,
@@ -110,7 +114,7 @@ impl<'a> Session<'a> {
         while timeout.is_none_or(|limit| start.elapsed() < limit) {
             match self.next_event()? {
                 Event::Report(Report::Exited(code)) => return Ok(Outcome::Exited(code)),
-                Event::QemuEnded => return Err(Error::GuestStopped),
+                Event::Report(Report::Sent(_)) | Event::QemuEnded => return Err(Error::JobLost),
                 Event::Report(_) | Event::Quiet => {}
             }
         }

@@ -164,9 +164,8 @@ mod tests {
     fn an_unknown_package_is_named() {
         for details in ["E: Unable to locate package awkk", "E: Package 'awkk' has no installation candidate"]
         {
-            assert!(
-                matches!(explain_unresolved(details.to_owned()), Error::UnknownPackage(name) if name == "awkk")
-            );
+            let error = explain_unresolved(details.to_owned());
+            assert!(matches!(error, Error::UnknownPackage(name) if name == "awkk"));
         }
     }
 

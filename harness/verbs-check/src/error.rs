@@ -1,0 +1,52 @@
+//! What went wrong, and in the middle of what.
+
+use std::io;
+use std::time::Duration;
+
+use crate::compare::Mismatch;
+
+/// The first fault found. Its message names the operation, the size, the alignments and the cause.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Error(#[from] Fault);
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Fault {
+    #[error("cannot load libibverbs ({0}); run this in a guest, or install libibverbs1")]
+    Library(libloading::Error),
+
+    #[error("no such RDMA device; load its driver, or name two of {present:?}")]
+    NoDevice { present: Vec<String> },
+
+    #[error("port 1 is not Active; it needs a link and a subnet manager")]
+    PortNotActive,
+
+    #[error("{function} failed: {cause}")]
+    Call { function: &'static str, cause: io::Error },
+
+    #[error("the {side} got no completion within {limit:?}")]
+    NoCompletion { side: &'static str, limit: Duration },
+
+    #[error("the {side}'s work request ended in \"{status}\"")]
+    Status { side: &'static str, status: String },
+
+    #[error("the {side}'s completion has {field} {actual}, not {expected}")]
+    Completion { side: &'static str, field: &'static str, expected: String, actual: String },
+
+    #[error("in the {side}'s memory, {mismatch}")]
+    Memory { side: &'static str, mismatch: Mismatch },
+
+    #[error("cannot write the report: {0}")]
+    Report(io::Error),
+
+    #[error("{activity}: {fault}")]
+    During { activity: String, fault: Box<Fault> },
+}
+
+impl Fault {
+    pub(crate) fn during(self, activity: impl Into<String>) -> Self {
+        Self::During { activity: activity.into(), fault: Box::new(self) }
+    }
+}
+
+pub(crate) type Result<T> = std::result::Result<T, Fault>;

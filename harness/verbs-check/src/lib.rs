@@ -1,0 +1,97 @@
+//! Moves data between two RDMA devices with every kind of verb, and compares every byte.
+//!
+//! rdma-core's and perftest's tools barely look at what arrives. This one is meant to run inside the guest,
+//! and loads `libibverbs.so.1` there, so building it needs no RDMA headers.
+
+mod case;
+mod compare;
+mod endpoint;
+mod error;
+mod exchange;
+mod operation;
+mod verbs;
+
+use std::io::Write;
+
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
+
+use endpoint::Endpoint;
+pub use error::Error;
+use error::Fault;
+use exchange::Exchange;
+use operation::{CHECKS, Check};
+use verbs::{Device, Library};
+
+/// What to check.
+#[derive(Clone, Debug, clap::Args)]
+pub struct Args {
+    /// The first device
+    #[arg(default_value = "hfi1_0")]
+    pub first: String,
+
+    /// The second device
+    #[arg(default_value = "hfi1_1")]
+    pub second: String,
+
+    /// Seed of the patterns, alignments and scatter/gather lists
+    #[arg(long, default_value_t = 1, value_name = "N")]
+    pub seed: u64,
+
+    /// Passes over all the sizes, each with new patterns and alignments
+    #[arg(long, default_value_t = 1, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub rounds: u32,
+
+    /// The GID to connect by, on RoCE only
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    pub gid_index: u8,
+}
+
+/// Checks each kind of operation in both directions, writing a line to `report` for each that passes.
+/// Stops at the first fault.
+pub fn run(args: &Args, mut report: impl Write) -> Result<(), Error> {
+    let library = Library::load()?;
+    let open = |name: &str| Device::open(&library, name, args.gid_index).map_err(|fault| fault.during(name));
+    let devices = [open(&args.first)?, open(&args.second)?];
+    let mut random = SmallRng::seed_from_u64(args.seed);
+    for check in CHECKS {
+        let Tally { messages, bytes } = run_check(check, &devices, args.rounds, &mut random)?;
+        writeln!(report, "{:<28} ok {messages:>6} messages {bytes:>11} bytes compared", check.to_string())
+            .map_err(Fault::Report)?;
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+struct Tally {
+    messages: u64,
+    bytes: u64,
+}
+
+fn run_check(
+    check: Check,
+    devices: &[Device; 2],
+    rounds: u32,
+    random: &mut SmallRng,
+) -> Result<Tally, Error> {
+    let mtu = devices[0].port().mtu.min(devices[1].port().mtu);
+    let [first, second] = &mut Endpoint::connected_pair(devices, check.transport, mtu, random)
+        .map_err(|fault| fault.during(format!("connecting for {check}")))?;
+    let (mut requester, mut responder) = (first, second);
+    let mut tally = Tally::default();
+    for _ in 0..rounds {
+        for size in check.sizes(mtu.bytes()) {
+            for _direction in 0..2 {
+                let case = case::Case::random(check, size, random);
+                let route = format!("{} to {}", requester.device_name(), responder.device_name());
+                Exchange { requester, responder, case: &case }
+                    .perform(random)
+                    .map_err(|fault| fault.during(format!("{check}, {route}, {case}")))?;
+                tally.messages += 1;
+                tally.bytes += size as u64;
+                std::mem::swap(&mut requester, &mut responder);
+            }
+        }
+    }
+    Ok(tally)
+}
