@@ -1,11 +1,11 @@
 //! Credit return: telling the host how many blocks each context has freed.
 
-use hfi1_bus::{Bus, DelayLine, Timer};
+use hfi1_bus::{Bus, DelayLine, Time, Timer};
 use hfi1_csr::fields::{CreditStatus, CreditWord};
 use hfi1_csr::reg::{
     SEND_CTXT_CREDIT_CTRL, SEND_CTXT_CREDIT_RETURN_ADDR, SEND_CTXT_CREDIT_STATUS, SEND_CTXT_STATUS,
 };
-use hfi1_csr::{BusAddr, Each, Instance, SendContext, Source};
+use hfi1_csr::{Each, Instance, SendContext, Source};
 use hfi1_trace::Event;
 
 /// The host sees the counts modulo this.
@@ -16,11 +16,12 @@ const COUNTER_RANGE: u64 = 2048;
 struct Account {
     freed: u64,
     reported: u64,
+    /// The newest credit word, and when it reaches the host.
+    newest: Option<(CreditWord, Time)>,
 }
 
 struct Return {
     context: SendContext,
-    address: BusAddr,
     word: CreditWord,
     news: u64,
 }
@@ -47,7 +48,7 @@ impl Credits {
 
     #[inline]
     pub(crate) fn report_if_due(&mut self, bus: &mut Bus, context: SendContext, asked_by_pbc: bool) {
-        let Account { freed, reported } = self.accounts[context];
+        let Account { freed, reported, .. } = self.accounts[context];
         let threshold = bus.regs.get(SEND_CTXT_CREDIT_CTRL, context).threshold();
         let over_threshold = threshold != 0 && freed - reported >= threshold;
         if asked_by_pbc || over_threshold {
@@ -71,16 +72,21 @@ impl Credits {
         let word = reasons
             .with_freed(account.freed % COUNTER_RANGE)
             .with_halted(bus.regs.get(SEND_CTXT_STATUS, context) != 0);
-        // Eight contexts share a cache line (`cr_group_addresses`).
-        let address = bus.regs.get(SEND_CTXT_CREDIT_RETURN_ADDR, context) + 8 * (context.index() % 8);
+        // The same word on its way serves a repeated force too, so no guest can pile up writes.
+        if news == 0 && account.newest.is_some_and(|(newest, due)| newest == word && due > bus.now()) {
+            return;
+        }
         let due = bus.start_write(8);
-        self.returns.push(&mut bus.clock, due, Return { context, address, word, news });
+        account.newest = Some((word, due));
+        self.returns.push(&mut bus.clock, due, Return { context, word, news });
         self.publish(bus, context);
     }
 
     /// Completes the writes that are due. Each interrupt follows its write.
     pub(crate) fn land(&mut self, bus: &mut Bus) {
-        while let Some(Return { context, address, word, news }) = self.returns.pop(&mut bus.clock) {
+        while let Some(Return { context, word, news }) = self.returns.pop(&mut bus.clock) {
+            // Eight contexts share a cache line (`cr_group_addresses`).
+            let address = bus.regs.get(SEND_CTXT_CREDIT_RETURN_ADDR, context) + 8 * (context.index() % 8);
             bus.dma_write(address, &word.into_bits().to_le_bytes());
             bus.counters.credit_returns += 1;
             bus.trace(Event::CreditReturn(context, address, word));
@@ -94,6 +100,7 @@ impl Credits {
     /// After a disable the driver zeroes or frees the word, so no write may follow.
     pub(crate) fn cancel_returns(&mut self, context: SendContext) {
         self.returns.remove(|pending| pending.context == context, drop);
+        self.accounts[context].newest = None;
     }
 
     pub(crate) fn restart(&mut self, bus: &mut Bus, context: SendContext) {
@@ -103,7 +110,7 @@ impl Credits {
     }
 
     fn publish(&self, bus: &mut Bus, context: SendContext) {
-        let Account { freed, reported } = self.accounts[context];
+        let Account { freed, reported, .. } = self.accounts[context];
         let status =
             CreditStatus::new().with_freed(freed % COUNTER_RANGE).with_reported(reported % COUNTER_RANGE);
         bus.regs.set(SEND_CTXT_CREDIT_STATUS, context, status);
