@@ -36,12 +36,16 @@ impl Coalescer {
     /// Assumed: a head write starts both the count and the timeout again, for the headers that it leaves.
     #[inline]
     pub(crate) fn restart(&mut self, bus: &mut Bus) {
-        self.posted = 0;
-        self.timeout.cancel();
+        self.stop();
         let head = bus.regs.get(RCV_HDR_HEAD, self.context).dwords() as u64;
         if self.enabled(bus) && head != bus.regs.get(RCV_HDR_TAIL, self.context) {
             self.start_timeout(bus);
         }
+    }
+
+    pub(crate) fn stop(&mut self) {
+        self.posted = 0;
+        self.timeout.cancel();
     }
 
     pub(crate) fn wake(&mut self, bus: &mut Bus) {
@@ -61,8 +65,7 @@ impl Coalescer {
     }
 
     fn fire(&mut self, bus: &mut Bus) {
-        self.posted = 0;
-        self.timeout.cancel();
+        self.stop();
         bus.raise(Source::receive_available(self.context));
     }
 }

@@ -8,7 +8,6 @@ use hfi1_trace::{DropReason, FullQueue};
 use hfi1_wire::{Bth, Kdeth, Packet, ReceiveType, Rhf};
 
 use crate::classify::Class;
-use crate::coalescing::Coalescer;
 use crate::eager::{EagerRing, NoRoom};
 use crate::expected::{self, FlowCheck};
 use crate::header_queue::HeaderQueue;
@@ -26,23 +25,16 @@ pub(crate) struct Context {
     id: RcvContext,
     headers: HeaderQueue,
     eager: EagerRing,
-    pub(crate) coalescer: Coalescer,
 }
 
 impl Context {
     /// `None` if the registers describe no header queue.
     pub(crate) fn enable(bus: &mut Bus, id: RcvContext) -> Option<Self> {
-        Some(Self {
-            id,
-            headers: HeaderQueue::new(bus, id)?,
-            eager: EagerRing::new(bus.regs, id),
-            coalescer: Coalescer::new(id),
-        })
+        Some(Self { id, headers: HeaderQueue::new(bus, id)?, eager: EagerRing::new(bus.regs, id) })
     }
 
-    pub(crate) fn head_written(&mut self, bus: &mut Bus) {
+    pub(crate) fn check_head(&self, bus: &mut Bus) {
         self.headers.check_head(bus);
-        self.coalescer.restart(bus);
     }
 
     /// Reserves room for a packet.

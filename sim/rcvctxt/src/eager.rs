@@ -28,9 +28,8 @@ pub(crate) struct EagerRing {
 
 impl EagerRing {
     pub(crate) fn new(regs: &mut RegisterFile, context: RcvContext) -> Self {
-        let ring = Self { context, span: regs.get(RCV_EGR_CTRL, context), index: 0, used_bytes: 0 };
-        ring.publish(regs);
-        ring
+        publish_tails(regs, context, Rhf::new(), 0);
+        Self { context, span: regs.get(RCV_EGR_CTRL, context), index: 0, used_bytes: 0 }
     }
 
     /// Fills in the present position, which the netdev path reads even for a packet without payload.
@@ -62,7 +61,6 @@ impl EagerRing {
         };
         *rhf = self.position(*rhf).with_eager_used(true);
         self.used_bytes += bytes.next_multiple_of(BLOCK_BYTES);
-        self.publish(bus.regs);
         Ok(address)
     }
 
@@ -79,9 +77,13 @@ impl EagerRing {
             buffer_bytes(regs.get(RCV_CTXT_CTRL, self.context).eager_size_code()).unwrap_or(MAX_BUFFER_BYTES);
         Some((address, size.min(limit)))
     }
+}
 
-    fn publish(&self, regs: &mut RegisterFile) {
-        regs.set(RCV_EGR_INDEX_TAIL, self.context, self.index as u64);
-        regs.set(RCV_EGR_OFFSET_TAIL, self.context, (self.used_bytes / BLOCK_BYTES) as u64);
-    }
+/// Moves the tail registers past a payload that has landed where `rhf` says.
+///
+/// No sooner: after an overflow PSM2 releases all buffers up to the tail, once it has seen every posted header.
+#[inline]
+pub(crate) fn publish_tails(regs: &mut RegisterFile, context: RcvContext, rhf: Rhf, bytes: usize) {
+    regs.set(RCV_EGR_INDEX_TAIL, context, rhf.eager_index() as u64);
+    regs.set(RCV_EGR_OFFSET_TAIL, context, (rhf.eager_offset() + bytes.div_ceil(BLOCK_BYTES)) as u64);
 }

@@ -8,6 +8,7 @@ use hfi1_csr::reg::{
 use hfi1_csr::{BusAddr, RcvContext, Source};
 use hfi1_wire::{Packet, ReceiveType, Rhf};
 
+use crate::eager;
 use crate::header_queue::Entry;
 
 /// The pieces of memory that a payload goes to, each an address and a length. Unused ones have length 0.
@@ -41,6 +42,9 @@ impl Landing {
         for (address, bytes) in self.payload.into_iter().filter(|&(_, bytes)| bytes != 0) {
             bus.dma_write(address, &payload[..bytes]);
             payload = &payload[bytes..];
+        }
+        if self.rhf.eager_used() {
+            eager::publish_tails(bus.regs, self.context, self.rhf, self.payload[0].1);
         }
         let posted = self.entry.map(|entry| {
             let rhf = self.rhf.with_sequence(entry.sequence).with_header_offset(entry.header_offset_dwords);

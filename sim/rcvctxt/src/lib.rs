@@ -25,6 +25,7 @@ use hfi1_csr::{Csr, Each, Instance, RcvContext, Write};
 use hfi1_trace::{DropReason, Event, FullQueue, Gap};
 use hfi1_wire::Packet;
 
+use crate::coalescing::Coalescer;
 use crate::context::{Context, Refusal};
 use crate::landing::Landing;
 
@@ -35,6 +36,8 @@ pub struct Receiver {
     held_by: Option<RcvContext>,
     /// Those that are enabled.
     contexts: Each<RcvContext, Option<Context>>,
+    /// These outlive a disable, so that each context has one alarm however often it is enabled.
+    coalescers: Each<RcvContext, Coalescer>,
     landings: DelayLine<(Packet, Landing)>,
 }
 
@@ -44,6 +47,7 @@ impl Default for Receiver {
             buffer: VecDeque::new(),
             held_by: None,
             contexts: Each::default(),
+            coalescers: Each::from_fn(Coalescer::new),
             landings: DelayLine::new(Timer::ReceiveLanding),
         }
     }
@@ -64,8 +68,9 @@ impl Receiver {
     pub fn written(&mut self, bus: &mut Bus, write: &Write) {
         match write.csr {
             Csr::RCV_HDR_HEAD(id) => {
-                if let Some(context) = &mut self.contexts[id] {
-                    context.head_written(bus);
+                if let Some(context) = &self.contexts[id] {
+                    context.check_head(bus);
+                    self.coalescers[id].restart(bus);
                 }
             }
             Csr::RCV_CTXT_CTRL(id) if write.rising::<RcvCtxtCtrl>().enable() => {
@@ -73,9 +78,24 @@ impl Receiver {
             }
             Csr::RCV_CTXT_CTRL(id) if write.falling::<RcvCtxtCtrl>().enable() => {
                 self.contexts[id] = None;
-                self.cancel_landings(bus, |context| context == id, DropReason::ContextDisabled(id));
+                self.coalescers[id].stop();
+                // The driver zeroes or frees the context's memory next, so no DMA may follow.
+                self.landings.remove(
+                    |(_, landing)| landing.context == id,
+                    |(packet, _)| discard(bus, packet, DropReason::ContextDisabled(id)),
+                );
+            }
+            // Assumed: headers that were posted while the interrupt was off still get one.
+            Csr::RCV_CTXT_CTRL(id)
+                if write.rising::<RcvCtxtCtrl>().interrupt() && self.contexts[id].is_some() =>
+            {
+                self.coalescers[id].restart(bus)
             }
             Csr::RCV_ARRAY(index) if write.fields::<RcvArrayEntry>().write_enable() => {
+                // The driver unpins a buffer that it has taken back, so what is on its way lands first.
+                if bus.regs.get(RCV_ARRAY, index).buffer().is_some() {
+                    self.landings.remove(|_| true, |landed| land(bus, &mut self.coalescers, landed));
+                }
                 bus.regs.set(RCV_ARRAY, index, write.fields())
             }
             Csr::RCV_TID_FLOW_TABLE(flow) => {
@@ -102,23 +122,17 @@ impl Receiver {
     #[inline]
     pub fn wake(&mut self, bus: &mut Bus, timer: Timer) {
         if let Timer::ReceiveTimeout(id) = timer {
-            if let Some(context) = &mut self.contexts[id] {
-                context.coalescer.wake(bus);
-            }
-            return;
+            return self.coalescers[id].wake(bus);
         }
-        while let Some((packet, landing)) = self.landings.pop(&mut bus.clock) {
-            let posted = landing.complete(bus, &packet);
-            if let (Some(_), Some(context)) = (posted, &mut self.contexts[landing.context]) {
-                context.coalescer.header_posted(bus);
-            }
-            bus.hand_over(Transfer::Consumed(packet, posted));
+        while let Some(landed) = self.landings.pop(&mut bus.clock) {
+            land(bus, &mut self.coalescers, landed);
         }
     }
 
-    /// Drops all that has not reached the host. The chip is frozen already, so later packets are dropped too.
+    /// Drops the packets that wait for room. The chip is frozen already, so later ones are dropped too.
+    ///
+    /// Those that have found room still land, or they would leave holes in their queues.
     pub fn freeze(&mut self, bus: &mut Bus) {
-        self.cancel_landings(bus, |_| true, DropReason::ReceiveDisabled);
         self.drain_buffer(bus);
     }
 
@@ -155,12 +169,15 @@ impl Receiver {
             .ok_or(Refusal::Drop(DropReason::ContextDisabled(route.context)))?;
         context.place(bus, packet, &route)
     }
+}
 
-    /// The driver zeroes or frees a context's memory right after disabling it, so no DMA may follow.
-    fn cancel_landings(&mut self, bus: &mut Bus, chosen: impl Fn(RcvContext) -> bool, reason: DropReason) {
-        self.landings
-            .remove(|(_, landing)| chosen(landing.context), |(packet, _)| discard(bus, packet, reason));
+#[inline]
+fn land(bus: &mut Bus, coalescers: &mut Each<RcvContext, Coalescer>, (packet, landing): (Packet, Landing)) {
+    let posted = landing.complete(bus, &packet);
+    if posted.is_some() {
+        coalescers[landing.context].header_posted(bus);
     }
+    bus.hand_over(Transfer::Consumed(packet, posted));
 }
 
 fn count_hold(bus: &mut Bus, context: RcvContext, queue: FullQueue) {

@@ -57,6 +57,8 @@ pub(crate) fn route(regs: &RegisterFile, packet: &Packet) -> Result<Route, DropR
 
     let error = |error: HeaderError| Ok(to_error_context(packet, rhf.with_type_error(error as u8)));
     let (context, header_bytes) = match (class, RcvContext::new(number.into())) {
+        // Required by `hfi1_vnic_bypass_rcv`, which looks for the whole packet in the eager buffer.
+        (Class::Bypass { .. }, Some(context)) if by_rsm.is_some() => (context, 0),
         (Class::Ib { header_bytes, .. } | Class::Bypass { header_bytes }, Some(context)) => {
             (context, header_bytes)
         }
