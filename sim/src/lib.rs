@@ -1,1 +1,41 @@
-//! .
+//! A cycle-approximate model of Omni-Path HFI 100 adapters and the fabric between them.
+//!
+//! A [`Simulation`] takes timestamped register accesses, and reaches memory and interrupts through your [`Host`].
+//!
+//! ```
+//! use hfi1_model::{BusAddr, HfiId, Host, Input, Setup, Simulation, Space, Time, Unreachable, Vector};
+//!
+//! struct NoMemory;
+//!
+//! impl Host for NoMemory {
+//!     fn read(&mut self, _: HfiId, _: BusAddr, _: &mut [u8]) -> Result<(), Unreachable> {
+//!         Err(Unreachable)
+//!     }
+//!     fn write(&mut self, _: HfiId, _: BusAddr, _: &[u8]) -> Result<(), Unreachable> {
+//!         Err(Unreachable)
+//!     }
+//!     fn interrupt(&mut self, _: HfiId, _: Vector) {}
+//! }
+//!
+//! let mut simulation = Simulation::new(Setup::default(), NoMemory)?;
+//! let mut ids = [0; 4];
+//! let read = Input::Read { space: Space::Config, offset: 0, into: &mut ids };
+//! simulation.apply(Time::ZERO, HfiId::default(), read)?;
+//! assert_eq!(u32::from_le_bytes(ids), 0x24f0_8086);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+#![forbid(unsafe_code)]
+
+mod input;
+mod setup;
+mod simulation;
+
+pub use hfi1_bus::{Counters, Host, Rate, Sink, Span, Time, Timing, Unreachable};
+pub use hfi1_chip::CONFIG_BYTES;
+pub use hfi1_csr::{BAR_BYTES, BusAddr, HfiId, Instance, Vector};
+pub use hfi1_fabric::SwitchCounters;
+pub use hfi1_trace::{Event, EventKind, EventSet, Node};
+
+pub use crate::input::{Input, OutOfRange, Space};
+pub use crate::setup::{Fabric, Setup, SetupError};
+pub use crate::simulation::Simulation;

@@ -1,1 +1,116 @@
-//! .
+//! One HFI: its units assembled behind a PCI function.
+#![forbid(unsafe_code)]
+
+mod config;
+mod observer;
+mod units;
+
+use hfi1_bus::{Backplane, Bus, Counters, Host, Timer, World};
+use hfi1_csr::{Block, HfiId, Instance};
+use hfi1_trace::Node;
+use hfi1_wire::{Guid, Signal};
+
+pub use crate::config::CONFIG_BYTES;
+use crate::config::ConfigSpace;
+use crate::units::Units;
+
+/// Intel's prefix, as seen on a card. Bits 31:30 stay clear for opa-fm, and bit 39 or two HFIs would be one ASIC.
+const FIRST_GUID: u64 = 0x0011_7501_0100_0001;
+
+/// One HFI. Accesses must lie inside their space.
+pub struct Chip {
+    config: ConfigSpace,
+    backplane: Backplane,
+    units: Units,
+}
+
+impl Chip {
+    /// As at power-on.
+    pub fn new(hfi: HfiId, world: &mut World, host: &mut dyn Host) -> Self {
+        let guid = Guid(FIRST_GUID + hfi.index() as u64);
+        let mut chip =
+            Self { config: ConfigSpace::default(), backplane: Backplane::new(hfi), units: Units::new(guid) };
+        chip.reset(world, host);
+        chip
+    }
+
+    /// What it has done so far. No reset clears them.
+    pub fn counters(&self) -> &Counters {
+        &self.backplane.counters
+    }
+
+    /// A reset of the whole card, as when its host restarts.
+    pub fn reset(&mut self, world: &mut World, host: &mut dyn Host) {
+        self.backplane.regs.reset(|block| block == Block::Asic);
+        self.reset_function(world, host);
+    }
+
+    fn reset_function(&mut self, world: &mut World, host: &mut dyn Host) {
+        self.run(world, host, |units, bus| units.reset(bus));
+        self.config = ConfigSpace::default();
+        self.backplane.set_bus_master(false);
+        self.backplane.take_dma_failure();
+    }
+
+    /// Reads the configuration space.
+    pub fn read_config(&mut self, offset: u64, into: &mut [u8]) {
+        self.note_dma_failure();
+        self.config.read(offset as usize, into);
+    }
+
+    /// Writes the configuration space. QEMU forwards an FLR as no more than such a write.
+    pub fn write_config(&mut self, world: &mut World, host: &mut dyn Host, offset: u64, data: &[u8]) {
+        self.note_dma_failure();
+        if self.config.write(offset as usize, data) {
+            self.reset_function(world, host);
+        }
+        self.backplane.set_bus_master(self.config.bus_master());
+    }
+
+    fn note_dma_failure(&mut self) {
+        if self.backplane.take_dma_failure() {
+            self.config.note_master_abort();
+        }
+    }
+
+    /// Reads BAR 0.
+    #[inline]
+    pub fn read_bar(&mut self, world: &mut World, host: &mut dyn Host, offset: u64, into: &mut [u8]) {
+        self.run(world, host, |units, bus| units.read(bus, offset, into));
+    }
+
+    /// Writes BAR 0.
+    #[inline]
+    pub fn write_bar(&mut self, world: &mut World, host: &mut dyn Host, offset: u64, data: &[u8]) {
+        self.run(world, host, |units, bus| units.write(bus, offset, data));
+    }
+
+    /// Does what has become due.
+    #[inline]
+    pub fn wake(&mut self, world: &mut World, host: &mut dyn Host, timer: Timer) {
+        self.run(world, host, |units, bus| units.wake(bus, timer));
+    }
+
+    #[inline]
+    fn run(&mut self, world: &mut World, host: &mut dyn Host, entry: impl FnOnce(&mut Units, &mut Bus)) {
+        let mut bus = self.backplane.bus(world, host);
+        entry(&mut self.units, &mut bus);
+        self.units.deliver_mail(&mut bus);
+    }
+
+    /// Takes what the neighbour has just put into the cable.
+    #[inline]
+    pub fn receive(&mut self, world: &mut World, signal: Signal) {
+        self.units.link.receive(
+            &mut world.agenda.clock(Node::Hfi(self.backplane.hfi)),
+            &world.timing,
+            signal,
+        );
+    }
+
+    /// The oldest thing that it has put into the cable, to be carried off before time moves on.
+    #[inline]
+    pub fn next_transmitted(&mut self) -> Option<Signal> {
+        self.units.transmitted.pop_front()
+    }
+}

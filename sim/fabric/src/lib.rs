@@ -1,1 +1,26 @@
-//! .
+//! A switch that forwards by LID, with a subnet manager and administrator behind its port 0.
+//!
+//! It is no model of Intel's switch chip. It has what an HFI can notice: link training, credits in both
+//! directions, a cut-through hop, and queues that push back on senders when a receiver is slow.
+#![forbid(unsafe_code)]
+
+mod manager;
+mod port;
+mod switch;
+
+use hfi1_csr::{HfiId, Instance};
+use hfi1_wire::Lid;
+
+pub use crate::switch::{Switch, SwitchCounters};
+
+/// The LID of the built-in manager. The HFIs follow in order.
+const MANAGER_LID: Lid = Lid(1);
+
+/// The LID that the built-in manager gives `hfi`.
+pub fn lid_of(hfi: HfiId) -> Lid {
+    Lid(MANAGER_LID.0 + 1 + hfi.index() as u32)
+}
+
+fn hfi_with(lid: Lid) -> Option<HfiId> {
+    HfiId::new(lid.0.checked_sub(MANAGER_LID.0 + 1)? as usize)
+}

@@ -1,1 +1,149 @@
-//! .
+//! The port and all that brings it up: the card's EPROM, cable and SerDes, the 8051 that trains the link, and the
+//! two directions of the link itself, with their checks, credits and arbitration.
+#![forbid(unsafe_code)]
+
+mod board;
+mod controller;
+mod egress;
+mod ingress;
+
+use hfi1_bus::{Bus, Clock, DelayLine, Release, Timer, Timing};
+use hfi1_csr::reg::DC_DC8051_CFG_LOCAL_GUID;
+use hfi1_csr::{Block, Csr, Sender, Write};
+use hfi1_trace::LogicalState;
+use hfi1_wire::{Guid, Packet, Signal};
+
+use crate::board::Board;
+use crate::controller::Controller;
+use crate::egress::Egress;
+use crate::ingress::Ingress;
+
+/// The link unit.
+pub struct Link {
+    guid: Guid,
+    board: Board,
+    controller: Controller,
+    egress: Egress,
+    ingress: Ingress,
+    /// What is in the cable on its way here, packets aside.
+    signals: DelayLine<Signal>,
+}
+
+impl Link {
+    /// A port that needs [`Self::reset`] before it is used.
+    pub fn new(guid: Guid) -> Self {
+        Self {
+            guid,
+            board: Board::default(),
+            controller: Controller::default(),
+            egress: Egress::default(),
+            ingress: Ingress::default(),
+            signals: DelayLine::new(Timer::CableSignal),
+        }
+    }
+
+    /// Follows a reset of the function. Its senders have withdrawn their packets, and its registers are reset.
+    pub fn reset(&mut self, bus: &mut Bus) {
+        self.egress = Egress::default();
+        self.board.reset(bus);
+        self.reset_controller(bus);
+    }
+
+    fn reset_controller(&mut self, bus: &mut Bus) {
+        self.controller.reset(bus);
+        bus.regs.reset(|block| block == Block::Dc);
+        bus.regs.set(DC_DC8051_CFG_LOCAL_GUID, (), self.guid.0);
+    }
+
+    /// Acts on a write to a register.
+    #[inline]
+    pub fn written(&mut self, bus: &mut Bus, write: &Write) {
+        self.following_state(bus, |link, bus| match write.csr {
+            Csr::CCE_DC_CTRL(()) if write.rising::<hfi1_csr::fields::CceDcCtrl>().reset() => {
+                link.reset_controller(bus)
+            }
+            _ => {
+                link.board.written(bus, write);
+                link.controller.written(bus, write);
+                link.egress.written(bus, write);
+            }
+        });
+    }
+
+    /// The value of a register that a read changes, or that is worked out only when it is read.
+    #[inline]
+    pub fn read(&mut self, bus: &mut Bus, csr: Csr) -> Option<u64> {
+        match csr {
+            Csr::ASIC_EEP_DATA(()) => Some(self.board.eprom.next_dword().into()),
+            Csr::DC_DC8051_DBG_ERR_INFO_SET_BY_8051(()) => Some(self.controller.take_messages(bus).bits()),
+            Csr::SEND_CM_CREDIT_USED_STATUS(()) => Some(self.egress.overdrawn_lanes()),
+            _ => None,
+        }
+    }
+
+    /// Does what has become due.
+    #[inline]
+    pub fn wake(&mut self, bus: &mut Bus, timer: Timer) {
+        match timer {
+            Timer::EgressFree => self.egress.wake(bus),
+            Timer::CablePacket => self.ingress.wake(bus, self.controller.logical_state()),
+            Timer::CableSignal => {
+                while let Some(signal) = self.signals.pop(&mut bus.clock) {
+                    self.signal_arrived(bus, signal);
+                }
+            }
+            _ => self.following_state(bus, |link, bus| link.controller.wake(bus, timer)),
+        }
+    }
+
+    fn signal_arrived(&mut self, bus: &mut Bus, signal: Signal) {
+        match signal {
+            Signal::Credits(vl, blocks) => self.egress.refund(bus, vl, blocks),
+            Signal::Idle(message) => self.controller.idle_message_arrived(bus, message),
+            Signal::Line(line) => {
+                self.following_state(bus, |link, bus| link.controller.line_changed(bus, line))
+            }
+            Signal::Packet(packet) => bus.pool.recycle(packet),
+        }
+    }
+
+    /// Tells the sending side if `action` changes the port's state.
+    #[inline]
+    fn following_state(&mut self, bus: &mut Bus, action: impl FnOnce(&mut Self, &mut Bus)) {
+        action(self, bus);
+        self.egress.follow_state(bus, self.controller.logical_state());
+    }
+
+    /// Takes what the neighbour has just put into the cable.
+    #[inline]
+    pub fn receive(&mut self, clock: &mut Clock, timing: &Timing, signal: Signal) {
+        let at_this_end = clock.now() + timing.cable_latency;
+        match signal {
+            Signal::Packet(packet) => self.ingress.expect(clock, timing, at_this_end, packet),
+            signal => self.signals.push(clock, at_this_end, signal),
+        }
+    }
+
+    /// Queues a sender's packet.
+    #[inline]
+    pub fn launch(&mut self, bus: &mut Bus, sender: Sender, packet: Packet, release: Release) {
+        self.egress.launch(bus, sender, packet, release);
+    }
+
+    /// Forgets a sender's packets.
+    pub fn withdraw(&mut self, bus: &mut Bus, sender: Sender) {
+        self.egress.withdraw(bus, sender);
+    }
+
+    /// Frees the room that a packet took in the receive buffer.
+    #[inline]
+    pub fn consumed(&mut self, bus: &mut Bus, packet: Packet) {
+        self.ingress.release(bus, packet, self.controller.logical_state() != LogicalState::Down);
+    }
+
+    /// Resumes what a freeze held up.
+    pub fn unfreeze(&mut self, bus: &mut Bus) {
+        self.controller.host_became_ready(bus);
+        self.egress.send_next(bus);
+    }
+}

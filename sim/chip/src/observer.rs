@@ -1,0 +1,115 @@
+//! Events that the kernel names by what a context is *for*, which no register states.
+//!
+//! The observer works that out from how the driver sets the registers up. It only reports: nothing that the chip
+//! does depends on it.
+
+use hfi1_bus::{Bus, Posted};
+use hfi1_csr::fields::{CreditWord, RcvCtxtCtrl, RcvKeyCtrl, buffer_bytes};
+use hfi1_csr::reg::*;
+use hfi1_csr::{BusAddr, Csr, Each, RcvContext, RegisterFile, SendContext, Sender, Slot, Write};
+use hfi1_trace::{Event, EventKind, Node, UserContext};
+use hfi1_wire::{Headers, Packet, ReceiveType};
+
+/// The driver keeps this job key for its own KDETH packets.
+const KERNEL_JOB_KEY: u16 = 32;
+
+#[derive(Default)]
+pub(crate) struct Observer {
+    /// `hfi1_set_ctxt_jkey` gives a send context its job key, and then the receive context that goes with it.
+    last_keyed: Option<SendContext>,
+    partners: Each<RcvContext, Option<SendContext>>,
+}
+
+impl Observer {
+    #[inline]
+    pub(crate) fn written(&mut self, bus: &mut Bus, write: &Write) {
+        match write.csr {
+            Csr::SEND_CTXT_CHECK_JOB_KEY(context) => self.last_keyed = Some(context),
+            Csr::RCV_KEY_CTRL(context) => {
+                self.partners[context] =
+                    self.last_keyed.take().filter(|_| write.fields::<RcvKeyCtrl>().enable());
+            }
+            Csr::RCV_CTXT_CTRL(context) if write.rising::<RcvCtxtCtrl>().enable() => {
+                if let Some(partner) = self.user_partner(bus.regs, context) {
+                    let user = describe(bus.regs, context, partner);
+                    bus.trace(Event::UserContextInfo(&user));
+                    bus.trace(Event::UserContextData(&user));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn user_partner(&self, regs: &RegisterFile, context: RcvContext) -> Option<SendContext> {
+        self.partners[context].filter(|&partner| is_user(regs, partner))
+    }
+
+    #[inline]
+    pub(crate) fn launched(&self, bus: &mut Bus, sender: Sender, packet: &Packet) {
+        let kind = match sender {
+            Sender::Pio(context) if is_user(bus.regs, context) => return,
+            // Only ack contexts may use every VL.
+            Sender::Pio(context) if bus.regs.get(SEND_CTXT_CHECK_VL, context) == 0 => {
+                EventKind::AckOutputIbhdr
+            }
+            Sender::Pio(_) => EventKind::PioOutputIbhdr,
+            Sender::Sdma(_) => EventKind::SdmaOutputIbhdr,
+        };
+        if bus.tracer.wants(kind)
+            && let Some(headers) = packet.headers()
+        {
+            match kind {
+                EventKind::AckOutputIbhdr => bus.trace(Event::AckOutput(&headers)),
+                EventKind::PioOutputIbhdr => bus.trace(Event::PioOutput(&headers)),
+                _ if is_user_kdeth(bus.regs, &headers) => {}
+                _ => bus.trace(Event::SdmaOutput(&headers)),
+            }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn posted(&self, bus: &mut Bus, packet: &Packet, Posted { context, rhf, steered }: Posted) {
+        let receive_type = rhf.receive_type();
+        let kdeth = matches!(receive_type, ReceiveType::Eager | ReceiveType::Expected);
+        if rhf.has_errors() && !kdeth {
+            return;
+        }
+        if bus.tracer.wants(EventKind::InputIbhdr)
+            && self.user_partner(bus.regs, context).is_none()
+            && let Some(headers) = packet.headers()
+        {
+            bus.trace(Event::Input(receive_type, &headers));
+        }
+        // Netdev contexts are those without a job key.
+        if steered && receive_type == ReceiveType::Ib && !bus.regs.get(RCV_KEY_CTRL, context).enable() {
+            bus.tracer.count_rsm(bus.clock.now(), Node::Hfi(bus.hfi), context);
+        }
+    }
+}
+
+/// Only user contexts are held to some opcodes.
+fn is_user(regs: &RegisterFile, context: SendContext) -> bool {
+    regs.get(SEND_CTXT_CHECK_OPCODE, context).mask() != 0
+}
+
+fn is_user_kdeth(regs: &RegisterFile, headers: &Headers) -> bool {
+    headers.is_kdeth(regs.get(SEND_BTH_QP, ()).prefix())
+        && headers.kdeth().is_some_and(|kdeth| kdeth.job_key() != KERNEL_JOB_KEY)
+}
+
+fn describe(regs: &RegisterFile, context: RcvContext, partner: SendContext) -> UserContext {
+    let eager = regs.get(RCV_EGR_CTRL, context);
+    let first = regs.get(RCV_ARRAY, Slot::at(eager.first())).buffer();
+    let packed_size = buffer_bytes(regs.get(RCV_CTXT_CTRL, context).eager_size_code());
+    UserContext {
+        context,
+        credits: regs.get(SEND_CTXT_CTRL, partner).depth(),
+        credit_word: CreditWord::new().with_freed(regs.get(SEND_CTXT_CREDIT_STATUS, partner).reported()),
+        header_queue: regs.get(RCV_HDR_ADDR, context),
+        header_entries: regs.header_entries(context),
+        header_entry_bytes: regs.header_entry_dwords(context) * 4,
+        first_eager_buffer: first.map_or(BusAddr(0), |(address, _)| address),
+        eager_buffers: eager.entries(),
+        eager_buffer_bytes: packed_size.or(first.map(|(_, bytes)| bytes)).unwrap_or(0),
+    }
+}

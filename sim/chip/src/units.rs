@@ -1,0 +1,167 @@
+//! The units behind BAR 0, and the wiring between them.
+
+use std::collections::VecDeque;
+
+use hfi1_bus::{Bus, Timer, Transfer};
+use hfi1_csr::fields::CceCtrl;
+use hfi1_csr::reg::CCE_STATUS;
+use hfi1_csr::{Access, Block, Csr, Location, PIO_WINDOW, Sender, Write};
+use hfi1_link::Link;
+use hfi1_pio::Pio;
+use hfi1_rcvctxt::Receiver;
+use hfi1_sdma::Sdma;
+use hfi1_trace::{Gap, Mistake};
+use hfi1_wire::{Guid, Signal};
+
+use crate::observer::Observer;
+
+/// In `CCE_STATUS`: SDMA, receive, transmit and PIO.
+const ALL_FROZEN: u64 = 0xf;
+
+pub(crate) struct Units {
+    pio: Pio,
+    sdma: Sdma,
+    receiver: Receiver,
+    pub(crate) link: Link,
+    observer: Observer,
+    /// What has been put into the cable, for the simulation to carry.
+    pub(crate) transmitted: VecDeque<Signal>,
+}
+
+/// The pieces of an access that lie in one quadword each: their offsets and their ranges in the data.
+fn quadwords(offset: u64, bytes: usize) -> impl Iterator<Item = (u64, std::ops::Range<usize>)> {
+    let mut done = 0;
+    std::iter::from_fn(move || {
+        let (start, at) = (done, offset + done as u64);
+        done = bytes.min(done + 8 - (at % 8) as usize);
+        (start < done).then_some((at, start..done))
+    })
+}
+
+impl Units {
+    pub(crate) fn new(guid: Guid) -> Self {
+        Self {
+            pio: Pio::default(),
+            sdma: Sdma::default(),
+            receiver: Receiver::default(),
+            link: Link::new(guid),
+            observer: Observer::default(),
+            transmitted: VecDeque::new(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn read(&mut self, bus: &mut Bus, offset: u64, into: &mut [u8]) {
+        for (at, range) in quadwords(offset, into.len()) {
+            let value = self.read_register(bus, at & !7).to_le_bytes();
+            into[range.clone()].copy_from_slice(&value[(at % 8) as usize..][..range.len()]);
+        }
+    }
+
+    #[inline]
+    fn read_register(&mut self, bus: &mut Bus, offset: u64) -> u64 {
+        let Some(location) = Location::decode(offset) else {
+            if offset >= PIO_WINDOW {
+                bus.mistake(Mistake::PioWindowRead(offset));
+            } else {
+                bus.not_modelled(Gap::Register(offset));
+            }
+            return 0;
+        };
+        self.link.read(bus, location.csr()).unwrap_or_else(|| bus.regs.host_read(location))
+    }
+
+    #[inline]
+    pub(crate) fn write(&mut self, bus: &mut Bus, offset: u64, data: &[u8]) {
+        if let Some(in_window) = offset.checked_sub(PIO_WINDOW) {
+            return self.pio.store(bus, in_window, data);
+        }
+        for (at, range) in quadwords(offset, data.len()) {
+            let (mut value, mut lanes) = ([0; 8], [0; 8]);
+            value[(at % 8) as usize..][..range.len()].copy_from_slice(&data[range.clone()]);
+            lanes[(at % 8) as usize..][..range.len()].fill(0xff);
+            self.write_register(bus, at & !7, u64::from_le_bytes(value), u64::from_le_bytes(lanes));
+            self.deliver_mail(bus);
+        }
+    }
+
+    #[inline]
+    fn write_register(&mut self, bus: &mut Bus, offset: u64, value: u64, lanes: u64) {
+        let Some(location) = Location::decode(offset) else { return bus.not_modelled(Gap::Register(offset)) };
+        if location.info().access == Access::ReadOnly {
+            return bus.mistake(Mistake::ReadOnly(location));
+        }
+        let write = bus.regs.host_write(location, value, lanes);
+        if write.csr == Csr::CCE_CTRL(()) {
+            return self.control_written(bus, &write);
+        }
+        bus.interrupt_register_written(&write);
+        self.pio.written(bus, &write);
+        self.sdma.written(bus, &write);
+        self.receiver.written(bus, &write);
+        self.link.written(bus, &write);
+        self.observer.written(bus, &write);
+    }
+
+    fn control_written(&mut self, bus: &mut Bus, write: &Write) {
+        let control: CceCtrl = write.fields();
+        if control.freeze() {
+            self.freeze(bus);
+        } else if control.unfreeze() && bus.regs.frozen() {
+            bus.regs.set(CCE_STATUS, (), 0);
+            self.sdma.unfreeze(bus);
+            self.link.unfreeze(bus);
+        }
+    }
+
+    fn freeze(&mut self, bus: &mut Bus) {
+        bus.regs.set(CCE_STATUS, (), ALL_FROZEN);
+        self.pio.freeze(bus);
+        self.sdma.freeze(bus);
+        self.receiver.freeze(bus);
+    }
+
+    /// Resets all but the registers of the board. It starts as a freeze, so that every lost packet is counted.
+    pub(crate) fn reset(&mut self, bus: &mut Bus) {
+        self.freeze(bus);
+        self.deliver_mail(bus);
+        (self.pio, self.sdma, self.receiver, self.observer) = Default::default();
+        bus.regs.reset(|block| !matches!(block, Block::Asic | Block::Dc));
+        self.link.reset(bus);
+    }
+
+    #[inline]
+    pub(crate) fn wake(&mut self, bus: &mut Bus, timer: Timer) {
+        match timer {
+            Timer::PioLaunch | Timer::CreditReturn => self.pio.wake(bus, timer),
+            Timer::SdmaFetch(_) | Timer::SdmaGather(_) | Timer::SdmaIdle(_) => self.sdma.wake(bus, timer),
+            Timer::ReceiveLanding | Timer::ReceiveTimeout(_) => self.receiver.wake(bus, timer),
+            _ => self.link.wake(bus, timer),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn deliver_mail(&mut self, bus: &mut Bus) {
+        while let Some(transfer) = bus.next_transfer() {
+            match transfer {
+                Transfer::Launch(sender, packet, release) => {
+                    self.observer.launched(bus, sender, &packet);
+                    self.link.launch(bus, sender, packet, release);
+                }
+                Transfer::Withdraw(sender) => self.link.withdraw(bus, sender),
+                Transfer::Departed(Sender::Pio(context), pbc, departure) => {
+                    self.pio.departed(bus, context, pbc, departure)
+                }
+                Transfer::Departed(Sender::Sdma(engine), pbc, _) => self.sdma.departed(bus, engine, pbc),
+                Transfer::Transmit(signal) => self.transmitted.push_back(signal),
+                Transfer::Arrived(packet) => self.receiver.arrive(bus, packet),
+                Transfer::Consumed(packet, posted) => {
+                    if let Some(posted) = posted {
+                        self.observer.posted(bus, &packet, posted);
+                    }
+                    self.link.consumed(bus, packet);
+                }
+            }
+        }
+    }
+}

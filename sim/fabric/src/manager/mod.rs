@@ -1,0 +1,64 @@
+//! The built-in subnet manager and administrator. Both speak to the driver in real management packets.
+
+mod activation;
+mod administrator;
+
+use hfi1_bus::World;
+use hfi1_csr::{Each, HfiId, Instance};
+use hfi1_wire::Packet;
+use hfi1_wire::mad::{Envelope, MadHeader, class, method};
+
+use self::activation::Activation;
+use self::administrator::Administrator;
+
+/// A management packet that the manager has no answer to.
+pub(crate) struct Unanswerable;
+
+pub(crate) struct Manager {
+    ports: Each<HfiId, Activation>,
+    administrator: Administrator,
+}
+
+impl Default for Manager {
+    fn default() -> Self {
+        Self { ports: Each::from_fn(Activation::new), administrator: Administrator::default() }
+    }
+}
+
+impl Manager {
+    pub(crate) fn link_changed(&mut self, world: &mut World, hfi: HfiId, up: bool) {
+        self.ports[hfi].link_changed(world, up);
+        self.administrator.leave_all_groups(hfi);
+    }
+
+    /// The request that is due for `hfi`.
+    pub(crate) fn wake(&mut self, world: &mut World, hfi: HfiId) -> Option<Packet> {
+        self.ports[hfi].wake(world)
+    }
+
+    /// Takes a packet from `hfi`, and gives the packet that goes back.
+    pub(crate) fn receive(
+        &mut self,
+        world: &mut World,
+        hfi: HfiId,
+        envelope: Envelope,
+        header: MadHeader,
+        body: &[u8],
+    ) -> Result<Option<Packet>, Unanswerable> {
+        let reply = match (header.class, header.method) {
+            (class::DIRECTED_SUBNET, method::GET_RESPONSE) => {
+                return Ok(self.ports[hfi].answered(world, header, body));
+            }
+            // The driver repeats a trap until it is repressed.
+            (class::SUBNET, method::TRAP) => {
+                MadHeader { method: method::TRAP_REPRESS, ..header }.with_body(body)
+            }
+            (class::ADMINISTRATION, _) => {
+                let find = |guid| HfiId::all().find(|&hfi| self.ports[hfi].guid() == Some(guid));
+                self.administrator.answer(hfi, header, body, find)?
+            }
+            _ => return Err(Unanswerable),
+        };
+        Ok(Some(envelope.reversed().seal(&reply, &mut world.pool)))
+    }
+}

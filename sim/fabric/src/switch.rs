@@ -1,0 +1,232 @@
+//! Forwarding.
+
+use std::collections::VecDeque;
+
+use hfi1_bus::{Timer, World};
+use hfi1_csr::{HfiId, Instance};
+use hfi1_trace::{DropReason, Event, Gap, Node};
+use hfi1_wire::mad::Envelope;
+use hfi1_wire::{CreditLedger, Lid, Line, Packet, RECEIVE_BUFFER_BLOCKS, Signal, Vl};
+use serde::Serialize;
+
+use crate::manager::{Manager, Unanswerable};
+use crate::port::{self, Origin, Port};
+use crate::{MANAGER_LID, hfi_with, lid_of};
+
+/// What the switch has done since the simulation began.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct SwitchCounters {
+    /// Packets sent to an HFI, the manager's among them.
+    pub forwarded: u64,
+    /// Packets that had no route or found no room.
+    pub dropped: u64,
+    /// Management packets that the switch has no agent for.
+    pub not_modelled: u64,
+}
+
+/// The switch.
+pub struct Switch {
+    ports: Vec<Port>,
+    manager: Option<Manager>,
+    counters: SwitchCounters,
+    transmitted: VecDeque<(HfiId, Signal)>,
+}
+
+impl Switch {
+    /// With a port for each of the first `hfis` HFIs, and with the built-in manager if `managed`.
+    pub fn new(hfis: usize, managed: bool) -> Self {
+        Self {
+            ports: HfiId::all().take(hfis).map(Port::new).collect(),
+            manager: managed.then(Manager::default),
+            counters: SwitchCounters::default(),
+            transmitted: VecDeque::new(),
+        }
+    }
+
+    /// What it has done so far.
+    pub fn counters(&self) -> &SwitchCounters {
+        &self.counters
+    }
+
+    /// Takes what `hfi` has just put into its cable.
+    #[inline]
+    pub fn receive(&mut self, world: &mut World, hfi: HfiId, signal: Signal) {
+        let due = world.agenda.now() + world.timing.cable_latency + world.timing.switch_hop;
+        self.ports[hfi.index()].incoming.push(&mut world.agenda.clock(Node::Switch), due, signal);
+    }
+
+    /// The oldest thing that it has put into a cable, to be carried off before time moves on.
+    #[inline]
+    pub fn next_transmitted(&mut self) -> Option<(HfiId, Signal)> {
+        self.transmitted.pop_front()
+    }
+
+    /// Does what has become due.
+    #[inline]
+    pub fn wake(&mut self, world: &mut World, timer: Timer) {
+        match timer {
+            Timer::SwitchInput(hfi) => {
+                while let Some(signal) =
+                    self.ports[hfi.index()].incoming.pop(&mut world.agenda.clock(Node::Switch))
+                {
+                    self.signal_arrived(world, hfi, signal);
+                }
+            }
+            Timer::SwitchOutput(hfi) => {
+                self.ports[hfi.index()].wire_free.rings(&mut world.agenda.clock(Node::Switch));
+                self.send_next(world, hfi);
+            }
+            Timer::Manager(hfi) => {
+                if let Some(request) = self.manager.as_mut().and_then(|manager| manager.wake(world, hfi)) {
+                    self.enqueue(world, hfi, request, Origin::Switch);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    #[inline]
+    fn signal_arrived(&mut self, world: &mut World, hfi: HfiId, signal: Signal) {
+        match signal {
+            Signal::Packet(packet) => self.packet_arrived(world, hfi, packet),
+            Signal::Credits(vl, blocks) => {
+                self.ports[hfi.index()].ledger.refund(vl, blocks);
+                self.send_next(world, hfi);
+            }
+            // Seen on a card: the switch follows the HFI to Armed and to Active.
+            Signal::Idle(message) => self.transmitted.push_back((hfi, Signal::Idle(message))),
+            Signal::Line(line) => self.line_changed(world, hfi, line),
+        }
+    }
+
+    fn line_changed(&mut self, world: &mut World, hfi: HfiId, line: Line) {
+        self.transmitted.push_back((hfi, Signal::Line(port::answer(hfi, line))));
+        let (port, up) = (&mut self.ports[hfi.index()], line == Line::Up);
+        if std::mem::replace(&mut port.up, up) == up {
+            return;
+        }
+        port.link_ups = port.link_ups.wrapping_add(1);
+        port.buffered_blocks = 0;
+        port.ledger = CreditLedger::default();
+        for (packet, origin) in port.take_all() {
+            self.free_room(hfi, &packet, origin);
+            self.drop_packet(world, packet, DropReason::NoRoute(lid_of(hfi)));
+        }
+        if let Some(manager) = &mut self.manager {
+            manager.link_changed(world, hfi, up);
+        }
+    }
+
+    #[inline]
+    fn packet_arrived(&mut self, world: &mut World, from: HfiId, packet: Packet) {
+        let port = &mut self.ports[from.index()];
+        port.buffered_blocks += packet.credits();
+        let origin = Origin::Port(from, port.link_ups);
+        let overflows = port.buffered_blocks > RECEIVE_BUFFER_BLOCKS;
+        let destination = packet.headers().map(|headers| (headers.dlid(), headers.is_multicast()));
+        if !overflows && let Some(to) = destination.and_then(|(lid, _)| hfi_with(lid)) {
+            return self.enqueue(world, to, packet, origin);
+        }
+        self.free_room(from, &packet, origin);
+        match destination {
+            _ if overflows => self.drop_packet(world, packet, DropReason::BufferOverflow),
+            None => self.drop_packet(world, packet, DropReason::TooShort),
+            Some((_, true)) => self.flood(world, from, packet),
+            Some((lid @ (MANAGER_LID | Lid::PERMISSIVE), _)) => {
+                self.deliver_to_manager(world, from, lid, packet)
+            }
+            Some((lid, _)) => self.drop_packet(world, packet, DropReason::NoRoute(lid)),
+        }
+    }
+
+    /// To every other port, members or not: `rvt_mcast_find` filters.
+    fn flood(&mut self, world: &mut World, from: HfiId, packet: Packet) {
+        for to in HfiId::all().take(self.ports.len()) {
+            if to != from && self.ports[to.index()].up {
+                let copy = world.pool.filled(packet.pbc(), packet.contents());
+                self.enqueue(world, to, copy, Origin::Switch);
+            }
+        }
+        world.pool.recycle(packet);
+    }
+
+    fn deliver_to_manager(&mut self, world: &mut World, from: HfiId, lid: Lid, packet: Packet) {
+        let Some((envelope, header, body)) = Envelope::open(&packet) else {
+            return self.drop_packet(world, packet, DropReason::NoRoute(lid));
+        };
+        let manager = self.manager.as_mut().ok_or(Unanswerable);
+        match manager.and_then(|manager| manager.receive(world, from, envelope, header, body)) {
+            Ok(Some(reply)) => self.enqueue(world, from, reply, Origin::Switch),
+            Ok(None) => {}
+            Err(Unanswerable) => {
+                self.counters.not_modelled += 1;
+                let gap = Gap::Management {
+                    class: header.class,
+                    method: header.method,
+                    attribute: header.attribute,
+                };
+                world.tracer.emit(world.agenda.now(), Node::Switch, Event::NotModelled(gap));
+            }
+        }
+        world.pool.recycle(packet);
+    }
+
+    #[inline]
+    fn enqueue(&mut self, world: &mut World, to: HfiId, packet: Packet, origin: Origin) {
+        let refusal = match (self.ports.get_mut(to.index()).filter(|port| port.up), origin) {
+            (None, _) => DropReason::NoRoute(lid_of(to)),
+            (Some(port), Origin::Switch) if port.own_blocks + packet.credits() > RECEIVE_BUFFER_BLOCKS => {
+                DropReason::BufferOverflow
+            }
+            // It would never get credits.
+            _ if !packet.vl().exists() => DropReason::UnsupportedVl(packet.vl()),
+            (Some(port), _) => {
+                if let Origin::Switch = origin {
+                    port.own_blocks += packet.credits();
+                }
+                port.enqueue(packet, origin);
+                return self.send_next(world, to);
+            }
+        };
+        if let Origin::Port(..) = origin {
+            self.free_room(to, &packet, origin);
+        }
+        self.drop_packet(world, packet, refusal);
+    }
+
+    #[inline]
+    fn send_next(&mut self, world: &mut World, to: HfiId) {
+        let port = &mut self.ports[to.index()];
+        if !port.wire_free.is_set()
+            && let Some((packet, origin)) = port.dequeue()
+        {
+            let free = world.agenda.now() + world.timing.wire_time(&packet);
+            port.wire_free.set(&mut world.agenda.clock(Node::Switch), free);
+            self.free_room(to, &packet, origin);
+            self.counters.forwarded += 1;
+            self.transmitted.push_back((to, Signal::Packet(packet)));
+        }
+    }
+
+    /// `packet` no longer waits for the port to `to`.
+    #[inline]
+    fn free_room(&mut self, to: HfiId, packet: &Packet, origin: Origin) {
+        let (vl, blocks): (Vl, u32) = (packet.vl(), packet.credits());
+        match origin {
+            Origin::Switch => self.ports[to.index()].own_blocks -= blocks,
+            Origin::Port(from, link_up) if self.ports[from.index()].link_ups == link_up => {
+                self.ports[from.index()].buffered_blocks -= blocks;
+                self.transmitted.push_back((from, Signal::Credits(vl, blocks)));
+            }
+            Origin::Port(..) => {}
+        }
+    }
+
+    #[cold]
+    fn drop_packet(&mut self, world: &mut World, packet: Packet, reason: DropReason) {
+        self.counters.dropped += 1;
+        world.tracer.emit(world.agenda.now(), Node::Switch, Event::Dropped(packet.wire_bytes(), reason));
+        world.pool.recycle(packet);
+    }
+}

@@ -1,0 +1,39 @@
+//! What the card has around the chip. None of it is reset with the PCI function.
+
+mod cable;
+mod eprom;
+mod i2c;
+mod sbus;
+
+use hfi1_bus::Bus;
+use hfi1_csr::fields::QsfpPins;
+use hfi1_csr::reg::ASIC_QSFP1_OUT;
+use hfi1_csr::{Csr, Write};
+
+use self::cable::Cage;
+use self::eprom::Eprom;
+
+#[derive(Default)]
+pub(crate) struct Board {
+    pub(crate) eprom: Eprom,
+    cage: Cage,
+}
+
+impl Board {
+    /// Required by `init_chip`, which raises the outputs again because an FLR has lowered them.
+    pub(crate) fn reset(&mut self, bus: &mut Bus) {
+        bus.regs.set(ASIC_QSFP1_OUT, (), QsfpPins::new());
+        self.cage.pins_written(bus);
+    }
+
+    #[inline]
+    pub(crate) fn written(&mut self, bus: &mut Bus, write: &Write) {
+        match write.csr {
+            Csr::ASIC_CFG_SBUS_REQUEST(()) => sbus::request_written(bus.regs),
+            Csr::ASIC_CFG_SBUS_EXECUTE(()) => sbus::execute_written(bus.regs, write),
+            Csr::ASIC_EEP_ADDR_CMD(()) => self.eprom.command(bus, write.fields()),
+            Csr::ASIC_QSFP1_OE(()) | Csr::ASIC_QSFP1_OUT(()) => self.cage.pins_written(bus),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! What the 8051 tells the host unasked.
+
+use std::collections::VecDeque;
+
+use hfi1_bus::Bus;
+use hfi1_csr::banks;
+use hfi1_csr::flags::HostMessages;
+use hfi1_csr::reg::DC_DC8051_DBG_ERR_INFO_SET_BY_8051 as UNREAD;
+use hfi1_wire::IdleMessage;
+
+const SET_BY_8051: u64 = 1;
+/// A neighbour that sends more before the host reads any loses the oldest.
+const MAX_IDLE_MESSAGES: usize = 8;
+
+pub(super) fn post(bus: &mut Bus, message: HostMessages) {
+    bus.regs.update(UNREAD, (), |unread| unread | message);
+    bus.flag(banks::DC8051, (), SET_BY_8051);
+}
+
+/// Assumed: a read takes the messages. `handle_8051_interrupt` would act on stale ones again.
+pub(super) fn take(bus: &mut Bus) -> HostMessages {
+    let unread = bus.regs.get(UNREAD, ());
+    bus.regs.set(UNREAD, (), HostMessages::empty());
+    unread
+}
+
+/// The neighbour's idle messages, which the host fetches one for each announcement.
+#[derive(Default)]
+pub(super) struct IdleInbox {
+    messages: VecDeque<IdleMessage>,
+    announced: bool,
+}
+
+impl IdleInbox {
+    pub(super) fn add(&mut self, bus: &mut Bus, message: IdleMessage) {
+        if self.messages.len() == MAX_IDLE_MESSAGES {
+            self.messages.pop_front();
+        }
+        self.messages.push_back(message);
+        self.announce(bus);
+    }
+
+    pub(super) fn fetch(&mut self, bus: &mut Bus) -> Option<IdleMessage> {
+        let message = self.messages.pop_front();
+        self.announced = false;
+        self.announce(bus);
+        message
+    }
+
+    /// Not together with the link-up: `handle_8051_interrupt` would take this first, and discard it.
+    pub(super) fn announce(&mut self, bus: &mut Bus) {
+        if !self.announced
+            && !self.messages.is_empty()
+            && !bus.regs.get(UNREAD, ()).contains(HostMessages::LINK_UP)
+        {
+            self.announced = true;
+            post(bus, HostMessages::IDLE_MESSAGE);
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! The physical and logical states of the port.
+
+use hfi1_bus::{Alarm, Bus, Timer, Transfer};
+use hfi1_csr::banks;
+use hfi1_csr::flags::HostMessages;
+use hfi1_csr::reg::{DC_DC8051_STS_CUR_STATE, DCC_CFG_PORT_CONFIG};
+use hfi1_trace::{Event, Gap, LogicalState, Mistake, PhysicalState};
+use hfi1_wire::{Line, Signal};
+
+use super::messages::{self, IdleInbox};
+use super::neighbour::{self, DownReason};
+use super::ram::Ram;
+
+/// In `DCC_ERR_FLG`. The driver counts it as a link-down.
+const LINK_ERROR: u64 = 1 << 19;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Offline,
+    Disabled,
+    /// Polling, and not yet to be found by the neighbour.
+    Tuning,
+    Offering,
+    /// The host is looking at the neighbour's offer.
+    Verifying,
+    Accepted,
+    /// In the given state, which is not Down.
+    Up(LogicalState),
+}
+
+pub(super) struct Training {
+    phase: Phase,
+    /// The last that was heard from the other end.
+    neighbour: Line,
+    /// Whether the host has been seen to finish a probe.
+    host_ready: bool,
+    alarm: Alarm,
+    pub(super) inbox: IdleInbox,
+}
+
+impl Default for Training {
+    fn default() -> Self {
+        Self {
+            phase: Phase::Offline,
+            neighbour: Line::Quiet(None),
+            host_ready: false,
+            alarm: Alarm::new(Timer::Training),
+            inbox: IdleInbox::default(),
+        }
+    }
+}
+
+impl Training {
+    #[inline]
+    pub(super) fn logical(&self) -> LogicalState {
+        if let Phase::Up(state) = self.phase { state } else { LogicalState::Down }
+    }
+
+    fn physical(&self) -> PhysicalState {
+        match self.phase {
+            Phase::Offline => PhysicalState::Offline,
+            Phase::Disabled => PhysicalState::Disabled,
+            Phase::Tuning | Phase::Offering => PhysicalState::Polling,
+            Phase::Verifying | Phase::Accepted => PhysicalState::VerifyCap,
+            Phase::Up(_) => PhysicalState::LinkUp,
+        }
+    }
+
+    fn enter(&mut self, bus: &mut Bus, phase: Phase) {
+        let before = (self.physical(), self.logical());
+        self.phase = phase;
+        let (physical, logical) = (self.physical(), self.logical());
+        bus.regs.update(DC_DC8051_STS_CUR_STATE, (), |state| state.with_physical(physical as u8));
+        bus.regs.update(DCC_CFG_PORT_CONFIG, (), |config| config.with_link_state(logical as u8));
+        if (physical, logical) != before {
+            bus.trace(Event::LinkState(physical, logical));
+        }
+    }
+
+    /// The host asks for the physical state with this `code`, and gives the neighbour `reason` if it leaves.
+    pub(super) fn request(&mut self, bus: &mut Bus, ram: &mut Ram, code: u8, reason: u8) {
+        let is = |state: PhysicalState| code == state as u8;
+        match self.phase {
+            // No message to the host: handled late, it would bounce the next attempt.
+            _ if is(PhysicalState::Offline) => self.leave(bus, ram, DownReason::HostAsked, Some(reason)),
+            Phase::Offline | Phase::Disabled if is(PhysicalState::Disabled) => {
+                self.enter(bus, Phase::Disabled)
+            }
+            Phase::Offline | Phase::Disabled if is(PhysicalState::Polling) => {
+                self.enter(bus, Phase::Tuning);
+                self.schedule_offer(bus);
+            }
+            Phase::Verifying if is(PhysicalState::LinkUp) => {
+                self.enter(bus, Phase::Accepted);
+                say(bus, Line::Accepted);
+                self.follow_neighbour(bus, ram);
+            }
+            // The neighbour left while the host was looking at its offer.
+            Phase::Offline if is(PhysicalState::LinkUp) => {}
+            _ if is(PhysicalState::Disabled) || is(PhysicalState::Polling) || is(PhysicalState::LinkUp) => {
+                bus.mistake(Mistake::LinkTransition(code, self.physical()))
+            }
+            _ => bus.not_modelled(Gap::PhysicalState(code)),
+        }
+    }
+
+    /// The logical state shares a register with the MTU, so the host also writes stale ones back.
+    pub(super) fn logical_state_written(&mut self, bus: &mut Bus, code: u8) {
+        let next = match self.logical() {
+            LogicalState::Init => LogicalState::Armed,
+            LogicalState::Armed => LogicalState::Active,
+            LogicalState::Down | LogicalState::Active => return,
+        };
+        if code == next as u8 {
+            self.enter(bus, Phase::Up(next));
+        }
+    }
+
+    /// A card polls for seconds, which lets a probe or an unfreeze end first. The twin waits only for those.
+    pub(super) fn host_became_ready(&mut self, bus: &mut Bus) {
+        self.host_ready = true;
+        if self.phase == Phase::Tuning {
+            self.schedule_offer(bus);
+        }
+    }
+
+    fn schedule_offer(&mut self, bus: &mut Bus) {
+        let due = bus.now() + if self.host_ready { bus.timing.short_polling } else { bus.timing.polling };
+        self.alarm.set(&mut bus.clock, due);
+    }
+
+    pub(super) fn line_changed(&mut self, bus: &mut Bus, ram: &mut Ram, line: Line) {
+        self.neighbour = line;
+        self.follow_neighbour(bus, ram);
+    }
+
+    fn follow_neighbour(&mut self, bus: &mut Bus, ram: &mut Ram) {
+        match (self.phase, self.neighbour) {
+            (Phase::Offering, Line::Offering(offer)) => {
+                neighbour::show_offer(bus, ram, offer);
+                self.enter(bus, Phase::Verifying);
+                messages::post(bus, HostMessages::VERIFY_CAP);
+            }
+            (Phase::Accepted, Line::Accepted | Line::Up) if !self.alarm.is_set() => {
+                let due = bus.now() + bus.timing.link_configuration;
+                self.alarm.set(&mut bus.clock, due);
+            }
+            (Phase::Verifying | Phase::Accepted | Phase::Up(_), Line::Quiet(reason)) => {
+                self.leave(bus, ram, reason.map_or(DownReason::SignalLost, DownReason::NeighbourLeft), None);
+                messages::post(bus, HostMessages::LINK_GOING_DOWN);
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn wake(&mut self, bus: &mut Bus, ram: &mut Ram) {
+        if !self.alarm.rings(&mut bus.clock) {
+            return;
+        }
+        match self.phase {
+            // A link-up before the unfreeze would leave the send contexts disabled for good.
+            Phase::Tuning if !bus.regs.frozen() => {
+                self.enter(bus, Phase::Offering);
+                let offer = neighbour::own_capabilities(bus, ram);
+                say(bus, Line::Offering(offer));
+                self.follow_neighbour(bus, ram);
+            }
+            Phase::Accepted => {
+                neighbour::show_link_up(bus, ram);
+                self.enter(bus, Phase::Up(LogicalState::Init));
+                say(bus, Line::Up);
+                messages::post(bus, HostMessages::LINK_UP);
+            }
+            _ => {}
+        }
+    }
+
+    /// The 8051 stops without a word to anyone. A disabled port stays so.
+    pub(super) fn abort(&mut self, bus: &mut Bus, ram: &mut Ram) {
+        if self.phase != Phase::Disabled {
+            self.leave(bus, ram, DownReason::SignalLost, None);
+        }
+    }
+
+    pub(super) fn reset(&mut self, bus: &mut Bus, ram: &mut Ram) {
+        self.leave(bus, ram, DownReason::SignalLost, None);
+        self.host_ready = false;
+    }
+
+    fn leave(&mut self, bus: &mut Bus, ram: &mut Ram, reason: DownReason, farewell: Option<u8>) {
+        if let Phase::Up(_) = self.phase {
+            neighbour::show_link_down(bus, ram, reason);
+            bus.flag(banks::DCC, (), LINK_ERROR);
+        }
+        if !matches!(self.phase, Phase::Offline | Phase::Disabled | Phase::Tuning) {
+            say(bus, Line::Quiet(farewell));
+        }
+        messages::take(bus);
+        self.inbox = IdleInbox::default();
+        self.alarm.cancel();
+        self.enter(bus, Phase::Offline);
+    }
+}
+
+fn say(bus: &mut Bus, line: Line) {
+    bus.hand_over(Transfer::Transmit(Signal::Line(line)));
+}

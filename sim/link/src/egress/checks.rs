@@ -1,0 +1,116 @@
+//! The send checks, which contexts and engines share. The comparisons are assumed from how the driver sets them up.
+
+use hfi1_csr::fields::{CheckJobKey, CheckOpcode, MaskedLid};
+use hfi1_csr::flags::SendChecks;
+use hfi1_csr::reg::*;
+use hfi1_csr::{RegisterFile, Sender, Slot};
+use hfi1_wire::{Header16, Headers, Lid, LinkHeader, NextHeader, Packet, Vl};
+
+/// One sender's check registers.
+struct Rules {
+    enabled: SendChecks,
+    forbidden_vls: u64,
+    job_key: CheckJobKey,
+    pkey: u64,
+    slid: MaskedLid,
+    opcode: CheckOpcode,
+}
+
+impl Rules {
+    #[inline]
+    fn of(regs: &RegisterFile, sender: Sender) -> Self {
+        match sender {
+            Sender::Pio(context) => Self {
+                enabled: regs.get(SEND_CTXT_CHECK_ENABLE, context),
+                forbidden_vls: regs.get(SEND_CTXT_CHECK_VL, context),
+                job_key: regs.get(SEND_CTXT_CHECK_JOB_KEY, context),
+                pkey: regs.get(SEND_CTXT_CHECK_PARTITION_KEY, context),
+                slid: regs.get(SEND_CTXT_CHECK_SLID, context),
+                opcode: regs.get(SEND_CTXT_CHECK_OPCODE, context),
+            },
+            Sender::Sdma(engine) => Self {
+                enabled: regs.get(SEND_DMA_CHECK_ENABLE, engine),
+                forbidden_vls: regs.get(SEND_DMA_CHECK_VL, engine),
+                job_key: regs.get(SEND_DMA_CHECK_JOB_KEY, engine),
+                pkey: regs.get(SEND_DMA_CHECK_PARTITION_KEY, engine),
+                slid: regs.get(SEND_DMA_CHECK_SLID, engine),
+                opcode: regs.get(SEND_DMA_CHECK_OPCODE, engine),
+            },
+        }
+    }
+
+    #[inline]
+    fn allows_job_key(&self, key: u16) -> bool {
+        const PERMISSIVE: u16 = 0xffff;
+        (key ^ self.job_key.key()) & self.job_key.mask() == 0
+            || key == PERMISSIVE && self.job_key.allow_permissive()
+    }
+}
+
+/// The enabled checks that `packet` fails.
+#[inline]
+pub(super) fn failures(regs: &RegisterFile, sender: Sender, packet: &Packet) -> SendChecks {
+    let rules = Rules::of(regs, sender);
+    if !rules.enabled.contains(SendChecks::ENABLE) {
+        return SendChecks::empty();
+    }
+    let (pbc, vl) = (packet.pbc(), packet.vl());
+    let by_format = |ib, bypass| if pbc.bypass() { bypass } else { ib };
+    let too_small = by_format(SendChecks::TOO_SMALL, SendChecks::BYPASS_TOO_SMALL);
+
+    let mut failed = SendChecks::empty();
+    failed.set(SendChecks::VL, rules.forbidden_vls >> vl.into_bits() & 1 != 0);
+    failed.set(SendChecks::BYPASS, pbc.bypass());
+    failed.set(SendChecks::PBC_TEST, pbc.test_bad_icrc() || pbc.test_end_bad());
+    failed.set(SendChecks::STATIC_RATE, pbc.static_rate() != 0);
+    failed.set(
+        by_format(SendChecks::TOO_LONG, SendChecks::BYPASS_TOO_LONG),
+        vl.exists() && packet.wire_bytes() > longest_packet(regs, vl),
+    );
+    let Some(headers) = packet.headers() else { return (failed | too_small) & rules.enabled };
+
+    failed.set(too_small, announces_bth(&headers) && headers.bth.is_none());
+    failed.set(
+        by_format(SendChecks::VL_MAPPING, SendChecks::BYPASS_VL_MAPPING),
+        Vl::from_bits(regs.byte(SEND_SC2VLT, headers.sc.0.into())) != vl,
+    );
+    failed.set(
+        by_format(SendChecks::BAD_LENGTH, SendChecks::BYPASS_BAD_LENGTH),
+        headers.declared_bytes() != packet.wire_bytes(),
+    );
+    if let LinkHeader::Ib(lrh) = headers.link {
+        // Directed-route packets keep the permissive LID after the port has its own.
+        let directed = vl == Vl::MANAGEMENT && headers.slid() == Lid::PERMISSIVE;
+        failed.set(SendChecks::SLID, !directed && !rules.slid.covers(lrh.slid()));
+        failed.set(SendChecks::RAW, lrh.next_header() == NextHeader::Raw);
+        failed.set(SendChecks::RAW_IPV6, lrh.next_header() == NextHeader::RawIpv6);
+        failed.set(SendChecks::GRH, lrh.next_header() == NextHeader::Grh);
+    }
+    if let Some(bth) = headers.bth {
+        failed.set(SendChecks::OPCODE, (bth.opcode().0 ^ rules.opcode.opcode()) & rules.opcode.mask() != 0);
+    }
+    failed.set(SendChecks::PARTITION_KEY, headers.pkey().is_some_and(|pkey| u64::from(pkey) != rules.pkey));
+    if headers.is_kdeth(regs.get(SEND_BTH_QP, ()).prefix()) {
+        failed |= match headers.kdeth() {
+            Some(kdeth) if rules.allows_job_key(kdeth.job_key()) => SendChecks::KDETH,
+            Some(_) => SendChecks::KDETH | SendChecks::JOB_KEY,
+            None => SendChecks::KDETH | too_small,
+        };
+    } else {
+        failed |= SendChecks::NON_KDETH;
+    }
+    failed & rules.enabled
+}
+
+fn announces_bth(headers: &Headers) -> bool {
+    match headers.link {
+        LinkHeader::Ib(lrh) => matches!(lrh.next_header(), NextHeader::Bth | NextHeader::Grh),
+        LinkHeader::Bypass(header) => matches!(header.l4(), Header16::L4_IB_LOCAL | Header16::L4_IB_GLOBAL),
+    }
+}
+
+/// In bytes. Each register holds four data VLs, and the second holds VL15 above them.
+fn longest_packet(regs: &RegisterFile, vl: Vl) -> usize {
+    let (register, place) = if vl == Vl::MANAGEMENT { (1, 4) } else { (vl.slot() / 4, vl.slot() % 4) };
+    (regs.get(SEND_LEN_CHECK, Slot::at(register)) >> (12 * place) & 0xfff) as usize * 4
+}

@@ -1,0 +1,293 @@
+//! The port's sending side. Each sender's packets leave in order: the oldest is checked, then waits on its VL for
+//! link credits and for the arbiter.
+
+mod arbiter;
+mod checks;
+
+use std::collections::VecDeque;
+
+use hfi1_bus::{Alarm, Bus, Departure, Release, Timer, Transfer};
+use hfi1_csr::fields::{SendCtrl, VlCredit};
+use hfi1_csr::flags::{SendChecks, send_counter};
+use hfi1_csr::reg::*;
+use hfi1_csr::{Csr, Each, Instance, RegisterFile, Sender, Slot, Source, Write, banks};
+use hfi1_trace::{DropReason, LogicalState};
+use hfi1_wire::{BLOCK_BYTES, CreditLedger, CreditLimits, Packet, Pbc, Signal, Vl, VlLimit};
+
+use self::arbiter::{Arbiter, Candidates};
+
+/// Bits of `SEND_EGRESS_ERR_STATUS`.
+const INCORRECT_LINK_STATE: u64 = 1 << 5;
+const FIRST_ENGINE_DISALLOWED: u64 = 1 << 16;
+
+pub(crate) struct Egress {
+    queues: Each<Sender, VecDeque<(Packet, Release)>>,
+    /// For each VL, the senders whose oldest packet has passed its checks and waits there.
+    lanes: [VecDeque<Sender>; Vl::LANES],
+    /// The sender whose packet is on the wire, with its PBC if it has yet to hear of that.
+    sending: Option<(Sender, Option<Pbc>)>,
+    wire_free: Alarm,
+    state: LogicalState,
+    arbiter: Arbiter,
+    ledger: CreditLedger,
+    limits: CreditLimits,
+}
+
+impl Default for Egress {
+    fn default() -> Self {
+        Self {
+            queues: Each::default(),
+            lanes: Default::default(),
+            sending: None,
+            wire_free: Alarm::new(Timer::EgressFree),
+            state: LogicalState::Down,
+            arbiter: Arbiter::default(),
+            ledger: CreditLedger::default(),
+            limits: CreditLimits::default(),
+        }
+    }
+}
+
+impl Egress {
+    #[inline]
+    pub(crate) fn launch(&mut self, bus: &mut Bus, sender: Sender, packet: Packet, release: Release) {
+        self.queues[sender].push_back((packet, release));
+        if self.queues[sender].len() == 1 && !self.is_sending(sender) {
+            self.present_oldest(bus, sender);
+            self.send_next(bus);
+        }
+        self.show_occupancy(bus.regs, sender);
+    }
+
+    pub(crate) fn withdraw(&mut self, bus: &mut Bus, sender: Sender) {
+        self.lanes.iter_mut().for_each(|lane| lane.retain(|&waiting| waiting != sender));
+        self.sending.take_if(|(on_wire, _)| *on_wire == sender);
+        self.abandon_queue(bus, sender);
+        self.show_occupancy(bus.regs, sender);
+        self.send_next(bus);
+    }
+
+    fn abandon_queue(&mut self, bus: &mut Bus, sender: Sender) {
+        self.queues[sender].drain(..).for_each(|(packet, _)| bus.abandon(sender, packet));
+    }
+
+    #[inline]
+    pub(crate) fn written(&mut self, bus: &mut Bus, write: &Write) {
+        match write.csr {
+            Csr::SEND_CTRL(()) => {
+                if write.fields::<SendCtrl>().credit_manager_reset() {
+                    self.ledger = CreditLedger::default();
+                }
+                self.present_again(bus);
+            }
+            Csr::SEND_CM_GLOBAL_CREDIT(()) | Csr::SEND_CM_CREDIT_VL(_) | Csr::SEND_CM_CREDIT_VL15(()) => {
+                self.limits = credit_limits(bus.regs);
+                self.send_next(bus);
+            }
+            Csr::SEND_LOW_PRIORITY_LIST(_) | Csr::SEND_HIGH_PRIORITY_LIST(_) => self.send_next(bus),
+            _ => {}
+        }
+    }
+
+    #[inline]
+    pub(crate) fn follow_state(&mut self, bus: &mut Bus, state: LogicalState) {
+        if std::mem::replace(&mut self.state, state) != state {
+            if state == LogicalState::Down {
+                self.ledger = CreditLedger::default();
+            }
+            self.present_again(bus);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn refund(&mut self, bus: &mut Bus, vl: Vl, blocks: u32) {
+        bus.regs.count(DCC_PRF_RX_FLOW_CRTL_CNT, (), 1);
+        self.ledger.refund(vl, blocks);
+        self.send_next(bus);
+    }
+
+    /// The value of `SEND_CM_CREDIT_USED_STATUS`.
+    pub(crate) fn overdrawn_lanes(&self) -> u64 {
+        Vl::all()
+            .filter(|&vl| self.ledger.overdrawn(&self.limits, vl))
+            .map(|vl| 1 << (48 + vl.into_bits()))
+            .sum()
+    }
+
+    #[inline]
+    pub(crate) fn wake(&mut self, bus: &mut Bus) {
+        if !self.wire_free.rings(&mut bus.clock) {
+            return;
+        }
+        if let Some((sender, unreported)) = self.sending.take() {
+            if let Some(pbc) = unreported {
+                bus.hand_over(Transfer::Departed(sender, pbc, Departure::Gone));
+            }
+            self.present_oldest(bus, sender);
+        }
+        self.send_next(bus);
+    }
+
+    fn is_sending(&self, sender: Sender) -> bool {
+        self.sending.is_some_and(|(on_wire, _)| on_wire == sender)
+    }
+
+    /// Puts the sender in line with its oldest packet that may leave, and drops those before it.
+    #[inline]
+    fn present_oldest(&mut self, bus: &mut Bus, sender: Sender) {
+        while let Some((packet, _)) = self.queues[sender].front() {
+            let Some(reason) = self.objection(bus.regs, sender, packet) else {
+                self.lanes[packet.vl().slot()].push_back(sender);
+                break;
+            };
+            if let Some((packet, _)) = self.queues[sender].pop_front() {
+                self.refuse(bus, sender, packet, reason);
+            }
+        }
+        self.show_occupancy(bus.regs, sender);
+    }
+
+    /// Judges the waiting packets anew, after a change of the port's state or of the VLs that it supports.
+    fn present_again(&mut self, bus: &mut Bus) {
+        for sender in std::mem::take(&mut self.lanes).into_iter().flatten() {
+            self.present_oldest(bus, sender);
+        }
+        self.send_next(bus);
+    }
+
+    /// While the link is down packets wait, for the freeze that follows takes them back.
+    #[inline]
+    fn objection(&self, regs: &RegisterFile, sender: Sender, packet: &Packet) -> Option<DropReason> {
+        let (failed, vl) = (checks::failures(regs, sender, packet), packet.vl());
+        if !failed.is_empty() {
+            Some(DropReason::SendCheck(sender, failed))
+        } else if vl == Vl::MANAGEMENT {
+            None
+        } else if !vl.exists() || regs.get(SEND_CTRL, ()).unsupported_vls() >> vl.into_bits() & 1 != 0 {
+            Some(DropReason::UnsupportedVl(vl))
+        } else {
+            matches!(self.state, LogicalState::Init | LogicalState::Armed)
+                .then_some(DropReason::PortState(self.state))
+        }
+    }
+
+    #[cold]
+    fn refuse(&mut self, bus: &mut Bus, sender: Sender, packet: Packet, reason: DropReason) {
+        let pbc = packet.pbc();
+        bus.drop_outgoing(packet, reason);
+        let departure = match reason {
+            DropReason::SendCheck(_, failed) => {
+                self.report_failed_checks(bus, sender, failed);
+                Departure::Refused
+            }
+            DropReason::UnsupportedVl(_) => {
+                bus.regs.count(SEND_COUNTER_ARRAY32, send_counter::UNSUP_VL_ERR, 1);
+                Departure::Gone
+            }
+            _ => {
+                bus.regs.count(SEND_COUNTER_ARRAY32, send_counter::DROPPED, 1);
+                bus.flag(banks::EGRESS, (), INCORRECT_LINK_STATE);
+                Departure::Gone
+            }
+        };
+        bus.hand_over(Transfer::Departed(sender, pbc, departure));
+    }
+
+    fn report_failed_checks(&mut self, bus: &mut Bus, sender: Sender, failed: SendChecks) {
+        bus.regs.count(SEND_COUNTER_ARRAY32, send_counter::HEADERS_ERR, 1);
+        bus.regs.update(SEND_EGRESS_ERR_INFO, (), |info| info | failed);
+        bus.regs.set(SEND_EGRESS_ERR_SOURCE, (), sender.index() as u64);
+        match sender {
+            // The context is about to halt, and nothing may overtake that.
+            Sender::Pio(_) => self.abandon_queue(bus, sender),
+            Sender::Sdma(engine) => bus.flag(banks::EGRESS, (), FIRST_ENGINE_DISALLOWED << engine.index()),
+        }
+    }
+
+    /// Starts a packet, if the wire is free and one may go.
+    #[inline]
+    pub(crate) fn send_next(&mut self, bus: &mut Bus) {
+        if self.wire_free.is_set()
+            || self.lanes.iter().all(VecDeque::is_empty)
+            || self.state == LogicalState::Down
+            || bus.regs.frozen()
+            || !bus.regs.get(SEND_CTRL, ()).enable()
+        {
+            return;
+        }
+        let candidates: Candidates = std::array::from_fn(|lane| {
+            let (packet, _) = self.queues[*self.lanes[lane].front()?].front()?;
+            self.ledger.affords(&self.limits, packet.vl(), packet.credits()).then(|| packet.credits())
+        });
+        if let Some(vl) = self.arbiter.choose(bus.regs, &candidates)
+            && let Some(sender) = self.lanes[vl.slot()].pop_front()
+            && let Some((packet, release)) = self.queues[sender].pop_front()
+        {
+            self.transmit(bus, sender, packet, release);
+        }
+    }
+
+    #[inline]
+    fn transmit(&mut self, bus: &mut Bus, sender: Sender, packet: Packet, release: Release) {
+        let pbc = packet.pbc();
+        let silent_clocks = u64::from(pbc.static_rate()) + bus.regs.get(SEND_STATIC_RATE_CONTROL, ());
+        let free = bus.now() + bus.timing.wire_time(&packet) + bus.timing.core_clock * silent_clocks;
+        self.wire_free.set(&mut bus.clock, free);
+        self.sending = Some((sender, (release == Release::Late).then_some(pbc)));
+        self.ledger.spend(packet.vl(), packet.credits());
+        count(bus, sender, &packet);
+        bus.hand_over(Transfer::Transmit(Signal::Packet(packet)));
+        if release == Release::Early {
+            bus.hand_over(Transfer::Departed(sender, pbc, Departure::Gone));
+        }
+        if pbc.interrupt() {
+            bus.raise(Source::PBC);
+        }
+    }
+
+    #[inline]
+    fn show_occupancy(&self, regs: &mut RegisterFile, sender: Sender) {
+        let packets = self.queues[sender].len() as u64 + u64::from(self.is_sending(sender));
+        match sender {
+            Sender::Pio(context) => regs.set(SEND_EGRESS_CTXT_STATUS, context, packets),
+            Sender::Sdma(engine) => regs.set(SEND_EGRESS_SEND_DMA_STATUS, engine, packets),
+        }
+    }
+}
+
+fn credit_limits(regs: &RegisterFile) -> CreditLimits {
+    let global = regs.get(SEND_CM_GLOBAL_CREDIT, ());
+    let blocks = |units: u32| units * (8 << global.unit()) / BLOCK_BYTES as u32;
+    let limit =
+        |credit: VlCredit| VlLimit { dedicated: blocks(credit.dedicated()), shared: blocks(credit.shared()) };
+    let lanes = std::array::from_fn(|lane| {
+        limit(
+            Slot::new(lane)
+                .map_or(regs.get(SEND_CM_CREDIT_VL15, ()), |lane| regs.get(SEND_CM_CREDIT_VL, lane)),
+        )
+    });
+    CreditLimits { lanes, shared: blocks(global.shared_limit()), total: blocks(global.total_limit()) }
+}
+
+#[inline]
+fn count(bus: &mut Bus, sender: Sender, packet: &Packet) {
+    let lane = packet.vl().slot();
+    bus.regs.count(SEND_COUNTER_ARRAY64, send_counter::PACKETS, 1);
+    bus.regs.count(SEND_COUNTER_ARRAY64, send_counter::DWORDS, packet.wire_bytes() / 4);
+    bus.regs.count(SEND_COUNTER_ARRAY64, send_counter::vl_packets(lane), 1);
+    bus.regs.count(SEND_COUNTER_ARRAY64, send_counter::vl_flits(lane), packet.flits());
+    bus.regs.count(DCC_PRF_PORT_XMIT_PKTS_CNT, (), 1);
+    bus.regs.count(DCC_PRF_PORT_XMIT_DATA_CNT, (), packet.flits());
+    if packet.headers().is_some_and(|headers| headers.is_multicast()) {
+        bus.regs.count(DCC_PRF_PORT_XMIT_MULTICAST_CNT, (), 1);
+    }
+    if packet.is_management() {
+        bus.counters.mad_packets += 1;
+        return;
+    }
+    bus.counters.tx_bytes += packet.wire_bytes() as u64;
+    match sender {
+        Sender::Pio(_) => bus.counters.pio_packets += 1,
+        Sender::Sdma(_) => bus.counters.sdma_packets += 1,
+    }
+}

@@ -1,0 +1,102 @@
+//! The port's receiving side: the buffer whose room the neighbour's credits stand for.
+
+use hfi1_bus::{Bus, Clock, DelayLine, Time, Timer, Timing, Transfer};
+use hfi1_csr::flags::rcv_counter;
+use hfi1_csr::reg::*;
+use hfi1_csr::{RegisterFile, Slot};
+use hfi1_trace::{DropReason, LogicalState};
+use hfi1_wire::{Headers, LinkHeader, Packet, RECEIVE_BUFFER_BLOCKS, Signal, Vl};
+
+pub(crate) struct Ingress {
+    arriving: DelayLine<Packet>,
+    buffered_blocks: u32,
+}
+
+impl Default for Ingress {
+    fn default() -> Self {
+        Self { arriving: DelayLine::new(Timer::CablePacket), buffered_blocks: 0 }
+    }
+}
+
+impl Ingress {
+    /// A packet's CRC comes last, so nothing is done with it before all of it is here.
+    #[inline]
+    pub(crate) fn expect(&mut self, clock: &mut Clock, timing: &Timing, first_flit: Time, packet: Packet) {
+        self.arriving.push(clock, first_flit + timing.wire_time(&packet) + timing.receive_pipeline, packet);
+    }
+
+    #[inline]
+    pub(crate) fn wake(&mut self, bus: &mut Bus, state: LogicalState) {
+        while let Some(packet) = self.arriving.pop(&mut bus.clock) {
+            self.buffered_blocks += packet.credits();
+            match self.admit(bus.regs, state, &packet) {
+                Ok(()) => bus.hand_over(Transfer::Arrived(packet)),
+                Err(reason) => {
+                    bus.regs.count(DCC_ERR_DROPPED_PKT_CNT, (), 1);
+                    bus.count_incoming_drop(&packet, reason);
+                    self.release(bus, packet, state != LogicalState::Down);
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn admit(&self, regs: &mut RegisterFile, state: LogicalState, packet: &Packet) -> Result<(), DropReason> {
+        let management = packet.vl() == Vl::MANAGEMENT;
+        if state < if management { LogicalState::Init } else { LogicalState::Armed } {
+            return Err(DropReason::PortState(state));
+        }
+        let headers = packet.headers();
+        count(regs, packet, headers.as_ref());
+        if self.buffered_blocks > RECEIVE_BUFFER_BLOCKS {
+            regs.count(RCV_COUNTER_ARRAY32, rcv_counter::BUF_OVFL, 1);
+            return Err(DropReason::BufferOverflow);
+        }
+        // Assumed: the register has no room for a 16B address, and software checks those and VL15 itself.
+        match headers {
+            Some(headers @ Headers { link: LinkHeader::Ib(lrh), .. })
+                if !management
+                    && !headers.is_multicast()
+                    && !regs.get(DCC_CFG_PORT_CONFIG1, ()).covers(lrh.dlid()) =>
+            {
+                Err(DropReason::WrongLid(headers.dlid()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn release(&mut self, bus: &mut Bus, packet: Packet, link_up: bool) {
+        self.buffered_blocks -= packet.credits();
+        if link_up {
+            bus.regs.count(DCC_PRF_TX_FLOW_CRTL_CNT, (), 1);
+            bus.hand_over(Transfer::Transmit(Signal::Credits(packet.vl(), packet.credits())));
+        }
+        bus.pool.recycle(packet);
+    }
+}
+
+#[inline]
+fn count(regs: &mut RegisterFile, packet: &Packet, headers: Option<&Headers>) {
+    let lane = Slot::at(packet.vl().slot());
+    regs.count(DCC_PRF_PORT_RCV_PKTS_CNT, (), 1);
+    regs.count(DCC_PRF_PORT_RCV_DATA_CNT, (), packet.flits());
+    regs.count(DCC_PRF_PORT_VL_RCV_PKTS_CNT, lane, 1);
+    regs.count(DCC_PRF_PORT_VL_RCV_DATA_CNT, lane, packet.flits());
+    let Some(headers) = headers else { return };
+    let (fecn, becn) = match headers.link {
+        LinkHeader::Bypass(header) => (header.fecn(), header.becn()),
+        LinkHeader::Ib(_) => headers.bth.map_or((false, false), |bth| (bth.fecn(), bth.becn())),
+    };
+    if headers.is_multicast() {
+        regs.count(DCC_PRF_PORT_RCV_MULTICAST_PKT_CNT, (), 1);
+    }
+    if fecn {
+        regs.count(DCC_PRF_PORT_RCV_FECN_CNT, (), 1);
+        regs.count(DCC_PRF_PORT_VL_RCV_FECN_CNT, lane, 1);
+    }
+    if becn {
+        regs.count(DCC_PRF_PORT_RCV_BECN_CNT, (), 1);
+        regs.count(DCC_PRF_PORT_VL_RCV_BECN_CNT, lane, 1);
+    }
+}

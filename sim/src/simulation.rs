@@ -1,0 +1,139 @@
+//! Chips, cables and one clock.
+
+use hfi1_bus::{Counters, Host, Sink, Time, Tracer, World};
+use hfi1_chip::Chip;
+use hfi1_csr::{HfiId, Instance};
+use hfi1_fabric::{Switch, SwitchCounters};
+use hfi1_trace::{EventSet, Node};
+
+use crate::{Fabric, Input, OutOfRange, Setup, SetupError, Space};
+
+/// Some HFIs, the fabric between them and the host that they reach by DMA.
+///
+/// It does no I/O and reads no clock. The same inputs at the same times give the same outputs, however time is
+/// stepped in between and whatever is traced.
+pub struct Simulation<H> {
+    world: World,
+    host: H,
+    chips: Vec<Chip>,
+    /// Without one, the two chips share a cable.
+    switch: Option<Switch>,
+}
+
+impl<H: Host> Simulation<H> {
+    /// Powers everything on, at time zero.
+    pub fn new(setup: Setup, mut host: H) -> Result<Self, SetupError> {
+        setup.check()?;
+        let mut world = World { timing: setup.timing, ..World::default() };
+        let chips = HfiId::all().take(setup.hfis).map(|hfi| Chip::new(hfi, &mut world, &mut host)).collect();
+        let switch = (setup.fabric != Fabric::Cable)
+            .then(|| Switch::new(setup.hfis, setup.fabric == Fabric::ManagedSwitch));
+        Ok(Self { world, host, chips, switch })
+    }
+
+    /// From now on, gives the `enabled` events to `sink`.
+    pub fn trace(&mut self, enabled: EventSet, sink: impl Sink + 'static) {
+        self.world.tracer = Tracer::new(enabled, sink);
+    }
+
+    /// Its HFIs, in order.
+    pub fn hfis(&self) -> impl Iterator<Item = HfiId> + use<H> {
+        HfiId::all().take(self.chips.len())
+    }
+
+    /// The host.
+    pub fn host(&self) -> &H {
+        &self.host
+    }
+
+    /// The host, to change its memory.
+    pub fn host_mut(&mut self) -> &mut H {
+        &mut self.host
+    }
+
+    /// What an HFI has done so far. Panics if it is not one of [`Self::hfis`].
+    pub fn counters(&self, hfi: HfiId) -> &Counters {
+        self.chips[hfi.index()].counters()
+    }
+
+    /// What the switch has done so far, if there is one.
+    pub fn switch_counters(&self) -> Option<&SwitchCounters> {
+        self.switch.as_ref().map(Switch::counters)
+    }
+
+    /// The present.
+    pub fn now(&self) -> Time {
+        self.world.agenda.now()
+    }
+
+    /// When something may next happen without an input.
+    pub fn next_due(&self) -> Option<Time> {
+        self.world.agenda.next_due()
+    }
+
+    /// Runs the next event, unless it is due after `limit`. Tells whether it ran one.
+    #[inline]
+    pub fn step(&mut self, limit: Time) -> bool {
+        match self.world.agenda.pop(limit) {
+            Some((Node::Hfi(hfi), timer)) => {
+                self.chips[hfi.index()].wake(&mut self.world, &mut self.host, timer);
+                self.carry_from(hfi);
+            }
+            Some((Node::Switch, timer)) => {
+                if let Some(switch) = &mut self.switch {
+                    switch.wake(&mut self.world, timer);
+                    while let Some((hfi, signal)) = switch.next_transmitted() {
+                        self.chips[hfi.index()].receive(&mut self.world, signal);
+                    }
+                }
+            }
+            None => return false,
+        }
+        true
+    }
+
+    /// Runs all that is due by `limit`, and moves the clock there. A time in the past changes nothing.
+    #[inline]
+    pub fn run_until(&mut self, limit: Time) {
+        while self.step(limit) {}
+        self.world.agenda.idle_until(limit);
+    }
+
+    /// Runs until `at`, or not at all if that is past, and then gives `hfi` an input.
+    #[inline]
+    pub fn apply(&mut self, at: Time, hfi: HfiId, input: Input) -> Result<(), OutOfRange> {
+        self.run_until(at.max(self.now()));
+        let chip = self.chips.get_mut(hfi.index()).ok_or(OutOfRange)?;
+        let (world, host) = (&mut self.world, &mut self.host);
+        match input {
+            Input::Read { space, offset, into } => {
+                space.check(offset, into.len())?;
+                match space {
+                    Space::Config => chip.read_config(offset, into),
+                    Space::Bar => chip.read_bar(world, host, offset, into),
+                }
+            }
+            Input::Write { space, offset, data } => {
+                space.check(offset, data.len())?;
+                match space {
+                    Space::Config => chip.write_config(world, host, offset, data),
+                    Space::Bar => chip.write_bar(world, host, offset, data),
+                }
+            }
+            Input::Reset => chip.reset(world, host),
+        }
+        self.carry_from(hfi);
+        Ok(())
+    }
+
+    /// Takes what `hfi` has put into its cable to the other end.
+    #[inline]
+    fn carry_from(&mut self, hfi: HfiId) {
+        while let Some(signal) = self.chips[hfi.index()].next_transmitted() {
+            match &mut self.switch {
+                Some(switch) => switch.receive(&mut self.world, hfi, signal),
+                None => self.chips[hfi.index() ^ 1].receive(&mut self.world, signal),
+            }
+        }
+    }
+}
