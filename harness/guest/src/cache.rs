@@ -4,6 +4,7 @@ use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::thread;
 
+use rustix::io::FdFlags;
 use sha2::{Digest, Sha256};
 
 use crate::error::{IoContext, Result};
@@ -27,6 +28,17 @@ pub(crate) struct Workspace {
     pub(crate) scratch: PathBuf,
 }
 
+/// The right to build. Child processes inherit it: when a run is killed, the `tar` that it started lives on
+/// for a moment, and the next run must wait until that has stopped writing.
+struct Lock(File);
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing would not do, as another thread's QEMU may have inherited the file.
+        let _ = self.0.unlock();
+    }
+}
+
 impl Cache {
     pub(crate) fn new(folder: PathBuf, interrupt: Interrupt) -> Self {
         Self { folder, interrupt }
@@ -48,24 +60,24 @@ impl Cache {
             if !entry.exists() {
                 let workspace = self.fresh_workspace()?;
                 let built = build(&workspace);
-                remove(&workspace.scratch)?;
-                built?;
-                rustix::fs::syncfs(&lock).on_file("write", &workspace.entry)?;
+                built.and(remove(&workspace.scratch))?;
+                rustix::fs::syncfs(&lock.0).on_file("write", &workspace.entry)?;
                 fs::rename(&workspace.entry, &entry).on_file("create", &entry)?;
             }
         }
         Ok(entry)
     }
 
-    fn lock(&self) -> Result<File> {
+    fn lock(&self) -> Result<Lock> {
         files::create_folder(&self.folder)?;
         let path = self.folder.join("lock");
         let file = File::create(&path).on_file("create", &path)?;
+        rustix::io::fcntl_setfd(&file, FdFlags::empty()).on_file("lock", &path)?;
         let mut waiting = None;
         loop {
             match file.try_lock() {
                 Err(TryLockError::WouldBlock) => self.interrupt.check()?,
-                locked => return locked.map(|()| file).on_file("lock", &path),
+                locked => return locked.map(|()| Lock(file)).on_file("lock", &path),
             }
             waiting.get_or_insert_with(|| Step::spinner("Waiting for another run to fill the cache"));
             thread::sleep(POLL_INTERVAL);
@@ -90,6 +102,7 @@ fn remove(folder: &Path) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
+    use std::process::{Command, Stdio};
     use std::sync::atomic::{AtomicUsize, Ordering};
 
     use super::*;
@@ -129,6 +142,22 @@ mod tests {
             }
         });
         assert_eq!(builds.into_inner(), 1);
+    }
+
+    #[test]
+    fn a_builds_children_share_the_lock_until_it_ends() {
+        let folder = tempfile::tempdir().unwrap();
+        let lock = cache_in(&folder).lock().unwrap();
+        let path = folder.path().join("cache/lock").canonicalize().unwrap();
+        let mut child = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
+        let mut open = fs::read_dir(format!("/proc/{}/fd", child.id())).unwrap().flatten();
+        assert!(open.any(|descriptor| descriptor.path().read_link().is_ok_and(|file| file == path)));
+
+        let rival = File::open(&path).unwrap();
+        assert!(rival.try_lock().is_err());
+        drop(lock);
+        assert!(rival.try_lock().is_ok());
+        child.wait().unwrap();
     }
 
     #[test]
