@@ -14,6 +14,9 @@ pub enum Error {
     #[error("Debian 13 has no package {0:?}; check the spelling, for example with `apt-cache search`")]
     UnknownPackage(String),
 
+    #[error("{name:?} stands for several packages; name one of them: {providers}")]
+    VirtualPackage { name: String, providers: String },
+
     #[error("{0:?} is not a module parameter; write KEY=VALUE, with no spaces or quotes, as in krcvqs=2,2")]
     ParameterSyntax(String),
 
@@ -96,6 +99,7 @@ impl Error {
         match self {
             Self::PackageName(_)
             | Self::UnknownPackage(_)
+            | Self::VirtualPackage { .. }
             | Self::PackageConflict(_)
             | Self::ParameterSyntax(_)
             | Self::UnknownParameter { .. }

@@ -54,15 +54,18 @@ impl Apt {
         // apt lists only the files that it lacks, so it is shown a folder without any.
         let mut list = install();
         list.arg("--print-uris").arg(self.option("Dir::Cache::archives", "empty"));
-        let uris = process::run(list, &self.interrupt).map_err(|error| match error {
-            Error::Tool { details, .. } => explain_unresolved(details),
+        // Any quieter, and apt would not say which packages conflict.
+        list.args(["--quiet=1", "--assume-yes"]);
+        let mut listing = Vec::new();
+        process::run_with(list, &self.interrupt, |line| listing.push(line)).map_err(|error| match error {
+            Error::Tool { details, .. } => explain_unresolved(details, &listing),
             other => other,
         })?;
 
         let mut download = install();
         download.arg("--download-only");
         self.fetch(&format!("Fetching {what}"), download, &mirror)?;
-        let names = uris.iter().filter_map(|line| line.rsplit_once("' ")?.1.split(' ').next());
+        let names = listing.iter().filter_map(|line| file_listed(line));
         Ok(names.map(|name| self.folder.join("archives").join(name)).collect())
     }
 
@@ -137,16 +140,30 @@ fn percent_fetched(status: &str) -> Option<u64> {
     status.strip_prefix("dlstatus:")?.split([':', '.']).nth(1)?.parse().ok()
 }
 
-fn explain_unresolved(details: String) -> Error {
+/// Reads a line of the form `'URI' FILE SIZE HASH`.
+fn file_listed(line: &str) -> Option<&str> {
+    line.strip_prefix('\'')?.rsplit_once("' ")?.1.split(' ').next()
+}
+
+/// apt gives its verdict in `details`, and the reasons in its `listing`, indented under a heading.
+fn explain_unresolved(details: String, listing: &[String]) -> Error {
+    let under = |heading: &str| {
+        let rest = listing.iter().skip_while(|line| !line.ends_with(heading)).skip(1);
+        rest.take_while(|line| line.starts_with(' ')).map(String::as_str).collect::<Vec<_>>()
+    };
     let unknown = details.lines().find_map(|line| {
         let without_candidate =
             || line.strip_prefix("E: Package '")?.strip_suffix("' has no installation candidate");
         line.strip_prefix("E: Unable to locate package ").or_else(without_candidate)
     });
-    match unknown {
-        Some(name) => Error::UnknownPackage(name.to_owned()),
-        None if details.contains("broken packages") => Error::PackageConflict(details),
-        None => Error::Tool { program: "apt-get".to_owned(), details },
+    let providers: Vec<_> =
+        under("provided by:").iter().filter_map(|line| line.split_whitespace().next()).collect();
+    let conflicts = under("unmet dependencies:");
+    match unknown.map(str::to_owned) {
+        Some(name) if providers.is_empty() => Error::UnknownPackage(name),
+        Some(name) => Error::VirtualPackage { name, providers: providers.join(", ") },
+        None if conflicts.is_empty() => Error::Tool { program: "apt-get".to_owned(), details },
+        None => Error::PackageConflict(conflicts.join("\n")),
     }
 }
 
@@ -164,15 +181,42 @@ mod tests {
     fn an_unknown_package_is_named() {
         for details in ["E: Unable to locate package awkk", "E: Package 'awkk' has no installation candidate"]
         {
-            let error = explain_unresolved(details.to_owned());
+            let error = explain_unresolved(details.to_owned(), &[]);
             assert!(matches!(error, Error::UnknownPackage(name) if name == "awkk"));
         }
     }
 
     #[test]
+    fn files_are_told_from_the_rest_of_the_listing() {
+        assert_eq!(file_listed("'file:/m/a_1_all.deb' a_2%3a1_all.deb 9 MD5Sum:0"), Some("a_2%3a1_all.deb"));
+        assert_eq!(file_listed("Note, selecting 'bash' for pattern '?essential'"), None);
+    }
+
+    fn explanation(details: &str, listing: &[&str]) -> String {
+        let listing: Vec<_> = listing.iter().map(ToString::to_string).collect();
+        let error = explain_unresolved(details.to_owned(), &listing);
+        assert_eq!(error.exit_code(), 2);
+        error.to_string()
+    }
+
+    #[test]
+    fn a_virtual_package_is_answered_with_its_providers() {
+        let listing = ["Package awk is a virtual package provided by:", "  mawk 1.3", "  gawk 1:5.2", "You"];
+        let message = explanation("E: Package 'awk' has no installation candidate", &listing);
+        assert!(message.ends_with("name one of them: mawk, gawk"), "{message}");
+    }
+
+    #[test]
+    fn a_conflict_names_the_packages() {
+        let listing = ["The following packages have unmet dependencies:", " a : Conflicts: b"];
+        let message = explanation("E: Unable to correct problems, you have held broken packages.", &listing);
+        assert!(message.ends_with("\n a : Conflicts: b"), "{message}");
+    }
+
+    #[test]
     fn a_fault_of_the_machine_is_not_blamed_on_the_user() {
         assert_eq!(
-            explain_unresolved("E: Write error - No space left on device".to_owned()).exit_code(),
+            explain_unresolved("E: Write error - No space left on device".to_owned(), &[]).exit_code(),
             125
         );
     }
