@@ -97,6 +97,22 @@ mod tests {
     }
 
     #[test]
+    fn an_unsuitable_qemu_is_refused_with_the_reason() {
+        let folder = tempfile::tempdir().unwrap();
+        let verdict = |version: &str, device: &str| {
+            let mock = folder.path().join(format!("{version}-{device}"));
+            let script = format!("#!/bin/sh\necho 'QEMU emulator version {version} \"{device}\"'\n");
+            // Were it written by this process, another test's fork could hold it open, and so busy.
+            let install = ["-c", r#"printf %s "$0" > "$1" && chmod +x "$1""#, &script];
+            assert!(Command::new("sh").args(install).arg(&mock).status().unwrap().success());
+            Qemu::installed(&mock, &Interrupt::default()).map_err(|error| error.to_string())
+        };
+        assert!(verdict("10.1.1", "vfio-user-pci").is_ok());
+        assert!(verdict("10.1.0", "vfio-user-pci").unwrap_err().contains("is QEMU 10.1.0, which is too old"));
+        assert!(verdict("11.0.0", "vfio-pci").unwrap_err().contains("built without vfio-user-pci"));
+    }
+
+    #[test]
     fn a_missing_or_foreign_program_is_answered_with_the_remedy() {
         for program in ["/no/such/qemu", "true"] {
             let error = Qemu::installed(Path::new(program), &Interrupt::default()).unwrap_err();
