@@ -74,7 +74,12 @@ fn locate(layout: &Layout, at: usize) -> Place {
 
 #[cfg(test)]
 mod tests {
+    use rand::rngs::SmallRng;
+    use rand::{RngCore, SeedableRng};
+
     use super::*;
+    use crate::case::Case;
+    use crate::operation::CHECKS;
 
     fn after_changing(positions: &[usize], header_room: usize) -> Result<(), Mismatch> {
         let layout = Layout { pieces: vec![10..20, 40..45], header_room };
@@ -88,6 +93,36 @@ mod tests {
     fn a_change_to_any_one_byte_is_found() {
         assert_eq!(after_changing(&[], 0), Ok(()));
         assert!((0..60).all(|at| after_changing(&[at], 0).is_err()));
+    }
+
+    #[test]
+    fn the_mistakes_of_a_device_are_found_in_any_layout() {
+        let mistakes: [fn(&mut Vec<u8>); 4] = [
+            |message| message.clear(),
+            |message| message.truncate(message.len() - 4),
+            |message| message.rotate_left(1),
+            |message| *message.last_mut().unwrap() ^= 1,
+        ];
+        let mut random = SmallRng::seed_from_u64(0);
+        for check in CHECKS {
+            for size in check.sizes(4096).into_iter().filter(|size| (8..=65537).contains(size)) {
+                let layout = Case::random(check, size, &mut random).remote;
+                let (mut before, mut message) = (vec![0; layout.extent()], vec![0; size]);
+                random.fill_bytes(&mut before);
+                random.fill_bytes(&mut message);
+                let after = |message: &[u8]| {
+                    let mut memory = before.clone();
+                    layout.scatter(&[&vec![0; layout.header_room], message].concat(), &mut memory);
+                    memory
+                };
+                for mistake in mistakes {
+                    let mut delivered = message.clone();
+                    mistake(&mut delivered);
+                    let place = compare(&layout, after(&message), &after(&delivered)).unwrap_err().place;
+                    assert!(matches!(place, Place::Message { offset } if offset < size), "{check}, {layout}");
+                }
+            }
+        }
     }
 
     #[test]
