@@ -15,8 +15,16 @@ pub(crate) enum Fault {
     #[error("cannot load libibverbs ({0}); run this in a guest, or install libibverbs1")]
     Library(libloading::Error),
 
-    #[error("no such RDMA device; load its driver, or name two of {present:?}")]
+    #[error(
+        "there is no RDMA device at all; run this in a guest, as in `hfi1-sim run -- hfi1-sim verbs-check`"
+    )]
+    NoDevices,
+
+    #[error("no such RDMA device; load its driver, or choose from: {}", present.join(", "))]
     NoDevice { present: Vec<String> },
+
+    #[error("port 1 has no GID {0}; give --gid-index one that `ibv_devinfo -v` lists")]
+    NoGid(u8),
 
     #[error("port 1 is not Active; it needs a link and a subnet manager")]
     PortNotActive,

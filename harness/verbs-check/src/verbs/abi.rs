@@ -67,7 +67,7 @@ impl Mtu {
 }
 
 #[repr(C, align(8))]
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Gid([u8; 16]);
 
 /// Posting and polling are inline functions in the header, which call through this table.

@@ -1,7 +1,7 @@
 //! An open RDMA device with an active port.
 
 use std::ffi::{CStr, c_void};
-use std::slice;
+use std::{io, slice};
 
 use super::abi::{self, Context, Gid, Mtu, PortAttr};
 use super::library::{Library, Owned, check, last_error};
@@ -59,7 +59,9 @@ fn open_context(library: &Library, name: &str) -> Result<Owned<Context>> {
     unsafe {
         let list = (library.ibv_get_device_list)(&mut count);
         if list.is_null() {
-            return Err(last_error("ibv_get_device_list"));
+            // This is how the library says that the kernel has no verbs interface.
+            let unsupported = io::Error::last_os_error().kind() == io::ErrorKind::Unsupported;
+            return Err(if unsupported { Fault::NoDevices } else { last_error("ibv_get_device_list") });
         }
         let devices = slice::from_raw_parts(list, count as usize);
         let name_of =
@@ -71,6 +73,7 @@ fn open_context(library: &Library, name: &str) -> Result<Owned<Context>> {
                 (library.ibv_open_device)(devices[at]),
                 library.ibv_close_device,
             ),
+            None if present.is_empty() => Err(Fault::NoDevices),
             None => Err(Fault::NoDevice { present }),
         };
         (library.ibv_free_device_list)(list);
@@ -79,15 +82,21 @@ fn open_context(library: &Library, name: &str) -> Result<Owned<Context>> {
 }
 
 fn query_port(library: &Library, context: &Owned<Context>, gid_index: u8) -> Result<Port> {
-    let (mut attributes, mut gid) = (PortAttr::default(), Gid::default());
-    // SAFETY: the context is open, and both results have the header's size.
-    unsafe {
-        check("ibv_query_port", (library.ibv_query_port)(context.pointer, PORT, &mut attributes))?;
-        check("ibv_query_gid", (library.ibv_query_gid)(context.pointer, PORT, gid_index.into(), &mut gid))?;
-    }
+    let mut attributes = PortAttr::default();
+    // SAFETY: the context is open, and the result has the header's size.
+    check("ibv_query_port", unsafe { (library.ibv_query_port)(context.pointer, PORT, &mut attributes) })?;
     if attributes.state != abi::PORT_ACTIVE {
         return Err(Fault::PortNotActive);
     }
     let is_roce = attributes.link_layer == abi::LINK_LAYER_ETHERNET;
+    let gid = if is_roce { query_gid(library, context, gid_index)? } else { Gid::default() };
     Ok(Port { lid: attributes.lid, gid, gid_index, mtu: attributes.active_mtu, is_roce })
+}
+
+fn query_gid(library: &Library, context: &Owned<Context>, index: u8) -> Result<Gid> {
+    let mut gid = Gid::default();
+    // SAFETY: the context is open, and the result has the header's size.
+    let returned = unsafe { (library.ibv_query_gid)(context.pointer, PORT, index.into(), &mut gid) };
+    // An unused entry of the table reads as zero.
+    if returned == 0 && gid != Gid::default() { Ok(gid) } else { Err(Fault::NoGid(index)) }
 }
