@@ -1,1 +1,36 @@
-//! .
+//! Serves the HFIs of a simulation to QEMU, or any other vfio-user client, one on each socket.
+//!
+//! One thread does everything and never blocks on a client. The `codec` turns bytes into requests and
+//! replies into bytes without any I/O. The `function` answers requests from the model, whose DMA and
+//! interrupts reach the client through the `host`. The `server` shares time among sockets and events.
+//!
+//! # Limits for each client
+//!
+//! | What | At most |
+//! |---|--:|
+//! | Bytes in one access | 65,536 |
+//! | Descriptors with one message | 16 |
+//! | DMA ranges, after joining neighbours | 262,144 |
+//! | Files behind those ranges | 64 |
+//!
+//! DMA needs memory that the client shares by descriptor. A memfd that is sealed against shrinking, as
+//! QEMU's is, is the quick and safe kind. Any other file is measured before each DMA, which leaves only
+//! a truncation in the middle of a copy to raise `SIGBUS`.
+#![forbid(unsafe_code)]
+
+mod codec;
+mod connection;
+mod error;
+mod function;
+mod host;
+mod listener;
+mod pace;
+mod port;
+mod refusal;
+mod server;
+mod trouble;
+
+pub use error::Error;
+pub use host::Clients;
+pub use server::{Notice, Server, Stopper};
+pub use trouble::Trouble;

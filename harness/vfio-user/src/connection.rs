@@ -1,0 +1,125 @@
+//! Moves messages between one client's socket and its function, without ever waiting.
+
+use std::io::IoSliceMut;
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+
+use hfi1_model::Span;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, ReturnFlags, SendFlags, recvmsg, send,
+};
+
+use crate::codec::{Inbox, MAX_FDS, Outbox};
+use crate::function::Function;
+use crate::trouble::Cause;
+
+/// A client that floods is served this long before the others get their turn.
+const TURN: Span = Span::micros(500);
+
+/// So many messages share one reading of the clock.
+const MESSAGES_AT_ONCE: usize = 32;
+
+/// Why a connection is over.
+pub(crate) enum End {
+    Left,
+    Dropped(Cause),
+}
+
+pub(crate) struct Connection {
+    socket: UnixStream,
+    inbox: Inbox<OwnedFd>,
+    outbox: Outbox,
+}
+
+impl Connection {
+    pub(crate) fn new(socket: UnixStream) -> Self {
+        Self { socket, inbox: Inbox::new(), outbox: Outbox::default() }
+    }
+
+    /// What to wait for. A client is not heard while it leaves replies unread, so they cannot pile up.
+    pub(crate) fn interest(&self) -> PollFd<'_> {
+        PollFd::new(&self.socket, if self.is_stalled() { PollFlags::OUT } else { PollFlags::IN })
+    }
+
+    /// Whether its last turn left work that needs nothing from the socket.
+    pub(crate) fn has_backlog(&self) -> bool {
+        !self.is_stalled() && !self.inbox.is_hungry()
+    }
+
+    /// Whether the client has gone, although its last messages may still wait.
+    pub(crate) fn is_abandoned(&self) -> bool {
+        let mut socket = [PollFd::new(&self.socket, PollFlags::empty())];
+        retry_on_intr(|| poll(&mut socket, Some(&Timespec::default()))).is_ok_and(|hung_up| hung_up > 0)
+    }
+
+    /// Reads at most once, and answers for a bounded time.
+    pub(crate) fn take_turn(&mut self, function: &mut Function) -> Result<(), End> {
+        self.send()?;
+        if self.is_stalled() {
+            return Ok(());
+        }
+        if self.inbox.is_hungry() {
+            self.receive()?;
+        }
+        let answered = self.answer(function);
+        // Messages before a broken one still get their replies.
+        let sent = self.send();
+        answered.and(sent)
+    }
+
+    fn is_stalled(&self) -> bool {
+        !self.outbox.unsent().is_empty()
+    }
+
+    fn answer(&mut self, function: &mut Function) -> Result<(), End> {
+        let deadline = function.pace.read_clock() + TURN;
+        while function.pace.wall() < deadline {
+            for _ in 0..MESSAGES_AT_ONCE {
+                let message = self.inbox.take().map_err(|bad| End::Dropped(Cause::Framing(bad)))?;
+                let Some(message) = message else { return Ok(()) };
+                function.handle(message, &mut self.outbox);
+                if self.outbox.is_full() {
+                    return Ok(());
+                }
+            }
+            function.pace.read_clock();
+        }
+        Ok(())
+    }
+
+    fn receive(&mut self) -> Result<(), End> {
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_FDS))];
+        let mut control = RecvAncillaryBuffer::new(&mut space);
+        let into = &mut [IoSliceMut::new(self.inbox.space())];
+        let bytes =
+            match recvmsg(&self.socket, into, &mut control, RecvFlags::DONTWAIT | RecvFlags::CMSG_CLOEXEC) {
+                Err(Errno::AGAIN | Errno::INTR) => return Ok(()),
+                // Going on would take a map for one without a file, or an eventfd for its removal.
+                Ok(read) if read.flags.contains(ReturnFlags::CTRUNC) => {
+                    return Err(End::Dropped(Cause::FdsLost));
+                }
+                Ok(read) if read.bytes > 0 => read.bytes,
+                _ => return Err(End::Left),
+            };
+        let fds = control.drain().filter_map(|message| match message {
+            RecvAncillaryMessage::ScmRights(fds) => Some(fds),
+            _ => None,
+        });
+        self.inbox.filled(bytes, fds.flatten());
+        Ok(())
+    }
+
+    fn send(&mut self) -> Result<(), End> {
+        if self.is_stalled() {
+            match send(&self.socket, self.outbox.unsent(), SendFlags::DONTWAIT | SendFlags::NOSIGNAL) {
+                Ok(bytes) => self.outbox.sent(bytes),
+                Err(Errno::AGAIN | Errno::INTR) => {}
+                Err(_) => return Err(End::Left),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,199 @@
+//! One HFI as a VFIO device: the answer to each request.
+
+use std::ops::Range;
+use std::os::fd::OwnedFd;
+use std::vec::Drain;
+
+use hfi1_csr::Instance;
+use hfi1_model::{BAR_BYTES, CONFIG_BYTES, HfiId, Input, Simulation, Space, Vector};
+use vfio_bindings::bindings::vfio::{
+    VFIO_DEVICE_FLAGS_PCI, VFIO_DEVICE_FLAGS_RESET, VFIO_IRQ_INFO_AUTOMASKED, VFIO_IRQ_INFO_EVENTFD,
+    VFIO_IRQ_INFO_MASKABLE, VFIO_PCI_BAR0_REGION_INDEX, VFIO_PCI_CONFIG_REGION_INDEX, VFIO_PCI_ERR_IRQ_INDEX,
+    VFIO_PCI_INTX_IRQ_INDEX, VFIO_PCI_MSIX_IRQ_INDEX, VFIO_PCI_NUM_IRQS, VFIO_PCI_NUM_REGIONS,
+    VFIO_REGION_INFO_FLAG_READ, VFIO_REGION_INFO_FLAG_WRITE,
+};
+
+use crate::codec::wire::{Access, DeviceInfo, IrqInfo, RegionInfo, ShortWrite, Version};
+use crate::codec::{Body, IrqChange, MAX_DATA_BYTES, MAX_FDS, Message, Outbox, Request};
+use crate::host::{Client, Clients, Eventfd};
+use crate::pace::Pace;
+use crate::refusal::Refusal;
+use crate::trouble::Cause;
+
+/// One HFI of a simulation, at the present time.
+pub(crate) struct Function<'a> {
+    pub(crate) simulation: &'a mut Simulation<Clients>,
+    pub(crate) pace: &'a mut Pace,
+    pub(crate) hfi: HfiId,
+}
+
+impl Function<'_> {
+    pub(crate) fn client(&mut self) -> &mut Client {
+        &mut self.simulation.host_mut().0[self.hfi]
+    }
+
+    /// Does what `message` asks, and leaves any reply in `outbox`.
+    #[inline]
+    pub(crate) fn handle(&mut self, message: Message<OwnedFd>, outbox: &mut Outbox) {
+        let Message { header, body, fds } = message;
+        let command = header.command;
+        match outbox.reply(header, |reply| self.answer(Request::parse(command, body)?, fds, reply)) {
+            Ok(()) | Err(Refusal::NotOffered) => {}
+            Err(refusal) => self.client().troubles.note(Cause::Refused { command, refusal }),
+        }
+    }
+
+    /// Resets the chip. Maps and eventfds belong to the client and stay.
+    pub(crate) fn reset(&mut self) {
+        let outcome = self.apply(Input::Reset);
+        debug_assert!(outcome.is_ok(), "a reset has no offset to be out of range");
+        self.client().interrupts.forget_pending();
+    }
+
+    #[inline]
+    fn answer(&mut self, request: Request, mut fds: Drain<OwnedFd>, reply: &mut Body) -> Result<(), Refusal> {
+        if self.client().greeted == matches!(request, Request::Version) {
+            return Err(Refusal::OutOfTurn);
+        }
+        if !matches!(request, Request::Write(..) | Request::WriteMany(_)) {
+            // A poll must see what earlier writes have started, and their DMA must precede an unmap.
+            self.pace.run_events(self.simulation);
+        }
+        match request {
+            Request::Write(access, data) => {
+                self.write(access, data)?;
+                reply.put(&access);
+            }
+            Request::WriteMany(writes) => {
+                self.write_many(writes)?;
+                reply.put(&(writes.len() as u64));
+            }
+            Request::Read(access) => {
+                reply.put(&access);
+                let into = reply.reserve(access.count as usize);
+                self.apply(Input::Read { space: space(access.region)?, offset: access.offset, into })?;
+            }
+            Request::Version => {
+                self.client().greeted = true;
+                reply.put(&Version { major: 0, minor: 0 });
+                reply.put(capabilities().as_bytes());
+            }
+            Request::Map(_) if fds.len() > 1 => return Err(Refusal::Malformed),
+            Request::Map(map) => self.client().map(&map, fds.next())?,
+            Request::Unmap { addresses, echo } => {
+                self.client().memory.unmap(addresses)?;
+                reply.put(&echo);
+            }
+            Request::DeviceInfo => reply.put(&DEVICE_INFO),
+            Request::RegionInfo { index } => reply.put(&region_info(index)?),
+            Request::IrqInfo { index } => reply.put(&irq_info(index)?),
+            Request::SetIrqs { index, numbers, change } => self.set_irqs(index, numbers, change, fds)?,
+            Request::Reset => self.reset(),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn apply(&mut self, input: Input) -> Result<(), Refusal> {
+        let at = self.pace.stamp(self.simulation);
+        self.simulation.apply(at, self.hfi, input).map_err(|_| Refusal::OutOfRange)
+    }
+
+    #[inline]
+    fn write(&mut self, access: Access, data: &[u8]) -> Result<(), Refusal> {
+        self.apply(Input::Write { space: space(access.region)?, offset: access.offset, data })
+    }
+
+    /// A bad write does not take its neighbours with it, just as if each had been sent alone.
+    fn write_many(&mut self, writes: &[ShortWrite]) -> Result<(), Refusal> {
+        let mut outcome = Ok(());
+        for &ShortWrite { access, data } in writes {
+            let data = data.get(..access.count as usize).ok_or(Refusal::Malformed);
+            outcome = outcome.and(data.and_then(|data| self.write(access, data)));
+        }
+        outcome
+    }
+
+    fn set_irqs(
+        &mut self,
+        index: u32,
+        numbers: Range<usize>,
+        change: IrqChange,
+        fds: Drain<OwnedFd>,
+    ) -> Result<(), Refusal> {
+        if numbers.end > irq_info(index)?.count as usize {
+            return Err(Refusal::OutOfRange);
+        }
+        if index != VFIO_PCI_MSIX_IRQ_INDEX {
+            // QEMU insists on setting up the pin that the function reports. The model never pulls it.
+            return Ok(());
+        }
+        let interrupts = &mut self.client().interrupts;
+        let vectors = numbers.map(Vector::wrapping);
+        match change {
+            IrqChange::Disable => interrupts.disable(),
+            IrqChange::Assign if ![0, vectors.len()].contains(&fds.len()) => return Err(Refusal::Malformed),
+            IrqChange::Assign => {
+                let mut eventfds = fds.map(Eventfd::new).collect::<Result<Vec<_>, _>>()?.into_iter();
+                vectors.for_each(|vector| interrupts.assign(vector, eventfds.next()));
+            }
+            IrqChange::Raise(chosen) => vectors
+                .enumerate()
+                .filter(|&(place, _)| chosen.is_none_or(|chosen| chosen[place] != 0))
+                .for_each(|(_, vector)| interrupts.raise(vector)),
+            IrqChange::Masking => return Err(Refusal::NotOffered),
+        }
+        Ok(())
+    }
+}
+
+/// QEMU has no room for a longer text than its own, which has about 190 bytes.
+fn capabilities() -> String {
+    let offer = serde_json::json!({
+        "capabilities": { "max_msg_fds": MAX_FDS, "max_data_xfer_size": MAX_DATA_BYTES, "write_multiple": true }
+    });
+    format!("{offer}\0")
+}
+
+const DEVICE_INFO: DeviceInfo = DeviceInfo {
+    argsz: size_of::<DeviceInfo>() as u32,
+    flags: VFIO_DEVICE_FLAGS_PCI | VFIO_DEVICE_FLAGS_RESET,
+    regions: VFIO_PCI_NUM_REGIONS,
+    irqs: VFIO_PCI_NUM_IRQS,
+};
+
+#[inline]
+fn space(region: u32) -> Result<Space, Refusal> {
+    match region {
+        VFIO_PCI_BAR0_REGION_INDEX => Ok(Space::Bar),
+        VFIO_PCI_CONFIG_REGION_INDEX => Ok(Space::Config),
+        _ => Err(Refusal::OutOfRange),
+    }
+}
+
+/// No region can be mapped: with even one, QEMU stops posting writes to the whole device.
+fn region_info(index: u32) -> Result<RegionInfo, Refusal> {
+    let size = match space(index) {
+        Ok(Space::Bar) => BAR_BYTES,
+        Ok(Space::Config) => CONFIG_BYTES,
+        Err(_) if index < VFIO_PCI_NUM_REGIONS => 0,
+        Err(refusal) => return Err(refusal),
+    };
+    let flags = if size == 0 { 0 } else { VFIO_REGION_INFO_FLAG_READ | VFIO_REGION_INFO_FLAG_WRITE };
+    Ok(RegionInfo { argsz: size_of::<RegionInfo>() as u32, flags, index, size, ..RegionInfo::default() })
+}
+
+fn irq_info(index: u32) -> Result<IrqInfo, Refusal> {
+    let (flags, count) = match index {
+        VFIO_PCI_INTX_IRQ_INDEX => {
+            (VFIO_IRQ_INFO_EVENTFD | VFIO_IRQ_INFO_MASKABLE | VFIO_IRQ_INFO_AUTOMASKED, 1)
+        }
+        // With NORESIZE, QEMU would send all vectors again for each new one.
+        VFIO_PCI_MSIX_IRQ_INDEX => (VFIO_IRQ_INFO_EVENTFD, Vector::COUNT as u32),
+        // QEMU warns about a count of 0, but passes over an error.
+        VFIO_PCI_ERR_IRQ_INDEX => return Err(Refusal::NotOffered),
+        VFIO_PCI_NUM_IRQS.. => return Err(Refusal::OutOfRange),
+        _ => (0, 0),
+    };
+    Ok(IrqInfo { argsz: size_of::<IrqInfo>() as u32, flags, index, count })
+}

@@ -1,0 +1,75 @@
+//! MSI-X vectors as eventfds. The table and its masks live in the client.
+
+use std::fs;
+use std::os::fd::{AsRawFd, OwnedFd};
+
+use hfi1_csr::{Each, Instance};
+use hfi1_model::Vector;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::retry_on_intr;
+
+use crate::refusal::Refusal;
+
+pub(crate) struct Eventfd(OwnedFd);
+
+impl Eventfd {
+    /// Writing to any other kind of file might block, or fill a disk. Without `/proc`, the client is believed.
+    pub(crate) fn new(fd: OwnedFd) -> Result<Self, Refusal> {
+        match fs::read_link(format!("/proc/self/fd/{}", fd.as_raw_fd())) {
+            Ok(kind) if kind.as_os_str() != "anon_inode:[eventfd]" => Err(Refusal::NotAnEventfd),
+            _ => Ok(Self(fd)),
+        }
+    }
+
+    /// A write to a full counter blocks, and `O_NONBLOCK` is not ours to set: the client shares it.
+    /// Such a counter is as signalled as it can be, so nothing is lost by leaving it alone.
+    fn signal(&self) {
+        let mut room = [PollFd::new(&self.0, PollFlags::OUT)];
+        let asked = retry_on_intr(|| poll(&mut room, Some(&Timespec::default())));
+        if asked.is_ok() && room[0].revents().contains(PollFlags::OUT) {
+            let _ = rustix::io::write(&self.0, &1u64.to_ne_bytes());
+        }
+    }
+}
+
+#[derive(Default)]
+enum Line {
+    #[default]
+    Idle,
+    /// Raised before it had an eventfd, which QEMU sends only at the first unmask.
+    Pending,
+    Wired(Eventfd),
+}
+
+#[derive(Default)]
+pub(crate) struct Interrupts(Each<Vector, Line>);
+
+impl Interrupts {
+    pub(crate) fn raise(&mut self, vector: Vector) {
+        match &mut self.0[vector] {
+            Line::Wired(eventfd) => eventfd.signal(),
+            line => *line = Line::Pending,
+        }
+    }
+
+    pub(crate) fn assign(&mut self, vector: Vector, eventfd: Option<Eventfd>) {
+        let pending = matches!(self.0[vector], Line::Pending);
+        self.0[vector] = eventfd.map_or(Line::Idle, Line::Wired);
+        if pending {
+            self.raise(vector);
+        }
+    }
+
+    /// A reset withdraws what was raised, but the client does not send its eventfds again.
+    pub(crate) fn forget_pending(&mut self) {
+        for vector in Vector::all() {
+            if matches!(self.0[vector], Line::Pending) {
+                self.0[vector] = Line::Idle;
+            }
+        }
+    }
+
+    pub(crate) fn disable(&mut self) {
+        *self = Self::default();
+    }
+}

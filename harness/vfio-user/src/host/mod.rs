@@ -1,0 +1,87 @@
+//! The clients as the model sees them: memory and interrupts.
+
+mod backing;
+mod dma;
+mod interrupts;
+mod peer;
+#[cfg(test)]
+mod tests;
+
+use std::os::fd::OwnedFd;
+
+use hfi1_csr::Each;
+use hfi1_model::{BusAddr, HfiId, Host, Unreachable, Vector};
+
+use self::backing::MemoryFile;
+use self::dma::{DmaMap, Fault};
+pub(crate) use self::interrupts::{Eventfd, Interrupts};
+pub(crate) use self::peer::Peer;
+use crate::codec::Map;
+use crate::refusal::Refusal;
+use crate::trouble::{Cause, Troubles};
+
+/// For each HFI, the memory and the eventfds of its present client. Without one, it reaches nothing.
+#[derive(Default)]
+pub struct Clients(pub(crate) Each<HfiId, Client>);
+
+/// All that is forgotten when a client leaves.
+#[derive(Default)]
+pub(crate) struct Client {
+    pub(crate) memory: DmaMap,
+    pub(crate) interrupts: Interrupts,
+    pub(crate) troubles: Troubles,
+    /// Whether it has sent its version.
+    pub(crate) greeted: bool,
+    peer: Option<Peer>,
+}
+
+impl Client {
+    pub(crate) fn new(peer: Option<Peer>) -> Self {
+        Self { peer, ..Self::default() }
+    }
+
+    /// Maps memory, and notes if it is RAM that DMA will not reach. Refusing that would abort QEMU.
+    pub(crate) fn map(&mut self, map: &Map, fd: Option<OwnedFd>) -> Result<(), Refusal> {
+        let first = BusAddr(*map.addresses.start());
+        let file = fd.map(MemoryFile::inspect).transpose()?;
+        let private = match &file {
+            // Firmware and video memory never have a file, but they are not at address 0.
+            None => first == BusAddr(0),
+            Some(file) => {
+                !self.memory.knows(file.id) && self.peer.is_some_and(|peer| peer.has_private_copy(file.id))
+            }
+        };
+        self.memory.map(map, file)?;
+        if private {
+            self.troubles.note(Cause::NotShared(first));
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn failed(&mut self, fault: Fault, address: BusAddr) -> Unreachable {
+        match fault {
+            // The driver's mistake, which the model reports.
+            Fault::Forbidden => {}
+            Fault::NoFile => self.troubles.note(Cause::NotShared(address)),
+            Fault::Shrunk => self.troubles.note(Cause::Shrunk(address)),
+        }
+        Unreachable
+    }
+}
+
+impl Host for Clients {
+    fn read(&mut self, hfi: HfiId, address: BusAddr, into: &mut [u8]) -> Result<(), Unreachable> {
+        let client = &mut self.0[hfi];
+        client.memory.read(address, into).map_err(|fault| client.failed(fault, address))
+    }
+
+    fn write(&mut self, hfi: HfiId, address: BusAddr, data: &[u8]) -> Result<(), Unreachable> {
+        let client = &mut self.0[hfi];
+        client.memory.write(address, data).map_err(|fault| client.failed(fault, address))
+    }
+
+    fn interrupt(&mut self, hfi: HfiId, vector: Vector) {
+        self.0[hfi].interrupts.raise(vector);
+    }
+}

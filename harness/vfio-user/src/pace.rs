@@ -1,0 +1,51 @@
+//! Keeps model time in step with the wall, since vfio-user carries no time.
+
+use std::time::Instant;
+
+use hfi1_model::{Host, Simulation, Span, Time};
+
+/// Events this near are run at once. No sleep is so short, and drivers bound some waits by counting polls.
+const LOOKAHEAD: Span = Span::micros(100);
+
+/// So many events are run before the sockets get their turn.
+const EVENTS_AT_ONCE: usize = 256;
+
+/// The wall clock, in model time. It moves only when it is read.
+pub(crate) struct Pace {
+    started: Instant,
+    origin: Time,
+    wall: Time,
+}
+
+impl Pace {
+    /// Takes `origin` for the present.
+    pub(crate) fn new(origin: Time) -> Self {
+        Self { started: Instant::now(), origin, wall: origin }
+    }
+
+    pub(crate) fn read_clock(&mut self) -> Time {
+        self.wall = self.origin + Span::from(self.started.elapsed());
+        self.wall
+    }
+
+    pub(crate) fn wall(&self) -> Time {
+        self.wall
+    }
+
+    /// The time of an input that arrives now.
+    #[inline]
+    pub(crate) fn stamp<H: Host>(&self, simulation: &Simulation<H>) -> Time {
+        self.wall.max(simulation.now())
+    }
+
+    /// Runs a batch of the events that are due or nearly so, and tells whether there were any.
+    pub(crate) fn run_events<H: Host>(&self, simulation: &mut Simulation<H>) -> bool {
+        let limit = self.wall + LOOKAHEAD;
+        (0..EVENTS_AT_ONCE).take_while(|_| simulation.step(limit)).count() > 0
+    }
+
+    /// How long until [`Self::run_events`] has work. Sleeps overrun by about as much as this is early.
+    pub(crate) fn until_next_event<H: Host>(&self, simulation: &Simulation<H>) -> Option<Span> {
+        simulation.next_due().map(|due| due - (self.wall + LOOKAHEAD))
+    }
+}
