@@ -1,0 +1,10 @@
+//! The server with the real model behind it, as its clients see it.
+
+mod binding;
+mod clients;
+mod independent;
+mod interrupts;
+mod memory;
+mod protocol;
+mod raw;
+mod rig;
