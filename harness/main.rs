@@ -1,1 +1,42 @@
-fn main() {}
+//! The `hfi1-sim` command.
+
+mod commands;
+mod failure;
+mod twin;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::commands::{demo, run, serve, trace};
+use crate::failure::Failure;
+
+/// A digital twin of the Omni-Path HFI 100 network adapter
+#[derive(Parser)]
+#[command(version)]
+enum Command {
+    /// Boot a guest, send checked RDMA traffic between two HFIs, and show the device's side of it
+    Demo(demo::Args),
+    /// Serve HFIs over vfio-user, and print the arguments that attach your own QEMU
+    Serve(serve::Args),
+    /// Run a command, a script or a shell as root in a Debian guest with HFIs
+    Run(run::Args),
+    /// Work with device-side events
+    #[command(subcommand)]
+    Trace(trace::Command),
+    /// Inside a guest: move data between two RDMA devices with every verb, and compare every byte
+    VerbsCheck(hfi1_verbs_check::Args),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Demo(args) => demo::execute(&args),
+        Command::Serve(args) => serve::execute(&args),
+        Command::Run(args) => run::execute(&args),
+        Command::Trace(command) => trace::execute(&command),
+        Command::VerbsCheck(args) => {
+            hfi1_verbs_check::run(&args, std::io::stdout()).map(|()| ExitCode::SUCCESS).map_err(Failure::from)
+        }
+    };
+    outcome.unwrap_or_else(|failure| failure.report())
+}

@@ -56,6 +56,24 @@ impl EventKind {
         self.into()
     }
 
+    /// The name that enables it together with its kin.
+    pub fn group(self) -> &'static str {
+        match self {
+            Self::Hfi1Uctxtdata | Self::Hfi1CtxtInfo | Self::CtxtRsmHist => "ctxt",
+            Self::PioOutputIbhdr
+            | Self::AckOutputIbhdr
+            | Self::Hfi1Piofree
+            | Self::Hfi1Wantpiointr
+            | Self::CreditReturn => "pio",
+            Self::SdmaOutputIbhdr | Self::Hfi1SdmaDescriptor => "sdma",
+            Self::InputIbhdr | Self::PacketHeld => "rx",
+            Self::Interrupt => "irq",
+            Self::LinkState => "link",
+            Self::SubnetManager => "mad",
+            Self::PacketDropped | Self::DmaFault | Self::DriverMistake | Self::NotModelled => "error",
+        }
+    }
+
     /// What it reports.
     pub fn summary(self) -> &'static str {
         self.get_documentation().unwrap_or_default()

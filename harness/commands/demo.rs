@@ -1,0 +1,112 @@
+//! `hfi1-sim demo`.
+
+use std::process::ExitCode;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use hfi1_guest::Job;
+use hfi1_model::{Counters, Event, EventKind, Host, Node, Setup, Simulation, Time};
+
+use super::run::{Machine, SourceArgs};
+use crate::failure::{Failure, print};
+use crate::twin::ResultArgs;
+
+const TIME_LIMIT: Duration = Duration::from_secs(600);
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    results: ResultArgs,
+
+    #[command(flatten)]
+    sources: SourceArgs,
+}
+
+/// A few events in a row that tell one story.
+struct Excerpt {
+    title: &'static str,
+    starts: fn(&Event) -> bool,
+    includes: fn(Node, &Event) -> bool,
+    lines: usize,
+}
+
+const EXCERPTS: [Excerpt; 3] = [
+    Excerpt {
+        title: "the first port comes up",
+        starts: |event| event.kind() == EventKind::LinkState,
+        includes: |node, event| match *event {
+            Event::LinkState(..) => node == Node::Hfi(Default::default()),
+            Event::SubnetManager(hfi, ..) => hfi == Default::default(),
+            _ => false,
+        },
+        lines: 11,
+    },
+    Excerpt {
+        title: "a small message leaves by PIO, arrives and is acknowledged",
+        starts: |event| matches!(event, Event::PioOutput(headers) if !headers.is_management()),
+        includes: |_, event| event.kind() != EventKind::Hfi1Piofree,
+        lines: 8,
+    },
+    Excerpt {
+        title: "an SDMA engine gathers a larger one",
+        starts: |event| event.kind() == EventKind::Hfi1SdmaDescriptor,
+        includes: |_, event| ["sdma", "rx"].contains(&event.kind().group()),
+        lines: 5,
+    },
+];
+
+pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
+    let job = Job::Script(include_bytes!("demo.sh").into());
+    let mut machine = Machine::new(Setup::default(), &args.results, job)?;
+    machine.run.timeout = Some(TIME_LIMIT);
+
+    let (sender, lines) = mpsc::channel();
+    let mut taken = [0; EXCERPTS.len()];
+    machine.twin.watch(
+        EventKind::ALL.iter().copied().collect(),
+        move |time: Time, node: Node, event: &Event| {
+            for (index, (excerpt, taken)) in EXCERPTS.iter().zip(&mut taken).enumerate() {
+                if *taken < excerpt.lines
+                    && (*taken > 0 || (excerpt.starts)(event))
+                    && (excerpt.includes)(node, event)
+                {
+                    *taken += 1;
+                    let _ = sender.send((index, hfi1_report::line(time, node, event).to_string()));
+                }
+            }
+        },
+    );
+    let code = machine.boot(&args.sources, &[])?;
+    if code == 0 {
+        let lines: Vec<_> = lines.try_iter().collect();
+        for (index, excerpt) in EXCERPTS.iter().enumerate() {
+            print(format_args!("\n== The device's side: {}", excerpt.title))?;
+            lines.iter().filter(|line| line.0 == index).try_for_each(|(_, line)| print(line))?;
+        }
+        print_counters(&machine.twin.simulation)?;
+        print(
+            "\nNext: `hfi1-sim run` gives you a shell in this guest, and `hfi1-sim trace list` the events.",
+        )?;
+    }
+    Ok(code.into())
+}
+
+fn print_counters(simulation: &Simulation<impl Host>) -> Result<(), Failure> {
+    type Row = (&'static str, fn(&Counters) -> u64);
+    let rows: [Row; 7] = [
+        ("packets sent by PIO", |counters| counters.pio_packets),
+        ("packets sent by SDMA", |counters| counters.sdma_packets),
+        ("packets received", |counters| counters.rx_packets),
+        ("packets dropped", |counters| counters.rx_dropped + counters.tx_dropped),
+        ("credit returns", |counters| counters.credit_returns),
+        ("SDMA descriptors", |counters| counters.sdma_descriptors),
+        ("interrupts", |counters| counters.interrupts),
+    ];
+    let names: String = simulation.hfis().map(|hfi| format!("{:>10}", hfi.to_string())).collect();
+    print(format_args!("\n== The device's counters\n{:22}{names}", ""))?;
+    rows.into_iter().try_for_each(|(name, value)| {
+        let values: String =
+            simulation.hfis().map(|hfi| format!("{:10}", value(simulation.counters(hfi)))).collect();
+        print(format_args!("{name:22}{values}"))
+    })
+}

@@ -1,0 +1,39 @@
+//! `hfi1-sim serve`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::thread;
+
+use signal_hook::iterator::Signals;
+
+use super::ENDING_SIGNALS;
+use crate::failure::{Failure, print, tell};
+use crate::twin::{FabricArgs, ResultArgs, Twin};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Where to listen. Each socket serves one HFI
+    #[arg(long = "socket", value_name = "PATH", required = true, num_args = 1..)]
+    sockets: Vec<PathBuf>,
+
+    #[command(flatten)]
+    fabric: FabricArgs,
+
+    #[command(flatten)]
+    results: ResultArgs,
+}
+
+pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
+    let setup = args.fabric.setup(args.sockets.len())?;
+    let arguments = hfi1_guest::machine_arguments(&args.sockets)?;
+    let arguments = shlex::try_join(arguments.iter().map(String::as_str)).map_err(Failure::input)?;
+    let mut signals = Signals::new(ENDING_SIGNALS).map_err(Failure::twin)?;
+    let mut twin = Twin::new(setup, &args.sockets, &args.results)?;
+
+    let stopper = twin.stopper();
+    thread::spawn(move || signals.forever().for_each(|_| stopper.stop()));
+    tell("listening until Ctrl-C. Add these arguments to qemu-system-x86_64, version 10.1.1 or later:");
+    print(arguments)?;
+    twin.serve(true)?;
+    Ok(ExitCode::SUCCESS)
+}

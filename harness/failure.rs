@@ -1,0 +1,63 @@
+//! How a command fails, and how it tells its user things.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+const CHECK_FAILED: u8 = 1;
+const BAD_INPUT: u8 = 2;
+const TWIN_FAILED: u8 = 125;
+
+/// Writes a line to standard error. Unlike `eprintln!` it does not panic if nobody reads.
+pub(crate) fn tell(message: impl Display) {
+    let _ = writeln!(io::stderr(), "hfi1-sim: {message}");
+}
+
+/// Writes a command's own output. A reader that stops early, as `head` does, is no failure.
+pub(crate) fn print(text: impl Display) -> Result<(), Failure> {
+    match writeln!(io::stdout(), "{text}") {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Failure::twin(format_args!("cannot write to standard output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// One message, and the exit code that goes with it.
+pub(crate) struct Failure {
+    code: u8,
+    message: String,
+}
+
+impl Failure {
+    fn new(code: u8, message: impl Display) -> Self {
+        Self { code, message: message.to_string() }
+    }
+
+    /// The arguments or an input file are wrong.
+    pub(crate) fn input(message: impl Display) -> Self {
+        Self::new(BAD_INPUT, message)
+    }
+
+    /// The twin or its set-up failed.
+    pub(crate) fn twin(message: impl Display) -> Self {
+        Self::new(TWIN_FAILED, message)
+    }
+
+    pub(crate) fn report(self) -> ExitCode {
+        tell(self.message);
+        self.code.into()
+    }
+}
+
+impl From<hfi1_guest::Error> for Failure {
+    fn from(error: hfi1_guest::Error) -> Self {
+        Self::new(error.exit_code(), error)
+    }
+}
+
+impl From<hfi1_verbs_check::Error> for Failure {
+    fn from(error: hfi1_verbs_check::Error) -> Self {
+        Self::new(CHECK_FAILED, error)
+    }
+}

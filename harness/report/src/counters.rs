@@ -1,0 +1,25 @@
+//! The contents of `counters.json`.
+
+use std::collections::BTreeMap;
+
+use hfi1_model::{Counters, Host, Simulation, SwitchCounters};
+use serde::Serialize;
+
+#[derive(Serialize)]
+pub(crate) struct CountersFile<'a> {
+    hfis: Vec<&'a Counters>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    switch: Option<&'a SwitchCounters>,
+    /// How often each injected fault fired.
+    faults: BTreeMap<String, u64>,
+}
+
+impl<'a> CountersFile<'a> {
+    pub(crate) fn of(simulation: &'a Simulation<impl Host>) -> Self {
+        Self {
+            hfis: simulation.hfis().map(|hfi| simulation.counters(hfi)).collect(),
+            switch: simulation.switch_counters(),
+            faults: BTreeMap::new(),
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! A simulation behind vfio-user sockets, as every command that has a guest needs it.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+use hfi1_model::{Event, EventSet, Fabric, Node, Setup, Simulation, Sink, Time};
+use hfi1_report::{Results, Selection};
+use hfi1_vfio_user::{Clients, Notice, Server, Stopper};
+
+use crate::failure::{Failure, tell};
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Wiring {
+    /// A switch that forwards by LID
+    #[default]
+    Switch,
+    /// Two HFIs back to back
+    Cable,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Manager {
+    /// One inside the switch activates the ports
+    Builtin,
+    /// The ports wait in Init for one in a guest
+    None,
+}
+
+/// How the HFIs are joined.
+#[derive(clap::Args)]
+pub(crate) struct FabricArgs {
+    /// What joins the HFIs
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    fabric: Wiring,
+
+    /// The subnet manager [default: builtin on a switch, none on a cable]
+    #[arg(long, value_enum, ignore_case = true)]
+    sm: Option<Manager>,
+}
+
+impl FabricArgs {
+    pub(crate) fn setup(&self, hfis: usize) -> Result<Setup, Failure> {
+        let mut setup = Setup::new(hfis);
+        setup.fabric = match (self.fabric, self.sm) {
+            (Wiring::Switch, None | Some(Manager::Builtin)) => Fabric::ManagedSwitch,
+            (Wiring::Switch, Some(Manager::None)) => Fabric::UnmanagedSwitch,
+            (Wiring::Cable, None | Some(Manager::None)) => Fabric::Cable,
+            (Wiring::Cable, Some(Manager::Builtin)) => {
+                return Err(Failure::input(
+                    "the built-in manager lives in the switch; use --fabric switch, or run a manager in the guest",
+                ));
+            }
+        };
+        setup.check().map_err(Failure::input)?;
+        Ok(setup)
+    }
+}
+
+/// What is kept of a run.
+#[derive(clap::Args)]
+pub(crate) struct ResultArgs {
+    /// Device-side events to trace: names, groups and globs, comma-separated. See `trace list`
+    #[arg(long, value_name = "EVENTS")]
+    trace: Vec<Selection>,
+
+    /// The folder for device.trace, counters.json and a guest's console.log. Without it, events go to standard
+    /// error
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+pub(crate) struct Twin {
+    pub(crate) simulation: Simulation<Clients>,
+    pub(crate) results: Results,
+    traced: EventSet,
+    server: Server,
+}
+
+impl Twin {
+    /// Listens on a socket for each HFI of `setup`. The sockets come first, lest a second server that cannot
+    /// have them replace the first one's results.
+    pub(crate) fn new(setup: Setup, sockets: &[PathBuf], args: &ResultArgs) -> Result<Self, Failure> {
+        let mut simulation = Simulation::new(setup, Clients::default()).map_err(Failure::input)?;
+        let server = Server::bind(sockets).map_err(Failure::twin)?;
+        let results = Results::create(args.out.as_deref()).map_err(Failure::input)?;
+        results.save(&simulation).map_err(Failure::input)?;
+        let traced = args.trace.iter().fold(EventSet::default(), |all, selection| all.union(selection.0));
+        simulation.trace(traced, results.sink());
+        Ok(Self { simulation, results, traced, server })
+    }
+
+    /// Shows `watcher` the `watched` events and those that are traced.
+    pub(crate) fn watch(&mut self, watched: EventSet, mut watcher: impl Sink + 'static) {
+        let (traced, mut trace) = (self.traced, self.results.sink());
+        self.simulation.trace(traced.union(watched), move |time: Time, node: Node, event: &Event| {
+            watcher.record(time, node, event);
+            if traced.contains(event.kind()) {
+                trace.record(time, node, event);
+            }
+        });
+    }
+
+    pub(crate) fn stopper(&self) -> Stopper {
+        self.server.stopper()
+    }
+
+    /// Serves until it is stopped, and saves the results however that ends.
+    pub(crate) fn serve(&mut self, announce_clients: bool) -> Result<(), Failure> {
+        let Self { simulation, results, server, .. } = self;
+        let on_notice = |notice: Notice, simulation: &Simulation<Clients>| match notice {
+            Notice::Connected(hfi) if announce_clients => tell(format_args!("{hfi}: a client has connected")),
+            Notice::Disconnected(hfi) if announce_clients => {
+                tell(format_args!("{hfi}: the client has gone; waiting for the next"))
+            }
+            Notice::Trouble(hfi, trouble) => tell(format_args!("{hfi}: {trouble}")),
+            // A failure that lasts is reported by the last save.
+            Notice::Quiet => drop(results.save(simulation)),
+            _ => {}
+        };
+        let served = panic::catch_unwind(AssertUnwindSafe(|| server.serve(simulation, on_notice)));
+        let saved = self.results.save(&self.simulation);
+        self.point_out_trouble();
+        served
+            .map_err(|_| Failure::twin("the twin crashed; please report the message above"))?
+            .map_err(Failure::twin)?;
+        saved.map_err(Failure::twin)
+    }
+
+    fn point_out_trouble(&self) {
+        for hfi in self.simulation.hfis() {
+            let counters = self.simulation.counters(hfi);
+            for (count, what, event) in [
+                (counters.dma_faults, "failed DMAs", "dma_fault"),
+                (counters.driver_mistakes, "wrong uses of the chip", "driver_mistake"),
+                (counters.not_modelled, "uses of something that is not modelled", "not_modelled"),
+            ] {
+                if count != 0 {
+                    tell(format_args!("{hfi}: {what}: {count}; --trace {event} shows each"));
+                }
+            }
+        }
+    }
+}
