@@ -13,9 +13,7 @@ pub enum Error {
     #[error("the socket {0} is in use by a running server; stop that server, or choose another path")]
     InUse(PathBuf),
     /// The path does not fit a socket address.
-    #[error(
-        "the socket path {0} is longer than the {MAX_PATH_BYTES} bytes that Linux allows; choose a shorter one"
-    )]
+    #[error("the socket path {0} is over the limit of {MAX_PATH_BYTES} bytes; choose a shorter one")]
     PathTooLong(PathBuf),
     /// The socket's folder does not exist.
     #[error("there is no folder for the socket {0}; create it, or choose another path")]

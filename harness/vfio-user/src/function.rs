@@ -150,7 +150,11 @@ impl Function<'_> {
 /// QEMU has no room for a longer text than its own, which has about 190 bytes.
 fn capabilities() -> String {
     let offer = serde_json::json!({
-        "capabilities": { "max_msg_fds": MAX_FDS, "max_data_xfer_size": MAX_DATA_BYTES, "write_multiple": true }
+        "capabilities": {
+            "max_msg_fds": MAX_FDS,
+            "max_data_xfer_size": MAX_DATA_BYTES,
+            "write_multiple": true,
+        }
     });
     format!("{offer}\0")
 }

@@ -15,6 +15,12 @@ struct Sent {
     fds: Vec<u8>,
 }
 
+impl Sent {
+    fn bytes(&self) -> Vec<u8> {
+        [self.header.as_bytes(), &self.body].concat()
+    }
+}
+
 fn header(id: u16, body_bytes: usize, flags: u32) -> Header {
     Header { id, command: id % 20, size: (size_of::<Header>() + body_bytes) as u32, flags, errno: 0 }
 }
@@ -86,8 +92,7 @@ proptest! {
         messages in vec(message(), 0..20),
         chunks in chunks(),
     ) {
-        let sends: Vec<_> =
-            messages.iter().map(|sent| ([sent.header.as_bytes(), &sent.body].concat(), sent.fds.clone())).collect();
+        let sends: Vec<_> = messages.iter().map(|sent| (sent.bytes(), sent.fds.clone())).collect();
         prop_assert_eq!(receive(&sends, &chunks), (messages, None));
     }
 
@@ -98,7 +103,7 @@ proptest! {
     ) {
         let sends = [(bytes, Vec::new())];
         let (messages, end) = receive(&sends, &chunks);
-        let joined: Vec<u8> = messages.iter().flat_map(|sent| [sent.header.as_bytes(), &sent.body].concat()).collect();
+        let joined: Vec<u8> = messages.iter().flat_map(Sent::bytes).collect();
         prop_assert!(sends[0].0.starts_with(&joined));
         prop_assert_eq!((messages, end), receive(&sends, &[usize::MAX]));
     }

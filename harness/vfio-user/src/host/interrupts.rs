@@ -13,7 +13,7 @@ use crate::refusal::Refusal;
 pub(crate) struct Eventfd(OwnedFd);
 
 impl Eventfd {
-    /// Writing to any other kind of file might block, or fill a disk. Without `/proc`, the client is believed.
+    /// Writing to another kind of file might block or fill a disk. Without `/proc`, the client is believed.
     pub(crate) fn new(fd: OwnedFd) -> Result<Self, Refusal> {
         match fs::read_link(format!("/proc/self/fd/{}", fd.as_raw_fd())) {
             Ok(kind) if kind.as_os_str() != "anon_inode:[eventfd]" => Err(Refusal::NotAnEventfd),

@@ -104,7 +104,8 @@ proptest! {
                     prop_assert_eq!(memory.unmap(0..=u64::MAX), Ok(()));
                 }
                 Step::Read => {
-                    let byte = |place| resolve(&cells, place, |it| it.read).map(|(file, at)| contents[file][at]);
+                    let byte =
+                        |place| resolve(&cells, place, |it| it.read).map(|(file, at)| contents[file][at]);
                     let expected: Result<Vec<u8>, _> = (first..first + length).map(byte).collect();
                     let mut found = vec![0; length];
                     prop_assert_eq!(memory.read(address, &mut found).map(|()| found), expected);
