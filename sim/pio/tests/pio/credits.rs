@@ -190,10 +190,11 @@ fn no_word_is_written_after_a_disable() {
 }
 
 #[test]
-fn a_force_right_after_a_restart_is_not_taken_for_the_one_before() {
+fn a_force_is_not_taken_for_one_that_a_disable_has_cancelled() {
     let mut rig = Rig::new(18, 1);
     rig.force();
-    rig.restart();
+    rig.enable(false);
+    rig.enable(true);
     rig.force();
     assert_eq!(rig.settled_word(), BY_FORCE);
 }

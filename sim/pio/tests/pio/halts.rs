@@ -54,6 +54,16 @@ fn a_refused_packet_halts_and_takes_those_behind_it_along() {
 }
 
 #[test]
+fn without_init_a_ring_goes_on_where_it_was() {
+    let mut rig = Rig::new(3, 1);
+    rig.send(2, 0);
+    rig.enable(false);
+    rig.enable(true);
+    rig.send(3, 0);
+    assert_eq!(rig.settled_word(), 5 | BY_THRESHOLD);
+}
+
+#[test]
 fn only_init_clears_a_halt() {
     let mut rig = Rig::new(3, 1);
     scribble(&mut rig, 60, true, 8);

@@ -145,6 +145,15 @@ fn without_the_contexts_bit_or_a_valid_entry_nothing_is_checked_or_suppressed() 
 }
 
 #[test]
+fn a_suppressed_header_raises_no_interrupt() {
+    let mut rig = rig_with(FLOWS | INTERRUPT, VALID | MAY_SUPPRESS);
+    for (psn, flags) in [(0, SUPPRESS), (1, 0)] {
+        rig.deliver(CONTEXT, &in_flow(psn, flags).frame());
+        assert_eq!(rig.bench.backplane.counters.interrupts, psn.into());
+    }
+}
+
+#[test]
 fn mismatches_are_counted_and_stay_seen_until_a_1_is_written() {
     let mut rig = rig_with(FLOWS, VALID);
     assert_eq!(outcome(&mut rig, &in_flow(1, 0).frame()), (Some((EXPECTED, 2 << 56)), false));

@@ -217,6 +217,28 @@ fn a_payload_stays_out_of_an_eager_buffer_that_is_invalid_or_too_small() {
 }
 
 #[test]
+fn a_context_without_eager_entries_uses_nobody_elses() {
+    let mut rig = Rig::new(0);
+    rig.set(RCV_CTXT_CTRL, id(1), 0);
+    rig.set(RCV_EGR_CTRL, id(1), first_entry(0) as u64 / 8);
+    rig.set(RCV_CTXT_CTRL, id(1), ENABLE);
+    assert_eq!(rig.deliver(1, &Ib::send(1, 4).frame()).unwrap().errors, TID_ERROR);
+}
+
+#[test]
+fn laps_and_holds_are_counted() {
+    let mut rig = Rig::new(ONE_PER_BUFFER | HOLD_EAGER);
+    (0..70).for_each(|_| rig.arrive(&Ib::send(1, 4).frame()));
+    while !rig.fates().is_empty() {
+        while rig.poll(1).is_some() {}
+        rig.release(1);
+    }
+    // After the first 8 packets, each release makes room for 7.
+    let counters = &rig.bench.backplane.counters;
+    assert_eq!((counters.header_queue_wraps, counters.eager_ring_wraps, counters.rx_held), (2, 8, 9));
+}
+
+#[test]
 fn the_contexts_buffer_size_counts_even_if_the_buffer_is_larger() {
     let mut rig = Rig::new(0);
     rig.set(RCV_CTXT_CTRL, id(1), ENABLE | 1 << 8);

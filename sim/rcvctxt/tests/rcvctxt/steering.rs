@@ -157,6 +157,12 @@ fn ipoib_falls_back_on_qos_then_on_the_qp_map_then_on_context_0() {
 }
 
 #[test]
+fn no_rule_touches_a_packet_on_vl15() {
+    let (mut rig, frame) = (rig_with(&[&VNIC]), bypass(15, 0x78, 0, 0));
+    assert_eq!(rig.deliver(VL15_CONTEXT, &frame).unwrap().header, frame.header);
+}
+
+#[test]
 fn a_rule_is_enabled_by_the_bit_of_its_own_number_and_chaining_is_reported() {
     let mut rig = rig_with(&[&QOS]);
     rig.set(RCV_RSM_CFG, Slot::at(QOS.number), 2 << 60 | 1);

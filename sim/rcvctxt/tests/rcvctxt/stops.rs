@@ -24,6 +24,13 @@ fn a_disable_ends_the_contexts_dma_and_frees_the_port() {
 }
 
 #[test]
+fn a_disable_spares_what_is_on_its_way_to_other_contexts() {
+    let mut rig = congested();
+    rig.set(RCV_CTXT_CTRL, id(0), 0);
+    assert_eq!(rig.fates(), [Some(1); 31]);
+}
+
+#[test]
 fn an_enable_zeroes_the_tails_and_starts_the_sequence_again() {
     let mut rig = congested();
     rig.bench.settle();

@@ -57,6 +57,15 @@ fn the_tail_must_lie_in_the_ring() {
 }
 
 #[test]
+fn a_ring_must_not_shrink_from_under_its_head() {
+    let mut rig = Rig::running(128);
+    rig.send(70);
+    rig.set(SEND_DMA_LEN_GEN, 64);
+    rig.set(SEND_DMA_TAIL, 1);
+    assert_eq!((rig.drain().len(), rig.get(SEND_DMA_ENG_ERR_STATUS)), (0, 1 << 3));
+}
+
+#[test]
 fn the_first_flag_must_be_on_the_first_descriptor_only() {
     assert_refused(4, &[descriptor(PACKET, 64) | LAST]);
     assert_refused(4, &[descriptor(PACKET, 32) | FIRST, whole(PACKET, 32)]);

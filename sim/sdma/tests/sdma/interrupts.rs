@@ -47,6 +47,17 @@ fn the_idle_interrupt_waits_for_the_reload_count_and_comes_once() {
 }
 
 #[test]
+fn a_halt_cancels_the_idle_interrupt() {
+    let mut rig = Rig::running(64);
+    rig.set(SEND_DMA_RELOAD_CNT, 805_000);
+    rig.post(0);
+    assert_eq!(rig.queued_after(Span::micros(10)), 1);
+    rig.set(SEND_DMA_CTRL, HALT | INTERRUPTS);
+    rig.bench.settle();
+    assert!(!rig.raised(IDLE_SOURCE));
+}
+
+#[test]
 fn without_an_idle_count_only_a_descriptor_that_asks_interrupts_and_the_head_is_written_first() {
     let mut rig = Rig::running(64);
     rig.set(SEND_DMA_RELOAD_CNT, 0);

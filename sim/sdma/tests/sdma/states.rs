@@ -83,3 +83,12 @@ fn a_restart_in_a_later_lap_begins_with_generation_0() {
     rig.send(1);
     assert_eq!(rig.head(), 1);
 }
+
+#[test]
+fn a_clean_up_frees_the_packet_memory() {
+    let mut rig = busy();
+    rig.set(SEND_DMA_MEMORY, 1 << 16);
+    rig.start();
+    rig.post(0);
+    assert_eq!(rig.queued_after(Span::millis(1)), 1);
+}
