@@ -115,7 +115,10 @@ impl RegisterFile {
         let merged = previous & !lanes | ones;
         let (cell, stored, value) = match location.info().access {
             Access::ReadWrite => (location.cell(), merged, merged),
-            Access::Writable(bits) => (location.cell(), previous & !bits | merged & bits, merged),
+            // The chip's own bits count as written only where they were, for a 1 there may be a command.
+            Access::Writable(bits) => {
+                (location.cell(), previous & !bits | merged & bits, merged & bits | ones)
+            }
             Access::ReadOnly | Access::WriteOnly => (location.cell(), previous, ones),
             Access::WriteOneToClear => (location.cell(), previous & !ones, ones),
             Access::Clears(target) => {
@@ -159,6 +162,10 @@ mod tests {
         file.host_write(scratch, 0x1111_1111_2222_2222, u64::MAX);
         file.host_write(scratch, 0x3333_3333 << 32, 0xffff_ffff << 32);
         assert_eq!(file.host_read(scratch), 0x3333_3333_2222_2222);
+
+        let flow = Instance::wrapping(0);
+        file.set(RCV_TID_FLOW_TABLE, flow, crate::fields::TidFlow::new().with_sequence_error_seen(true));
+        assert_eq!(file.host_write(RCV_TID_FLOW_TABLE.at(flow), 7, 0xffff_ffff).value, 7);
     }
 
     #[test]

@@ -31,8 +31,6 @@ const PACKET_LIFE: u8 = EXACTLY | 18;
 const REVERSIBLE: u8 = 0x80;
 const LINK_LOCAL_SCOPE: u8 = 0x20;
 const DEFAULT_PKEY: u16 = 0x8001;
-/// The Q_Key of IPoIB's groups by custom.
-const GROUP_QKEY: u32 = 0x0b1b;
 const MAX_GROUPS: usize = 4096;
 
 struct Group {
@@ -92,7 +90,8 @@ impl Administrator {
         }
         self.groups[index] = Group { gid, members: self.groups[index].members | 1 << hfi.index() };
 
-        fill_if_zero(&mut record[32..36], &GROUP_QKEY.to_be_bytes());
+        // The Q_Key stays as asked, which for IPoIB's first join is 0. No other would work, since
+        // `hfi1_ipoib_mcast_attach` never gives the group's key to the QP.
         record[36..38].copy_from_slice(&(Lid::FIRST_MULTICAST.0 as u16 + index as u16).to_be_bytes());
         record[38] = MTU_4096;
         fill_if_zero(&mut record[40..42], &DEFAULT_PKEY.to_be_bytes());

@@ -1,0 +1,1 @@
+//! Predictions of latency and bandwidth.
