@@ -34,6 +34,11 @@ impl Failure {
         Self { code, message: message.to_string() }
     }
 
+    /// Something that was checked is wrong.
+    pub(crate) fn check(message: impl Display) -> Self {
+        Self::new(CHECK_FAILED, message)
+    }
+
     /// The arguments or an input file are wrong.
     pub(crate) fn input(message: impl Display) -> Self {
         Self::new(BAD_INPUT, message)
@@ -58,6 +63,6 @@ impl From<hfi1_guest::Error> for Failure {
 
 impl From<hfi1_verbs_check::Error> for Failure {
     fn from(error: hfi1_verbs_check::Error) -> Self {
-        Self::new(CHECK_FAILED, error)
+        Self::check(error)
     }
 }

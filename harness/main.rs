@@ -2,13 +2,14 @@
 
 mod commands;
 mod failure;
+mod timing_args;
 mod twin;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::commands::{demo, run, serve, trace};
+use crate::commands::{demo, predict, run, scenario, serve, timing, trace};
 use crate::failure::Failure;
 
 /// A digital twin of the Omni-Path HFI 100 network adapter
@@ -21,6 +22,12 @@ enum Command {
     Serve(serve::Args),
     /// Run a command, a script or a shell as root in a Debian guest with HFIs
     Run(run::Args),
+    /// Run scripted experiments against the model, with no guest
+    Scenario(scenario::Args),
+    /// Predict a real card's latency or bandwidth by running the simulation
+    Predict(predict::Args),
+    /// Print the timing profile
+    Timing(timing::Args),
     /// Work with device-side events
     #[command(subcommand)]
     Trace(trace::Command),
@@ -33,6 +40,9 @@ fn main() -> ExitCode {
         Command::Demo(args) => demo::execute(&args),
         Command::Serve(args) => serve::execute(&args),
         Command::Run(args) => run::execute(&args),
+        Command::Scenario(args) => scenario::execute(&args),
+        Command::Predict(args) => predict::execute(&args),
+        Command::Timing(args) => timing::execute(&args),
         Command::Trace(command) => trace::execute(&command),
         Command::VerbsCheck(args) => {
             hfi1_verbs_check::run(&args, std::io::stdout()).map(|()| ExitCode::SUCCESS).map_err(Failure::from)

@@ -9,6 +9,7 @@ use hfi1_report::{Results, Selection};
 use hfi1_vfio_user::{Clients, Notice, Server, Stopper};
 
 use crate::failure::{Failure, tell};
+use crate::timing_args::{ScaleArgs, TimingArgs};
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 enum Wiring {
@@ -27,9 +28,9 @@ enum Manager {
     None,
 }
 
-/// How the HFIs are joined.
+/// What is simulated.
 #[derive(clap::Args)]
-pub(crate) struct FabricArgs {
+pub(crate) struct ModelArgs {
     /// What joins the HFIs
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     fabric: Wiring,
@@ -37,9 +38,15 @@ pub(crate) struct FabricArgs {
     /// The subnet manager [default: builtin on a switch, none on a cable]
     #[arg(long, value_enum, ignore_case = true)]
     sm: Option<Manager>,
+
+    #[command(flatten)]
+    timing: TimingArgs,
+
+    #[command(flatten)]
+    scale: ScaleArgs,
 }
 
-impl FabricArgs {
+impl ModelArgs {
     pub(crate) fn setup(&self, hfis: usize) -> Result<Setup, Failure> {
         let mut setup = Setup::new(hfis);
         setup.fabric = match (self.fabric, self.sm) {
@@ -52,6 +59,7 @@ impl FabricArgs {
                 ));
             }
         };
+        setup.timing = self.scale.apply(self.timing.timing()?);
         setup.check().map_err(Failure::input)?;
         Ok(setup)
     }
@@ -67,7 +75,13 @@ pub(crate) struct ResultArgs {
     /// The folder for device.trace, counters.json and a guest's console.log. Without it, events go to standard
     /// error
     #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
+    pub(crate) out: Option<PathBuf>,
+}
+
+impl ResultArgs {
+    pub(crate) fn traced(&self) -> EventSet {
+        self.trace.iter().fold(EventSet::default(), |all, selection| all.union(selection.0))
+    }
 }
 
 pub(crate) struct Twin {
@@ -85,7 +99,7 @@ impl Twin {
         let server = Server::bind(sockets).map_err(Failure::twin)?;
         let results = Results::create(args.out.as_deref()).map_err(Failure::input)?;
         results.save(&simulation).map_err(Failure::input)?;
-        let traced = args.trace.iter().fold(EventSet::default(), |all, selection| all.union(selection.0));
+        let traced = args.traced();
         simulation.trace(traced, results.sink());
         Ok(Self { simulation, results, traced, server })
     }

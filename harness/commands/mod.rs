@@ -1,8 +1,11 @@
 //! The commands: their arguments, and the wiring of the crates that do the work.
 
 pub(crate) mod demo;
+pub(crate) mod predict;
 pub(crate) mod run;
+pub(crate) mod scenario;
 pub(crate) mod serve;
+pub(crate) mod timing;
 pub(crate) mod trace;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};

@@ -16,7 +16,7 @@ use tempfile::TempDir;
 
 use super::ENDING_SIGNALS;
 use crate::failure::{Failure, tell};
-use crate::twin::{FabricArgs, ResultArgs, Twin};
+use crate::twin::{ModelArgs, ResultArgs, Twin};
 
 /// Each HFI's driver takes about 100 MiB of the guest's 2 GiB.
 const MAX_HFIS: i64 = 8;
@@ -53,7 +53,7 @@ pub(crate) struct Args {
     iommu: bool,
 
     #[command(flatten)]
-    fabric: FabricArgs,
+    model: ModelArgs,
 
     #[command(flatten)]
     results: ResultArgs,
@@ -90,7 +90,7 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
         None if args.command.is_empty() => Job::Shell,
         None => Job::Command(args.command.clone()),
     };
-    let mut machine = Machine::new(args.fabric.setup(args.hfis.into())?, &args.results, job)?;
+    let mut machine = Machine::new(args.model.setup(args.hfis.into())?, &args.results, job)?;
     machine.run.module_parameters.clone_from(&args.module_parameters);
     machine.run.shares.clone_from(&args.shares);
     machine.run.iommu = args.iommu;

@@ -8,7 +8,7 @@ use signal_hook::iterator::Signals;
 
 use super::ENDING_SIGNALS;
 use crate::failure::{Failure, print, tell};
-use crate::twin::{FabricArgs, ResultArgs, Twin};
+use crate::twin::{ModelArgs, ResultArgs, Twin};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -17,14 +17,14 @@ pub(crate) struct Args {
     sockets: Vec<PathBuf>,
 
     #[command(flatten)]
-    fabric: FabricArgs,
+    model: ModelArgs,
 
     #[command(flatten)]
     results: ResultArgs,
 }
 
 pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
-    let setup = args.fabric.setup(args.sockets.len())?;
+    let setup = args.model.setup(args.sockets.len())?;
     let arguments = hfi1_guest::machine_arguments(&args.sockets)?;
     let arguments = shlex::try_join(arguments.iter().map(String::as_str)).map_err(Failure::input)?;
     let mut signals = Signals::new(ENDING_SIGNALS).map_err(Failure::twin)?;

@@ -27,6 +27,7 @@
 #![forbid(unsafe_code)]
 
 mod input;
+pub mod lab;
 mod setup;
 mod simulation;
 

@@ -1,0 +1,1 @@
+//! A small driver, for experiments without a guest.
