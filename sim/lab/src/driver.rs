@@ -1,0 +1,179 @@
+//! The driver's hold on its HFIs: bring-up, registers and time.
+
+use hfi1_bus::{Span, Time};
+use hfi1_csr::{HfiId, Instance, Location, Register, Value};
+
+use crate::error::{invalid, require};
+use crate::{Backend, Error, Firmware};
+
+const PCI_COMMAND: u64 = 4;
+const MEMORY_AND_BUS_MASTER: u16 = 0b110;
+
+/// The longest that any handshake may take. A card polls for its neighbour for seconds.
+const PATIENCE: Span = Span::millis(20_000);
+
+/// What has been handed out on one HFI since its reset.
+#[derive(Default)]
+pub(crate) struct Claims {
+    pub(crate) send_contexts: Vec<usize>,
+    pub(crate) engines: Vec<usize>,
+    pub(crate) receive_contexts: Vec<usize>,
+    pub(crate) send_blocks: usize,
+    pub(crate) array_entries: usize,
+    pub(crate) rsm_map_entries: usize,
+    pub(crate) sources: Vec<hfi1_csr::Source>,
+    /// Whether the link has been up since the last freeze.
+    pub(crate) was_up: bool,
+}
+
+/// The driver of all the HFIs of a back end. Its methods panic if given an HFI that is not one of [`Self::hfis`].
+pub struct Driver<B> {
+    pub(crate) backend: B,
+    pub(crate) firmware: Firmware,
+    pub(crate) claims: Vec<Claims>,
+    /// The bytes of each HFI's memory that are in use. A reset frees none.
+    pub(crate) allocated: Vec<usize>,
+}
+
+impl<B: Backend> Driver<B> {
+    /// Loads the firmware and brings every port to Active. Time passes.
+    pub fn new(backend: B) -> Result<Self, Error> {
+        let (count, firmware) = (backend.hfi_count(), backend.firmware()?);
+        let claims = (0..count).map(|_| Claims::default()).collect();
+        let mut driver = Self { backend, firmware, claims, allocated: vec![0; count] };
+        driver.hfis().try_for_each(|hfi| driver.initialise(hfi))?;
+        driver.link_up()?;
+        Ok(driver)
+    }
+
+    /// Resets an HFI and sets it up again, all but [`Self::link_up`]. What was open on it is void. Time passes.
+    pub fn reset(&mut self, hfi: HfiId) -> Result<(), Error> {
+        self.backend.reset(hfi);
+        self.claims[hfi.index()] = Claims::default();
+        self.initialise(hfi)
+    }
+
+    fn initialise(&mut self, hfi: HfiId) -> Result<(), Error> {
+        self.backend.write_config(hfi, PCI_COMMAND, &MEMORY_AND_BUS_MASTER.to_le_bytes());
+        self.load_firmware(hfi)?;
+        self.fill_tables(hfi);
+        self.backend.check()
+    }
+
+    /// Its HFIs, in order.
+    pub fn hfis(&self) -> impl Iterator<Item = HfiId> + use<B> {
+        HfiId::all().take(self.claims.len())
+    }
+
+    /// The HFI with this number.
+    pub fn hfi(&self, number: usize) -> Result<HfiId, Error> {
+        let count = self.claims.len();
+        self.hfis()
+            .nth(number)
+            .ok_or_else(|| invalid("the HFI", number, format_args!("a number below {count}")))
+    }
+
+    /// What it stands on.
+    pub fn backend(&self) -> &B {
+        &self.backend
+    }
+
+    /// What it stands on, to go behind its back.
+    pub fn backend_mut(&mut self) -> &mut B {
+        &mut self.backend
+    }
+
+    /// Reads a register.
+    #[inline]
+    pub fn read<I: Instance, V: Value>(&mut self, hfi: HfiId, register: Register<I, V>, instance: I) -> V {
+        V::from_raw(self.read_at(hfi, register.at(instance)))
+    }
+
+    /// Writes a register.
+    #[inline]
+    pub fn write<I: Instance, V: Value>(
+        &mut self,
+        hfi: HfiId,
+        register: Register<I, V>,
+        instance: I,
+        value: V,
+    ) {
+        self.write_at(hfi, register.at(instance), value.raw());
+    }
+
+    /// Reads a register that [`register_named`](crate::register_named) found.
+    #[inline]
+    pub fn read_at(&mut self, hfi: HfiId, location: Location) -> u64 {
+        self.backend.read_bar(hfi, location.offset())
+    }
+
+    /// Writes a register that [`register_named`](crate::register_named) found.
+    #[inline]
+    pub fn write_at(&mut self, hfi: HfiId, location: Location, value: u64) {
+        self.backend.write_bar(hfi, location.offset(), &value.to_le_bytes());
+    }
+
+    /// Writes plain bits to a register that has fields.
+    pub(crate) fn write_bits<I: Instance, V: Value>(
+        &mut self,
+        hfi: HfiId,
+        register: Register<I, V>,
+        instance: I,
+        bits: u64,
+    ) {
+        self.write_at(hfi, register.at(instance), bits);
+    }
+
+    /// The present.
+    #[inline]
+    pub fn now(&self) -> Time {
+        self.backend.time()
+    }
+
+    /// Lets `span` pass.
+    #[inline]
+    pub fn wait(&mut self, span: Span) {
+        self.wait_for(span, |_| None::<()>);
+    }
+
+    /// Lets time pass until `probe` finds something, and for `timeout` at most.
+    #[inline]
+    pub fn wait_for<T>(&mut self, timeout: Span, mut probe: impl FnMut(&mut Self) -> Option<T>) -> Option<T> {
+        let limit = self.now() + timeout;
+        loop {
+            if let Some(found) = probe(self) {
+                return Some(found);
+            }
+            if !self.backend.pause(limit) {
+                return probe(self);
+            }
+        }
+    }
+
+    /// Waits for the chip to finish something.
+    pub(crate) fn handshake(
+        &mut self,
+        hfi: HfiId,
+        what: &'static str,
+        mut done: impl FnMut(&mut Self) -> bool,
+    ) -> Result<(), Error> {
+        let outcome = self.wait_for(PATIENCE, |driver| done(driver).then_some(()));
+        self.backend.check()?;
+        outcome.ok_or(Error::Timeout(hfi, what))
+    }
+}
+
+/// Takes the `wanted` one of the things that `I` numbers, or else the lowest free one from `first` on.
+pub(crate) fn claim<I: Instance>(
+    taken: &mut Vec<usize>,
+    wanted: Option<usize>,
+    first: usize,
+    exhausted: Error,
+) -> Result<I, Error> {
+    let number =
+        wanted.or_else(|| (first..I::COUNT).find(|number| !taken.contains(number))).ok_or(exhausted)?;
+    let free = number < I::COUNT && !taken.contains(&number);
+    require(free, "number", number, format_args!("one below {} that is not open yet", I::COUNT))?;
+    taken.push(number);
+    Ok(I::wrapping(number))
+}

@@ -1,0 +1,148 @@
+//! Training the link and taking the port to Active, and down again.
+
+use hfi1_csr::fields::{CceCtrl, GlobalCredit, Mailbox, RamCtrl, VlCredit};
+use hfi1_csr::reg::*;
+use hfi1_csr::{HfiId, Instance, Slot};
+use hfi1_trace::{LogicalState, PhysicalState};
+use hfi1_wire::RECEIVE_BUFFER_BLOCKS;
+
+use crate::tables::{RECEIVING, SENDING, own_lid};
+use crate::{Backend, Driver, Error};
+
+const LOAD_FIELD: u8 = 1;
+const PHYSICAL_STATE: u8 = 3;
+const SEND_IDLE: u8 = 4;
+const SUCCESS: u8 = 2;
+const GENERAL_LANE: u64 = 4;
+
+/// The 8051's fields as `set_local_link_attributes` loads them: four lanes at 25 Gb/s, continuous updates, our
+/// buffer and CRC modes, a width of four, the device's id, and version 1 of the host interface.
+const OFFER: [(u64, u64); 6] =
+    [(0x06, 0x0200_000f), (0x07, 0x10), (0x08, 0x0031_100b), (0x09, 8), (0x0a, 0x0024_f011), (0x0b, 1 << 16)];
+const REMOTE_FABRIC_FIELD: usize = 0x10;
+
+const MTU_10240: u8 = 7;
+const ALL_FROZEN: u64 = 0xf;
+
+impl<B: Backend> Driver<B> {
+    /// Brings every port that is down to Active. Time passes.
+    ///
+    /// An HFI whose link had been up is frozen first, so its contexts and engines need a restart.
+    pub fn link_up(&mut self) -> Result<(), Error> {
+        let down: Vec<_> = self.hfis().filter(|&hfi| !self.is_active(hfi)).collect();
+        // Each step is made on all before the next, since two of them may be each other's neighbour.
+        for step in [Self::link_down, Self::start_polling, Self::accept_neighbour, Self::arm, Self::activate]
+        {
+            down.iter().try_for_each(|&hfi| step(self, hfi))?;
+        }
+        Ok(())
+    }
+
+    /// Takes a port offline and, as Linux does, freezes the chip to drop what is in flight. Time passes.
+    pub fn link_down(&mut self, hfi: HfiId) -> Result<(), Error> {
+        self.command(hfi, PHYSICAL_STATE, PhysicalState::Offline as u64)?;
+        self.await_physical(hfi, PhysicalState::Offline, "its link to go offline")?;
+        if std::mem::take(&mut self.claims[hfi.index()].was_up) {
+            self.write(hfi, SEND_CTRL, (), SENDING.with_credit_manager_reset(true));
+            for (order, status) in
+                [(CceCtrl::new().with_freeze(true), ALL_FROZEN), (CceCtrl::new().with_unfreeze(true), 0)]
+            {
+                self.write(hfi, CCE_CTRL, (), order);
+                self.handshake(hfi, "a freeze", |driver| {
+                    driver.read(hfi, CCE_STATUS, ()) & ALL_FROZEN == status
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the port carries data.
+    pub fn is_active(&mut self, hfi: HfiId) -> bool {
+        self.is_in(hfi, LogicalState::Active)
+    }
+
+    fn is_in(&mut self, hfi: HfiId, state: LogicalState) -> bool {
+        self.read(hfi, DCC_CFG_PORT_CONFIG, ()).link_state() == state as u8
+    }
+
+    fn start_polling(&mut self, hfi: HfiId) -> Result<(), Error> {
+        self.load_serdes(hfi)?;
+        for (field, value) in OFFER {
+            self.command(hfi, LOAD_FIELD, field << 40 | GENERAL_LANE << 32 | value)?;
+        }
+        self.command(hfi, PHYSICAL_STATE, PhysicalState::Polling as u64)
+    }
+
+    fn accept_neighbour(&mut self, hfi: HfiId) -> Result<(), Error> {
+        self.await_physical(
+            hfi,
+            PhysicalState::VerifyCap,
+            "a neighbour; check its cable, and drive both ends",
+        )?;
+        let address = RamCtrl::new().with_address(4 * REMOTE_FABRIC_FIELD);
+        self.write(hfi, DC_DC8051_CFG_RAM_ACCESS_CTRL, (), address);
+        self.write(hfi, DC_DC8051_CFG_RAM_ACCESS_CTRL, (), address.with_read(true));
+        self.await_ram(hfi)?;
+        let offer = self.read(hfi, DC_DC8051_CFG_RAM_ACCESS_RD_DATA, ()) as u32;
+        self.write(hfi, DC_DC8051_CFG_RAM_ACCESS_CTRL, (), RamCtrl::new());
+        self.divide_buffer(hfi, offer as u8 & 7, offer >> 8 & 0xfff);
+
+        // The 14-bit CRC if the neighbour has it, else the 16-bit one that all have.
+        self.write(hfi, DC_LCB_CFG_CRC_MODE, (), (offer >> 20 & 1).into());
+        self.write(hfi, DC_LCB_CFG_TX_FIFOS_RESET, (), 0);
+        self.command(hfi, PHYSICAL_STATE, PhysicalState::LinkUp as u64)
+    }
+
+    /// The data VLs share all of the neighbour's buffer that VL15 leaves. It is taken to be as large as an HFI's.
+    fn divide_buffer(&mut self, hfi: HfiId, unit: u8, management: u32) {
+        let total = (RECEIVE_BUFFER_BLOCKS * 8) >> unit;
+        let shared = total.saturating_sub(management);
+        let global = GlobalCredit::new().with_unit(unit).with_total_limit(total).with_shared_limit(shared);
+        self.write(hfi, SEND_CM_GLOBAL_CREDIT, (), global);
+        self.write(hfi, SEND_CM_CREDIT_VL15, (), VlCredit::new().with_dedicated(management));
+        Slot::all()
+            .for_each(|vl| self.write(hfi, SEND_CM_CREDIT_VL, vl, VlCredit::new().with_shared(shared)));
+        for table in [SEND_CM_LOCAL_AU_TABLE, SEND_CM_REMOTE_AU_TABLE] {
+            self.write(hfi, table, Slot::at(0), 0x0004_0002_0001_0000);
+            self.write(hfi, table, Slot::at(1), 0x0040_0020_0010_0008);
+        }
+    }
+
+    fn arm(&mut self, hfi: HfiId) -> Result<(), Error> {
+        self.handshake(hfi, "its link to come up", |driver| driver.is_in(hfi, LogicalState::Init))?;
+        self.claims[hfi.index()].was_up = true;
+        self.write(hfi, DCC_CFG_PORT_CONFIG1, (), own_lid(hfi));
+        self.write(hfi, RCV_CTRL, (), RECEIVING);
+        self.write(hfi, SEND_CTRL, (), SENDING);
+        self.enter(hfi, LogicalState::Armed, 0x103)
+    }
+
+    fn activate(&mut self, hfi: HfiId) -> Result<(), Error> {
+        self.enter(hfi, LogicalState::Active, 0x203)
+    }
+
+    fn enter(&mut self, hfi: HfiId, state: LogicalState, idle_message: u64) -> Result<(), Error> {
+        let config = self.read(hfi, DCC_CFG_PORT_CONFIG, ());
+        self.write(hfi, DCC_CFG_PORT_CONFIG, (), config.with_mtu_cap(MTU_10240).with_link_state(state as u8));
+        self.handshake(hfi, "its port to change state", |driver| driver.is_in(hfi, state))?;
+        self.command(hfi, SEND_IDLE, idle_message)
+    }
+
+    fn await_physical(&mut self, hfi: HfiId, state: PhysicalState, what: &'static str) -> Result<(), Error> {
+        self.handshake(hfi, what, |driver| {
+            driver.read(hfi, DC_DC8051_STS_CUR_STATE, ()).physical() == state as u8
+        })
+    }
+
+    fn command(&mut self, hfi: HfiId, code: u8, data: u64) -> Result<(), Error> {
+        let command = Mailbox::new().with_code(code).with_data(data);
+        self.write(hfi, DC_DC8051_CFG_HOST_CMD_0, (), command);
+        self.write(hfi, DC_DC8051_CFG_HOST_CMD_0, (), command.with_flag(true));
+        self.handshake(hfi, "its 8051 to carry out a command", |driver| {
+            let reply = driver.read(hfi, DC_DC8051_CFG_HOST_CMD_1, ());
+            reply.flag() && reply.code() == SUCCESS
+        })?;
+        self.write(hfi, DC_DC8051_CFG_HOST_CMD_0, (), Mailbox::new());
+        Ok(())
+    }
+}
