@@ -2,11 +2,16 @@
 
 use std::process::ExitCode;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, print};
+use crate::timing_args::ProfileArgs;
 
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+pub(crate) struct Args {
+    #[command(flatten)]
+    profile: ProfileArgs,
+}
 
-pub(crate) fn execute(_: &Args) -> Result<ExitCode, Failure> {
-    Err(Failure::twin("this command is not built yet"))
+pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
+    print(args.profile.read()?)?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use hfi1_csr::{BusAddr, HfiId, RegisterFile, Sender};
 use hfi1_trace::{DmaDirection, DropReason, Event, Gap, Mistake, Node};
 use hfi1_wire::{Packet, Pool};
+use rand::rngs::SmallRng;
 
 use crate::pcie::Lane;
 use crate::{Clock, Counters, Host, Time, Timing, Tracer, Transfer, Unreachable, World};
@@ -24,6 +25,7 @@ pub struct Backplane {
 pub(crate) struct Wiring {
     pub(crate) to_host: Lane,
     pub(crate) to_device: Lane,
+    pub(crate) chance: Option<SmallRng>,
     mail: VecDeque<Transfer>,
     bus_master: bool,
     dma_failed: bool,

@@ -7,7 +7,9 @@ mod bus;
 mod counters;
 mod host;
 mod interrupts;
+mod passage;
 mod pcie;
+mod setting;
 #[cfg(feature = "testbench")]
 pub mod testbench;
 mod time;
@@ -20,6 +22,8 @@ pub use alarm::{Alarm, DelayLine};
 pub use bus::{Backplane, Bus};
 pub use counters::Counters;
 pub use host::{Host, Unreachable};
+pub use passage::Passage;
+pub use setting::{Basis, Quantity, Setting, Settings, Unit};
 pub use time::{Rate, Span, Time};
 pub use timing::Timing;
 pub use transfer::{Departure, Posted, Release, Transfer};

@@ -1,5 +1,9 @@
 //! How long things take on the host bus, where all the units of a chip queue behind each other.
 
+use hfi1_csr::Instance;
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+
 use crate::{Bus, Span, Time, Timing};
 
 /// One direction of the PCIe link.
@@ -11,38 +15,50 @@ pub(crate) struct Lane {
 impl Lane {
     /// Books a transfer behind those before it. Gives the time at which its last byte has crossed.
     #[inline]
-    fn book(&mut self, now: Time, timing: &Timing, bytes: usize, packets: usize) -> Time {
-        let busy: Span = timing.pcie_rate.time_for(bytes + packets * timing.pcie_packet_overhead);
-        self.free_at = self.free_at.max(now) + busy;
+    fn book(&mut self, now: Time, timing: &Timing, bytes: usize) -> Time {
+        self.free_at = self.free_at.max(now) + bus_time(timing, bytes);
         self.free_at
     }
 }
 
-impl Bus<'_> {
-    #[inline]
-    fn pcie_packets(&self, bytes: usize) -> usize {
-        if bytes <= self.timing.pcie_max_payload { 1 } else { bytes.div_ceil(self.timing.pcie_max_payload) }
-    }
+/// How long `bytes` occupy a lane. A request without data still takes a packet.
+#[inline]
+pub(crate) fn bus_time(timing: &Timing, bytes: usize) -> Span {
+    let packets =
+        if bytes <= timing.pcie_max_payload { 1 } else { bytes.div_ceil(timing.pcie_max_payload.max(1)) };
+    timing.pcie_rate.time_for(packets.saturating_mul(timing.pcie_packet_overhead).saturating_add(bytes))
+}
 
+impl Bus<'_> {
     /// Starts a DMA read. Gives the time at which to complete it with [`Self::dma_read`].
     #[inline]
     pub fn start_read(&mut self, bytes: usize) -> Time {
-        let (now, packets) = (self.now(), self.pcie_packets(bytes));
-        self.wiring.to_host.book(now, self.timing, 0, 1);
-        self.wiring.to_device.book(now, self.timing, bytes, packets) + self.timing.dma_read_latency
+        let now = self.now();
+        self.wiring.to_host.book(now, self.timing, 0);
+        self.wiring.to_device.book(now, self.timing, bytes) + self.timing.dma_read_latency + self.jitter()
     }
 
     /// Starts a DMA write. Gives the time at which to complete it with [`Self::dma_write`].
     #[inline]
     pub fn start_write(&mut self, bytes: usize) -> Time {
-        let (now, packets) = (self.now(), self.pcie_packets(bytes));
-        self.wiring.to_host.book(now, self.timing, bytes, packets) + self.timing.dma_write_latency
+        let now = self.now();
+        self.wiring.to_host.book(now, self.timing, bytes) + self.timing.dma_write_latency + self.jitter()
     }
 
     /// Books a write-combined store by a CPU. Gives the time at which the chip can act on it.
     #[inline]
     pub fn book_store(&mut self, bytes: usize) -> Time {
         let now = self.now();
-        self.wiring.to_device.book(now, self.timing, bytes, 1) + self.timing.pio_latency
+        self.wiring.to_device.book(now, self.timing, bytes) + self.timing.pio_latency
+    }
+
+    #[inline]
+    fn jitter(&mut self) -> Span {
+        if self.timing.dma_jitter == Span::ZERO {
+            return Span::ZERO;
+        }
+        let seed = self.timing.seed ^ (self.hfi.index() as u64).rotate_right(8);
+        let chance = self.wiring.chance.get_or_insert_with(|| SmallRng::seed_from_u64(seed));
+        Span::picos(chance.random_range(0..=self.timing.dma_jitter.as_picos()))
     }
 }

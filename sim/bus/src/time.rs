@@ -50,6 +50,10 @@ impl Span {
     pub const fn as_picos(self) -> u64 {
         self.0
     }
+
+    pub(crate) const fn saturating_sub(self, other: Self) -> Self {
+        Self(self.0.saturating_sub(other.0))
+    }
 }
 
 impl From<Duration> for Span {

@@ -1,87 +1,70 @@
 //! Every delay and rate of the model.
 
-use hfi1_wire::{FLIT_BYTES, Packet};
+use std::num::NonZeroU32;
 
-use crate::{Rate, Span};
+use crate::{Rate, Span, settings};
 
-/// The timing profile. The core clock, the rates and the switch hop are published; the rest is assumed.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Timing {
-    /// One tick of the 805 MHz core clock.
-    pub core_clock: Span,
+settings! {
+    /// The delays and rates of the chips and the fabric. `hfi1-sim timing` says how each default is known.
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    #[non_exhaustive]
+    pub struct Timing {
+        ["chip"]
+        /// The core clock, whose ticks time interrupt mitigation and static rates.
+        core_clock: Span = "clock" 805 Megahertz in 10..=100_000, Published;
+        /// From a packet's last PIO store to its being ready to leave.
+        pio_latency: Span = "pio_latency" 300 Nanos in 0..=100_000, Assumed;
+        /// From a flit arriving to the earliest DMA that can carry it.
+        receive_pipeline: Span = "receive_pipeline" 80 Nanos in 0..=100_000, Assumed;
 
-    /// PCIe 3.0 x16 after its line code, each way.
-    pub pcie_rate: Rate,
-    /// The most data in one PCIe packet.
-    pub pcie_max_payload: usize,
-    /// The framing, header and CRC of one PCIe packet.
-    pub pcie_packet_overhead: usize,
-    /// From a DMA read's request to its first data.
-    pub dma_read_latency: Span,
-    /// From a DMA write leaving the chip to a CPU seeing it.
-    pub dma_write_latency: Span,
-    /// From a packet's last PIO store to its being ready to leave.
-    pub pio_latency: Span,
+        ["pcie"]
+        /// PCIe 3.0 x16 after its line code, each way.
+        pcie_rate: Rate = "rate" 126.031 Gigabits in 1..=10_000, Published;
+        /// The most data in one PCIe packet.
+        pcie_max_payload: usize = "max_payload" 256 Bytes in 64..=4096, Published;
+        /// The framing, header and CRC of one PCIe packet.
+        pcie_packet_overhead: usize = "packet_overhead" 24 Bytes in 0..=256, Published;
+        /// From a DMA read's request to its first data, be that descriptors or payload.
+        dma_read_latency: Span = "read_latency" 600 Nanos in 0..=100_000, Assumed;
+        /// From a DMA write leaving the chip to a CPU seeing it.
+        dma_write_latency: Span = "write_latency" 250 Nanos in 0..=100_000, Assumed;
+        /// The most that chance adds to a DMA's latency. The seed decides how much.
+        dma_jitter: Span = "jitter" 0 Nanos in 0..=100_000, Assumed;
 
-    /// The link after its line code and CRCs, each way.
-    pub link_rate: Rate,
-    /// From one end of a cable to the other, SerDes included.
-    pub cable_latency: Span,
-    /// From a packet's first flit entering the switch to its leaving.
-    pub switch_hop: Span,
-    /// From a packet's last flit arriving to its DMA starting.
-    pub receive_pipeline: Span,
+        ["link"]
+        /// The link after its line code and CRCs, each way.
+        link_rate: Rate = "rate" 100 Gigabits in 1..=10_000, Published;
+        /// From one end of a cable to the other, SerDes included.
+        cable_latency: Span = "cable_latency" 60 Nanos in 0..=100_000, Assumed;
+        /// From a packet's first flit entering the switch to its leaving.
+        switch_hop: Span = "switch_hop" 105 Nanos in 0..=100_000, Published;
 
-    /// The check of a firmware signature.
-    pub signature_check: Span,
-    /// From releasing the 8051's reset to its being ready.
-    pub firmware_start: Span,
-    /// One command to the 8051.
-    pub firmware_command: Span,
-    /// Polling on a card, where it was seen to take this long.
-    pub polling: Span,
-    /// Polling once the host has started an SDMA engine. That ends a probe, so nothing is gained by waiting on.
-    pub short_polling: Span,
-    /// From both ends accepting each other to the link being up.
-    pub link_configuration: Span,
+        ["firmware"]
+        /// The check of a firmware signature.
+        signature_check: Span = "signature_check" 20 Micros in 1..=50_000, Assumed;
+        /// From releasing the 8051's reset to its being ready.
+        firmware_start: Span = "start" 1 Millis in 0.001..=1000, Assumed;
+        /// One command to the 8051.
+        firmware_command: Span = "command" 10 Micros in 1..=10_000, Assumed;
 
-    /// The built-in manager's pause after a link comes up, and before it asks a port again.
-    pub manager_pause: Span,
-    /// How long the built-in manager waits for an answer before it repeats a request.
-    pub manager_timeout: Span,
-}
+        ["training"]
+        /// Polling, as long as a card's boot log shows it.
+        polling: Span = "polling" 4700 Millis in 1..=10_000, Published;
+        /// Polling once the host has started an SDMA engine, which ends a probe.
+        short_polling: Span = "short_polling" 200 Millis in 1..=10_000, Assumed;
+        /// From both ends accepting each other to the link being up.
+        link_configuration: Span = "configuration" 5 Millis in 0.001..=1000, Assumed;
 
-impl Default for Timing {
-    fn default() -> Self {
-        Self {
-            core_clock: Span::picos(1242),
-            pcie_rate: Rate::megabits(126_031),
-            pcie_max_payload: 256,
-            pcie_packet_overhead: 24,
-            dma_read_latency: Span::nanos(600),
-            dma_write_latency: Span::nanos(250),
-            pio_latency: Span::nanos(300),
-            link_rate: Rate::megabits(100_000),
-            cable_latency: Span::nanos(60),
-            switch_hop: Span::nanos(105),
-            receive_pipeline: Span::nanos(80),
-            signature_check: Span::micros(20),
-            firmware_start: Span::millis(1),
-            firmware_command: Span::micros(10),
-            polling: Span::millis(4700),
-            short_polling: Span::millis(200),
-            link_configuration: Span::millis(5),
-            manager_pause: Span::millis(20),
-            manager_timeout: Span::millis(500),
-        }
+        ["manager"]
+        /// The built-in manager's pause after a link comes up, and before it asks a port again.
+        manager_pause: Span = "pause" 20 Millis in 1..=1000, Assumed;
+        /// How long the built-in manager waits for an answer before it repeats a request.
+        manager_timeout: Span = "timeout" 500 Millis in 10..=10_000, Assumed;
     }
-}
-
-impl Timing {
-    /// How long `packet` occupies a link.
-    #[inline]
-    pub fn wire_time(&self, packet: &Packet) -> Span {
-        self.link_rate.time_for(packet.flits() * FLIT_BYTES)
+    others {
+        /// Data packets move this many times slower. Nothing else does.
+        time_scale: NonZeroU32 = NonZeroU32::MIN;
+        /// The seed of all that is left to chance.
+        seed: u64 = 1;
     }
 }

@@ -68,13 +68,19 @@ impl Port {
     /// The next packet that has credits: VL15's, or else that of the data VL whose turn it is.
     #[inline]
     pub(crate) fn dequeue(&mut self) -> Option<(Packet, Origin)> {
-        let data_lanes = (0..Vl::DATA_LANES).map(|step| (self.next_lane + step) % Vl::DATA_LANES);
-        let lane = std::iter::once(Vl::MANAGEMENT.slot()).chain(data_lanes).find(|&lane| {
-            let oldest = self.lanes[lane].front();
-            oldest.is_some_and(|(packet, _)| self.ledger.affords(&HFI_BUFFER, packet.vl(), packet.credits()))
-        })?;
-        self.next_lane = lane + 1;
-        self.lanes[lane].pop_front().inspect(|(packet, _)| self.ledger.spend(packet.vl(), packet.credits()))
+        let first = self.next_lane;
+        let data_lanes = (0..Vl::DATA_LANES).map(|step| (first + step) % Vl::DATA_LANES);
+        std::iter::once(Vl::MANAGEMENT.slot())
+            .chain(data_lanes)
+            .find_map(|lane| self.dequeue_from(lane).inspect(|_| self.next_lane = lane + 1))
+    }
+
+    /// The oldest packet of one lane, if it has credits.
+    #[inline]
+    pub(crate) fn dequeue_from(&mut self, lane: usize) -> Option<(Packet, Origin)> {
+        self.lanes[lane]
+            .pop_front_if(|(packet, _)| self.ledger.affords(&HFI_BUFFER, packet.vl(), packet.credits()))
+            .inspect(|(packet, _)| self.ledger.spend(packet.vl(), packet.credits()))
     }
 
     pub(crate) fn take_all(&mut self) -> impl Iterator<Item = (Packet, Origin)> + use<> {

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use hfi1_bus::{Timer, World};
+use hfi1_bus::{Passage, Timer, World};
 use hfi1_csr::{HfiId, Instance};
 use hfi1_trace::{DropReason, Event, Gap, Node};
 use hfi1_wire::mad::Envelope;
@@ -201,12 +201,23 @@ impl Switch {
         if !port.wire_free.is_set()
             && let Some((packet, origin)) = port.dequeue()
         {
-            let free = world.agenda.now() + world.timing.wire_time(&packet);
+            let free = world.agenda.now() + Passage::of(&packet, &world.timing).on_wire(0);
             port.wire_free.set(&mut world.agenda.clock(Node::Switch), free);
-            self.free_room(to, &packet, origin);
-            self.counters.forwarded += 1;
-            self.transmitted.push_back((to, Signal::Packet(packet)));
+            self.forward(to, packet, origin);
         }
+        // The manager keeps its speed, so its packets do not wait for one that the time scale has stretched.
+        while world.timing.time_scale.get() > 1
+            && let Some((packet, origin)) = self.ports[to.index()].dequeue_from(Vl::MANAGEMENT.slot())
+        {
+            self.forward(to, packet, origin);
+        }
+    }
+
+    #[inline]
+    fn forward(&mut self, to: HfiId, packet: Packet, origin: Origin) {
+        self.free_room(to, &packet, origin);
+        self.counters.forwarded += 1;
+        self.transmitted.push_back((to, Signal::Packet(packet)));
     }
 
     /// `packet` no longer waits for the port to `to`.

@@ -1,6 +1,6 @@
 //! The port's receiving side: the buffer whose room the neighbour's credits stand for.
 
-use hfi1_bus::{Bus, Clock, DelayLine, Time, Timer, Timing, Transfer};
+use hfi1_bus::{Bus, Clock, DelayLine, Passage, Time, Timer, Timing, Transfer};
 use hfi1_csr::flags::rcv_counter;
 use hfi1_csr::reg::*;
 use hfi1_csr::{RegisterFile, Slot};
@@ -9,25 +9,34 @@ use hfi1_wire::{Headers, LinkHeader, Packet, RECEIVE_BUFFER_BLOCKS, Signal, Vl};
 
 pub(crate) struct Ingress {
     arriving: DelayLine<Packet>,
+    /// Under a time scale, management packets pass the data that it has slowed.
+    overtaking: DelayLine<Packet>,
     buffered_blocks: u32,
 }
 
 impl Default for Ingress {
     fn default() -> Self {
-        Self { arriving: DelayLine::new(Timer::CablePacket), buffered_blocks: 0 }
+        Self {
+            arriving: DelayLine::new(Timer::CablePacket),
+            overtaking: DelayLine::new(Timer::CablePacket),
+            buffered_blocks: 0,
+        }
     }
 }
 
 impl Ingress {
-    /// A packet's CRC comes last, so nothing is done with it before all of it is here.
     #[inline]
     pub(crate) fn expect(&mut self, clock: &mut Clock, timing: &Timing, first_flit: Time, packet: Packet) {
-        self.arriving.push(clock, first_flit + timing.wire_time(&packet) + timing.receive_pipeline, packet);
+        let overtakes = timing.time_scale.get() > 1 && packet.vl() == Vl::MANAGEMENT;
+        let line = if overtakes { &mut self.overtaking } else { &mut self.arriving };
+        line.push(clock, first_flit + Passage::of(&packet, timing).until_dma(), packet);
     }
 
     #[inline]
     pub(crate) fn wake(&mut self, bus: &mut Bus, state: LogicalState) {
-        while let Some(packet) = self.arriving.pop(&mut bus.clock) {
+        while let Some(packet) =
+            self.overtaking.pop(&mut bus.clock).or_else(|| self.arriving.pop(&mut bus.clock))
+        {
             self.buffered_blocks += packet.credits();
             match self.admit(bus.regs, state, &packet) {
                 Ok(()) => bus.hand_over(Transfer::Arrived(packet)),

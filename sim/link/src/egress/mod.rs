@@ -3,10 +3,11 @@
 
 mod arbiter;
 mod checks;
+mod stretch;
 
 use std::collections::VecDeque;
 
-use hfi1_bus::{Alarm, Bus, Departure, Release, Timer, Transfer};
+use hfi1_bus::{Alarm, Bus, DelayLine, Departure, Passage, Release, Timer, Transfer};
 use hfi1_csr::fields::{SendCtrl, VlCredit};
 use hfi1_csr::flags::{SendChecks, send_counter};
 use hfi1_csr::reg::*;
@@ -15,6 +16,7 @@ use hfi1_trace::{DropReason, LogicalState};
 use hfi1_wire::{BLOCK_BYTES, CreditLedger, CreditLimits, Packet, Pbc, Signal, Vl, VlLimit};
 
 use self::arbiter::{Arbiter, Candidates};
+use self::stretch::{Notice, is_scaled};
 
 /// Bits of `SEND_EGRESS_ERR_STATUS`.
 const INCORRECT_LINK_STATE: u64 = 1 << 5;
@@ -24,8 +26,10 @@ pub(crate) struct Egress {
     queues: Each<Sender, VecDeque<(Packet, Release)>>,
     /// For each VL, the senders whose oldest packet has passed its checks and waits there.
     lanes: [VecDeque<Sender>; Vl::LANES],
-    /// The sender whose packet is on the wire, with its PBC if it has yet to hear of that.
-    sending: Option<(Sender, Option<Pbc>)>,
+    /// The sender whose packet is on the wire, with the notice of that if it has yet to get it.
+    sending: Option<(Sender, Option<Notice>)>,
+    /// Departures that the time scale keeps from their senders for a while.
+    lagging: DelayLine<(Sender, Pbc)>,
     wire_free: Alarm,
     state: LogicalState,
     arbiter: Arbiter,
@@ -39,6 +43,7 @@ impl Default for Egress {
             queues: Each::default(),
             lanes: Default::default(),
             sending: None,
+            lagging: DelayLine::new(Timer::EgressFree),
             wire_free: Alarm::new(Timer::EgressFree),
             state: LogicalState::Down,
             arbiter: Arbiter::default(),
@@ -56,14 +61,17 @@ impl Egress {
             self.present_oldest(bus, sender);
             self.send_next(bus);
         }
-        self.show_occupancy(bus.regs, sender);
+        self.show_occupancy(bus, sender);
     }
 
     pub(crate) fn withdraw(&mut self, bus: &mut Bus, sender: Sender) {
         self.lanes.iter_mut().for_each(|lane| lane.retain(|&waiting| waiting != sender));
         self.sending.take_if(|(on_wire, _)| *on_wire == sender);
+        if is_scaled(bus) {
+            self.finish_drain(bus, sender);
+        }
         self.abandon_queue(bus, sender);
-        self.show_occupancy(bus.regs, sender);
+        self.show_occupancy(bus, sender);
         self.send_next(bus);
     }
 
@@ -116,12 +124,13 @@ impl Egress {
 
     #[inline]
     pub(crate) fn wake(&mut self, bus: &mut Bus) {
+        self.end_lags(bus);
         if !self.wire_free.rings(&mut bus.clock) {
             return;
         }
         if let Some((sender, unreported)) = self.sending.take() {
-            if let Some(pbc) = unreported {
-                bus.hand_over(Transfer::Departed(sender, pbc, Departure::Gone));
+            if let Some(notice) = unreported {
+                self.notify(bus, sender, notice);
             }
             self.present_oldest(bus, sender);
         }
@@ -144,7 +153,7 @@ impl Egress {
                 self.refuse(bus, sender, packet, reason);
             }
         }
-        self.show_occupancy(bus.regs, sender);
+        self.show_occupancy(bus, sender);
     }
 
     /// Judges the waiting packets anew, after a change of the port's state or of the VLs that it supports.
@@ -207,17 +216,15 @@ impl Egress {
     /// Starts a packet, if the wire is free and one may go.
     #[inline]
     pub(crate) fn send_next(&mut self, bus: &mut Bus) {
-        if self.wire_free.is_set()
-            || self.lanes.iter().all(VecDeque::is_empty)
-            || self.state == LogicalState::Down
-            || bus.regs.frozen()
-            || !bus.regs.get(SEND_CTRL, ()).enable()
-        {
+        if is_scaled(bus) {
+            self.overtake(bus);
+        }
+        if self.wire_free.is_set() || self.lanes.iter().all(VecDeque::is_empty) || !self.may_send(bus.regs) {
             return;
         }
         let candidates: Candidates = std::array::from_fn(|lane| {
             let (packet, _) = self.queues[*self.lanes[lane].front()?].front()?;
-            self.ledger.affords(&self.limits, packet.vl(), packet.credits()).then(|| packet.credits())
+            self.affords(packet).then(|| packet.credits())
         });
         if let Some(vl) = self.arbiter.choose(bus.regs, &candidates)
             && let Some(sender) = self.lanes[vl.slot()].pop_front()
@@ -228,29 +235,49 @@ impl Egress {
     }
 
     #[inline]
+    fn may_send(&self, regs: &RegisterFile) -> bool {
+        self.state != LogicalState::Down && !regs.frozen() && regs.get(SEND_CTRL, ()).enable()
+    }
+
+    #[inline]
+    fn affords(&self, packet: &Packet) -> bool {
+        self.ledger.affords(&self.limits, packet.vl(), packet.credits())
+    }
+
+    #[inline]
     fn transmit(&mut self, bus: &mut Bus, sender: Sender, packet: Packet, release: Release) {
         let pbc = packet.pbc();
         let silent_clocks = u64::from(pbc.static_rate()) + bus.regs.get(SEND_STATIC_RATE_CONTROL, ());
-        let free = bus.now() + bus.timing.wire_time(&packet) + bus.timing.core_clock * silent_clocks;
+        let passage = Passage::of(&packet, bus.timing);
+        let (free, notice) = (bus.now() + passage.on_wire(silent_clocks), Notice::new(sender, pbc, passage));
         self.wire_free.set(&mut bus.clock, free);
-        self.sending = Some((sender, (release == Release::Late).then_some(pbc)));
+        self.sending = Some((sender, (release == Release::Late).then_some(notice)));
+        self.put_on_wire(bus, sender, packet);
+        if release == Release::Early {
+            self.notify(bus, sender, notice);
+        }
+    }
+
+    #[inline]
+    fn put_on_wire(&mut self, bus: &mut Bus, sender: Sender, packet: Packet) {
+        let pbc = packet.pbc();
         self.ledger.spend(packet.vl(), packet.credits());
         count(bus, sender, &packet);
         bus.hand_over(Transfer::Transmit(Signal::Packet(packet)));
-        if release == Release::Early {
-            bus.hand_over(Transfer::Departed(sender, pbc, Departure::Gone));
-        }
         if pbc.interrupt() {
             bus.raise(Source::PBC);
         }
     }
 
+    /// The driver polls this a fixed number of times. Under a time scale it gets no cause to wait, and
+    /// [`Self::finish_drain`] makes good the promise.
     #[inline]
-    fn show_occupancy(&self, regs: &mut RegisterFile, sender: Sender) {
-        let packets = self.queues[sender].len() as u64 + u64::from(self.is_sending(sender));
+    fn show_occupancy(&self, bus: &mut Bus, sender: Sender) {
+        let queued = self.queues[sender].len() as u64 + u64::from(self.is_sending(sender));
+        let packets = if is_scaled(bus) { 0 } else { queued };
         match sender {
-            Sender::Pio(context) => regs.set(SEND_EGRESS_CTXT_STATUS, context, packets),
-            Sender::Sdma(engine) => regs.set(SEND_EGRESS_SEND_DMA_STATUS, engine, packets),
+            Sender::Pio(context) => bus.regs.set(SEND_EGRESS_CTXT_STATUS, context, packets),
+            Sender::Sdma(engine) => bus.regs.set(SEND_EGRESS_SEND_DMA_STATUS, engine, packets),
         }
     }
 }

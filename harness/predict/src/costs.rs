@@ -1,0 +1,42 @@
+//! What the hosts' software costs. Under QEMU the guest pays its own costs, so only predictions use these.
+
+use hfi1_bus::{Rate, Span, settings};
+
+settings! {
+    /// The two published tables come from unlike hosts, so the costs that they reveal are given for each.
+    pub(crate) struct HostCosts {
+        ["host"]
+        /// PSM2 builds a packet's header and finds room for it in the PIO ring.
+        packet_send: Span = "packet_send" 30 Nanos in 1..=100_000, Assumed;
+        /// PSM2 reads a new entry of its header queue and checks its sequence.
+        packet_receive: Span = "packet_receive" 60 Nanos in 1..=100_000, Assumed;
+        /// The sender's extra work for a message that needs more than one packet.
+        long_message: Span = "long_message" 350 Nanos in 0..=100_000, Fitted;
+        /// The system call that hands a buffer to an SDMA engine, with its pages already pinned.
+        sdma_request: Span = "sdma_request" 2200 Nanos in 0..=100_000, Fitted;
+        /// The driver builds one packet's header and descriptors.
+        sdma_packet: Span = "sdma_packet" 150 Nanos in 0..=100_000, Assumed;
+        /// The receiver gives a window of a rendezvous its TID buffers and its flow.
+        tid_window: Span = "tid_window" 3500 Nanos in 0..=100_000, Fitted;
+
+        ["host.latency"]
+        /// An MPI send on the hosts of the ping-pong table, down to PSM2's first packet.
+        latency_send: Span = "send" 200 Nanos in 0..=100_000, Fitted;
+        /// Matching a message and completing its receive, on those hosts.
+        latency_receive: Span = "receive" 130 Nanos in 0..=100_000, Fitted;
+        /// Their stores to one 64-byte PIO block.
+        latency_pio_block: Span = "pio_block" 10.8 Nanos in 0..=1000, Fitted;
+        /// Their copy out of an eager buffer.
+        latency_copy: Rate = "copy" 250 Gigabits in 1..=10_000, Assumed;
+
+        ["host.bandwidth"]
+        /// An MPI send on the Xeon E5-2695 v4 of the bandwidth table, down to PSM2's first packet.
+        bandwidth_send: Span = "send" 230 Nanos in 0..=100_000, Fitted;
+        /// Matching a message and completing its receive, on that host.
+        bandwidth_receive: Span = "receive" 130 Nanos in 0..=100_000, Assumed;
+        /// Its stores to one 64-byte PIO block, which go about as fast as PCIe takes them.
+        bandwidth_pio_block: Span = "pio_block" 5.6 Nanos in 0..=1000, Fitted;
+        /// Its copy out of an eager buffer.
+        bandwidth_copy: Rate = "copy" 88 Gigabits in 1..=10_000, Assumed;
+    }
+}

@@ -1,0 +1,150 @@
+//! The rows of a timing profile. One row declares a field, its key in a file, its default and how we know it.
+
+use std::ops::RangeInclusive;
+
+use derive_more::Display;
+
+use crate::{Rate, Span};
+
+/// How a default is known.
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq)]
+pub enum Basis {
+    /// The vendor, the software or a card states it.
+    #[display("published")]
+    Published,
+    /// It was chosen to match measurements.
+    #[display("fitted")]
+    Fitted,
+    /// It is a plausible guess.
+    #[display("assumed")]
+    Assumed,
+}
+
+/// What a number in a profile counts. It shows as the end of the key.
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq)]
+pub enum Unit {
+    /// Nanoseconds.
+    #[display("ns")]
+    Nanos,
+    /// Microseconds.
+    #[display("us")]
+    Micros,
+    /// Milliseconds.
+    #[display("ms")]
+    Millis,
+    /// A frequency, which is kept as its period.
+    #[display("mhz")]
+    Megahertz,
+    /// 10^9 bits a second.
+    #[display("gbps")]
+    Gigabits,
+    /// Whole bytes.
+    #[display("bytes")]
+    Bytes,
+}
+
+/// A type that a number in a profile can stand for.
+pub trait Quantity {
+    /// The value of `number` `unit`s.
+    fn of(number: f64, unit: Unit) -> Self;
+}
+
+impl Quantity for Span {
+    fn of(number: f64, unit: Unit) -> Self {
+        let picos = match unit {
+            Unit::Megahertz => 1e6 / number,
+            Unit::Millis => 1e9 * number,
+            Unit::Micros => 1e6 * number,
+            _ => 1e3 * number,
+        };
+        Self::picos(picos.round() as u64)
+    }
+}
+
+impl Quantity for Rate {
+    fn of(gigabits: f64, _: Unit) -> Self {
+        Self::megabits((1e3 * gigabits).round() as u64)
+    }
+}
+
+impl Quantity for usize {
+    fn of(number: f64, _: Unit) -> Self {
+        number as Self
+    }
+}
+
+/// One value of a profile.
+#[derive(Debug)]
+pub struct Setting {
+    /// The table of the file that it stands in.
+    pub section: &'static str,
+    /// Its key there, without the unit.
+    pub name: &'static str,
+    /// What it counts.
+    pub unit: Unit,
+    /// Its value unless a file gives another.
+    pub default: f64,
+    /// The values that the model works with.
+    pub range: RangeInclusive<f64>,
+    /// How the default is known.
+    pub basis: Basis,
+    /// What it is, in a line.
+    pub meaning: &'static str,
+}
+
+/// A struct that [`settings!`](crate::settings) has declared.
+pub trait Settings {
+    /// Its rows.
+    const ROWS: &[Setting];
+
+    /// Builds it from the number that `value` gives for each row.
+    fn from_rows(value: impl Fn(&Setting) -> f64) -> Self;
+}
+
+/// Declares a struct and its [`Settings`]. The fields under `others` are in no file.
+#[macro_export]
+macro_rules! settings {
+    (
+        $(#[$attribute:meta])*
+        $visibility:vis struct $table:ident {
+            $([$section:literal] $(
+                #[doc = $meaning:literal]
+                $field:ident: $type:ty = $name:literal $default:literal $unit:ident
+                    in $least:literal..=$most:literal, $basis:ident;
+            )*)*
+        }
+        $(others { $($(#[$other_attribute:meta])* $other:ident: $other_type:ty = $initial:expr;)* })?
+    ) => {
+        $(#[$attribute])*
+        $visibility struct $table {
+            $($(#[doc = $meaning] $visibility $field: $type,)*)*
+            $($($(#[$other_attribute])* $visibility $other: $other_type,)*)?
+        }
+
+        impl $crate::Settings for $table {
+            const ROWS: &[$crate::Setting] = &[$($($crate::Setting {
+                section: $section,
+                name: $name,
+                unit: $crate::Unit::$unit,
+                default: $default as f64,
+                range: $least as f64..=$most as f64,
+                basis: $crate::Basis::$basis,
+                meaning: $meaning.trim_ascii(),
+            },)*)*];
+
+            fn from_rows(value: impl Fn(&$crate::Setting) -> f64) -> Self {
+                let mut numbers = Self::ROWS.iter().map(value);
+                Self {
+                    $($($field: $crate::Quantity::of(numbers.next().unwrap_or_default(), $crate::Unit::$unit),)*)*
+                    $($($other: $initial,)*)?
+                }
+            }
+        }
+
+        impl Default for $table {
+            fn default() -> Self {
+                $crate::Settings::from_rows(|setting| setting.default)
+            }
+        }
+    };
+}
