@@ -22,7 +22,7 @@ pub(crate) struct Args {
     sources: SourceArgs,
 }
 
-/// A few events in a row that tell one story.
+/// A few events in a row that tell one story. Each is looked for once the one before it is complete.
 struct Excerpt {
     title: &'static str,
     starts: fn(&Event) -> bool,
@@ -45,13 +45,13 @@ const EXCERPTS: [Excerpt; 3] = [
         title: "a small message leaves by PIO, arrives and is acknowledged",
         starts: |event| matches!(event, Event::PioOutput(headers) if !headers.is_management()),
         includes: |_, event| event.kind() != EventKind::Hfi1Piofree,
-        lines: 8,
+        lines: 6,
     },
     Excerpt {
         title: "an SDMA engine gathers a larger one",
-        starts: |event| event.kind() == EventKind::Hfi1SdmaDescriptor,
+        starts: |event| matches!(event, Event::SdmaDescriptor(.., descriptor) if descriptor.first()),
         includes: |_, event| ["sdma", "rx"].contains(&event.kind().group()),
-        lines: 5,
+        lines: 4,
     },
 ];
 
@@ -61,18 +61,14 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
     machine.run.timeout = Some(TIME_LIMIT);
 
     let (sender, lines) = mpsc::channel();
-    let mut taken = [0; EXCERPTS.len()];
+    let (mut index, mut taken) = (0, 0);
     machine.twin.watch(
         EventKind::ALL.iter().copied().collect(),
         move |time: Time, node: Node, event: &Event| {
-            for (index, (excerpt, taken)) in EXCERPTS.iter().zip(&mut taken).enumerate() {
-                if *taken < excerpt.lines
-                    && (*taken > 0 || (excerpt.starts)(event))
-                    && (excerpt.includes)(node, event)
-                {
-                    *taken += 1;
-                    let _ = sender.send((index, hfi1_report::line(time, node, event).to_string()));
-                }
+            let Some(excerpt) = EXCERPTS.get(index) else { return };
+            if (taken > 0 || (excerpt.starts)(event)) && (excerpt.includes)(node, event) {
+                let _ = sender.send((index, hfi1_report::line(time, node, event).to_string()));
+                (index, taken) = if taken + 1 < excerpt.lines { (index, taken + 1) } else { (index + 1, 0) };
             }
         },
     );

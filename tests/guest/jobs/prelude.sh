@@ -1,5 +1,3 @@
-set -e
-
 # Waits until something in this network namespace listens on TCP port $1.
 await_listener() {
     for _ in $(seq 300); do

@@ -1,0 +1,60 @@
+//! The command line, where it needs no guest.
+
+use std::os::unix::net::UnixListener;
+use std::path::Path;
+use std::process::Command;
+
+/// Runs in `folder`, with an empty cache. Gives the exit code, the output and the messages.
+fn hfi1_sim(folder: &Path, arguments: &str) -> (i32, String, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_hfi1-sim"));
+    command.current_dir(folder).env("XDG_CACHE_HOME", folder).args(arguments.split(' '));
+    let output = command.output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
+}
+
+#[test]
+fn wrong_arguments_give_2_and_a_remedy_before_anything_is_fetched() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("file"), "").unwrap();
+    for (arguments, remedy) in [
+        ("run --trace pio,input_ibhrd", "the nearest is input_ibhdr"),
+        ("run --script missing.sh", "check the path"),
+        ("run --script /dev/zero", "exceeds 16 MiB"),
+        ("run --script file -- true", "cannot be used with"),
+        ("run --timeout 0", "above 0"),
+        ("run --timeout nan", "above 0"),
+        ("run --hfis 9", "0..=8"),
+        ("run --package Not_A_Name", "lower-case"),
+        ("run --module-param krcvqs", "KEY=VALUE"),
+        ("run --out file/results", "give --out a folder"),
+        ("run --fabric cable --hfis 3", "exactly 2 HFIs"),
+        ("serve --socket a --socket b --fabric cable --sm builtin", "use --fabric switch"),
+        ("serve", "--socket"),
+    ] {
+        let (code, output, messages) = hfi1_sim(folder.path(), arguments);
+        assert_eq!((code, output.as_str()), (2, ""), "{arguments}: {messages}");
+        assert!(messages.contains(remedy), "{arguments}: {messages}");
+    }
+    assert!(!folder.path().join("hfi1-sim").exists());
+}
+
+#[test]
+fn a_socket_in_use_is_left_alone_and_so_are_its_servers_results() {
+    let folder = tempfile::tempdir().unwrap();
+    let _listener = UnixListener::bind(folder.path().join("taken")).unwrap();
+    let (code, output, messages) = hfi1_sim(folder.path(), "serve --socket taken --out .");
+    assert_eq!((code, output.as_str(), messages.lines().count()), (125, "", 1), "{messages}");
+    assert!(messages.contains("taken"), "{messages}");
+    assert!(folder.path().join("taken").exists() && !folder.path().join("device.trace").exists());
+}
+
+#[test]
+fn the_manual_lists_every_event_as_the_program_does() {
+    let (code, list, _) = hfi1_sim(&std::env::temp_dir(), "trace list");
+    assert_eq!(code, 0);
+    assert!(
+        list.contains("hfi1_uctxtdata") && include_str!("../../docs/tracing.md").contains(&list),
+        "{list}"
+    );
+}

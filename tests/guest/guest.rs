@@ -1,0 +1,200 @@
+//! A guest under `hfi1-sim run`, driven through its shell, so that many checks can share one boot.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::thread;
+use std::time::Duration;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub(crate) const HFI1_SIM: &str = env!("CARGO_BIN_EXE_hfi1-sim");
+const DONE: &str = "@@ exit code ";
+
+/// Warnings that come from the machine or from any subnet manager, and so from a real card too.
+const EXPECTED_WARNINGS: [&str; 4] = [
+    "Invalid PCI NUMA node",
+    "System BIOS may need to be upgraded",
+    "too large for completion vector affinity",
+    "SubnSet(OPA_PortInfo) smlid",
+];
+
+/// Guests take turns, also when the tests run in separate processes.
+pub(crate) fn take_turn() -> File {
+    let lock = File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join("guest.lock")).unwrap();
+    lock.lock().unwrap();
+    lock
+}
+
+/// The contents of `counters.json`.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Counters(Value);
+
+impl Counters {
+    pub(crate) fn read(folder: &Path) -> Self {
+        Self(serde_json::from_slice(&fs::read(folder.join("counters.json")).unwrap()).unwrap())
+    }
+
+    /// The counter of each HFI.
+    pub(crate) fn each(&self, name: &str) -> Vec<u64> {
+        let hfis = self.0["hfis"].as_array().unwrap();
+        hfis.iter().map(|hfi| hfi[name].as_u64().unwrap_or_else(|| panic!("no counter {name}"))).collect()
+    }
+
+    pub(crate) fn total(&self, name: &str) -> u64 {
+        self.each(name).iter().sum()
+    }
+
+    #[track_caller]
+    pub(crate) fn assert_each_moved(&self, names: &[&str]) {
+        for name in names {
+            assert!(!self.each(name).contains(&0), "{name} is {:?}", self.each(name));
+        }
+    }
+
+    fn since(mut self, earlier: &Self) -> Self {
+        for (index, hfi) in self.0["hfis"].as_array_mut().unwrap().iter_mut().enumerate() {
+            for (name, count) in hfi.as_object_mut().unwrap() {
+                *count = (count.as_u64().unwrap() - earlier.each(name)[index]).into();
+            }
+        }
+        self
+    }
+}
+
+/// What a script printed, and how far it moved the counters.
+pub(crate) struct Step {
+    pub(crate) output: String,
+    pub(crate) counters: Counters,
+}
+
+impl Step {
+    #[track_caller]
+    pub(crate) fn assert_printed(&self, texts: &[&str]) -> &Self {
+        for text in texts {
+            assert!(self.output.contains(text), "{text:?} is not in:\n{}", self.output);
+        }
+        self
+    }
+}
+
+pub(crate) struct Guest {
+    pub(crate) run: Child,
+    output: BufReader<ChildStdout>,
+    results: TempDir,
+    _turn: File,
+}
+
+impl Guest {
+    /// Boots with these options of `run`, which are separated by spaces.
+    pub(crate) fn boot(options: &str) -> Self {
+        let (turn, results) = (take_turn(), TempDir::with_prefix("hfi1-sim résults, ").unwrap());
+        let mut command = Command::new(HFI1_SIM);
+        command
+            .args(["run", "--trace", "error", "--out"])
+            .arg(results.path())
+            .args(options.split_whitespace());
+        if !options.contains("--timeout") {
+            command.args(["--timeout", "900"]);
+        }
+        let mut run = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let output = BufReader::new(run.stdout.take().unwrap());
+        let mut guest = Self { run, output, results, _turn: turn };
+        guest.send(include_str!("jobs/prelude.sh"));
+        guest.sh("true");
+        guest
+    }
+
+    /// Gives the shell a line without waiting for it.
+    pub(crate) fn send(&mut self, text: &str) {
+        writeln!(self.run.stdin.as_ref().unwrap(), "{text}").expect("the guest has ended");
+    }
+
+    /// Runs a script in which every command must succeed.
+    #[track_caller]
+    pub(crate) fn sh(&mut self, script: &str) -> Step {
+        let before = self.results.path().join("counters.json").exists().then(|| self.counters());
+        self.send(&format!("(set -e\n{script}\n) < /dev/null 2>&1; echo \"\n{DONE}$?\""));
+        let mut output = String::new();
+        for line in (&mut self.output).split(b'\n') {
+            let line = String::from_utf8_lossy(&line.unwrap()).into_owned();
+            if let Some(code) = line.strip_prefix(DONE) {
+                assert_eq!(code, "0", "this failed:\n{script}\nIt printed:\n{output}");
+                let after = self.counters();
+                return Step {
+                    output,
+                    counters: if let Some(before) = before { after.since(&before) } else { after },
+                };
+            }
+            output += &(line + "\n");
+        }
+        panic!("the guest ended during:\n{script}\nIt printed:\n{output}");
+    }
+
+    /// The twin saves its counters within 100 ms of its last work.
+    pub(crate) fn counters(&self) -> Counters {
+        thread::sleep(Duration::from_millis(250));
+        Counters::read(self.results.path())
+    }
+
+    pub(crate) fn file(&self, name: &str) -> String {
+        String::from_utf8_lossy(&fs::read(self.results.path().join(name)).unwrap()).into_owned()
+    }
+
+    /// The texts of one event in `device.trace`.
+    pub(crate) fn events(&self, name: &str) -> Vec<String> {
+        let (trace, label) = (self.file("device.trace"), format!(": {name}: "));
+        trace.lines().filter_map(|line| Some(line.split_once(&label)?.1.to_owned())).collect()
+    }
+
+    /// Asserts that the kernel has not warned since it met the driver, but for what is expected or `excused`.
+    #[track_caller]
+    pub(crate) fn assert_quiet_kernel(&self, excused: &[&str]) {
+        let log = self.file("console.log");
+        let warnings: Vec<_> = log
+            .lines()
+            .skip_while(|line| !line.contains("hfi1 0000:"))
+            .filter(|line| ["<1>", "<2>", "<3>", "<4>"].iter().any(|priority| line.starts_with(priority)))
+            .filter(|line| !EXPECTED_WARNINGS.iter().chain(excused).any(|expected| line.contains(expected)))
+            .collect();
+        assert!(log.contains("hfi1 0000:") && warnings.is_empty(), "{warnings:#?}");
+    }
+
+    /// Asserts that nothing so far was a failed DMA, a wrong use of the chip or a use of what is not modelled.
+    #[track_caller]
+    pub(crate) fn assert_no_complaints(&self) {
+        for event in ["dma_fault", "driver_mistake", "not_modelled"] {
+            assert_eq!(self.events(event), [""; 0], "{event}");
+        }
+    }
+
+    /// Waits for `run` to end, and gives its exit code.
+    pub(crate) fn exit_code(&mut self) -> i32 {
+        self.run.wait().unwrap().code().expect("an exit, not a signal")
+    }
+
+    /// Ends the shell, and asserts a healthy kernel and a clean power-off.
+    #[track_caller]
+    pub(crate) fn power_off(&mut self) {
+        self.send("exit 0");
+        assert_eq!(self.exit_code(), 0);
+        assert!(self.file("console.log").contains("reboot: Power down"));
+    }
+
+    fn keep_results(&mut self) -> PathBuf {
+        self.results.disable_cleanup(true);
+        self.results.path().to_owned()
+    }
+}
+
+impl Drop for Guest {
+    fn drop(&mut self) {
+        let _ = self.run.kill();
+        let _ = self.run.wait();
+        if thread::panicking() {
+            eprintln!("The results of this guest are in {:?}", self.keep_results());
+        }
+    }
+}

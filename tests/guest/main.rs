@@ -1,0 +1,5 @@
+//! The stock driver and the software above it, in guests. A test that cannot get its guest fails.
+
+mod commands;
+mod guest;
+mod verbs;
