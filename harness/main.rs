@@ -2,6 +2,7 @@
 
 mod commands;
 mod failure;
+mod machine;
 mod timing_args;
 mod twin;
 

@@ -1,10 +1,12 @@
 //! A simulation behind vfio-user sockets, as every command that has a guest needs it.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
 
 use clap::ValueEnum;
-use hfi1_model::{Event, EventSet, Fabric, Node, Setup, Simulation, Sink, Time};
+use hfi1_guest::Slots;
+use hfi1_model::{Event, EventSet, Fabric, HfiId, Identity, Node, PortStatus, Setup, Simulation, Sink, Time};
 use hfi1_report::{Results, Selection};
 use hfi1_vfio_user::{Clients, Notice, Server, Stopper};
 
@@ -28,6 +30,15 @@ enum Manager {
     None,
 }
 
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Chip {
+    /// A card. The driver needs the firmware files
+    #[default]
+    Silicon,
+    /// Intel's functional simulator. The driver loads no firmware
+    Simulator,
+}
+
 /// What is simulated.
 #[derive(clap::Args)]
 pub(crate) struct ModelArgs {
@@ -38,6 +49,14 @@ pub(crate) struct ModelArgs {
     /// The subnet manager [default: builtin on a switch, none on a cable]
     #[arg(long, value_enum, ignore_case = true)]
     sm: Option<Manager>,
+
+    /// What the chip tells the driver that it is
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    identity: Chip,
+
+    /// Plug the HFIs into the root bus, not into root ports
+    #[arg(long)]
+    root_bus: bool,
 
     #[command(flatten)]
     timing: TimingArgs,
@@ -59,9 +78,17 @@ impl ModelArgs {
                 ));
             }
         };
+        setup.identity = match self.identity {
+            Chip::Silicon => Identity::Silicon,
+            Chip::Simulator => Identity::Simulator,
+        };
         setup.timing = self.scale.apply(self.timing.timing()?);
         setup.check().map_err(Failure::input)?;
         Ok(setup)
+    }
+
+    pub(crate) fn slots(&self) -> Slots {
+        if self.root_bus { Slots::RootBus } else { Slots::RootPorts }
     }
 }
 
@@ -84,11 +111,22 @@ impl ResultArgs {
     }
 }
 
+/// How much the twin says of its clients and their ports.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Commentary {
+    /// Every change.
+    Full,
+    /// Only that a port will not become Active unless the job sees to it.
+    Obstacles,
+}
+
 pub(crate) struct Twin {
     pub(crate) simulation: Simulation<Clients>,
     pub(crate) results: Results,
     traced: EventSet,
     server: Server,
+    /// Each port as it was last seen while it had a client.
+    ports: BTreeMap<HfiId, PortStatus>,
 }
 
 impl Twin {
@@ -101,7 +139,7 @@ impl Twin {
         results.save(&simulation).map_err(Failure::input)?;
         let traced = args.traced();
         simulation.trace(traced, results.sink());
-        Ok(Self { simulation, results, traced, server })
+        Ok(Self { simulation, results, traced, server, ports: BTreeMap::new() })
     }
 
     /// Shows `watcher` the `watched` events and those that are traced.
@@ -120,17 +158,32 @@ impl Twin {
     }
 
     /// Serves until it is stopped, and saves the results however that ends.
-    pub(crate) fn serve(&mut self, announce_clients: bool) -> Result<(), Failure> {
-        let Self { simulation, results, server, .. } = self;
+    pub(crate) fn serve(&mut self, commentary: Commentary) -> Result<(), Failure> {
+        let Self { simulation, results, server, ports, .. } = self;
+        let (full, mut connected, mut obstacle_told) =
+            (commentary == Commentary::Full, BTreeSet::new(), false);
         let on_notice = |notice: Notice, simulation: &Simulation<Clients>| match notice {
-            Notice::Connected(hfi) if announce_clients => tell(format_args!("{hfi}: a client has connected")),
-            Notice::Disconnected(hfi) if announce_clients => {
-                tell(format_args!("{hfi}: the client has gone; waiting for the next"))
+            Notice::Connected(hfi) => {
+                connected.insert(hfi);
+                full.then(|| tell(format_args!("{hfi}: a client has connected")));
+            }
+            Notice::Disconnected(hfi) => {
+                connected.remove(&hfi);
+                full.then(|| tell(format_args!("{hfi}: the client has gone; waiting for the next")));
             }
             Notice::Trouble(hfi, trouble) => tell(format_args!("{hfi}: {trouble}")),
-            // A failure that lasts is reported by the last save.
-            Notice::Quiet => drop(results.save(simulation)),
-            _ => {}
+            Notice::Quiet => {
+                // A failure that lasts is reported by the last save.
+                let _ = results.save(simulation);
+                for (&hfi, status) in connected.iter().map(|hfi| (hfi, simulation.port_status(*hfi))) {
+                    let obstacle =
+                        matches!(status, PortStatus::NoManager | PortStatus::Looped) && !obstacle_told;
+                    if ports.insert(hfi, status) != Some(status) && (full || obstacle) {
+                        obstacle_told |= obstacle;
+                        tell(format_args!("{hfi}: the port is {status}"));
+                    }
+                }
+            }
         };
         let served = panic::catch_unwind(AssertUnwindSafe(|| server.serve(simulation, on_notice)));
         let saved = self.results.save(&self.simulation);
@@ -139,6 +192,13 @@ impl Twin {
             .map_err(|_| Failure::twin("the twin crashed; please report the message above"))?
             .map_err(Failure::twin)?;
         saved.map_err(Failure::twin)
+    }
+
+    /// Says of each port that was not Active in the end why it was not.
+    pub(crate) fn explain_ports(&self) {
+        for (hfi, status) in self.ports.iter().filter(|(_, status)| **status != PortStatus::Active) {
+            tell(format_args!("{hfi}: the port was {status}"));
+        }
     }
 
     fn point_out_trouble(&self) {

@@ -4,11 +4,11 @@ use std::process::ExitCode;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use hfi1_guest::Job;
+use hfi1_guest::{Job, Slots};
 use hfi1_model::{Counters, Event, EventKind, Host, Node, Setup, Simulation, Time};
 
-use super::run::{Machine, SourceArgs};
 use crate::failure::{Failure, print};
+use crate::machine::{Machine, SourceArgs};
 use crate::twin::ResultArgs;
 
 const TIME_LIMIT: Duration = Duration::from_secs(600);
@@ -57,7 +57,7 @@ const EXCERPTS: [Excerpt; 3] = [
 
 pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
     let job = Job::Script(include_bytes!("demo.sh").into());
-    let mut machine = Machine::new(Setup::default(), &args.results, job)?;
+    let mut machine = Machine::new(Setup::default(), 1, Slots::RootPorts, &args.results, job)?;
     machine.run.timeout = Some(TIME_LIMIT);
 
     let (sender, lines) = mpsc::channel();

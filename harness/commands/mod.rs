@@ -11,4 +11,4 @@ pub(crate) mod trace;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 /// The signals on which a command cleans up and ends.
-const ENDING_SIGNALS: [i32; 3] = [SIGINT, SIGTERM, SIGHUP];
+pub(crate) const ENDING_SIGNALS: [i32; 3] = [SIGINT, SIGTERM, SIGHUP];

@@ -2,24 +2,21 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
 use std::time::Duration;
 
-use hfi1_guest::{Executable, Guest, Job, ModuleParameter, Outcome, PackageName, PortGoal, Run};
-use hfi1_model::{Fabric, Setup};
-use tempfile::TempDir;
+use hfi1_guest::{Job, ModuleParameter, PackageName};
 
-use super::ENDING_SIGNALS;
-use crate::failure::{Failure, tell};
-use crate::twin::{ModelArgs, ResultArgs, Twin};
+use crate::failure::Failure;
+use crate::machine::{Machine, SourceArgs};
+use crate::twin::{ModelArgs, ResultArgs};
 
 /// Each HFI's driver takes about 100 MiB of the guest's 2 GiB.
 const MAX_HFIS: i64 = 8;
+/// The first guest has a serial port for each other one, and a controller has 31.
+const MAX_NODES: i64 = 24;
 const MAX_SCRIPT_BYTES: u64 = 16 << 20;
 
 #[derive(clap::Args)]
@@ -28,9 +25,13 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE", conflicts_with = "command")]
     script: Option<PathBuf>,
 
-    /// HFIs in the guest
-    #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u8).range(..=MAX_HFIS))]
-    hfis: u8,
+    /// HFIs in each guest [default: 2 with one guest, else 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(..=MAX_HFIS))]
+    hfis: Option<u8>,
+
+    /// Guests, named n0, n1 and so on. The job runs on n0, where `on NAME COMMAND...` reaches the others
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=MAX_NODES))]
+    nodes: u8,
 
     /// A limit on the job, after which the exit code is 124
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
@@ -66,18 +67,6 @@ pub(crate) struct Args {
     command: Vec<OsString>,
 }
 
-/// Where a guest's parts come from.
-#[derive(clap::Args)]
-pub(crate) struct SourceArgs {
-    /// The QEMU to use [default: a suitable one on the PATH, or else Debian's]
-    #[arg(long, value_name = "PROGRAM")]
-    qemu: Option<PathBuf>,
-
-    /// The Debian mirror to fetch from [default: the one in this machine's apt sources]
-    #[arg(long, value_name = "URI")]
-    mirror: Option<String>,
-}
-
 fn seconds(text: &str) -> Result<Duration, &'static str> {
     const YEAR: f64 = 365.0 * 86_400.0;
     let seconds = text.parse().ok().filter(|&seconds| seconds > 0.0 && seconds <= YEAR);
@@ -90,7 +79,10 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
         None if args.command.is_empty() => Job::Shell,
         None => Job::Command(args.command.clone()),
     };
-    let mut machine = Machine::new(args.model.setup(args.hfis.into())?, &args.results, job)?;
+    let nodes = usize::from(args.nodes);
+    let hfis = args.hfis.map_or(if nodes == 1 { 2 } else { 1 }, usize::from);
+    let mut machine =
+        Machine::new(args.model.setup(nodes * hfis)?, nodes, args.model.slots(), &args.results, job)?;
     machine.run.module_parameters.clone_from(&args.module_parameters);
     machine.run.shares.clone_from(&args.shares);
     machine.run.iommu = args.iommu;
@@ -109,69 +101,5 @@ fn read_script(path: &Path) -> Result<Vec<u8>, Failure> {
             MAX_SCRIPT_BYTES >> 20
         ))),
         Ok(_) => Ok(text),
-    }
-}
-
-/// A twin on private sockets, and the guest that is to attach to it.
-pub(crate) struct Machine {
-    pub(crate) twin: Twin,
-    pub(crate) run: Run,
-    interrupted: Arc<AtomicBool>,
-    _sockets: TempDir,
-}
-
-impl Machine {
-    pub(crate) fn new(setup: Setup, results: &ResultArgs, job: Job) -> Result<Self, Failure> {
-        let interrupted = Arc::<AtomicBool>::default();
-        for signal in ENDING_SIGNALS {
-            signal_hook::flag::register(signal, Arc::clone(&interrupted)).map_err(Failure::twin)?;
-        }
-        let folder = TempDir::with_prefix("hfi1-sim.").map_err(|error| {
-            Failure::twin(format_args!("cannot make a folder for sockets: {error}; check TMPDIR"))
-        })?;
-        let sockets: Vec<_> = (0..setup.hfis).map(|hfi| folder.path().join(format!("{hfi}.sock"))).collect();
-
-        let mut run = Run::new(hfi1_guest::machine_arguments(&sockets)?, job);
-        run.hfis = setup.hfis;
-        run.port_goal = if setup.fabric == Fabric::ManagedSwitch { PortGoal::Active } else { PortGoal::Init };
-        let this_program = std::env::current_exe().map_err(Failure::twin)?;
-        run.executables.push(Executable { host: this_program, guest: "/usr/local/bin/hfi1-sim".into() });
-
-        let twin = Twin::new(setup, &sockets, results)?;
-        run.console_log = twin.results.console_log();
-        Ok(Self { twin, run, interrupted, _sockets: folder })
-    }
-
-    /// Runs the job, and gives the exit code.
-    pub(crate) fn boot(&mut self, sources: &SourceArgs, packages: &[PackageName]) -> Result<u8, Failure> {
-        let parts = hfi1_guest::Setup {
-            packages: packages.to_vec(),
-            qemu: sources.qemu.clone(),
-            mirror: sources.mirror.clone(),
-        };
-        let Self { twin, run, interrupted, .. } = self;
-        let guest = Guest::prepare(&parts, Arc::clone(interrupted))?;
-        let stopper = twin.stopper();
-        let outcome = thread::scope(|scope| {
-            let server =
-                scope.spawn(|| twin.serve(false).inspect_err(|_| interrupted.store(true, Ordering::Relaxed)));
-            let outcome = guest.run(run, io::stdout(), io::stderr());
-            stopper.stop();
-            server.join().unwrap_or_else(|_| Err(Failure::twin("the twin crashed")))?;
-            Ok::<_, Failure>(outcome?)
-        })?;
-
-        let advice = match &run.console_log {
-            Some(log) => format!("{} has the kernel's messages", log.display()),
-            None => "--out DIR keeps the kernel's messages".to_owned(),
-        };
-        match &outcome {
-            Outcome::KernelFault { headline } => {
-                tell(format_args!("the kernel logged {headline:?}; {advice}"))
-            }
-            Outcome::TimedOut => tell(format_args!("the job ran out of time; {advice}")),
-            Outcome::Exited(_) => {}
-        }
-        Ok(outcome.exit_code())
     }
 }

@@ -8,7 +8,7 @@ use signal_hook::iterator::Signals;
 
 use super::ENDING_SIGNALS;
 use crate::failure::{Failure, print, tell};
-use crate::twin::{ModelArgs, ResultArgs, Twin};
+use crate::twin::{Commentary, ModelArgs, ResultArgs, Twin};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -25,7 +25,7 @@ pub(crate) struct Args {
 
 pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
     let setup = args.model.setup(args.sockets.len())?;
-    let arguments = hfi1_guest::machine_arguments(&args.sockets)?;
+    let arguments = hfi1_guest::machine_arguments(&args.sockets, args.model.slots())?;
     let arguments = shlex::try_join(arguments.iter().map(String::as_str)).map_err(Failure::input)?;
     let mut signals = Signals::new(ENDING_SIGNALS).map_err(Failure::twin)?;
     let mut twin = Twin::new(setup, &args.sockets, &args.results)?;
@@ -34,6 +34,6 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
     thread::spawn(move || signals.forever().for_each(|_| stopper.stop()));
     tell("listening until Ctrl-C. Add these arguments to qemu-system-x86_64, version 10.1.1 or later:");
     print(arguments)?;
-    twin.serve(true)?;
+    twin.serve(Commentary::Full)?;
     Ok(ExitCode::SUCCESS)
 }

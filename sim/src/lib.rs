@@ -33,9 +33,10 @@ mod simulation;
 
 pub use hfi1_bus::{Counters, Host, Rate, Sink, Span, Time, Timing, Unreachable};
 pub use hfi1_chip::CONFIG_BYTES;
+pub use hfi1_csr::fields::Identity;
 pub use hfi1_csr::{BAR_BYTES, BusAddr, HfiId, Instance, Vector};
 pub use hfi1_fabric::SwitchCounters;
-pub use hfi1_trace::{Event, EventKind, EventSet, Node};
+pub use hfi1_trace::{Event, EventKind, EventSet, Node, PortStatus};
 
 pub use crate::input::{Input, OutOfRange, Space};
 pub use crate::setup::{Fabric, Setup, SetupError};

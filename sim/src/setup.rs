@@ -1,6 +1,7 @@
 //! What a simulation is made of.
 
 use hfi1_bus::Timing;
+use hfi1_csr::fields::Identity;
 use hfi1_csr::{HfiId, Instance};
 
 /// How the HFIs are joined.
@@ -24,6 +25,8 @@ pub struct Setup {
     pub hfis: usize,
     /// What joins them.
     pub fabric: Fabric,
+    /// What they say that they are.
+    pub identity: Identity,
     /// Every delay and rate.
     pub timing: Timing,
 }
@@ -37,7 +40,7 @@ impl Default for Setup {
 impl Setup {
     /// So many HFIs on a managed switch, with the default timing.
     pub fn new(hfis: usize) -> Self {
-        Self { hfis, fabric: Fabric::default(), timing: Timing::default() }
+        Self { hfis, fabric: Fabric::default(), identity: Identity::default(), timing: Timing::default() }
     }
 
     /// Whether a simulation can be built from it.

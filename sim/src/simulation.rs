@@ -4,7 +4,7 @@ use hfi1_bus::{Counters, Host, Sink, Time, Tracer, World};
 use hfi1_chip::Chip;
 use hfi1_csr::{HfiId, Instance};
 use hfi1_fabric::{Switch, SwitchCounters};
-use hfi1_trace::{EventSet, Node};
+use hfi1_trace::{EventSet, Node, PortStatus};
 
 use crate::{Fabric, Input, OutOfRange, Setup, SetupError, Space};
 
@@ -18,6 +18,7 @@ pub struct Simulation<H> {
     chips: Vec<Chip>,
     /// Without one, the two chips share a cable.
     switch: Option<Switch>,
+    managed: bool,
 }
 
 impl<H: Host> Simulation<H> {
@@ -25,10 +26,13 @@ impl<H: Host> Simulation<H> {
     pub fn new(setup: Setup, mut host: H) -> Result<Self, SetupError> {
         setup.check()?;
         let mut world = World { timing: setup.timing, ..World::default() };
-        let chips = HfiId::all().take(setup.hfis).map(|hfi| Chip::new(hfi, &mut world, &mut host)).collect();
-        let switch = (setup.fabric != Fabric::Cable)
-            .then(|| Switch::new(setup.hfis, setup.fabric == Fabric::ManagedSwitch));
-        Ok(Self { world, host, chips, switch })
+        let chips = HfiId::all()
+            .take(setup.hfis)
+            .map(|hfi| Chip::new(hfi, setup.identity, &mut world, &mut host))
+            .collect();
+        let managed = setup.fabric == Fabric::ManagedSwitch;
+        let switch = (setup.fabric != Fabric::Cable).then(|| Switch::new(setup.hfis, managed));
+        Ok(Self { world, host, chips, switch, managed })
     }
 
     /// From now on, gives the `enabled` events to `sink`.
@@ -54,6 +58,14 @@ impl<H: Host> Simulation<H> {
     /// What an HFI has done so far. Panics if it is not one of [`Self::hfis`].
     pub fn counters(&self, hfi: HfiId) -> &Counters {
         self.chips[hfi.index()].counters()
+    }
+
+    /// Whether an HFI's port is Active, and if not, why. Panics if it is not one of [`Self::hfis`].
+    pub fn port_status(&self, hfi: HfiId) -> PortStatus {
+        match self.chips[hfi.index()].port_status() {
+            PortStatus::NoManager if self.managed => PortStatus::BeingActivated,
+            status => status,
+        }
     }
 
     /// What the switch has done so far, if there is one.

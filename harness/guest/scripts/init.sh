@@ -55,11 +55,11 @@ ln -s fd/0 /dev/stdin
 ln -s fd/1 /dev/stdout
 ln -s fd/2 /dev/stderr
 
-hostname n0
-echo '127.0.1.1 n0' >> /etc/hosts
 must ip link set lo up
 ulimit -l unlimited
 
 . $state/job/settings.sh
+hostname "$node"
 . $state/job/load-driver.sh
+. $state/job/join-nodes.sh
 . $state/job/run-job.sh

@@ -6,6 +6,11 @@ if [ -n "$module_parameters" ]; then
 fi
 must /usr/sbin/modprobe -a ib_uverbs ib_umad hfi1
 
+# A port that is its own neighbour is out of the built-in manager's reach.
+case $(cat /sys/module/hfi1/parameters/loopback) in
+    1 | 2) goal_state=2 goal_name=Init ;;
+esac
+
 # Sets $ready to the number of ports that have reached the goal, and $states to a description of them all.
 survey_ports() {
     found=0 ready=0 states=

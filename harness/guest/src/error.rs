@@ -17,6 +17,12 @@ pub enum Error {
     #[error("{name:?} stands for several packages; name one of them: {providers}")]
     VirtualPackage { name: String, providers: String },
 
+    #[error("{0:?} names no kernel; give a series such as 7.3, or a release such as 6.12.107+deb13-amd64")]
+    KernelName(String),
+
+    #[error("Debian 13 and its backports have no kernel {name}; choose from: {known}")]
+    UnknownKernel { name: String, known: String },
+
     #[error("{0:?} is not a module parameter; write KEY=VALUE, with no spaces or quotes, as in krcvqs=2,2")]
     ParameterSyntax(String),
 
@@ -89,6 +95,9 @@ pub enum Error {
     )]
     PowerOff { code: u8 },
 
+    #[error("on {node}: {cause}")]
+    OnNode { node: String, cause: Box<Error> },
+
     #[error("interrupted")]
     Interrupted,
 }
@@ -101,6 +110,8 @@ impl Error {
             | Self::UnknownPackage(_)
             | Self::VirtualPackage { .. }
             | Self::PackageConflict(_)
+            | Self::KernelName(_)
+            | Self::UnknownKernel { .. }
             | Self::ParameterSyntax(_)
             | Self::UnknownParameter { .. }
             | Self::RefusedParameter(_)
@@ -108,6 +119,7 @@ impl Error {
             | Self::Share { .. }
             | Self::SocketPath(_)
             | Self::NulInArgument => 2,
+            Self::OnNode { cause, .. } => cause.exit_code(),
             Self::Interrupted => 130,
             _ => 125,
         }

@@ -1,12 +1,13 @@
 //! A guest whose parts are all in the cache, ready to boot.
 
 use std::fs::File;
-use std::io::{BufReader, Write};
+use std::io::{self, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use crate::cache::Cache;
+use crate::cluster::{self, Node};
 use crate::debian::{self, Apt, Kernel, Mirror, Tools};
 use crate::error::{Error, IoContext, Result};
 use crate::kernel_log::{self, Findings};
@@ -14,13 +15,17 @@ use crate::process::Interrupt;
 use crate::qemu::{Launch, Qemu};
 use crate::session::Session;
 use crate::terminal::Terminal;
-use crate::{Job, Outcome, PackageName, Run, files, job_disk};
+use crate::{Job, KernelName, Outcome, PackageName, Run, files, job_disk};
 
 /// What a guest is made of, and where that comes from.
 #[derive(Clone, Debug, Default)]
 pub struct Setup {
     /// Debian packages beyond the usual ones.
     pub packages: Vec<PackageName>,
+    /// The kernel.
+    pub kernel: KernelName,
+    /// Whether runs may have several guests, which then need OpenSSH.
+    pub several_nodes: bool,
     /// The QEMU to use. Otherwise a suitable one on the PATH, or else Debian's backport.
     pub qemu: Option<PathBuf>,
     /// The URI of a Debian mirror. Otherwise the one in the host's apt sources.
@@ -51,8 +56,12 @@ impl Guest {
         // What the user can get wrong comes early.
         let qemu = Qemu::choose(setup.qemu.as_deref(), &cache, &mut apt, &interrupt)?;
         let tools = Tools::fetch(&cache, &mut apt, interrupt.clone())?;
-        let root_image = debian::root_image(&cache, &mut apt, &tools, &setup.packages)?;
-        let kernel = Kernel::fetch(&cache, &mut apt, &tools)?;
+        let mut packages = setup.packages.clone();
+        if setup.several_nodes {
+            packages.push("openssh-server".parse()?);
+        }
+        let root_image = debian::root_image(&cache, &mut apt, &tools, &packages)?;
+        let kernel = Kernel::fetch(&cache, &mut apt, &tools, &setup.kernel)?;
         Ok(Self { qemu, tools, kernel, root_image, interrupt })
     }
 
@@ -68,6 +77,21 @@ impl Guest {
     ) -> Result<Outcome> {
         self.kernel.check_parameters(&run.module_parameters)?;
         let shares = job_disk::resolve_shares(&run.shares)?;
+        cluster::run(
+            run,
+            &self.interrupt,
+            |node| self.run_node(node, &shares, stdout, stderr),
+            |node| self.run_node(node, &shares, io::sink(), io::sink()),
+        )
+    }
+
+    fn run_node(
+        &self,
+        Node { name, run, lines, interrupt }: Node,
+        shares: &[PathBuf],
+        stdout: impl Write + Send + 'static,
+        stderr: impl Write + Send + 'static,
+    ) -> Result<Outcome> {
         let terminal = if matches!(run.job, Job::Shell) { Terminal::on_stdin()? } else { None };
         let console_log = create_log(run.console_log.as_deref())?;
         let launch = Launch {
@@ -76,13 +100,15 @@ impl Guest {
             iommu: run.iommu,
             kernel: &self.kernel,
             root_image: &self.root_image,
-            job_image: job_disk::build(run, &shares, terminal.as_ref(), &self.tools)?,
-            shares: &shares,
+            job_image: job_disk::build(&run, name, shares, terminal.as_ref(), &self.tools)?,
+            shares,
             console_log: console_log.try_clone().trying_to("duplicate a file descriptor")?,
+            lines,
         };
         let (qemu, ports) = launch.start()?;
-        let session = Session::new(qemu, ports, &run.job, stdout, stderr, &self.interrupt)?;
-        let ending = session.run(run, terminal.as_ref());
+        let session = Session::new(qemu, ports, &run.job, stdout, stderr, &interrupt)?;
+        let ending = session.run(&run, name, terminal.as_ref());
+        self.interrupt.check()?;
         judge(
             ending,
             kernel_log::examine(BufReader::new(console_log)).trying_to("read the kernel's messages")?,
@@ -106,7 +132,6 @@ fn create_log(path: Option<&Path>) -> Result<File> {
 /// The kernel's log often holds the cause of what the session saw.
 fn judge(ending: Result<Outcome>, findings: Findings) -> Result<Outcome> {
     match (ending, findings.first_fault, findings.refused_parameter) {
-        (Err(Error::Interrupted), _, _) => Err(Error::Interrupted),
         (_, Some(headline), _) => Ok(Outcome::KernelFault { headline }),
         (Err(Error::Boot(_)), _, Some(refusal)) => Err(Error::RefusedParameter(refusal)),
         (ending, _, _) => ending,
@@ -122,12 +147,11 @@ mod tests {
     }
 
     #[test]
-    fn a_kernel_fault_outranks_all_but_an_interrupt() {
+    fn a_kernel_fault_outranks_all_else() {
         let fault = || Findings { first_fault: Some("BUG:".to_owned()), ..Findings::default() };
         for ending in [Ok(Outcome::Exited(0)), Ok(Outcome::TimedOut), Err(Error::JobLost)] {
             assert_eq!(exit_code(ending, fault()), 123);
         }
-        assert_eq!(exit_code(Err(Error::Interrupted), fault()), 130);
     }
 
     #[test]

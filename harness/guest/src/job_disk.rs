@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use crate::cluster::NodeName;
 use crate::debian::Tools;
 use crate::error::{Error, IoContext, Result};
 use crate::qemu::share_tag;
@@ -12,15 +13,18 @@ use crate::session::PORT_WAIT;
 use crate::terminal::Terminal;
 use crate::{Job, PortGoal, Run, files};
 
-const SCRIPTS: [(&str, &str); 3] = [
+const SCRIPTS: [(&str, &str); 5] = [
     ("init.sh", include_str!("../scripts/init.sh")),
     ("load-driver.sh", include_str!("../scripts/load-driver.sh")),
+    ("join-nodes.sh", include_str!("../scripts/join-nodes.sh")),
+    ("on", include_str!("../scripts/on.sh")),
     ("run-job.sh", include_str!("../scripts/run-job.sh")),
 ];
 
 /// Returns the image open and already deleted, so that nothing is left of it however the run ends.
 pub(crate) fn build(
     run: &Run,
+    node: NodeName,
     shares: &[PathBuf],
     terminal: Option<&Terminal>,
     tools: &Tools,
@@ -31,7 +35,7 @@ pub(crate) fn build(
     for (name, text) in SCRIPTS {
         files::write(tree.join(name), text)?;
     }
-    files::write(tree.join("settings.sh"), settings(run, shares, terminal)?)?;
+    files::write(tree.join("settings.sh"), settings(run, node, shares, terminal)?)?;
     files::write(tree.join("job.sh"), job_script(&run.job, terminal)?)?;
     for (index, executable) in run.executables.iter().enumerate() {
         let copy = tree.join(executable_name(index));
@@ -65,7 +69,7 @@ fn executable_name(index: usize) -> String {
 }
 
 /// What `init.sh` sources to learn about this run.
-fn settings(run: &Run, shares: &[PathBuf], terminal: Option<&Terminal>) -> Result<Vec<u8>> {
+fn settings(run: &Run, node: NodeName, shares: &[PathBuf], terminal: Option<&Terminal>) -> Result<Vec<u8>> {
     // The numbers are those of the kernel's `enum ib_port_state`.
     let (goal_state, goal_name) = match run.port_goal {
         PortGoal::Init => (2, "Init"),
@@ -78,10 +82,12 @@ fn settings(run: &Run, shares: &[PathBuf], terminal: Option<&Terminal>) -> Resul
         .unwrap_or_else(|| "/root".into());
 
     let mut script = Script::default();
+    script.assign("node", node.to_string())?;
+    script.assign("nodes", run.nodes().to_string())?;
     script.assign("hfis", run.hfis.to_string())?;
     script.assign("goal_state", goal_state.to_string())?;
     script.assign("goal_name", goal_name)?;
-    script.assign("port_wait_seconds", PORT_WAIT.as_secs().to_string())?;
+    script.assign("port_wait_seconds", (PORT_WAIT * run.nodes()).as_secs().to_string())?;
     script.assign("module_parameters", parameters.join(" "))?;
     script.assign("terminal_type", terminal.map_or("dumb", |terminal| &terminal.kind))?;
     script.assign("working_folder", working_folder)?;

@@ -4,17 +4,19 @@
 //! vfio-user servers that already listen, and [`Guest::run`] boots that machine.
 //!
 //! ```no_run
-//! use hfi1_guest::{Guest, Job, Run, Setup, machine_arguments};
+//! use hfi1_guest::{Guest, Job, Run, Setup, Slots, machine_arguments};
 //!
 //! let guest = Guest::prepare(&Setup::default(), Default::default())?;
 //! let job = Job::Command(vec!["ibv_devinfo".into()]);
-//! let run = Run { hfis: 2, ..Run::new(machine_arguments(&["hfi0.sock", "hfi1.sock"])?, job) };
+//! let machine = machine_arguments(&["hfi0.sock", "hfi1.sock"], Slots::RootPorts)?;
+//! let run = Run { hfis: 2, ..Run::new(machine, job) };
 //! let outcome = guest.run(&run, std::io::stdout(), std::io::stderr())?;
 //! assert_eq!(outcome.exit_code(), 0);
 //! # Ok::<(), hfi1_guest::Error>(())
 //! ```
 
 mod cache;
+mod cluster;
 mod control;
 mod debian;
 mod error;
@@ -34,7 +36,7 @@ mod terminal;
 
 pub use error::Error;
 pub use guest::{Guest, Setup};
-pub use names::{ModuleParameter, PackageName};
+pub use names::{KernelName, ModuleParameter, PackageName};
 pub use outcome::Outcome;
-pub use qemu::machine_arguments;
+pub use qemu::{Slots, machine_arguments};
 pub use run::{Executable, Job, PortGoal, Run};

@@ -29,6 +29,38 @@ impl FromStr for PackageName {
     }
 }
 
+/// One of Debian's kernels: the newest of a series such as `7.3`, or a release such as `6.12.107+deb13-amd64`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct KernelName(String);
+
+impl KernelName {
+    pub(crate) fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+/// The series of Debian 13 itself.
+impl Default for KernelName {
+    fn default() -> Self {
+        Self("6.12".to_owned())
+    }
+}
+
+impl FromStr for KernelName {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let valid = name.starts_with(|c: char| c.is_ascii_digit()) && name.parse::<PackageName>().is_ok();
+        if valid { Ok(Self(name.to_owned())) } else { Err(Error::KernelName(name.to_owned())) }
+    }
+}
+
+impl fmt::Display for KernelName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
 /// A parameter of the `hfi1` module, written `KEY=VALUE`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ModuleParameter {

@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use crate::ModuleParameter;
 
-/// One boot of a guest.
+/// One boot of a guest, or of several.
 #[derive(Clone, Debug)]
 pub struct Run {
     /// QEMU's arguments for the machine, its memory and its HFIs, as from [`crate::machine_arguments`].
     pub machine: Vec<String>,
-    /// What to do once the guest is up.
+    /// The same for each further guest. They need [`crate::Setup::several_nodes`], and are alike in all else.
+    pub other_machines: Vec<Vec<String>>,
+    /// What to do on the first guest once all are up.
     pub job: Job,
     /// How many HFIs the driver must have found before the job starts.
     pub hfis: usize,
@@ -27,7 +29,8 @@ pub struct Run {
     pub iommu: bool,
     /// A limit on the job. Booting and powering off have bounds of their own.
     pub timeout: Option<Duration>,
-    /// Where the kernel's messages go as they are printed. Its folder must exist.
+    /// Where the kernel's messages go as they are printed. Its folder must exist. Further guests put
+    /// their names before the extension.
     pub console_log: Option<PathBuf>,
 }
 
@@ -36,6 +39,7 @@ impl Run {
     pub fn new(machine: Vec<String>, job: Job) -> Self {
         Self {
             machine,
+            other_machines: Vec::new(),
             job,
             hfis: 0,
             port_goal: PortGoal::Active,
@@ -46,6 +50,10 @@ impl Run {
             timeout: None,
             console_log: None,
         }
+    }
+
+    pub(crate) fn nodes(&self) -> u32 {
+        1 + self.other_machines.len() as u32
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::cluster::NodeName;
 use crate::control::{Report, Request};
 use crate::error::{Error, IoContext, Result};
 use crate::process::{self, Child, Interrupt, POLL_INTERVAL};
@@ -19,7 +20,7 @@ use crate::{Job, Outcome, Run};
 pub(crate) const PORT_WAIT: Duration = Duration::from_secs(60);
 const BOOT_LIMIT: Duration = Duration::from_secs(180);
 const BOOT_LIMIT_PER_HFI: Duration = Duration::from_secs(60);
-const POWER_OFF_LIMIT: Duration = Duration::from_secs(60);
+pub(crate) const POWER_OFF_LIMIT: Duration = Duration::from_secs(60);
 /// How long a stalled reader can hold up a run that has timed out.
 const LAST_OUTPUT_LIMIT: Duration = Duration::from_secs(2);
 
@@ -68,8 +69,8 @@ impl<'a> Session<'a> {
     }
 
     /// QEMU is gone when this returns.
-    pub(crate) fn run(mut self, run: &Run, terminal: Option<&Terminal>) -> Result<Outcome> {
-        self.boot(BOOT_LIMIT + BOOT_LIMIT_PER_HFI * run.hfis as u32)?;
+    pub(crate) fn run(mut self, run: &Run, node: NodeName, terminal: Option<&Terminal>) -> Result<Outcome> {
+        self.boot(node, (BOOT_LIMIT + BOOT_LIMIT_PER_HFI * run.hfis as u32) * run.nodes())?;
         let _raw_mode = terminal.map(Terminal::make_raw).transpose()?;
         let ending = self.await_job(run.timeout).and_then(|outcome| {
             if let Outcome::Exited(code) = outcome {
@@ -90,16 +91,16 @@ impl<'a> Session<'a> {
         ending
     }
 
-    fn boot(&mut self, limit: Duration) -> Result<()> {
+    fn boot(&mut self, node: NodeName, limit: Duration) -> Result<()> {
         let mut stage = "Booting the guest".to_owned();
-        let step = Step::spinner(&stage);
+        let step = node.is_first().then(|| Step::spinner(&stage));
         let start = Instant::now();
         while start.elapsed() < limit {
             match self.next_event()? {
                 Event::Report(Report::Started) => return Ok(()),
                 Event::Report(Report::Failed(reason)) => return Err(Error::Boot(reason)),
                 Event::Report(Report::Stage(next)) => {
-                    step.say(&next);
+                    step.iter().for_each(|step| step.say(&next));
                     stage = next;
                 }
                 Event::QemuEnded => return Err(Error::Boot(format!("it stopped at {stage:?}"))),

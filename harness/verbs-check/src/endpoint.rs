@@ -120,5 +120,5 @@ fn route(from: &Port, to: &Port) -> AhAttr {
     let grh =
         abi::GlobalRoute { dgid: to.gid, sgid_index: from.gid_index, hop_limit: 1, ..Default::default() };
     let by_lid = AhAttr { dlid: to.lid, port_num: PORT, ..AhAttr::default() };
-    if from.is_roce { AhAttr { grh, is_global: 1, ..by_lid } } else { by_lid }
+    if from.by_gid { AhAttr { grh, is_global: 1, ..by_lid } } else { by_lid }
 }

@@ -42,9 +42,9 @@ pub struct Args {
     #[arg(long, default_value_t = 1, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub rounds: u32,
 
-    /// The GID to connect by, on RoCE only
-    #[arg(long, default_value_t = 0, value_name = "N")]
-    pub gid_index: u8,
+    /// Connect by this GID, not by LID: 1 for extended LIDs. RoCE always needs one [default there: 0]
+    #[arg(long, value_name = "N")]
+    pub gid_index: Option<u8>,
 }
 
 /// Checks each kind of operation in both directions, writing a line to `report` for each that passes.

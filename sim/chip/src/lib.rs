@@ -6,8 +6,10 @@ mod observer;
 mod units;
 
 use hfi1_bus::{Backplane, Bus, Counters, Host, Timer, World};
+use hfi1_csr::fields::Identity;
+use hfi1_csr::reg::CCE_REVISION2;
 use hfi1_csr::{Block, HfiId, Instance};
-use hfi1_trace::Node;
+use hfi1_trace::{Node, PortStatus};
 use hfi1_wire::{Guid, Signal};
 
 pub use crate::config::CONFIG_BYTES;
@@ -26,10 +28,11 @@ pub struct Chip {
 
 impl Chip {
     /// As at power-on.
-    pub fn new(hfi: HfiId, world: &mut World, host: &mut dyn Host) -> Self {
+    pub fn new(hfi: HfiId, identity: Identity, world: &mut World, host: &mut dyn Host) -> Self {
         let guid = Guid(FIRST_GUID + hfi.index() as u64);
         let mut chip =
             Self { config: ConfigSpace::default(), backplane: Backplane::new(hfi), units: Units::new(guid) };
+        chip.backplane.regs.set(CCE_REVISION2, (), identity);
         chip.reset(world, host);
         chip
     }
@@ -37,6 +40,11 @@ impl Chip {
     /// What it has done so far. No reset clears them.
     pub fn counters(&self) -> &Counters {
         &self.backplane.counters
+    }
+
+    /// How far its port has come.
+    pub fn port_status(&self) -> PortStatus {
+        self.units.link.status()
     }
 
     /// A reset of the whole card, as when its host restarts.

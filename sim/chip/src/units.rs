@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use hfi1_bus::{Bus, Timer, Transfer};
 use hfi1_csr::fields::CceCtrl;
-use hfi1_csr::reg::CCE_STATUS;
+use hfi1_csr::reg::{CCE_REVISION2, CCE_STATUS};
 use hfi1_csr::{Access, Block, Csr, Location, PIO_WINDOW, Sender, Write};
 use hfi1_link::Link;
 use hfi1_pio::Pio;
@@ -126,7 +126,9 @@ impl Units {
         self.freeze(bus);
         self.deliver_mail(bus);
         (self.pio, self.sdma, self.receiver, self.observer) = Default::default();
+        let identity = bus.regs.get(CCE_REVISION2, ());
         bus.regs.reset(|block| !matches!(block, Block::Asic | Block::Dc));
+        bus.regs.set(CCE_REVISION2, (), identity);
         self.link.reset(bus);
     }
 
@@ -153,7 +155,7 @@ impl Units {
                     self.pio.departed(bus, context, pbc, departure)
                 }
                 Transfer::Departed(Sender::Sdma(engine), pbc, _) => self.sdma.departed(bus, engine, pbc),
-                Transfer::Transmit(signal) => self.transmitted.push_back(signal),
+                Transfer::Transmit(signal) => self.transmitted.extend(self.link.unless_looped(bus, signal)),
                 Transfer::Arrived(packet) => self.receiver.arrive(bus, packet),
                 Transfer::Consumed(packet, posted) => {
                     if let Some(posted) = posted {

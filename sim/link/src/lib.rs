@@ -10,7 +10,7 @@ mod ingress;
 use hfi1_bus::{Bus, Clock, DelayLine, Release, Timer, Timing};
 use hfi1_csr::reg::DC_DC8051_CFG_LOCAL_GUID;
 use hfi1_csr::{Block, Csr, Sender, Write};
-use hfi1_trace::LogicalState;
+use hfi1_trace::{LogicalState, PortStatus};
 use hfi1_wire::{Guid, Packet, Signal};
 
 use crate::board::Board;
@@ -53,6 +53,7 @@ impl Link {
         self.controller.reset(bus);
         bus.regs.reset(|block| block == Block::Dc);
         bus.regs.set(DC_DC8051_CFG_LOCAL_GUID, (), self.guid.0);
+        self.controller.start_built_in_firmware(bus);
     }
 
     /// Acts on a write to a register.
@@ -122,6 +123,21 @@ impl Link {
             Signal::Packet(packet) => self.ingress.expect(clock, timing, at_this_end, packet),
             signal => self.signals.push(clock, at_this_end, signal),
         }
+    }
+
+    /// Takes what the port transmits. Gives it back for the cable, unless the port is its own neighbour.
+    #[inline]
+    pub fn unless_looped(&mut self, bus: &mut Bus, signal: Signal) -> Option<Signal> {
+        if !self.controller.is_looped() || matches!(signal, Signal::Line(_)) {
+            return Some(signal);
+        }
+        self.receive(&mut bus.clock, bus.timing, signal);
+        None
+    }
+
+    /// How far the port has come. It knows of no manager.
+    pub fn status(&self) -> PortStatus {
+        self.controller.status()
     }
 
     /// Queues a sender's packet.

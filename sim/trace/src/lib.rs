@@ -10,6 +10,8 @@ mod ibhdr;
 mod kind;
 mod text;
 
-pub use causes::{DmaDirection, DropReason, FullQueue, Gap, LogicalState, Mistake, PhysicalState};
+pub use causes::{
+    DmaDirection, DropReason, FullQueue, Gap, LogicalState, Mistake, PhysicalState, PortStatus,
+};
 pub use event::{Event, Node, RsmHistogram, UserContext};
 pub use kind::{EventKind, EventSet};

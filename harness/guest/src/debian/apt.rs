@@ -69,6 +69,14 @@ impl Apt {
         Ok(names.map(|name| self.folder.join("archives").join(name)).collect())
     }
 
+    /// The packages whose names start with `prefix`.
+    pub(crate) fn names(&mut self, prefix: &str) -> Result<Vec<String>> {
+        self.update()?;
+        let mut command = self.program("apt-cache");
+        command.args(["-oAPT::Cache::AllNames=false", "pkgnames", prefix]);
+        process::run(command, &self.interrupt)
+    }
+
     /// Unpacks the files of packages over one another in `tree`.
     pub(crate) fn unpack(&self, what: &str, debs: &[PathBuf], tree: &Path) -> Result<()> {
         let step = Step::bar(&format!("Unpacking {what}"));
@@ -116,7 +124,11 @@ impl Apt {
     }
 
     fn apt_get(&self) -> Command {
-        let mut command = Command::new("apt-get");
+        self.program("apt-get")
+    }
+
+    fn program(&self, name: &str) -> Command {
+        let mut command = Command::new(name);
         command.arg("-qq").arg("--config-file").arg(self.folder.join("apt.conf")).args([
             self.option("Dir::Etc::SourceList", "sources.list"),
             self.option("Dir::State", ""),

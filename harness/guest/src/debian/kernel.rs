@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::{Apt, Suite, Tools};
-use crate::ModuleParameter;
 use crate::cache::{Cache, Workspace};
 use crate::error::{Error, IoContext, Result};
 use crate::files;
 use crate::progress::Step;
+use crate::{KernelName, ModuleParameter};
 
-const METAPACKAGE: &str = "linux-image-amd64";
+const IMAGE_PACKAGE: &str = "linux-image-";
 const INIT: &str = include_str!("../../scripts/initramfs.sh");
 const ROOT_MOUNTING_MODULES: [&str; 3] = ["virtio_blk", "erofs", "overlay"];
 
@@ -20,9 +20,12 @@ const ROOT_MOUNTING_MODULES: [&str; 3] = ["virtio_blk", "erofs", "overlay"];
 pub(crate) struct Kernel(PathBuf);
 
 impl Kernel {
-    pub(crate) fn fetch(cache: &Cache, apt: &mut Apt, tools: &Tools) -> Result<Self> {
-        let entry = cache.entry("kernel", &[METAPACKAGE, INIT], |workspace| {
-            let mut debs = apt.download("the kernel", Suite::Stable, &[METAPACKAGE])?;
+    pub(crate) fn fetch(cache: &Cache, apt: &mut Apt, tools: &Tools, name: &KernelName) -> Result<Self> {
+        let entry = cache.entry("kernel", &[name.as_str(), INIT], |workspace| {
+            let package = choose_package(name, &apt.names(IMAGE_PACKAGE)?)?;
+            let suite =
+                if package.starts_with("linux-image-6.12.") { Suite::Stable } else { Suite::Backports };
+            let mut debs = apt.download("the kernel", suite, &[&package])?;
             // The rest would only serve to install it.
             debs.retain(|deb| {
                 deb.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"linux-"))
@@ -54,6 +57,28 @@ impl Kernel {
     /// The kernel itself would ignore a parameter that `hfi1` does not have.
     pub(crate) fn check_parameters(&self, parameters: &[ModuleParameter]) -> Result<()> {
         check_parameters(parameters, &files::read_text(self.parameter_list())?)
+    }
+}
+
+/// Of the image `packages`, the one that is this release, or else the newest plain one of this series.
+fn choose_package(name: &KernelName, packages: &[String]) -> Result<String> {
+    let name = name.as_str();
+    let releases = || packages.iter().filter_map(|package| package.strip_prefix(IMAGE_PACKAGE));
+    let numbered = |release| {
+        let (version, rest) = str::split_once(release, '+')?;
+        let numbers = version.split('.').map(|number| number.parse().ok()).collect::<Option<Vec<u32>>>()?;
+        (rest.split_once('-')?.1 == "amd64").then_some((numbers, version, release))
+    };
+    let mut plain: Vec<_> = releases().filter_map(numbered).collect();
+    plain.sort_unstable();
+    let in_series = |version: &str| format!("{version}.").starts_with(&format!("{name}."));
+    let newest = || plain.iter().rfind(|(_, version, _)| in_series(version)).map(|&(.., release)| release);
+    match releases().find(|&release| release == name).or_else(newest) {
+        Some(release) => Ok(format!("{IMAGE_PACKAGE}{release}")),
+        None => {
+            let known: Vec<_> = plain.iter().map(|&(_, version, _)| version).collect();
+            Err(Error::UnknownKernel { name: name.to_owned(), known: known.join(", ") })
+        }
     }
 }
 
@@ -93,7 +118,11 @@ impl<'a> Unpacked<'a> {
         let parameters =
             self.kmod("modinfo", &["--basedir", ".", "-k", &self.release, "--parameters", "hfi1"])?;
         files::write(kernel.parameter_list(), parameters.join("\n"))?;
-        files::copy(self.tree.join(format!("boot/vmlinuz-{}", self.release)), kernel.image())?;
+        // Newer packages keep the image beside the modules.
+        let places =
+            [format!("boot/vmlinuz-{}", self.release), format!("lib/modules/{}/vmlinuz", self.release)];
+        let image = places.into_iter().map(|place| self.tree.join(place)).find(|image| image.is_file());
+        files::copy(image.ok_or(Error::PackageContents("the kernel's image"))?, kernel.image())?;
         self.tools.make_image(&self.tree.join("usr/lib/modules"), &kernel.modules())?;
         self.make_initramfs(&workspace.scratch.join("initramfs"), &kernel.initramfs())
     }
@@ -140,6 +169,18 @@ impl<'a> Unpacked<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_series_stands_for_its_newest_plain_release() {
+        let releases =
+            ["6.12.9+deb13-amd64", "6.12.107+deb13-amd64", "6.12.117+deb13-rt-amd64", "7.30.1+deb13-amd64"];
+        let packages = releases.map(|release| format!("linux-image-{release}"));
+        let choose = |name: &str| choose_package(&name.parse().unwrap(), &packages);
+        assert_eq!(choose("6.12").unwrap(), packages[1]);
+        assert_eq!(choose("6.12.9").unwrap(), packages[0]);
+        assert_eq!(choose(releases[2]).unwrap(), packages[2]);
+        assert!(choose("7.3").unwrap_err().to_string().ends_with("choose from: 6.12.9, 6.12.107, 7.30.1"));
+    }
 
     #[test]
     fn an_unknown_parameter_is_answered_with_the_known_ones() {

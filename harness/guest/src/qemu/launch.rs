@@ -11,6 +11,7 @@ use std::process::{Command, Stdio};
 use command_fds::CommandFdExt;
 
 use super::Qemu;
+use crate::cluster::NodeName;
 use crate::debian::Kernel;
 use crate::error::{IoContext, Result};
 use crate::process::Child;
@@ -34,6 +35,8 @@ pub(crate) struct Launch<'a> {
     pub(crate) job_image: File,
     pub(crate) shares: &'a [PathBuf],
     pub(crate) console_log: File,
+    /// Serial lines to other guests, each with the name of its far end.
+    pub(crate) lines: Vec<(NodeName, UnixStream)>,
 }
 
 /// The host's ends of the guest's virtio ports.
@@ -74,7 +77,11 @@ impl Launch<'_> {
         }
 
         line.add_console(self.console_log);
-        line.command.args(["-device", "virtio-serial-pci,id=ports,max_ports=5"]);
+        line.command
+            .args(["-device", &format!("virtio-serial-pci,id=ports,max_ports={}", 5 + self.lines.len())]);
+        for (far_end, socket) in self.lines {
+            line.attach_port(&far_end.to_string(), socket);
+        }
         let ports = Ports {
             control: line.add_port("control")?,
             stdin: line.add_port("stdin")?,
@@ -125,10 +132,14 @@ impl CommandLine {
 
     fn add_port(&mut self, name: &str) -> Result<UnixStream> {
         let (ours, qemus) = UnixStream::pair().trying_to("create a socket pair")?;
-        let descriptor = self.inherit(qemus);
+        self.attach_port(name, qemus);
+        Ok(ours)
+    }
+
+    fn attach_port(&mut self, name: &str, socket: UnixStream) {
+        let descriptor = self.inherit(socket);
         self.command.args(["-chardev", &format!("socket,id={name},fd={descriptor}")]);
         self.command.args(["-device", &format!("virtserialport,bus=ports.0,chardev={name},name={name}")]);
-        Ok(ours)
     }
 }
 

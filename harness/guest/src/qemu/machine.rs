@@ -10,28 +10,39 @@ const MEMORY: &str = "2G";
 /// QEMU drops the connection after one late reply, so a busy host or a debugger must not cause one.
 const REPLY_TIMEOUT_MS: u32 = 600_000;
 
+/// Where the HFIs are plugged in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slots {
+    /// Each behind a root port of its own, as a card is.
+    RootPorts,
+    /// On the root bus, where QEMU hides their link registers.
+    RootBus,
+}
+
 /// QEMU's arguments for a machine with one HFI for each vfio-user socket, in that order.
 ///
-/// The memory is shared so that the servers can reach it. Each HFI has a root port of its own, since on the
-/// root bus QEMU would hide its link registers.
-pub fn machine_arguments(sockets: &[impl AsRef<Path>]) -> Result<Vec<String>> {
+/// The memory is shared so that the servers can reach it.
+pub fn machine_arguments(sockets: &[impl AsRef<Path>], slots: Slots) -> Result<Vec<String>> {
     let memory = format!("memory-backend-memfd,id=ram,size={MEMORY},share=on");
     let mut arguments =
         Vec::from(["-machine", "q35,memory-backend=ram", "-m", MEMORY, "-object", &memory].map(String::from));
     for (index, socket) in sockets.iter().enumerate() {
         let socket = files::absolute(socket)?;
         let path = socket.to_str().ok_or_else(|| Error::SocketPath(socket.clone()))?;
-        let port = format!("hfi-port{index}");
+        let mut bus = "pcie.0".to_owned();
+        if slots == Slots::RootPorts {
+            bus = format!("hfi-port{index}");
+            let port = format!("pcie-root-port,id={bus},chassis={number},slot={number}", number = index + 1);
+            arguments.extend(["-device".to_owned(), port]);
+        }
         let device = serde_json::json!({
             "driver": "vfio-user-pci",
-            "bus": port,
+            "bus": bus,
             "rombar": 0,
             "x-msg-timeout": REPLY_TIMEOUT_MS,
             "socket": { "type": "unix", "path": path },
         });
-        let root_port =
-            format!("pcie-root-port,id={port},chassis={number},slot={number}", number = index + 1);
-        arguments.extend(["-device".to_owned(), root_port, "-device".to_owned(), device.to_string()]);
+        arguments.extend(["-device".to_owned(), device.to_string()]);
     }
     Ok(arguments)
 }
@@ -46,7 +57,7 @@ mod tests {
     #[test]
     fn each_socket_gets_its_own_port_and_keeps_its_path() {
         let sockets = ["/run/a, b/é\".sock", "/run/plain.sock"];
-        let arguments = machine_arguments(&sockets).unwrap();
+        let arguments = machine_arguments(&sockets, Slots::RootPorts).unwrap();
         let devices: Vec<serde_json::Value> =
             arguments.iter().filter_map(|argument| serde_json::from_str(argument).ok()).collect();
         assert_eq!(devices.iter().map(|device| &device["socket"]["path"]).collect::<Vec<_>>(), sockets);
@@ -55,6 +66,9 @@ mod tests {
 
     #[test]
     fn a_path_that_json_cannot_hold_is_refused() {
-        assert!(matches!(machine_arguments(&[OsStr::from_bytes(b"/\xff")]), Err(Error::SocketPath(_))));
+        assert!(matches!(
+            machine_arguments(&[OsStr::from_bytes(b"/\xff")], Slots::RootBus),
+            Err(Error::SocketPath(_))
+        ));
     }
 }

@@ -5,5 +5,5 @@ mod machine;
 mod program;
 
 pub(crate) use launch::{Launch, Ports, share_tag};
-pub use machine::machine_arguments;
+pub use machine::{Slots, machine_arguments};
 pub(crate) use program::Qemu;

@@ -24,11 +24,11 @@ pub(crate) struct Port {
     pub(crate) gid: Gid,
     pub(crate) gid_index: u8,
     pub(crate) mtu: Mtu,
-    pub(crate) is_roce: bool,
+    pub(crate) by_gid: bool,
 }
 
 impl<'a> Device<'a> {
-    pub(crate) fn open(library: &'a Library, name: &str, gid_index: u8) -> Result<Self> {
+    pub(crate) fn open(library: &'a Library, name: &str, gid_index: Option<u8>) -> Result<Self> {
         let context = open_context(library, name)?;
         let port = query_port(library, &context, gid_index)?;
         // SAFETY: the context is open.
@@ -81,16 +81,17 @@ fn open_context(library: &Library, name: &str) -> Result<Owned<Context>> {
     }
 }
 
-fn query_port(library: &Library, context: &Owned<Context>, gid_index: u8) -> Result<Port> {
+fn query_port(library: &Library, context: &Owned<Context>, gid_index: Option<u8>) -> Result<Port> {
     let mut attributes = PortAttr::default();
     // SAFETY: the context is open, and the result has the header's size.
     check("ibv_query_port", unsafe { (library.ibv_query_port)(context.pointer, PORT, &mut attributes) })?;
     if attributes.state != abi::PORT_ACTIVE {
         return Err(Fault::PortNotActive);
     }
-    let is_roce = attributes.link_layer == abi::LINK_LAYER_ETHERNET;
-    let gid = if is_roce { query_gid(library, context, gid_index)? } else { Gid::default() };
-    Ok(Port { lid: attributes.lid, gid, gid_index, mtu: attributes.active_mtu, is_roce })
+    let by_gid = gid_index.is_some() || attributes.link_layer == abi::LINK_LAYER_ETHERNET;
+    let gid_index = gid_index.unwrap_or(0);
+    let gid = if by_gid { query_gid(library, context, gid_index)? } else { Gid::default() };
+    Ok(Port { lid: attributes.lid, gid, gid_index, mtu: attributes.active_mtu, by_gid })
 }
 
 fn query_gid(library: &Library, context: &Owned<Context>, index: u8) -> Result<Gid> {

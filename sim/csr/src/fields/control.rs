@@ -2,6 +2,27 @@
 
 use bitfield_struct::bitfield;
 
+/// What the chip says that it is, in `CCE_REVISION2`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Identity {
+    /// A card. The driver runs the code that it runs on real machines, and needs the firmware files.
+    #[default]
+    Silicon = 0,
+    /// Intel's functional simulator, for which the driver loads no firmware and tunes no cable.
+    Simulator = 3,
+}
+
+impl Identity {
+    const fn from_bits(bits: u64) -> Self {
+        if bits == Self::Simulator.into_bits() { Self::Simulator } else { Self::Silicon }
+    }
+
+    const fn into_bits(self) -> u64 {
+        (self as u64) << 8
+    }
+}
+
 /// `CCE_CTRL`.
 #[bitfield(u64)]
 #[derive(PartialEq, Eq)]
@@ -126,6 +147,7 @@ impl Thermometer {
 }
 
 register_values!(
+    Identity,
     CceCtrl,
     CceDcCtrl,
     SbusRequest,

@@ -18,7 +18,7 @@ use RegisterId as Id;
 registers! {
     Cce {
         0x000_0000 CCE_REVISION = 0x0300_0711, ReadOnly, "Chip 7.17, a B step, at software level 3";
-        0x000_0008 CCE_REVISION2, ReadOnly, "HFI 0 of its ASIC, implementation code 0: silicon";
+        0x000_0008 CCE_REVISION2: Identity, ReadOnly, "HFI 0 of its ASIC, and in 15:8 what implements the chip";
         0x000_0010 CCE_CTRL: CceCtrl, WriteOnly, "Freezes and unfreezes the data path";
         0x000_0018 CCE_STATUS, ReadOnly, "Which engines are frozen";
         0x000_0020 CCE_SCRATCH[Slot<4>], ReadWrite, "Free for software";

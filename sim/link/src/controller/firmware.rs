@@ -81,6 +81,11 @@ impl Firmware {
         self.start.set(&mut bus.clock, ready);
     }
 
+    pub(super) fn start_built_in(&mut self, bus: &mut Bus) {
+        self.code = Code::Authenticated;
+        bus.regs.update(DC_DC8051_STS_CUR_STATE, (), |state| state.with_firmware(READY));
+    }
+
     /// Whether it has become ready just now.
     pub(super) fn finish_start(&mut self, bus: &mut Bus) -> bool {
         let ready = self.start.rings(&mut bus.clock);

@@ -7,14 +7,11 @@ mod ram;
 mod training;
 
 use hfi1_bus::{Alarm, Bus, Timer, Transfer};
-use hfi1_csr::fields::{Mailbox, PortConfig, RamCtrl, Reset8051, SdmaCtrl};
+use hfi1_csr::fields::{Identity, Mailbox, PortConfig, RamCtrl, Reset8051, SdmaCtrl};
 use hfi1_csr::flags::HostMessages;
-use hfi1_csr::reg::{
-    DC_DC8051_CFG_EXT_DEV_0, DC_DC8051_CFG_EXT_DEV_1, DC_DC8051_CFG_HOST_CMD_1,
-    DC_DC8051_CFG_RAM_ACCESS_CTRL, DC_DC8051_CFG_RAM_ACCESS_SETUP, DC_LCB_CFG_RUN,
-};
+use hfi1_csr::reg::*;
 use hfi1_csr::{Csr, Location, Write};
-use hfi1_trace::{Gap, LogicalState};
+use hfi1_trace::{Gap, LogicalState, PortStatus};
 use hfi1_wire::{IdleMessage, Line, Signal};
 
 use self::firmware::Firmware;
@@ -73,6 +70,23 @@ impl Controller {
         self.ram = Ram::default();
     }
 
+    /// The simulator's 8051 needs no download.
+    pub(crate) fn start_built_in_firmware(&mut self, bus: &mut Bus) {
+        if bus.regs.get(CCE_REVISION2, ()) == Identity::Simulator {
+            bus.regs.set(DC_DC8051_CFG_RST, (), Reset8051::new());
+            self.firmware.start_built_in(bus);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_looped(&self) -> bool {
+        self.training.is_looped()
+    }
+
+    pub(crate) fn status(&self) -> PortStatus {
+        self.training.status()
+    }
+
     #[inline]
     pub(crate) fn written(&mut self, bus: &mut Bus, write: &Write) {
         match write.csr {
@@ -94,6 +108,11 @@ impl Controller {
             }
             Csr::DCC_CFG_PORT_CONFIG(()) => {
                 self.training.logical_state_written(bus, write.fields::<PortConfig>().link_state())
+            }
+            // Started by hand, the link control block hears itself. `wait_link_transfer_active` waits for that.
+            Csr::DC_LCB_CFG_RUN(()) if self.logical_state() == LogicalState::Down => {
+                let looped = bus.regs.get(DC_LCB_CFG_LOOPBACK, ()) != 0;
+                bus.regs.set(DC_LCB_STS_LINK_TRANSFER_ACTIVE, (), write.value & u64::from(looped));
             }
             // Cleaning up the engines is the last thing that a probe does to the chip.
             Csr::SEND_DMA_CTRL(_) if write.fields::<SdmaCtrl>().clean_up() => self.host_became_ready(bus),

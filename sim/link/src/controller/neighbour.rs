@@ -33,15 +33,26 @@ pub(super) fn own_capabilities(bus: &Bus, ram: &Ram) -> Capabilities {
         management_allowed: true,
         phy_frame: ram.get(Field::LocalPhy),
         fabric_frame: ram.get(Field::LocalFabric),
-        width_frame: ram.get(Field::TxSettings) >> 24 << 16 | ram.get(Field::LocalLinkMode) & WIDTHS,
+        width_frame: own_rate(ram) | ram.get(Field::LocalLinkMode) & WIDTHS,
         device_frame: ram.get(Field::LocalDevice),
     }
+}
+
+/// The rate that the host has asked for, in its place in a frame. Every link of the twin has that rate.
+fn own_rate(ram: &Ram) -> u32 {
+    ram.get(Field::TxSettings) >> 24 << 16
+}
+
+/// Whether the host has asked the SerDes to receive what they send.
+pub(super) fn serdes_looped(ram: &Ram) -> bool {
+    ram.get(Field::LocalLinkMode) & 1 << 24 != 0
 }
 
 pub(super) fn show_offer(bus: &mut Bus, ram: &mut Ram, offer: Capabilities) {
     ram.set(Field::RemotePhy, offer.phy_frame);
     ram.set(Field::RemoteFabric, offer.fabric_frame);
-    ram.set(Field::RemoteWidths, offer.width_frame);
+    // The rate's code depends on the firmware's version, which for the simulator the host takes to be 0.
+    ram.set(Field::RemoteWidths, own_rate(ram) | offer.width_frame & 0xffff);
     ram.set(Field::RemoteDevice, offer.device_frame);
     ram.set(Field::LocalLanes, ALL_LANES_RECEIVE);
     ram.set(

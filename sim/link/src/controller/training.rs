@@ -4,7 +4,7 @@ use hfi1_bus::{Alarm, Bus, Timer, Transfer};
 use hfi1_csr::banks;
 use hfi1_csr::flags::HostMessages;
 use hfi1_csr::reg::{DC_DC8051_STS_CUR_STATE, DCC_CFG_PORT_CONFIG};
-use hfi1_trace::{Event, Gap, LogicalState, Mistake, PhysicalState};
+use hfi1_trace::{Event, Gap, LogicalState, Mistake, PhysicalState, PortStatus};
 use hfi1_wire::{Line, Signal};
 
 use super::messages::{self, IdleInbox};
@@ -13,6 +13,17 @@ use super::ram::Ram;
 
 /// In `DCC_ERR_FLG`. The driver counts it as a link-down.
 const LINK_ERROR: u64 = 1 << 19;
+
+/// The request for a link-up in loopback, with no offer for the host to look at.
+const QUICK_LINK_UP: u8 = 0xe2;
+
+/// Whom the port trains with.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Partner {
+    Neighbour,
+    Itself,
+    ItselfQuickly,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
@@ -30,6 +41,8 @@ enum Phase {
 
 pub(super) struct Training {
     phase: Phase,
+    /// `None` until the host first starts the link.
+    partner: Option<Partner>,
     /// The last that was heard from the other end.
     neighbour: Line,
     /// Whether the host has been seen to finish a probe.
@@ -42,6 +55,7 @@ impl Default for Training {
     fn default() -> Self {
         Self {
             phase: Phase::Offline,
+            partner: None,
             neighbour: Line::Quiet(None),
             host_ready: false,
             alarm: Alarm::new(Timer::Training),
@@ -54,6 +68,24 @@ impl Training {
     #[inline]
     pub(super) fn logical(&self) -> LogicalState {
         if let Phase::Up(state) = self.phase { state } else { LogicalState::Down }
+    }
+
+    #[inline]
+    pub(super) fn is_looped(&self) -> bool {
+        matches!(self.partner, Some(Partner::Itself | Partner::ItselfQuickly))
+    }
+
+    pub(super) fn status(&self) -> PortStatus {
+        match self.phase {
+            Phase::Offline if self.partner.is_none() => PortStatus::NoDriver,
+            Phase::Offline => PortStatus::Offline,
+            Phase::Disabled => PortStatus::Disabled,
+            Phase::Tuning | Phase::Verifying | Phase::Accepted => PortStatus::Training,
+            Phase::Offering => PortStatus::NoNeighbour,
+            Phase::Up(LogicalState::Active) => PortStatus::Active,
+            Phase::Up(_) if self.is_looped() => PortStatus::Looped,
+            Phase::Up(_) => PortStatus::NoManager,
+        }
     }
 
     fn physical(&self) -> PhysicalState {
@@ -86,14 +118,17 @@ impl Training {
             Phase::Offline | Phase::Disabled if is(PhysicalState::Disabled) => {
                 self.enter(bus, Phase::Disabled)
             }
-            Phase::Offline | Phase::Disabled if is(PhysicalState::Polling) => {
+            Phase::Offline | Phase::Disabled if is(PhysicalState::Polling) || code == QUICK_LINK_UP => {
+                self.partner = Some(match code {
+                    QUICK_LINK_UP => Partner::ItselfQuickly,
+                    _ if neighbour::serdes_looped(ram) => Partner::Itself,
+                    _ => Partner::Neighbour,
+                });
                 self.enter(bus, Phase::Tuning);
                 self.schedule_offer(bus);
             }
             Phase::Verifying if is(PhysicalState::LinkUp) => {
-                self.enter(bus, Phase::Accepted);
-                say(bus, Line::Accepted);
-                self.follow_neighbour(bus, ram);
+                self.advance(bus, ram, Phase::Accepted, Line::Accepted)
             }
             // The neighbour left while the host was looking at its offer.
             Phase::Offline if is(PhysicalState::LinkUp) => {}
@@ -131,13 +166,32 @@ impl Training {
 
     pub(super) fn line_changed(&mut self, bus: &mut Bus, ram: &mut Ram, line: Line) {
         self.neighbour = line;
-        self.follow_neighbour(bus, ram);
+        if !self.is_looped() {
+            self.hear(bus, ram, line);
+        }
     }
 
-    fn follow_neighbour(&mut self, bus: &mut Bus, ram: &mut Ram) {
-        match (self.phase, self.neighbour) {
+    /// Takes a step of its own, tells the partner, and sees whether the partner is ready for the next.
+    fn advance(&mut self, bus: &mut Bus, ram: &mut Ram, phase: Phase, line: Line) {
+        self.enter(bus, phase);
+        self.say(bus, line);
+        self.hear(bus, ram, if self.is_looped() { line } else { self.neighbour });
+    }
+
+    /// A port in loopback is silent to its neighbour.
+    fn say(&self, bus: &mut Bus, line: Line) {
+        if !self.is_looped() {
+            bus.hand_over(Transfer::Transmit(Signal::Line(line)));
+        }
+    }
+
+    fn hear(&mut self, bus: &mut Bus, ram: &mut Ram, line: Line) {
+        match (self.phase, line) {
             (Phase::Offering, Line::Offering(offer)) => {
                 neighbour::show_offer(bus, ram, offer);
+                if self.partner == Some(Partner::ItselfQuickly) {
+                    return self.advance(bus, ram, Phase::Accepted, Line::Accepted);
+                }
                 self.enter(bus, Phase::Verifying);
                 messages::post(bus, HostMessages::VERIFY_CAP);
             }
@@ -160,15 +214,13 @@ impl Training {
         match self.phase {
             // A link-up before the unfreeze would leave the send contexts disabled for good.
             Phase::Tuning if !bus.regs.frozen() => {
-                self.enter(bus, Phase::Offering);
                 let offer = neighbour::own_capabilities(bus, ram);
-                say(bus, Line::Offering(offer));
-                self.follow_neighbour(bus, ram);
+                self.advance(bus, ram, Phase::Offering, Line::Offering(offer));
             }
             Phase::Accepted => {
                 neighbour::show_link_up(bus, ram);
                 self.enter(bus, Phase::Up(LogicalState::Init));
-                say(bus, Line::Up);
+                self.say(bus, Line::Up);
                 messages::post(bus, HostMessages::LINK_UP);
             }
             _ => {}
@@ -184,7 +236,7 @@ impl Training {
 
     pub(super) fn reset(&mut self, bus: &mut Bus, ram: &mut Ram) {
         self.leave(bus, ram, DownReason::SignalLost, None);
-        self.host_ready = false;
+        (self.partner, self.host_ready) = (None, false);
     }
 
     fn leave(&mut self, bus: &mut Bus, ram: &mut Ram, reason: DownReason, farewell: Option<u8>) {
@@ -193,15 +245,11 @@ impl Training {
             bus.flag(banks::DCC, (), LINK_ERROR);
         }
         if !matches!(self.phase, Phase::Offline | Phase::Disabled | Phase::Tuning) {
-            say(bus, Line::Quiet(farewell));
+            self.say(bus, Line::Quiet(farewell));
         }
         messages::take(bus);
         self.inbox = IdleInbox::default();
         self.alarm.cancel();
         self.enter(bus, Phase::Offline);
     }
-}
-
-fn say(bus: &mut Bus, line: Line) {
-    bus.hand_over(Transfer::Transmit(Signal::Line(line)));
 }

@@ -1,0 +1,17 @@
+#!/bin/sh
+# Runs a command on a guest of this run. As with ssh, a shell there reads the words, joined by spaces.
+
+if [ $# -lt 1 ]; then
+    echo 'usage: on NAME [COMMAND...]' >&2
+    exit 255
+fi
+name=$1
+shift
+if [ "$name" = "$(hostname)" ]; then
+    cd
+    exec sh -c "${*:-exec sh}"
+elif [ -S "/run/on/$name" ]; then
+    exec ssh -- "$name" "$@"
+fi
+echo "on: cannot reach '$name'; from here there is:" $(hostname) $(ls /run/on 2> /dev/null) >&2
+exit 255

@@ -1,0 +1,111 @@
+//! Guests and their twin, started and ended together.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{io, thread};
+
+use hfi1_guest::{Executable, Guest, Job, KernelName, Outcome, PackageName, PortGoal, Run, Slots};
+use hfi1_model::{Fabric, Setup};
+use tempfile::TempDir;
+
+use crate::commands::ENDING_SIGNALS;
+use crate::failure::{Failure, tell};
+use crate::twin::{Commentary, ResultArgs, Twin};
+
+/// Where a guest's parts come from.
+#[derive(clap::Args)]
+pub(crate) struct SourceArgs {
+    /// The guest's kernel: one of Debian's series, such as 6.12 or 7.3, or a release such as 6.12.107+deb13-amd64
+    #[arg(long, value_name = "K", default_value_t)]
+    kernel: KernelName,
+
+    /// The QEMU to use [default: a suitable one on the PATH, or else Debian's]
+    #[arg(long, value_name = "PROGRAM")]
+    qemu: Option<PathBuf>,
+
+    /// The Debian mirror to fetch from [default: the one in this machine's apt sources]
+    #[arg(long, value_name = "URI")]
+    mirror: Option<String>,
+}
+
+/// A twin on private sockets, and the guests that are to attach to it.
+pub(crate) struct Machine {
+    pub(crate) twin: Twin,
+    pub(crate) run: Run,
+    interrupted: Arc<AtomicBool>,
+    _sockets: TempDir,
+}
+
+impl Machine {
+    /// Divides the HFIs of `setup` among `nodes` guests.
+    pub(crate) fn new(
+        setup: Setup,
+        nodes: usize,
+        slots: Slots,
+        results: &ResultArgs,
+        job: Job,
+    ) -> Result<Self, Failure> {
+        let interrupted = Arc::<AtomicBool>::default();
+        for signal in ENDING_SIGNALS {
+            signal_hook::flag::register(signal, Arc::clone(&interrupted)).map_err(Failure::twin)?;
+        }
+        let folder = TempDir::with_prefix("hfi1-sim.").map_err(|error| {
+            Failure::twin(format_args!("cannot make a folder for sockets: {error}; check TMPDIR"))
+        })?;
+        let sockets: Vec<_> = (0..setup.hfis).map(|hfi| folder.path().join(format!("{hfi}.sock"))).collect();
+
+        let hfis = setup.hfis / nodes;
+        let arguments = |node: usize| hfi1_guest::machine_arguments(&sockets[node * hfis..][..hfis], slots);
+        let mut run = Run::new(arguments(0)?, job);
+        run.other_machines = (1..nodes).map(arguments).collect::<Result<_, _>>()?;
+        run.hfis = hfis;
+        run.port_goal = if setup.fabric == Fabric::ManagedSwitch { PortGoal::Active } else { PortGoal::Init };
+        let this_program = std::env::current_exe().map_err(Failure::twin)?;
+        run.executables.push(Executable { host: this_program, guest: "/usr/local/bin/hfi1-sim".into() });
+
+        let twin = Twin::new(setup, &sockets, results)?;
+        run.console_log = twin.results.console_log();
+        Ok(Self { twin, run, interrupted, _sockets: folder })
+    }
+
+    /// Runs the job, and gives the exit code.
+    pub(crate) fn boot(&mut self, sources: &SourceArgs, packages: &[PackageName]) -> Result<u8, Failure> {
+        let parts = hfi1_guest::Setup {
+            packages: packages.to_vec(),
+            kernel: sources.kernel.clone(),
+            several_nodes: !self.run.other_machines.is_empty(),
+            qemu: sources.qemu.clone(),
+            mirror: sources.mirror.clone(),
+        };
+        let Self { twin, run, interrupted, .. } = self;
+        let guest = Guest::prepare(&parts, Arc::clone(interrupted))?;
+        let stopper = twin.stopper();
+        let outcome = thread::scope(|scope| {
+            let server = scope.spawn(|| {
+                twin.serve(Commentary::Obstacles).inspect_err(|_| interrupted.store(true, Ordering::Relaxed))
+            });
+            let outcome = guest.run(run, io::stdout(), io::stderr());
+            stopper.stop();
+            server.join().unwrap_or_else(|_| Err(Failure::twin("the twin crashed")))?;
+            Ok::<_, Failure>(outcome)
+        })?;
+        if let Err(hfi1_guest::Error::Boot(_) | hfi1_guest::Error::OnNode { .. }) = outcome {
+            twin.explain_ports();
+        }
+        let outcome = outcome?;
+
+        let advice = match &run.console_log {
+            Some(log) => format!("{} has the kernel's messages", log.display()),
+            None => "--out DIR keeps the kernel's messages".to_owned(),
+        };
+        match &outcome {
+            Outcome::KernelFault { headline } => {
+                tell(format_args!("the kernel logged {headline:?}; {advice}"))
+            }
+            Outcome::TimedOut => tell(format_args!("the job ran out of time; {advice}")),
+            Outcome::Exited(_) => {}
+        }
+        Ok(outcome.exit_code())
+    }
+}
