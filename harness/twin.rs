@@ -50,6 +50,10 @@ pub(crate) struct ModelArgs {
     #[arg(long, value_enum, ignore_case = true)]
     sm: Option<Manager>,
 
+    /// Make the built-in manager give out 24-bit LIDs, so that verbs travel in 16B packets
+    #[arg(long)]
+    extended_lids: bool,
+
     /// What the chip tells the driver that it is
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     identity: Chip,
@@ -78,6 +82,7 @@ impl ModelArgs {
                 ));
             }
         };
+        setup.extended_lids = self.extended_lids;
         setup.identity = match self.identity {
             Chip::Silicon => Identity::Silicon,
             Chip::Simulator => Identity::Simulator,

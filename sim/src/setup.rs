@@ -25,6 +25,8 @@ pub struct Setup {
     pub hfis: usize,
     /// What joins them.
     pub fabric: Fabric,
+    /// Whether the built-in manager gives out LIDs that only 16B packets have room for.
+    pub extended_lids: bool,
     /// What they say that they are.
     pub identity: Identity,
     /// Every delay and rate.
@@ -40,7 +42,13 @@ impl Default for Setup {
 impl Setup {
     /// So many HFIs on a managed switch, with the default timing.
     pub fn new(hfis: usize) -> Self {
-        Self { hfis, fabric: Fabric::default(), identity: Identity::default(), timing: Timing::default() }
+        Self {
+            hfis,
+            fabric: Fabric::default(),
+            extended_lids: false,
+            identity: Identity::default(),
+            timing: Timing::default(),
+        }
     }
 
     /// Whether a simulation can be built from it.
@@ -48,6 +56,9 @@ impl Setup {
         match (self.fabric, self.hfis) {
             (Fabric::Cable, hfis) if hfis != 2 => Err(SetupError::CableEnds(hfis)),
             (_, hfis) if hfis > HfiId::COUNT => Err(SetupError::TooManyHfis(hfis)),
+            (fabric, _) if self.extended_lids && fabric != Fabric::ManagedSwitch => {
+                Err(SetupError::NoManager)
+            }
             _ => Ok(()),
         }
     }
@@ -63,4 +74,7 @@ pub enum SetupError {
     /// The switch has 48 ports.
     #[error("the switch has {ports} ports, too few for {0} HFIs; use {ports} at most", ports = HfiId::COUNT)]
     TooManyHfis(usize),
+    /// Extended LIDs were asked of a fabric without the built-in manager.
+    #[error("only the built-in manager gives out extended LIDs; use it, on a switch")]
+    NoManager,
 }

@@ -31,7 +31,10 @@ impl<H: Host> Simulation<H> {
             .map(|hfi| Chip::new(hfi, setup.identity, &mut world, &mut host))
             .collect();
         let managed = setup.fabric == Fabric::ManagedSwitch;
-        let switch = (setup.fabric != Fabric::Cable).then(|| Switch::new(setup.hfis, managed));
+        let mut switch = (setup.fabric != Fabric::Cable).then(|| Switch::new(setup.hfis, managed));
+        if setup.extended_lids {
+            switch.iter_mut().for_each(Switch::extend_lids);
+        }
         Ok(Self { world, host, chips, switch, managed })
     }
 

@@ -65,10 +65,10 @@ fn guest_with_one_hfi(options: &str) -> Guest {
 
 #[test]
 fn a_job_that_outlasts_its_time_gives_124_and_leaves_its_results() {
-    let mut guest = guest_with_one_hfi("--timeout 5 --module-param num_sdma=4");
+    let mut guest = guest_with_one_hfi("--timeout 5 --module-param num_sdma=8");
     guest.send("sleep 1000");
     assert_eq!(guest.exit_code(), 124);
-    assert!(guest.file("console.log").contains("SDMA num_sdma: 4"));
+    assert!(guest.file("console.log").contains("SDMA num_sdma: 8"));
 }
 
 #[test]

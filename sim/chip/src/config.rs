@@ -8,6 +8,16 @@ const BUS_MASTER: u32 = 1 << 2;
 const RECEIVED_MASTER_ABORT: u32 = 1 << 29;
 const DEVICE_CONTROL: usize = 0x78;
 const START_FLR: u32 = 1 << 15;
+const LINK_CONTROL_STATUS: usize = 0x80;
+const LINK_CONTROL_2: usize = 0xa0;
+
+/// The generation at which the PCIe link runs. It changes only what software reads, not the timing profile.
+#[derive(Clone, Copy)]
+pub(crate) struct LinkSpeed(u32);
+
+impl LinkSpeed {
+    pub(crate) const FASTEST: Self = Self(3);
+}
 
 /// One dword that is not a read-only zero.
 struct Dword {
@@ -53,11 +63,11 @@ const LAYOUT: &[Dword] = &[
     fixed(DEVICE_CONTROL, 0x2810).writable(0x79ff).clearable(0xf_0000),
     // 8 GT/s x16 with ASPM L1. A card starts at 5 GT/s; starting at 8 spares the driver its retraining.
     fixed(0x7c, 0x0043_0903),
-    fixed(0x80, 0x1103_0000).writable(0x02cb),
+    fixed(LINK_CONTROL_STATUS, 0x1100_0000).writable(0x02cb),
     fixed(0x94, 0x1f),
     fixed(0x98, 0).writable(0x1f),
     fixed(0x9c, 0xe),
-    fixed(0xa0, 0x001e_0003).writable(0xffbf),
+    fixed(LINK_CONTROL_2, 0x001e_0003).writable(0xffbf),
     // MSI-X, where `save_pci_variables` expects it. Its table and pending bits are in BAR 0.
     fixed(0xb0, (hfi1_csr::MSIX_VECTORS as u32 - 1) << 16 | 0x11).writable(0xc000_0000),
     fixed(0xb4, 0x10_0000),
@@ -78,12 +88,6 @@ const LAYOUT: &[Dword] = &[
 
 pub(crate) struct ConfigSpace([u32; LAYOUT.len()]);
 
-impl Default for ConfigSpace {
-    fn default() -> Self {
-        Self(std::array::from_fn(|row| LAYOUT[row].reset))
-    }
-}
-
 /// The row that holds the byte at `offset`, and the byte's first bit in it.
 fn locate(offset: usize) -> Option<(usize, usize)> {
     let row = LAYOUT.binary_search_by_key(&(offset & !3), |dword| dword.offset).ok()?;
@@ -91,6 +95,28 @@ fn locate(offset: usize) -> Option<(usize, usize)> {
 }
 
 impl ConfigSpace {
+    pub(crate) fn new(speed: LinkSpeed) -> Self {
+        Self(std::array::from_fn(|row| match LAYOUT[row] {
+            Dword { offset: LINK_CONTROL_STATUS, reset, .. } => reset | speed.0 << 16,
+            Dword { reset, .. } => reset,
+        }))
+    }
+
+    pub(crate) fn link_speed(&self) -> LinkSpeed {
+        self.speed_at(LINK_CONTROL_STATUS + 2)
+    }
+
+    /// The speed that software wants the link to train to.
+    pub(crate) fn target_speed(&self) -> LinkSpeed {
+        self.speed_at(LINK_CONTROL_2)
+    }
+
+    fn speed_at(&self, offset: usize) -> LinkSpeed {
+        let mut byte = [0];
+        self.read(offset, &mut byte);
+        LinkSpeed(u32::from(byte[0] & 0xf).clamp(1, LinkSpeed::FASTEST.0))
+    }
+
     pub(crate) fn read(&self, offset: usize, into: &mut [u8]) {
         for (offset, byte) in (offset..).zip(into) {
             *byte = locate(offset).map_or(0, |(row, shift)| (self.0[row] >> shift) as u8);
@@ -137,7 +163,7 @@ mod tests {
     #[test]
     fn the_layout_is_in_order_and_its_capabilities_are_chained() {
         assert!(LAYOUT.is_sorted_by(|a, b| a.offset < b.offset));
-        let config = ConfigSpace::default();
+        let config = ConfigSpace::new(LinkSpeed::FASTEST);
         let chain = |first: u32, next: fn(u32) -> u32| {
             let follow =
                 |&offset: &u32| Some(next(dword(&config, offset as usize))).filter(|&next| next != 0);
@@ -149,7 +175,7 @@ mod tests {
 
     #[test]
     fn only_writable_bits_change_and_the_flr_bit_reads_zero() {
-        let mut config = ConfigSpace::default();
+        let mut config = ConfigSpace::new(LinkSpeed::FASTEST);
         assert!(!config.write(0, &[0xff; 0x18]));
         assert_eq!([0, 0x10].map(|offset| dword(&config, offset)), [0x24f0_8086, 0xfc00_0004]);
         assert!(config.bus_master());

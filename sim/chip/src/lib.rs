@@ -7,13 +7,13 @@ mod units;
 
 use hfi1_bus::{Backplane, Bus, Counters, Host, Timer, World};
 use hfi1_csr::fields::Identity;
-use hfi1_csr::reg::CCE_REVISION2;
+use hfi1_csr::reg::{ASIC_PCIE_SD_HOST_CMD, ASIC_PCIE_SD_HOST_STATUS, CCE_REVISION2};
 use hfi1_csr::{Block, HfiId, Instance};
 use hfi1_trace::{Node, PortStatus};
 use hfi1_wire::{Guid, Signal};
 
 pub use crate::config::CONFIG_BYTES;
-use crate::config::ConfigSpace;
+use crate::config::{ConfigSpace, LinkSpeed};
 use crate::units::Units;
 
 /// Intel's prefix, as seen on a card. Bits 31:30 stay clear for opa-fm, and bit 39 or two HFIs would be one ASIC.
@@ -30,8 +30,11 @@ impl Chip {
     /// As at power-on.
     pub fn new(hfi: HfiId, identity: Identity, world: &mut World, host: &mut dyn Host) -> Self {
         let guid = Guid(FIRST_GUID + hfi.index() as u64);
-        let mut chip =
-            Self { config: ConfigSpace::default(), backplane: Backplane::new(hfi), units: Units::new(guid) };
+        let mut chip = Self {
+            config: ConfigSpace::new(LinkSpeed::FASTEST),
+            backplane: Backplane::new(hfi),
+            units: Units::new(guid),
+        };
         chip.backplane.regs.set(CCE_REVISION2, (), identity);
         chip.reset(world, host);
         chip
@@ -47,15 +50,24 @@ impl Chip {
         self.units.link.status()
     }
 
-    /// A reset of the whole card, as when its host restarts.
+    /// A reset of the bus, as when the host restarts.
     pub fn reset(&mut self, world: &mut World, host: &mut dyn Host) {
-        self.backplane.regs.reset(|block| block == Block::Asic);
-        self.reset_function(world, host);
+        let regs = &mut self.backplane.regs;
+        let command = regs.get(ASIC_PCIE_SD_HOST_CMD, ());
+        // Required by `do_pcie_gen3_transition`, which holds a lock in the ASIC's registers across such a reset.
+        if command.at_bus_reset() {
+            regs.set(ASIC_PCIE_SD_HOST_STATUS, (), command.hfis());
+            regs.set(ASIC_PCIE_SD_HOST_CMD, (), command.with_at_bus_reset(false));
+            self.reset_function(world, host, self.config.target_speed());
+        } else {
+            regs.reset(|block| block == Block::Asic);
+            self.reset_function(world, host, LinkSpeed::FASTEST);
+        }
     }
 
-    fn reset_function(&mut self, world: &mut World, host: &mut dyn Host) {
+    fn reset_function(&mut self, world: &mut World, host: &mut dyn Host, speed: LinkSpeed) {
         self.run(world, host, |units, bus| units.reset(bus));
-        self.config = ConfigSpace::default();
+        self.config = ConfigSpace::new(speed);
         self.backplane.set_bus_master(false);
         self.backplane.take_dma_failure();
     }
@@ -70,7 +82,7 @@ impl Chip {
     pub fn write_config(&mut self, world: &mut World, host: &mut dyn Host, offset: u64, data: &[u8]) {
         self.note_dma_failure();
         if self.config.write(offset as usize, data) {
-            self.reset_function(world, host);
+            self.reset_function(world, host, self.config.link_speed());
         }
         self.backplane.set_bus_master(self.config.bus_master());
     }

@@ -44,6 +44,11 @@ impl Switch {
         }
     }
 
+    /// Makes the built-in manager give out LIDs that only 16B packets have room for.
+    pub fn extend_lids(&mut self) {
+        self.manager.iter_mut().for_each(Manager::extend_lids);
+    }
+
     /// What it has done so far.
     pub fn counters(&self) -> &SwitchCounters {
         &self.counters
@@ -133,7 +138,7 @@ impl Switch {
             _ if overflows => self.drop_packet(world, packet, DropReason::BufferOverflow),
             None => self.drop_packet(world, packet, DropReason::TooShort),
             Some((_, true)) => self.flood(world, from, packet),
-            Some((lid @ (MANAGER_LID | Lid::PERMISSIVE), _)) => {
+            Some((lid @ (MANAGER_LID | Lid::PERMISSIVE | Lid::PERMISSIVE_16B), _)) => {
                 self.deliver_to_manager(world, from, lid, packet)
             }
             Some((lid, _)) => self.drop_packet(world, packet, DropReason::NoRoute(lid)),

@@ -60,6 +60,13 @@ impl Lid {
     pub const PERMISSIVE: Self = Self(0xffff);
     /// The first 9B multicast address.
     pub const FIRST_MULTICAST: Self = Self(0xc000);
+    /// The 16B address that any port accepts.
+    pub const PERMISSIVE_16B: Self = Self(0xff_ffff);
+
+    /// Whether a port with this address can be reached only by 16B packets.
+    pub fn is_extended(self) -> bool {
+        self.0 >= Self::FIRST_MULTICAST.0 && self != Self::PERMISSIVE
+    }
 }
 
 /// A node's or port's unique identifier.

@@ -1,6 +1,8 @@
-//! Management datagrams, in 9B packets.
+//! Management datagrams.
 
-use crate::{Bth, ICRC_BYTES, Lid, LinkHeader, Lrh, NextHeader, Opcode, Packet, Pbc, Pool, Vl, array_at};
+use crate::{
+    Bth, FLIT_BYTES, Header16, ICRC_BYTES, Lid, Lrh, NextHeader, Opcode, Packet, Pbc, Pool, Vl, array_at,
+};
 
 /// Management classes.
 pub mod class {
@@ -106,7 +108,10 @@ pub struct Envelope {
     pub sc: u8,
 }
 
+/// A 16B management packet has its two QPs in place of a BTH and a DETH, in as many bytes as the latter.
 const DETH_BYTES: usize = 8;
+/// Three bytes of padding, the ICRC and the tail byte.
+const TRAILER_16B: [u8; 8] = [0; 8];
 const FULL_MANAGEMENT_PKEY: u16 = 0xffff;
 const GSI_QKEY: u32 = 0x8001_0000;
 
@@ -126,16 +131,18 @@ impl Envelope {
     /// Takes a management packet apart into its envelope, its header and the body after that.
     pub fn open(packet: &Packet) -> Option<(Self, MadHeader, &[u8])> {
         let headers = packet.headers().filter(|headers| headers.is_management())?;
-        let (LinkHeader::Ib(lrh), bth) = (headers.link, headers.bth?) else { return None };
+        let qp_at = |offset| array_at(headers.rest, offset).map(|qp| u32::from_be_bytes(qp) & 0xff_ffff);
         let envelope = Self {
             slid: headers.slid(),
             dlid: headers.dlid(),
-            source_qp: u32::from_be_bytes(array_at(headers.rest, 4)?) & 0xff_ffff,
-            dest_qp: bth.qp(),
+            source_qp: qp_at(4)?,
+            dest_qp: headers.bth.map_or_else(|| qp_at(0), |bth| Some(bth.qp()))?,
             vl: packet.vl(),
-            sc: lrh.sc(),
+            sc: headers.sc.0 & 0xf,
         };
-        let mad = headers.rest.get(DETH_BYTES..).filter(|mad| mad.len() <= Self::MAX_MAD_BYTES)?;
+        let trailer = if packet.pbc().bypass() { TRAILER_16B.len() } else { 0 };
+        let end = headers.rest.len().checked_sub(trailer)?;
+        let mad = headers.rest.get(DETH_BYTES..end).filter(|mad| mad.len() <= Self::MAX_MAD_BYTES)?;
         Some((envelope, MadHeader::parse(mad)?, &mad[MadHeader::BYTES..]))
     }
 
@@ -144,8 +151,34 @@ impl Envelope {
         Self { slid: self.dlid, dlid: self.slid, source_qp: self.dest_qp, dest_qp: self.source_qp, ..self }
     }
 
-    /// Puts `mad`, of at most [`Self::MAX_MAD_BYTES`], in a packet.
+    /// Puts `mad`, of at most [`Self::MAX_MAD_BYTES`], in a packet: 9B if the addresses fit.
     pub fn seal(self, mad: &[u8], pool: &mut Pool) -> Packet {
+        if self.slid.is_extended() || self.dlid.is_extended() {
+            self.seal_16b(mad, pool)
+        } else {
+            self.seal_9b(mad, pool)
+        }
+    }
+
+    fn seal_16b(self, mad: &[u8], pool: &mut Pool) -> Packet {
+        let mut rest = [&self.dest_qp.to_be_bytes(), &self.source_qp.to_be_bytes(), mad].concat();
+        rest.resize(rest.len().next_multiple_of(FLIT_BYTES), 0);
+        rest.extend(TRAILER_16B);
+        let header = Header16::new()
+            .with_l2(2)
+            .with_l4(Header16::L4_MANAGEMENT)
+            .with_sc(self.sc)
+            .with_pkey(FULL_MANAGEMENT_PKEY)
+            .with_slid_low(self.slid.0 & 0xf_ffff)
+            .with_slid_high(self.slid.0 >> 20 & 0xf)
+            .with_dlid_low(self.dlid.0 & 0xf_ffff)
+            .with_dlid_high(self.dlid.0 >> 20 & 0xf)
+            .with_flits((Header16::BYTES + rest.len()) / FLIT_BYTES);
+        let pbc = Pbc::new().with_vl(self.vl).with_bypass(true).with_insert_bypass_icrc(true);
+        pool.filled(pbc, &[&header.into_bits().to_le_bytes()[..], &rest].concat())
+    }
+
+    fn seal_9b(self, mad: &[u8], pool: &mut Pool) -> Packet {
         let pad = mad.len().next_multiple_of(4) - mad.len();
         let lrh = Lrh::new()
             .with_sc(self.sc)
@@ -196,5 +229,10 @@ mod tests {
         assert_eq!((opened, parsed, &body[..230]), (envelope, header, &[9; 230][..]));
         let headers = packet.headers().unwrap();
         assert_eq!((headers.declared_bytes(), headers.bth.unwrap().pad()), (packet.wire_bytes(), 2));
+
+        let extended = Envelope { dlid: Lid(0x12_3456), ..envelope };
+        let packet = extended.seal(&header.with_body(&[9; 232]), &mut Pool::default());
+        assert_eq!(Envelope::open(&packet), Some((extended, header, &[9; 232][..])));
+        assert_eq!((packet.headers().unwrap().declared_bytes(), packet.wire_bytes()), (288, 288));
     }
 }

@@ -44,3 +44,13 @@ ipoib_up() {
     echo "IPoIB carries no ping" >&2
     return 1
 }
+
+# Waits until every port is in the given state, by default ACTIVE.
+await_ports() {
+    for _ in $(seq 600); do
+        grep -qv "${1:-ACTIVE}" /sys/class/infiniband/hfi1_*/ports/1/state || return 0
+        sleep 0.1
+    done
+    grep . /sys/class/infiniband/hfi1_*/ports/1/state >&2
+    return 1
+}

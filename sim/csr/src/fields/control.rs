@@ -104,6 +104,19 @@ pub struct Thermometer {
     __: u64,
 }
 
+/// `ASIC_PCIE_SD_HOST_CMD`.
+#[bitfield(u64)]
+#[derive(PartialEq, Eq)]
+pub struct SerdesCommand {
+    /// A bit for each HFI of the ASIC.
+    #[bits(2)]
+    pub hfis: u64,
+    pub sbus_receiver: u8,
+    pub at_bus_reset: bool,
+    #[bits(53)]
+    __: u64,
+}
+
 /// The pins of a QSFP cage.
 #[bitfield(u64)]
 #[derive(PartialEq, Eq)]
@@ -154,6 +167,7 @@ register_values!(
     SbusExecute,
     SbusResult,
     Thermometer,
+    SerdesCommand,
     QsfpPins,
     EpromCommand,
     FirmwareCtrl

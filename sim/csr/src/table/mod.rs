@@ -48,6 +48,11 @@ registers! {
         0x040_0040 ASIC_CFG_MUTEX, ReadWrite, "Guards the scratch registers";
         0x040_0050 ASIC_CFG_THERM_POLL_EN, ReadWrite, "Starts the temperature sensor";
         0x040_0058 ASIC_STS_THERM = Thermometer::IDLE_CARD.into_bits(), ReadOnly, "Temperature and its limits";
+        0x040_0100 ASIC_PCIE_SD_HOST_CMD: SerdesCommand, ReadWrite, "Arms the PCIe SerDes to retrain at a bus reset";
+        0x040_0108 ASIC_PCIE_SD_HOST_STATUS, ReadOnly, "The HFIs whose SerDes have retrained";
+        0x040_0180 ASIC_PCIE_SD_INTRPT_LIST[Slot<16>], ReadWrite, "Settings for the SerDes to take then";
+        0x040_0208 ASIC_GPIO_OE, ReadWrite, "Pins that are driven; one protects the option ROM";
+        0x040_0218 ASIC_GPIO_OUT, ReadWrite, "Their levels";
         0x040_0240 ASIC_QSFP1_IN: QsfpPins = 0x0f, ReadOnly, "Levels of the cable's pins";
         0x040_0248 ASIC_QSFP1_OE: QsfpPins, ReadWrite, "I2C lines that the host pulls low";
         0x040_0250 ASIC_QSFP1_INVERT, ReadWrite, "Which edge of a pin interrupts";

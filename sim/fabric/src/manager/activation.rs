@@ -1,10 +1,10 @@
 //! Takes one port from Init to Active, with one directed-route request at a time.
 
 use hfi1_bus::{Alarm, Span, Timer, World};
-use hfi1_csr::HfiId;
+use hfi1_csr::{HfiId, Instance};
 use hfi1_trace::{Event, LogicalState, Node};
 use hfi1_wire::mad::{Envelope, MadHeader, class, method};
-use hfi1_wire::{Guid, Packet, RECEIVE_BUFFER_BLOCKS, array_at};
+use hfi1_wire::{Guid, Lid, Packet, RECEIVE_BUFFER_BLOCKS, array_at};
 
 use crate::{MANAGER_LID, lid_of};
 
@@ -46,6 +46,7 @@ enum Step {
 
 pub(super) struct Activation {
     hfi: HfiId,
+    pub(super) lid: Lid,
     guid: Option<Guid>,
     step: Option<Step>,
     /// A repeated request keeps its number, so that a late answer still counts.
@@ -58,7 +59,7 @@ pub(super) struct Activation {
 impl Activation {
     pub(super) fn new(hfi: HfiId) -> Self {
         let alarm = Alarm::new(Timer::Manager(hfi));
-        Self { hfi, guid: None, step: None, transaction: 0, patience: Span::ZERO, alarm }
+        Self { hfi, lid: lid_of(hfi), guid: None, step: None, transaction: 0, patience: Span::ZERO, alarm }
     }
 
     /// The port's GUID, once it has answered since its link came up.
@@ -124,7 +125,7 @@ impl Activation {
         };
         let mut body = vec![0; ROUTE_BYTES];
         body[8..16].fill(0xff);
-        body[17] = hfi1_csr::Instance::index(self.hfi) as u8 + 1;
+        body[17] = self.hfi.index() as u8 + 1;
         body.extend(data);
         body.resize(body.len().next_multiple_of(8), 0);
         header.with_body(&body)
@@ -179,17 +180,13 @@ impl Activation {
     }
 
     fn report(&self, world: &mut World, news: &'static str) {
-        world.tracer.emit(
-            world.agenda.now(),
-            Node::Switch,
-            Event::SubnetManager(self.hfi, lid_of(self.hfi), news),
-        );
+        world.tracer.emit(world.agenda.now(), Node::Switch, Event::SubnetManager(self.hfi, self.lid, news));
     }
 
     /// A set applies nearly every field, so this starts from what the port reported.
     fn armed(&self, reported: &[u8]) -> Vec<u8> {
         let mut info = reported.to_vec();
-        info[port_info::LID..][..4].copy_from_slice(&lid_of(self.hfi).0.to_be_bytes());
+        info[port_info::LID..][..4].copy_from_slice(&self.lid.0.to_be_bytes());
         info[port_info::MANAGER_LID..][..4].copy_from_slice(&MANAGER_LID.0.to_be_bytes());
         info[port_info::STATES] = LogicalState::Armed as u8;
         // `data_vls_operational` wants an MTU on exactly the VLs that have credits.

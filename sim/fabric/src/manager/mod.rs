@@ -10,6 +10,7 @@ use hfi1_wire::mad::{Envelope, MadHeader, class, method};
 
 use self::activation::Activation;
 use self::administrator::Administrator;
+use crate::EXTENSION;
 
 /// A management packet that the manager has no answer to.
 pub(crate) struct Unanswerable;
@@ -26,6 +27,10 @@ impl Default for Manager {
 }
 
 impl Manager {
+    pub(crate) fn extend_lids(&mut self) {
+        HfiId::all().for_each(|hfi| self.ports[hfi].lid.0 |= EXTENSION);
+    }
+
     pub(crate) fn link_changed(&mut self, world: &mut World, hfi: HfiId, up: bool) {
         self.ports[hfi].link_changed(world, up);
         self.administrator.leave_all_groups(hfi);
@@ -54,7 +59,10 @@ impl Manager {
                 MadHeader { method: method::TRAP_REPRESS, ..header }.with_body(body)
             }
             (class::ADMINISTRATION, _) => {
-                let find = |guid| HfiId::all().find(|&hfi| self.ports[hfi].guid() == Some(guid));
+                // A path record has no room for an extended LID.
+                let reachable =
+                    |port: &Activation, guid| port.guid() == Some(guid) && !port.lid.is_extended();
+                let find = |guid| HfiId::all().find(|&hfi| reachable(&self.ports[hfi], guid));
                 self.administrator.answer(hfi, header, body, find)?
             }
             _ => return Err(Unanswerable),
