@@ -5,12 +5,17 @@ use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::TempDir;
 
 pub(crate) const HFI1_SIM: &str = env!("CARGO_BIN_EXE_hfi1-sim");
+/// What the jobs need beyond the usual packages. One list for all, so that one root serves them.
+pub(crate) const PACKAGES: &str = "--package openmpi-bin --package netpipe-openmpi --package python3-mpi4py \
+    --package iperf3 --package nfs-kernel-server --package opa-fm --package openssh-server";
+/// The driver's default features, with AHG for the kernel and for processes, OPFN and TID RDMA.
+pub(crate) const WITH_AHG_AND_TID_RDMA: &str = "cap_mask=0x4c09409cbbe";
 const DONE: &str = "@@ exit code ";
 
 /// Warnings that come from the machine or from any subnet manager, and so from a real card too.
@@ -88,7 +93,7 @@ pub(crate) struct Guest {
 }
 
 impl Guest {
-    /// Boots with these options of `run`, which are separated by spaces.
+    /// Boots with these options of `run`, which are separated by spaces, and those in `HFI1_SIM_TEST_OPTIONS`.
     pub(crate) fn boot(options: &str) -> Self {
         let (turn, results) = (take_turn(), TempDir::with_prefix("hfi1-sim résults, ").unwrap());
         let mut command = Command::new(HFI1_SIM);
@@ -96,13 +101,15 @@ impl Guest {
             .args(["run", "--trace", "error", "--out"])
             .arg(results.path())
             .args(options.split_whitespace());
+        command.args(std::env::var("HFI1_SIM_TEST_OPTIONS").unwrap_or_default().split_whitespace());
         if !options.contains("--timeout") {
             command.args(["--timeout", "900"]);
         }
         let mut run = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let output = BufReader::new(run.stdout.take().unwrap());
         let mut guest = Self { run, output, results, _turn: turn };
-        guest.send(include_str!("jobs/prelude.sh"));
+        guest.put("/tmp/prelude.sh", include_str!("jobs/prelude.sh"));
+        guest.send(". /tmp/prelude.sh");
         guest.sh("true");
         guest
     }
@@ -112,9 +119,23 @@ impl Guest {
         writeln!(self.run.stdin.as_ref().unwrap(), "{text}").expect("the guest has ended");
     }
 
+    /// Writes a file in the guest.
+    pub(crate) fn put(&mut self, path: &str, text: &str) {
+        self.send(&format!("cat > {path} << 'END OF FILE'\n{text}END OF FILE"));
+    }
+
+    /// Asserts that checked traffic still passes through both HFIs by PIO and by SDMA.
+    #[track_caller]
+    pub(crate) fn assert_traffic_flows(&mut self) {
+        let step = self.sh("pair ibv_rc_pingpong -c -n 5 -s 8; pair ibv_rc_pingpong -c -n 5 -s 65536");
+        assert!(!step.output.contains("invalid data"), "{}", step.output);
+        step.counters.assert_each_moved(&["pio_packets", "sdma_packets", "rx_packets"]);
+    }
+
     /// Runs a script in which every command must succeed.
     #[track_caller]
     pub(crate) fn sh(&mut self, script: &str) -> Step {
+        let start = Instant::now();
         let before = self.results.path().join("counters.json").exists().then(|| self.counters());
         self.send(&format!("(set -e\n{script}\n) < /dev/null 2>&1; echo \"\n{DONE}$?\""));
         let mut output = String::new();
@@ -123,6 +144,11 @@ impl Guest {
             if let Some(code) = line.strip_prefix(DONE) {
                 assert_eq!(code, "0", "this failed:\n{script}\nIt printed:\n{output}");
                 let after = self.counters();
+                println!(
+                    "{:5.1} s: {}",
+                    start.elapsed().as_secs_f64(),
+                    script.lines().next().unwrap_or_default()
+                );
                 return Step {
                     output,
                     counters: if let Some(before) = before { after.since(&before) } else { after },

@@ -2,4 +2,7 @@
 
 mod commands;
 mod guest;
+mod life_cycle;
+mod machines;
+mod stack;
 mod verbs;

@@ -40,6 +40,8 @@ pub struct Counters {
     pub sdma_descriptors: u64,
     /// MSI-X messages sent.
     pub interrupts: u64,
+    /// Freezes that software asked for.
+    pub freezes: u64,
     /// Laps of the PIO rings.
     pub pio_ring_wraps: u64,
     /// Laps of the 11-bit counters in the credit words.

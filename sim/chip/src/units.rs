@@ -106,6 +106,7 @@ impl Units {
     fn control_written(&mut self, bus: &mut Bus, write: &Write) {
         let control: CceCtrl = write.fields();
         if control.freeze() {
+            bus.counters.freezes += 1;
             self.freeze(bus);
         } else if control.unfreeze() && bus.regs.frozen() {
             bus.regs.set(CCE_STATUS, (), 0);

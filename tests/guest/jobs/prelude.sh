@@ -29,10 +29,18 @@ psm2() {
     wait $server
 }
 
+# Runs a command, or one of these functions, in the namespace of ib1.
+far() {
+    ip netns exec far sh -ec '. /tmp/prelude.sh; "$@"' sh "$@"
+}
+
 # Gives ib0 10.0.0.1, and ib1 10.0.0.2 in the namespace "far", so that IP between them cannot take a short cut.
 ipoib_up() {
     modprobe ib_ipoib
+    # Left alone, IPv6 would send packets of its own at any time.
+    echo 1 > /proc/sys/net/ipv6/conf/all/disable_ipv6
     ip netns add far
+    ip netns exec far sh -c 'echo 1 > /proc/sys/net/ipv6/conf/default/disable_ipv6'
     ip link set ib1 netns far
     ip address add 10.0.0.1/24 dev ib0
     ip -n far address add 10.0.0.2/24 dev ib1
@@ -53,4 +61,62 @@ await_ports() {
     done
     grep . /sys/class/infiniband/hfi1_*/ports/1/state >&2
     return 1
+}
+
+# mpi ARGUMENT...: mpirun, with nothing but PSM2 to carry its messages and no shared memory between ranks.
+mpi() {
+    mpirun --allow-run-as-root --oversubscribe --bind-to none --mca pml cm --mca mtl psm2 --mca btl self \
+        -x PSM2_DEVICES=self,hfi -x HFI_NO_CPUAFFINITY=1 "$@"
+}
+
+# mpi_on_both_hfis RANKS COMMAND...: even ranks on hfi1_0 and odd ones on hfi1_1.
+mpi_on_both_hfis() {
+    ranks=$1
+    shift
+    mpi -np "$ranks" -x PSM2_HFI_LOOPBACK=1 sh -c 'HFI_UNIT=$((OMPI_COMM_WORLD_RANK % 2)) exec "$@"' sh "$@"
+}
+
+# Exports /export over RDMA.
+nfs_serve() {
+    modprobe -a nfsd rpcrdma
+    mkdir -p /export /run/rpcbind /var/lib/nfs/v4recovery
+    echo '_rpc:x:101:65534::/run/rpcbind:/usr/sbin/nologin' >> /etc/passwd
+    rpcbind
+    touch /var/lib/nfs/etab /var/lib/nfs/rmtab /etc/exports
+    mount -t tmpfs tmpfs /export
+    mount -t nfsd nfsd /proc/fs/nfsd
+    exportfs -o rw,fsid=0,no_root_squash,insecure '*:/export'
+    rpc.mountd --port 20048
+    rpc.nfsd --rdma=20049 --grace-time 10 --lease-time 10 2
+}
+
+# nfs_round_trip VERSION SERVER:PATH: writes random bytes, mounts again so that no cache answers, and compares.
+nfs_round_trip() {
+    head -c 5000003 /dev/urandom > /tmp/sent
+    options=vers=$1,proto=rdma,port=20049,nolock
+    [ "$1" != 3 ] || options=$options,mountproto=tcp,mountport=20048
+    mount.nfs -o "$options" "$2" /mnt
+    grep "vers=$1,.*proto=rdma" /proc/mounts
+    cp /tmp/sent /mnt/file
+    umount /mnt
+    mount.nfs -o "$options" "$2" /mnt
+    cmp /tmp/sent /mnt/file
+    umount /mnt
+}
+
+# bounce HFI: takes its link down and waits until the port is Active again. Units count from 1 in opaportconfig.
+bounce() {
+    opaportconfig -h $(($1 + 1)) bounce
+    await_ports
+}
+
+# reload PARAMETER...: unloads the driver and loads it again with these.
+reload() {
+    rmmod hfi1
+    modprobe hfi1 "$@"
+}
+
+# Starts opa-fm on hfi1_0, with its stock settings.
+start_opa_fm() {
+    /usr/lib/opa-fm/runtime/sm -e sm_0 -X /etc/opa-fm/opafm.xml > /tmp/opa-fm.log 2>&1 &
 }
