@@ -1,12 +1,71 @@
 //! `hfi1-sim predict`.
 
+use std::fs;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::failure::Failure;
+use clap::ValueEnum;
+use hfi1_predict::{Benchmark, Prediction, Size, Table, plot, predict};
+use serde_json::{Value, json};
+
+use crate::failure::{Failure, print};
+use crate::timing_args::TimingArgs;
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Figure {
+    /// Half the round trip of an MPI ping-pong
+    Latency,
+    /// The rate of osu_mbw_mr, with one pair and a window of 64
+    Bandwidth,
+}
 
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+pub(crate) struct Args {
+    /// What to predict
+    #[arg(value_enum, ignore_case = true)]
+    figure: Figure,
 
-pub(crate) fn execute(_: &Args) -> Result<ExitCode, Failure> {
-    Err(Failure::twin("this command is not built yet"))
+    /// Message sizes, up to 16M. K and M count 1024s [default: the powers of two up to 4M]
+    #[arg(long = "size", value_name = "BYTES", num_args = 1.., value_delimiter = ',', allow_negative_numbers = true)]
+    sizes: Vec<Size>,
+
+    /// Print JSON instead of a table
+    #[arg(long)]
+    json: bool,
+
+    /// Also draw the whole curve, with a real card's points on it
+    #[arg(long, value_name = "FILE.svg")]
+    plot: Option<PathBuf>,
+
+    #[command(flatten)]
+    timing: TimingArgs,
+}
+
+pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
+    let (benchmark, key) = match args.figure {
+        Figure::Latency => (Benchmark::Latency, "latency_us"),
+        Figure::Bandwidth => (Benchmark::Bandwidth, "mb_per_s"),
+    };
+    let profile = args.timing.profile.read()?;
+    let run = |size: Size| predict(benchmark, size, &profile, args.timing.seed).map_err(Failure::twin);
+    let sizes = if args.sizes.is_empty() { Size::usual().collect() } else { args.sizes.clone() };
+    let predictions = sizes.iter().copied().map(run).collect::<Result<Vec<_>, _>>()?;
+
+    if let Some(path) = &args.plot {
+        let others = Size::usual().filter(|size| !sizes.contains(size)).map(run);
+        let curve = predictions.iter().cloned().map(Ok).chain(others).collect::<Result<Vec<_>, _>>()?;
+        fs::write(path, plot(benchmark, &curve).map_err(Failure::twin)?).map_err(|error| {
+            Failure::input(format_args!(
+                "cannot write {}: {error}; give --plot another place",
+                path.display()
+            ))
+        })?;
+    }
+    if args.json {
+        let row = |Prediction { size, figure, .. }: &Prediction| json!({ "size": size.bytes(), key: figure });
+        print(format_args!("{:#}", predictions.iter().map(row).collect::<Value>()))?;
+    } else {
+        print(Table(benchmark, &predictions))?;
+    }
+    Ok(ExitCode::SUCCESS)
 }

@@ -2,8 +2,11 @@
 
 use hfi1_bus::{Rate, Span, settings};
 
+use crate::Benchmark;
+
 settings! {
     /// The two published tables come from unlike hosts, so the costs that they reveal are given for each.
+    #[derive(Clone, Copy)]
     pub(crate) struct HostCosts {
         ["host"]
         /// PSM2 builds a packet's header and finds room for it in the PIO ring.
@@ -38,5 +41,33 @@ settings! {
         bandwidth_pio_block: Span = "pio_block" 5.6 Nanos in 0..=1000, Fitted;
         /// Its copy out of an eager buffer.
         bandwidth_copy: Rate = "copy" 88 Gigabits in 1..=10_000, Assumed;
+    }
+}
+
+/// The costs that differ between the hosts of the two tables.
+#[derive(Clone, Copy)]
+pub(crate) struct Processor {
+    pub(crate) send: Span,
+    pub(crate) receive: Span,
+    pub(crate) pio_block: Span,
+    pub(crate) copy: Rate,
+}
+
+impl HostCosts {
+    pub(crate) fn processor(&self, benchmark: Benchmark) -> Processor {
+        match benchmark {
+            Benchmark::Latency => Processor {
+                send: self.latency_send,
+                receive: self.latency_receive,
+                pio_block: self.latency_pio_block,
+                copy: self.latency_copy,
+            },
+            Benchmark::Bandwidth => Processor {
+                send: self.bandwidth_send,
+                receive: self.bandwidth_receive,
+                pio_block: self.bandwidth_pio_block,
+                copy: self.bandwidth_copy,
+            },
+        }
     }
 }

@@ -39,7 +39,9 @@ pub enum ProfileError {
 pub enum Fault {
     #[error("{0}; a profile is TOML, with lines such as `link.rate_gbps = 200`")]
     Syntax(String),
-    #[error("this hfi1-sim reads only `version = {VERSION}`; use that, or a newer hfi1-sim")]
+    #[error(
+        "this hfi1-sim reads only `version = {VERSION}`; write just that, without quotes, or use a newer hfi1-sim"
+    )]
     Version,
     #[error("there is no `{}`; did you mean `{nearest}`? `hfi1-sim timing` lists every key", .key.escape_debug())]
     UnknownKey { key: String, nearest: String },
