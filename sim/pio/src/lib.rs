@@ -8,7 +8,7 @@
 mod credits;
 mod ring;
 
-use hfi1_bus::{Bus, DelayLine, Departure, Release, Timer, Transfer};
+use hfi1_bus::{Bus, DelayLine, Departure, Release, Time, Timer, Transfer};
 use hfi1_csr::fields::{CreditCtrl, CreditWord, PioInit, SendCtxtCtrl};
 use hfi1_csr::flags::SendCtxtErrors;
 use hfi1_csr::reg::{SEND_CTXT_CREDIT_CTRL, SEND_CTXT_CTRL, SEND_CTXT_STATUS};
@@ -29,6 +29,8 @@ pub struct Pio {
     rings: Each<SendContext, Option<Ring>>,
     credits: Credits,
     launching: DelayLine<(SendContext, Packet)>,
+    /// One packet is launched in a clock at most, so the port refuses a bad one before it is given the next.
+    next_launch: Time,
 }
 
 impl Default for Pio {
@@ -38,6 +40,7 @@ impl Default for Pio {
             rings: Each::default(),
             credits: Credits::default(),
             launching: DelayLine::new(Timer::PioLaunch),
+            next_launch: Time::ZERO,
         }
     }
 }
@@ -71,7 +74,11 @@ impl Pio {
         let ready = bus.book_store(BLOCK_BYTES);
         while let Some(ring) = &mut self.rings[context] {
             match ring.take_packet(&self.memory, bus.pool) {
-                Ok(Some(packet)) => self.launching.push(&mut bus.clock, ready, (context, packet)),
+                Ok(Some(packet)) => {
+                    let due = ready.max(self.next_launch);
+                    self.next_launch = due + bus.timing.core_clock;
+                    self.launching.push(&mut bus.clock, due, (context, packet));
+                }
                 Ok(None) => break,
                 Err(error) => self.halt(bus, context, error),
             }

@@ -94,7 +94,7 @@ impl Receiver {
             Csr::RCV_ARRAY(index) if write.fields::<RcvArrayEntry>().write_enable() => {
                 // The driver unpins a buffer that it has taken back, so what is on its way lands first.
                 if bus.regs.get(RCV_ARRAY, index).buffer().is_some() {
-                    self.landings.remove(|_| true, |landed| land(bus, &mut self.coalescers, landed));
+                    self.land_all(bus);
                 }
                 bus.regs.set(RCV_ARRAY, index, write.fields())
             }
@@ -131,9 +131,15 @@ impl Receiver {
 
     /// Drops the packets that wait for room. The chip is frozen already, so later ones are dropped too.
     ///
-    /// Those that have found room still land, or they would leave holes in their queues.
+    /// Those that have found room land first, or they would leave holes in their queues. So the unit keeps no
+    /// packet, and a reset can replace it without losing any of the port's receive buffer.
     pub fn freeze(&mut self, bus: &mut Bus) {
+        self.land_all(bus);
         self.drain_buffer(bus);
+    }
+
+    fn land_all(&mut self, bus: &mut Bus) {
+        self.landings.remove(|_| true, |landed| land(bus, &mut self.coalescers, landed));
     }
 
     fn drain_buffer(&mut self, bus: &mut Bus) {

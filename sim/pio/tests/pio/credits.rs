@@ -1,9 +1,12 @@
 //! Credit return.
 
+use std::sync::mpsc::channel;
+
 use hfi1_bus::testbench::{Seen, seeded};
-use hfi1_bus::{Departure, Release, Span};
+use hfi1_bus::{Departure, Release, Span, Time, Tracer};
 use hfi1_csr::reg::*;
 use hfi1_csr::{BusAddr, Instance, Source, Vector};
+use hfi1_trace::{Event, EventKind, Node};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -121,6 +124,7 @@ fn the_counter_wraps_at_11_bits() {
     let mut rig = Rig::new(1024, 1);
     (0..9).for_each(|_| rig.send(250, 0));
     assert_eq!(rig.settled_word(), 202 | BY_THRESHOLD);
+    rig.send(1, 0);
     assert_eq!(rig.bench.backplane.counters.credit_counter_wraps, 1);
 }
 
@@ -197,6 +201,34 @@ fn a_force_is_not_taken_for_one_that_a_disable_has_cancelled() {
     rig.enable(true);
     rig.force();
     assert_eq!(rig.settled_word(), BY_FORCE);
+}
+
+#[test]
+fn a_force_at_the_moment_when_the_same_word_has_landed_writes_it_again() {
+    let mut rig = Rig::new(18, 0);
+    for returns in 1..=2 {
+        rig.force();
+        let agenda = &rig.bench.world.agenda;
+        rig.bench.wait(agenda.next_due().expect("a write on its way") - agenda.now());
+        assert_eq!(rig.bench.backplane.counters.credit_returns, returns);
+    }
+}
+
+#[test]
+fn the_trace_has_the_blocks_of_each_return_and_each_switch_of_the_interrupt() {
+    let (mut rig, (sink, events)) = (Rig::new(18, 1), channel());
+    let kinds = [EventKind::Hfi1Piofree, EventKind::Hfi1Wantpiointr].into_iter().collect();
+    rig.bench.world.tracer = Tracer::new(kinds, move |_: Time, _: Node, event: &Event| match *event {
+        Event::PioFree(_, blocks) => sink.send(("freed", blocks)).unwrap(),
+        Event::WantPioInterrupt(_, control) => sink.send(("wanted", control.interrupt().into())).unwrap(),
+        _ => unreachable!(),
+    });
+    [CREDIT_INTERRUPT | 1, CREDIT_INTERRUPT | 2, 2, 1]
+        .into_iter()
+        .for_each(|control| rig.set(SEND_CTXT_CREDIT_CTRL, control));
+    [3, 2].into_iter().for_each(|blocks| rig.send(blocks, 0));
+    rig.bench.settle();
+    assert_eq!(Vec::from_iter(events.try_iter()), [("wanted", 1), ("wanted", 0), ("freed", 3), ("freed", 2)]);
 }
 
 #[test]

@@ -147,3 +147,23 @@ proptest! {
         prop_assert_eq!((rig.word(), rig.drain()), (BY_FORCE, vec![image(30, 0, 3)]));
     }
 }
+
+#[test]
+fn a_packet_that_is_whole_together_with_a_refused_one_is_not_launched() {
+    let mut rig = Rig::new(18, 1);
+    let stores = [0, 1].map(|tag| rig.reserve(&image(16, 0, tag), 64, 0)).into_iter().flatten();
+    stores.rev().for_each(|store| rig.store(&store));
+    let agenda = &rig.bench.world.agenda;
+    let first_launch = agenda.next_due().expect("a launch") - agenda.now();
+    assert_eq!(rig.queued_after(first_launch).len(), 1);
+    rig.depart(Departure::Refused);
+    assert!(rig.queued().is_empty());
+}
+
+#[test]
+fn writing_the_control_register_again_does_not_disturb_a_running_context() {
+    let mut rig = Rig::new(18, 1);
+    rig.write(&image(16, 0, 0));
+    rig.enable(true);
+    assert_eq!(rig.drain(), [image(16, 0, 0)]);
+}

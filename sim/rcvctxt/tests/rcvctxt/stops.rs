@@ -45,7 +45,7 @@ fn a_freeze_drops_what_waits_and_leaves_no_hole_in_a_queue() {
     let mut rig = congested();
     rig.bench.backplane.regs.set(CCE_STATUS, (), 0xf);
     rig.bench.call(|unit, bus| unit.receiver.freeze(bus));
-    assert_eq!(rig.fates(), [vec![None; 2], vec![Some(1); 31]].concat());
+    assert_eq!(rig.fates(), [vec![Some(1); 31], vec![None; 2]].concat());
     rig.bench.take_complaints();
     rig.assert_drops(&Ib::send(0, 4).frame(), "is off");
 
@@ -76,4 +76,12 @@ fn a_head_inside_an_entry_or_past_the_queue_is_reported() {
         rig.set(RCV_HDR_HEAD, id(1), head);
         assert_eq!(rig.bench.take_complaints().len(), complaints);
     }
+}
+
+#[test]
+fn a_freeze_gives_back_every_packet_before_a_reset_can_replace_the_unit() {
+    let mut rig = congested();
+    rig.bench.backplane.regs.set(CCE_STATUS, (), 0xf);
+    rig.bench.call(|unit, bus| std::mem::take(&mut unit.receiver).freeze(bus));
+    assert_eq!(rig.fates().len(), 33);
 }
