@@ -10,6 +10,9 @@ use proptest::sample::select;
 
 use crate::rig::*;
 
+/// The manager's, three ports', one without a port, a group's and the permissive one.
+const SOME_LIDS: &[u16] = &[1, 2, 3, 4, 9, 0xc000, 0xffff];
+
 fn received(rig: &mut Rig) -> [usize; PORTS] {
     rig.settle();
     std::array::from_fn(|port| rig.consume(port).len())
@@ -130,7 +133,8 @@ proptest! {
             assert!(packets.iter().map(|packet| packet.credits()).sum::<u32>() <= BUFFER, "port {to} overran");
             for packet in &packets {
                 let (from, serial) = label(packet);
-                assert_eq!(flows.entry((from, to, packet.vl().into_bits())).or_default().pop_front(), Some(serial));
+                let flow = flows.entry((from, to, packet.vl().into_bits())).or_default();
+                assert_eq!(flow.pop_front(), Some(serial));
             }
             packets.len()
         };
@@ -151,7 +155,7 @@ proptest! {
 
     #[test]
     fn after_any_signals_in_any_order_a_retrained_switch_is_as_good_as_new(
-        steps in vec((0..12, 0..PORTS, select(&[1, 2, 3, 4, 9, 0xc000, 0xffff][..]), 0..16_u8, 1..250_u32), 1..300),
+        steps in vec((0..12, 0..PORTS, select(SOME_LIDS), 0..16_u8, 1..250_u32), 1..300),
         managed: bool,
     ) {
         let mut rig = Rig::new(managed, PORTS);

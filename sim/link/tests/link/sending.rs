@@ -53,7 +53,7 @@ proptest! {
                 buffer.push((lane, packet.credits()));
                 prop_assert!(fits(&buffer), "overdrawn: {buffer:?}");
             }
-            for (lane, oldest) in waiting.iter().enumerate().filter_map(|(lane, all)| Some((lane, *all.front()?))) {
+            for (lane, oldest) in (0..4).filter_map(|lane| Some((lane, *waiting[lane].front()?))) {
                 prop_assert!(!fits(&[&buffer[..], &[(lane, oldest)]].concat()), "lane {lane} could send");
             }
             let (lane, blocks) = buffer.swap_remove(choice.index(buffer.len()));

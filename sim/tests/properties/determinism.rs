@@ -1,0 +1,76 @@
+//! The same inputs give the same outputs.
+
+use std::sync::mpsc::channel;
+
+use hfi1_csr::Location;
+use hfi1_model::{Event, EventKind, EventSet, HfiId, Instance, Node, Span, Time};
+use proptest::prelude::*;
+use proptest_state_machine::ReferenceStateMachine;
+
+use crate::cards::{Act, Cards};
+use crate::machine::Machine;
+use crate::plan::{Dice, Plan, Shape};
+
+/// Gives the cards after the journal's inputs, and their trace. With dice, time moves in random strides.
+fn replay(
+    shape: &Shape,
+    journal: &[(Time, usize, Act)],
+    end: Time,
+    traced: EventSet,
+    mut dice: Option<Dice>,
+) -> (Cards, Vec<(Time, EventKind, String)>) {
+    let (mut cards, (lines, trace)) = (Cards::new(shape.setup()), channel());
+    cards.simulation.trace(traced, move |time: Time, node: Node, event: &Event| {
+        lines.send((time, event.kind(), event.text(node).to_string())).unwrap();
+    });
+    for (at, input) in journal.iter().map(|(at, card, act)| (*at, Some((*card, act)))).chain([(end, None)]) {
+        while let Some(dice) = dice.as_mut().filter(|_| cards.simulation.now() < at) {
+            let stride = cards.simulation.now() + Span::picos(1 << dice.below(46));
+            (0..dice.below(3)).for_each(|_| _ = cards.simulation.step(at));
+            cards.simulation.run_until(stride.min(at));
+        }
+        cards.simulation.run_until(at);
+        input.into_iter().for_each(|(card, act)| _ = cards.act(card, act));
+    }
+    (cards, trace.try_iter().collect())
+}
+
+/// All the counters and registers.
+fn final_state(cards: &mut Cards) -> impl PartialEq + use<> {
+    let state = |card| {
+        let registers: Vec<u64> = Location::all().map(|at| cards.read_bar(card, at.offset())).collect();
+        (cards.simulation.counters(HfiId::wrapping(card)).clone(), registers)
+    };
+    ([0, 1].map(state), cards.simulation.switch_counters().cloned())
+}
+
+proptest! {
+    #![proptest_config(crate::cases(16))]
+
+    #[test]
+    fn a_replay_is_the_same_however_time_is_stepped_and_whatever_is_traced(
+        (plan, steps, _) in Plan::sequential_strategy(20..50).no_shrink(),
+        seed: u64,
+    ) {
+        let cards = Cards { journal: Some(vec![]), ..Cards::new(plan.shape.setup()) };
+        let mut machine = Machine::new(&plan.shape, cards);
+        steps.into_iter().for_each(|step| machine.step(step));
+        prop_assume!(machine.finish() != 0);
+        let (journal, end) = (machine.cards().journal.take().unwrap(), machine.cards().simulation.now());
+        let original = final_state(machine.cards());
+
+        let mut dice = Dice(seed);
+        let all = EventKind::ALL.iter().copied();
+        let some = all.clone().filter(|_| dice.below(2) == 0).collect();
+        let runs = [(all.clone().collect(), None), (all.collect(), Some(Dice(seed))), (some, Some(dice))];
+        let traces = runs.map(|(traced, dice)| {
+            let (mut cards, trace) = replay(&plan.shape, &journal, end, traced, dice);
+            assert!(cards.simulation.host().logs == *machine.history(), "the hosts saw something else");
+            assert!(final_state(&mut cards) == original, "the registers or counters differ");
+            trace
+        });
+        prop_assert!(!traces[0].is_empty() && traces[0] == traces[1], "the traces differ");
+        let kept = traces[0].iter().filter(|(_, kind, _)| some.contains(*kind));
+        prop_assert!(kept.eq(&traces[2]), "an event depends on which others are traced");
+    }
+}
