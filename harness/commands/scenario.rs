@@ -1,12 +1,172 @@
 //! `hfi1-sim scenario`.
 
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
-use crate::failure::Failure;
+use clap::{ArgGroup, value_parser};
+use hfi1_driver::Attachment;
+use hfi1_model::{HfiId, Instance};
+use hfi1_scenario::{Limits, Report, Script, Settings, Verdict};
+
+use crate::failure::{Failure, print, tell};
+use crate::timing_args::TimingArgs;
+use crate::twin::ResultArgs;
 
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+#[command(group = ArgGroup::new("what").required(true))]
+#[command(group = ArgGroup::new("devices").conflicts_with_all(["trace", "out", "timing"]))]
+pub(crate) struct Args {
+    /// Scripts to run: files, or names from --list
+    #[arg(value_name = "FILE", group = "what")]
+    files: Vec<PathBuf>,
 
-pub(crate) fn execute(_: &Args) -> Result<ExitCode, Failure> {
-    Err(Failure::twin("this command is not built yet"))
+    /// Run all the scenarios that ship inside the binary
+    #[arg(long, group = "what")]
+    all: bool,
+
+    /// List them
+    #[arg(long, group = "what")]
+    list: bool,
+
+    /// Print one of them
+    #[arg(long, value_name = "NAME", group = "what")]
+    show: Option<String>,
+
+    /// Also write the verdicts as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+
+    #[command(flatten)]
+    timing: TimingArgs,
+
+    #[command(flatten)]
+    results: ResultArgs,
+
+    /// Drive the HFI behind this vfio-user socket instead of a model in process. Repeatable
+    #[arg(long, value_name = "PATH", group = "devices")]
+    socket: Vec<PathBuf>,
+
+    /// Reset and drive the HFI at this PCI address, which is bound to vfio-pci. Repeatable
+    #[arg(long, value_name = "ADDRESS", group = "devices")]
+    vfio: Vec<String>,
+
+    /// The wall time after which a script is stopped
+    #[arg(long, value_name = "SECONDS", default_value_t = 20, value_parser = value_parser!(u32).range(1..))]
+    time_limit: u32,
+
+    /// The memory at which a script is stopped
+    #[arg(long, value_name = "MIB", default_value_t = 512, value_parser = value_parser!(u32).range(1..))]
+    memory_limit: u32,
+
+    /// The deepest nesting of a script's calls, and of its expressions and blocks
+    #[arg(long, value_name = "LEVELS", default_value_t = 256, value_parser = value_parser!(u32).range(1..=100_000))]
+    depth_limit: u32,
+}
+
+impl Args {
+    fn settings(&self) -> Result<Settings, Failure> {
+        let sockets = self.socket.iter().cloned().map(Attachment::Socket);
+        let attachments: Vec<_> = sockets.chain(self.vfio.iter().cloned().map(Attachment::Pci)).collect();
+        if attachments.len() > HfiId::COUNT {
+            return Err(Failure::input(format_args!("too many HFIs; give {} at most", HfiId::COUNT)));
+        }
+        let limits = Limits {
+            time: Duration::from_secs(self.time_limit.into()),
+            memory: (self.memory_limit as usize) << 20,
+            depth: self.depth_limit as usize,
+        };
+        let (timing, seed, traced) = (self.timing.timing()?, self.timing.seed, self.results.traced());
+        Ok(Settings { attachments, timing, traced, seed, limits })
+    }
+
+    /// With names that differ, since each may name a folder.
+    fn scripts(&self) -> Result<Vec<Script>, Failure> {
+        if self.all {
+            return Ok(Script::all_shipped().collect());
+        }
+        let mut names = BTreeSet::from([".".to_owned(), "..".to_owned()]);
+        let load = |file: &PathBuf| {
+            let mut script = Script::load(file).map_err(Failure::input)?;
+            let (stem, mut copies) = (script.name.clone(), 1);
+            while !names.insert(script.name.clone()) {
+                copies += 1;
+                script.name = format!("{stem}-{copies}");
+            }
+            Ok(script)
+        };
+        self.files.iter().map(load).collect()
+    }
+}
+
+pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
+    if args.list {
+        Script::all_shipped()
+            .try_for_each(|script| print(format_args!("{:23}{}", script.name, script.summary())))?;
+    } else if let Some(name) = &args.show {
+        print(Script::shipped(name).map_err(Failure::input)?.text.trim_end())?;
+    } else {
+        run_all(args)?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn run_all(args: &Args) -> Result<(), Failure> {
+    let (settings, scripts) = (args.settings()?, args.scripts()?);
+    let junit = args.junit.as_deref().map(|path| create(path).map(|file| (path, file))).transpose()?;
+    let mut reports = Vec::new();
+    for script in &scripts {
+        let folder = |out: &PathBuf| if scripts.len() == 1 { out.clone() } else { out.join(&script.name) };
+        let out = args.results.out.as_ref().map(folder);
+        let report = hfi1_scenario::run(script, &settings, out.as_deref()).map_err(Failure::input)?;
+        announce(&report, scripts.len() > 1)?;
+        let ends_all = matches!(report.verdict, Verdict::Stuck(_) | Verdict::Broken(_));
+        reports.push(report);
+        if ends_all {
+            break;
+        }
+    }
+    if let Some((path, file)) = junit {
+        hfi1_scenario::junit(&reports, file).map_err(|cause| unwritable(path, cause))?;
+    }
+    conclude(&reports, scripts.len())
+}
+
+fn create(path: &Path) -> Result<File, Failure> {
+    let folder = path.parent().unwrap_or(path);
+    std::fs::create_dir_all(folder).and_then(|()| File::create(path)).map_err(|cause| unwritable(path, cause))
+}
+
+fn unwritable(path: &Path, cause: std::io::Error) -> Failure {
+    Failure::input(format_args!("cannot write {path:?}: {cause}; give --junit a file that you may write to"))
+}
+
+/// The failure of a lone script is left to [`conclude`].
+fn announce(Report { name, verdict, .. }: &Report, among_others: bool) -> Result<(), Failure> {
+    match verdict {
+        Verdict::Passed(checks) => print(format_args!("ok    {name} (assertions: {checks})")),
+        Verdict::Skipped(reason) => print(format_args!("skip  {name}: {reason}")),
+        Verdict::Failed(cause) | Verdict::Stuck(cause) if among_others => {
+            print(format_args!("FAIL  {name}")).inspect(|()| tell(cause))
+        }
+        _ => print(format_args!("FAIL  {name}")),
+    }
+}
+
+fn conclude(reports: &[Report], scripts: usize) -> Result<(), Failure> {
+    let count =
+        |wanted: fn(&Verdict) -> bool| reports.iter().filter(|report| wanted(&report.verdict)).count();
+    let passed = count(|verdict| matches!(verdict, Verdict::Passed(_)));
+    let skipped = count(|verdict| matches!(verdict, Verdict::Skipped(_))) + scripts - reports.len();
+    let failed = scripts - passed - skipped;
+    let summary = format!("{passed} passed, {failed} failed, {skipped} skipped");
+    match reports.last().map(|report| &report.verdict) {
+        Some(Verdict::Broken(cause)) => Err(Failure::twin(cause)),
+        Some(Verdict::Failed(cause) | Verdict::Stuck(cause)) if scripts == 1 => Err(Failure::check(cause)),
+        _ if failed != 0 => Err(Failure::check(summary)),
+        _ if scripts > 1 => print(summary),
+        _ => Ok(()),
+    }
 }

@@ -1,1 +1,17 @@
-//! Scripted scenarios.
+//! Scripted experiments on the small driver: the language, the scripts that ship, and their reports.
+#![forbid(unsafe_code)]
+
+mod bench;
+mod explain;
+mod junit;
+mod language;
+mod limits;
+mod run;
+mod script;
+mod session;
+mod shipped;
+
+pub use crate::junit::junit;
+pub use crate::limits::Limits;
+pub use crate::run::{Report, Settings, Verdict, run};
+pub use crate::script::{LoadError, Script};

@@ -48,6 +48,8 @@ impl Receiver {
             entry,
             format_args!("a number below {tids}, or open with more tids"),
         )?;
+        let hfi = self.hfi();
+        require(buffer.hfi == hfi, "the buffer's HFI", buffer.hfi, format_args!("memory of {hfi}"))?;
         driver.write(self.hfi(), RCV_ARRAY, Slot::at(self.first_tid + entry), array_entry(buffer)?);
         Ok(Tid { entry })
     }

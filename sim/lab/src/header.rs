@@ -27,7 +27,8 @@ pub(crate) fn lid_of(hfi: HfiId) -> u16 {
 }
 
 options! {
-    /// All that precedes a payload. It is KDETH if the QP's top byte is 0x80; else its opcode decides what follows the BTH.
+    /// All that precedes a payload. After the BTH comes KDETH if the QP's top byte is 0x80, and else what the
+    /// opcode calls for.
     Header {
         /// The source LID.
         slid: u16 = 0,
@@ -110,6 +111,12 @@ impl Header {
     pub fn expected(from: HfiId, to: &Receiver, tid: Tid, flow: usize) -> Self {
         let eager = Self::eager(from, to);
         eager.opcode(PSM2_EXPECTED).qp(eager.qp | (flow as u32 % 32) << 11).tid(Some(tid))
+    }
+
+    /// With the source LID of another HFI.
+    #[must_use]
+    pub fn sent_by(self, hfi: HfiId) -> Self {
+        self.slid(lid_of(hfi))
     }
 
     /// The bytes for a packet with so long a payload, which must be padded to a dword.

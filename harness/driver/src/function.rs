@@ -1,0 +1,12 @@
+//! What the two ways of reaching a PCI function have in common.
+
+use std::io;
+
+/// A PCI function with its DMA memory mapped and its vectors bound. Regions have VFIO's numbers.
+pub(crate) trait Function {
+    fn read(&mut self, region: u32, offset: u64, into: &mut [u8]) -> io::Result<()>;
+
+    fn write(&mut self, region: u32, offset: u64, data: &[u8]) -> io::Result<()>;
+
+    fn reset(&mut self) -> io::Result<()>;
+}

@@ -1,0 +1,93 @@
+//! A function that is bound to vfio-pci. This has run against the twin in a guest, and not yet against a card.
+#![expect(unsafe_code, reason = "giving memory to a device, and borrowing the device's descriptor")]
+
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use hfi1_lab::{Error, Firmware};
+use hfi1_model::BAR_BYTES;
+use vfio_bindings::bindings::vfio::VFIO_PCI_BAR0_REGION_INDEX;
+use vfio_ioctls::{VfioContainer, VfioDevice};
+use vm_memory::{Bytes, FileOffset, GuestMemoryMmap, MmapRegion, VolatileMemory};
+use vmm_sys_util::eventfd::EventFd;
+
+use crate::function::Function;
+use crate::memory::Memory;
+
+const FIRMWARE_FOLDERS: [&str; 2] = ["/lib/firmware/updates", "/lib/firmware"];
+
+struct Pci {
+    /// Mapped, because older kernels split the writes of a file into halves of a register.
+    bar: MmapRegion,
+    file: File,
+    device: VfioDevice,
+    /// Last, so that it outlasts the device's access to it.
+    _memory: GuestMemoryMmap,
+}
+
+pub(crate) fn open(address: &str, memory: &Memory, vectors: &[EventFd]) -> io::Result<Box<dyn Function>> {
+    let folder = Path::new("/sys/bus/pci/devices").join(address);
+    let attribute = |name| fs::read_to_string(folder.join(name));
+    // Opening a function resets it, so make sure of what it is first.
+    if attribute("vendor")?.trim() != "0x8086" || !matches!(attribute("device")?.trim(), "0x24f0" | "0x24f1")
+    {
+        return Err(io::Error::other("it is no Omni-Path HFI"));
+    }
+    if !folder.join("driver").read_link().is_ok_and(|driver| driver.ends_with("vfio-pci")) {
+        return Err(io::Error::other("it is not bound to vfio-pci"));
+    }
+
+    let container = Arc::new(VfioContainer::new(None).map_err(io::Error::other)?);
+    let device = VfioDevice::new(&folder, container.clone(), false).map_err(io::Error::other)?;
+    // SAFETY: the memory is reached only by volatile accesses, and stays mapped until the device is closed.
+    unsafe { container.vfio_map_guest_memory(&memory.mapping) }.map_err(io::Error::other)?;
+    device.enable_msix(vectors.iter().collect()).map_err(io::Error::other)?;
+
+    // SAFETY: `device` keeps its descriptor open during this statement.
+    let file = File::from(unsafe { BorrowedFd::borrow_raw(device.as_raw_fd()) }.try_clone_to_owned()?);
+    let place = FileOffset::new(file.try_clone()?, device.get_region_offset(VFIO_PCI_BAR0_REGION_INDEX));
+    let bar = MmapRegion::from_file(place, BAR_BYTES as usize).map_err(io::Error::other)?;
+    Ok(Box::new(Pci { bar, file, device, _memory: memory.mapping.clone() }))
+}
+
+impl Function for Pci {
+    fn read(&mut self, region: u32, offset: u64, into: &mut [u8]) -> io::Result<()> {
+        if region != VFIO_PCI_BAR0_REGION_INDEX {
+            return self.file.read_exact_at(into, self.device.get_region_offset(region) + offset);
+        }
+        // Eight aligned bytes are one volatile access.
+        self.bar.as_volatile_slice().read_slice(into, offset as usize).map_err(io::Error::other)
+    }
+
+    fn write(&mut self, region: u32, offset: u64, data: &[u8]) -> io::Result<()> {
+        if region != VFIO_PCI_BAR0_REGION_INDEX {
+            return self.file.write_all_at(data, self.device.get_region_offset(region) + offset);
+        }
+        let bar = self.bar.as_volatile_slice();
+        let mut quadwords = data.chunks(8).zip((offset as usize..).step_by(8));
+        quadwords.try_for_each(|(bytes, at)| bar.write_slice(bytes, at)).map_err(io::Error::other)
+    }
+
+    fn reset(&mut self) -> io::Result<()> {
+        self.device.reset();
+        Ok(())
+    }
+}
+
+/// The signed images that Linux loads.
+pub(crate) fn firmware() -> Result<Firmware, Error> {
+    let read = |name: &str| {
+        FIRMWARE_FOLDERS.iter().find_map(|folder| fs::read(Path::new(folder).join(name)).ok()).ok_or_else(
+            || {
+                Error::Backend(format!(
+                    "cannot read /lib/firmware/{name}; install it, uncompressed, from linux-firmware"
+                ))
+            },
+        )
+    };
+    Firmware::new(&read("hfi1_fabric.fw")?, &read("hfi1_dc8051.fw")?)
+}

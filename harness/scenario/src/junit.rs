@@ -1,0 +1,39 @@
+//! Reports in the XML that CI systems read.
+
+use std::io::{self, Write};
+
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+
+use crate::{Report, Verdict};
+
+/// Writes one suite with a case for each of `reports`.
+pub fn junit(reports: &[Report], to: impl Write) -> io::Result<()> {
+    let mut suite = TestSuite::new("scenarios");
+    suite.add_test_cases(reports.iter().map(case));
+    let mut document = quick_junit::Report::new("hfi1-sim");
+    document.add_test_suite(suite);
+    document.serialize(to).map_err(io::Error::other)
+}
+
+fn case(report: &Report) -> TestCase {
+    let (mut status, message) = match &report.verdict {
+        Verdict::Passed(_) => (TestCaseStatus::success(), None),
+        Verdict::Skipped(reason) => (TestCaseStatus::skipped(), Some(reason)),
+        Verdict::Failed(cause) | Verdict::Stuck(cause) => {
+            (TestCaseStatus::non_success(NonSuccessKind::Failure), Some(cause))
+        }
+        Verdict::Broken(cause) => (TestCaseStatus::non_success(NonSuccessKind::Error), Some(cause)),
+    };
+    if let Some(message) = message {
+        status.set_message(message.as_str());
+    }
+    let mut case = TestCase::new(report.name.as_str(), status);
+    case.set_classname("scenario").set_time(report.elapsed);
+    if let Verdict::Passed(checks) = report.verdict {
+        case.set_assertions(checks as usize);
+    }
+    if !report.output.is_empty() {
+        case.set_system_out(report.output.as_str());
+    }
+    case
+}

@@ -1,0 +1,45 @@
+//! The model's events, for a script to assert on.
+
+use hfi1_model::{EventKind, EventSet};
+use hfi1_report::Selection;
+use rhai::{Array, Dynamic};
+
+use super::Language;
+use super::time::picos;
+use super::values::object;
+use crate::session::{Outcome, Recorded};
+
+pub(super) fn define(language: &mut Language) {
+    functions! { language, session:
+        "record" => move |names: &str| -> Outcome<()> {
+            let wanted = selected(names)?;
+            session.need_model("record()")?;
+            let mut recording = session.recording();
+            recording.wanted = recording.wanted.union(wanted);
+            Ok(())
+        };
+        "events" => move |names: &str| -> Outcome<Array> {
+            let (chosen, recording) = (selected(names)?, session.recording());
+            // Else a test for their absence would always pass.
+            let unrecorded = |&&kind: &&EventKind| chosen.contains(kind) && !recording.wanted.contains(kind);
+            if let Some(name) = EventKind::ALL.iter().find(unrecorded).map(|kind| kind.name()) {
+                return Err(format!("{name} is not being recorded; call record({name:?}) first").into());
+            }
+            Ok(recording.events.iter().filter(|event| chosen.contains(event.kind)).map(describe).collect())
+        };
+    }
+}
+
+fn selected(names: &str) -> Outcome<EventSet> {
+    Ok(names.parse::<Selection>().map_err(|error| error.to_string())?.0)
+}
+
+fn describe(event: &Recorded) -> Dynamic {
+    let fields = object([
+        ("name", event.kind.name().into()),
+        ("time", picos(event.time).into()),
+        ("node", event.node.to_string().into()),
+        ("text", event.text.as_str().into()),
+    ]);
+    fields.into()
+}

@@ -1,0 +1,97 @@
+//! The words that scripts have beyond Rhai's own. `docs/scenarios.md` is their reference.
+
+/// Adds functions. Each gets the session under the name that is given before the list.
+macro_rules! functions {
+    ($language:ident, $session:ident: $($name:literal => $function:expr;)*) => {$({
+        #[allow(unused_variables, reason = "not every function needs it")]
+        let $session = $language.session.clone();
+        $language.names.push($name);
+        $language.engine.register_fn($name, $function);
+    })*};
+}
+
+/// Adds properties that can be read, likewise.
+macro_rules! properties {
+    ($language:ident, $session:ident: $($name:literal => $function:expr;)*) => {$({
+        #[allow(unused_variables, reason = "not every property needs it")]
+        let $session = $language.session.clone();
+        $language.names.push($name);
+        $language.engine.register_get($name, $function);
+    })*};
+}
+
+mod checks;
+mod events;
+mod hfi;
+mod interrupts;
+mod packet;
+mod pio;
+mod receiver;
+mod rsm;
+mod sandbox;
+mod sdma;
+mod time;
+mod values;
+
+use rhai::Engine;
+
+use crate::session::Shared;
+
+pub(crate) struct Language {
+    pub(crate) engine: Engine,
+    pub(crate) names: Vec<&'static str>,
+    session: Shared,
+}
+
+impl Language {
+    pub(crate) fn new(session: &Shared, print: impl Fn(&str) + Clone + 'static) -> Self {
+        let mut language = Self { engine: Engine::new(), names: Vec::new(), session: session.clone() };
+        language.engine.on_print(print.clone()).on_debug(move |text, _, _| print(text));
+        for define in [
+            sandbox::define,
+            checks::define,
+            time::define,
+            hfi::define,
+            packet::define,
+            pio::define,
+            sdma::define,
+            receiver::define,
+            rsm::define,
+            interrupts::define,
+            events::define,
+        ] {
+            define(&mut language);
+        }
+        language
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::rc::Rc;
+    use std::time::Duration;
+
+    use hfi1_report::Results;
+
+    use super::*;
+    use crate::session::Session;
+    use crate::{Limits, Settings};
+
+    #[test]
+    fn the_manual_has_every_name() {
+        let settings = Settings {
+            attachments: Vec::new(),
+            timing: Default::default(),
+            traced: Default::default(),
+            seed: 1,
+            limits: Limits { time: Duration::MAX, memory: 1, depth: 1 },
+        };
+        let session = Rc::new(Session::new(settings, Default::default(), Results::create(None).unwrap()));
+        let manual = include_str!("../../../../docs/scenarios.md");
+        let mut names = Language::new(&session, |_| {}).names;
+        names.retain(|name| {
+            ![format!("{name}("), format!(".{name}`")].iter().any(|form| manual.contains(form))
+        });
+        assert_eq!(names, [""; 0]);
+    }
+}

@@ -1,0 +1,126 @@
+//! Running one script to its verdict.
+
+use std::cell::RefCell;
+use std::io::{self, Write};
+use std::path::Path;
+use std::rc::Rc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use hfi1_driver::Attachment;
+use hfi1_model::{EventSet, Timing};
+use hfi1_report::{Results, WriteError};
+
+use crate::explain::{explain, located};
+use crate::language::Language;
+use crate::limits::{Limits, Stop, Watchdog};
+use crate::script::Script;
+use crate::session::{Ending, Session};
+
+/// So much of what a script prints is kept for its report.
+const KEPT_OUTPUT_BYTES: usize = 64 << 10;
+
+/// What scripts run on.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The HFIs to use. With none, the model runs in process.
+    pub attachments: Vec<Attachment>,
+    /// The model's delays and rates.
+    pub timing: Timing,
+    /// The events that go to the trace.
+    pub traced: EventSet,
+    /// The seed of the script's random numbers.
+    pub seed: u64,
+    /// What stops it.
+    pub limits: Limits,
+}
+
+/// How a script ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// It ran to its end, past so many assertions.
+    Passed(u64),
+    /// It cannot run on this back end.
+    Skipped(String),
+    /// An assertion failed, the script has an error, or it met a limit.
+    Failed(String),
+    /// It met a limit and did not stop. It still runs, so the process should end.
+    Stuck(String),
+    /// The back end failed.
+    Broken(String),
+}
+
+/// What became of one script.
+#[derive(Clone, Debug)]
+pub struct Report {
+    /// The script's name.
+    pub name: String,
+    /// How it ended.
+    pub verdict: Verdict,
+    /// The start of what it printed.
+    pub output: String,
+    /// The wall time that it took.
+    pub elapsed: Duration,
+}
+
+/// Runs `script`, which prints to standard output, and leaves its trace and counters in `out`.
+pub fn run(script: &Script, settings: &Settings, out: Option<&Path>) -> Result<Report, WriteError> {
+    let results = Results::create(out)?;
+    let watchdog = Watchdog::start(settings.limits);
+    let (sender, receiver) = mpsc::channel();
+    let inputs = (script.clone(), settings.clone(), watchdog.stop.clone());
+    let spawned = thread::Builder::new().stack_size(settings.limits.stack_bytes()).spawn(move || {
+        let (script, settings, stop) = inputs;
+        sender.send(interpret(&script, settings, stop, results)).ok();
+    });
+
+    let (verdict, output) = loop {
+        let verdict = match (receiver.recv_timeout(Watchdog::INTERVAL), &spawned) {
+            (Ok(ended), _) => break ended,
+            (_, Err(cause)) => {
+                Verdict::Broken(format!("no room for a script's stack: {cause}; lower --depth-limit"))
+            }
+            (Err(RecvTimeoutError::Disconnected), _) => {
+                Verdict::Broken(format!("{}: the twin crashed; please report the message above", script.file))
+            }
+            (Err(RecvTimeoutError::Timeout), _) => match watchdog.inspect() {
+                Some(reason) => Verdict::Stuck(format!("{}: {reason}", script.file)),
+                None => continue,
+            },
+        };
+        break (verdict, String::new());
+    };
+    Ok(Report { name: script.name.clone(), verdict, output, elapsed: watchdog.elapsed() })
+}
+
+fn interpret(script: &Script, settings: Settings, stop: Stop, results: Results) -> (Verdict, String) {
+    let session = Rc::new(Session::new(settings, stop, results));
+    let output = Rc::new(RefCell::new(String::new()));
+    let kept = output.clone();
+    let language = Language::new(&session, move |line| {
+        // A reader that has gone away is no failure of the script.
+        writeln!(io::stdout(), "{line}").ok();
+        let mut kept = kept.borrow_mut();
+        if kept.len() + line.len() < KEPT_OUTPUT_BYTES {
+            kept.extend([line, "\n"]);
+        }
+    });
+
+    let outcome = language.engine.run(&script.text);
+    let verdict = match (session.ending.take(), outcome) {
+        (Some(Ending::Failed(position, cause)), _) => Verdict::Failed(located(script, position, &cause)),
+        (Some(Ending::Skipped(reason)), _) => Verdict::Skipped(reason),
+        (Some(Ending::Broken(cause)), _) => Verdict::Broken(match session.stop.get() {
+            Some(reason) => format!("{cause} ({reason})"),
+            None => cause,
+        }),
+        (None, Err(error)) => Verdict::Failed(explain(script, &error, &session, &language.names)),
+        (None, Ok(())) => Verdict::Passed(session.checks.get()),
+    };
+    // Letting go of the devices comes before the verdict, for the next script wants them.
+    let lab = session.lab.take();
+    let simulation = lab.as_ref().and_then(|lab| lab.backend().simulation());
+    let saved = simulation.map_or(Ok(()), |simulation| session.results.save(simulation));
+    (saved.map_or_else(|error| Verdict::Broken(error.to_string()), |()| verdict), output.take())
+}

@@ -1,0 +1,31 @@
+//! The scripts inside the binary.
+
+macro_rules! shipped {
+    ($($name:literal,)*) => { &[$(($name, include_str!(concat!("../scripts/", $name, ".rhai"))),)*] };
+}
+
+/// Names and texts, from sending to receiving to the fabric.
+pub(crate) const SHIPPED: &[(&str, &str)] = shipped![
+    "first-packet",
+    "credit-exhaustion",
+    "credit-threshold",
+    "credit-counter-wrap",
+    "credit-interrupt",
+    "send-check-halt",
+    "pio-overflow",
+    "sdma-ring-wrap",
+    "sdma-wrong-generation",
+    "sdma-ahg",
+    "sdma-interrupts",
+    "header-queue-drop",
+    "header-queue-hold",
+    "eager-ring-full",
+    "expected-receive",
+    "tid-flow-errors",
+    "rsm-spread",
+    "interrupt-coalescing",
+    "static-rate",
+    "vl-arbitration",
+    "slow-receiver",
+    "link-bounce",
+];

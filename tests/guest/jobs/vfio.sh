@@ -1,0 +1,22 @@
+# Needs --iommu and --sm none. Takes both HFIs from the kernel's driver and runs the shipped scenarios on them.
+set -e
+
+modprobe -a vfio-pci vfio_iommu_type1
+functions=
+for name in hfi1_0 hfi1_1; do
+    functions="$functions $(basename "$(readlink /sys/class/infiniband/$name/device)")"
+done
+set -- $functions
+
+if hfi1-sim scenario first-packet --vfio "$1" --vfio "$2" 2> /tmp/refusal; then
+    echo "a function that hfi1 holds was taken" >&2
+    exit 1
+fi
+grep "it is not bound to vfio-pci" /tmp/refusal
+
+for address; do
+    echo "$address" > /sys/bus/pci/drivers/hfi1/unbind
+    echo vfio-pci > "/sys/bus/pci/devices/$address/driver_override"
+    echo "$address" > /sys/bus/pci/drivers_probe
+done
+hfi1-sim scenario --all --vfio "$1" --vfio "$2" --time-limit 120
