@@ -11,7 +11,8 @@ use tempfile::TempDir;
 
 use crate::commands::ENDING_SIGNALS;
 use crate::failure::{Failure, tell};
-use crate::twin::{Commentary, ResultArgs, Twin};
+use crate::result_args::ResultArgs;
+use crate::twin::{Commentary, Twin};
 
 /// Where a guest's parts come from.
 #[derive(clap::Args)]
@@ -61,7 +62,8 @@ impl Machine {
         run.other_machines = (1..nodes).map(arguments).collect::<Result<_, _>>()?;
         run.hfis = hfis;
         run.port_goal = if setup.fabric == Fabric::ManagedSwitch { PortGoal::Active } else { PortGoal::Init };
-        let this_program = std::env::current_exe().map_err(Failure::twin)?;
+        // Unlike its path, this link still leads to the program after a rebuild has replaced it.
+        let this_program = "/proc/self/exe".into();
         run.executables.push(Executable { host: this_program, guest: "/usr/local/bin/hfi1-sim".into() });
 
         let twin = Twin::new(setup, &sockets, results)?;

@@ -3,6 +3,7 @@
 mod commands;
 mod failure;
 mod machine;
+mod result_args;
 mod timing_args;
 mod twin;
 

@@ -7,10 +7,11 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 use hfi1_guest::Slots;
 use hfi1_model::{Event, EventSet, Fabric, HfiId, Identity, Node, PortStatus, Setup, Simulation, Sink, Time};
-use hfi1_report::{Results, Selection};
+use hfi1_report::Results;
 use hfi1_vfio_user::{Clients, Notice, Server, Stopper};
 
 use crate::failure::{Failure, tell};
+use crate::result_args::ResultArgs;
 use crate::timing_args::{ScaleArgs, TimingArgs};
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -94,25 +95,6 @@ impl ModelArgs {
 
     pub(crate) fn slots(&self) -> Slots {
         if self.root_bus { Slots::RootBus } else { Slots::RootPorts }
-    }
-}
-
-/// What is kept of a run.
-#[derive(clap::Args)]
-pub(crate) struct ResultArgs {
-    /// Device-side events to trace: names, groups and globs, comma-separated. See `trace list`
-    #[arg(long, value_name = "EVENTS")]
-    trace: Vec<Selection>,
-
-    /// The folder for device.trace, counters.json and a guest's console.log. Without it, events go to standard
-    /// error
-    #[arg(long, value_name = "DIR")]
-    pub(crate) out: Option<PathBuf>,
-}
-
-impl ResultArgs {
-    pub(crate) fn traced(&self) -> EventSet {
-        self.trace.iter().fold(EventSet::default(), |all, selection| all.union(selection.0))
     }
 }
 

@@ -9,7 +9,7 @@ use hfi1_model::{Counters, Event, EventKind, Host, Node, Setup, Simulation, Time
 
 use crate::failure::{Failure, print};
 use crate::machine::{Machine, SourceArgs};
-use crate::twin::ResultArgs;
+use crate::result_args::ResultArgs;
 
 const TIME_LIMIT: Duration = Duration::from_secs(600);
 

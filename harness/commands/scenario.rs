@@ -12,8 +12,8 @@ use hfi1_model::{HfiId, Instance};
 use hfi1_scenario::{Limits, Report, Script, Settings, Verdict};
 
 use crate::failure::{Failure, print, tell};
+use crate::result_args::ResultArgs;
 use crate::timing_args::TimingArgs;
-use crate::twin::ResultArgs;
 
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("what").required(true))]

@@ -8,7 +8,8 @@ use signal_hook::iterator::Signals;
 
 use super::ENDING_SIGNALS;
 use crate::failure::{Failure, print, tell};
-use crate::twin::{Commentary, ModelArgs, ResultArgs, Twin};
+use crate::result_args::ResultArgs;
+use crate::twin::{Commentary, ModelArgs, Twin};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

@@ -1,0 +1,1 @@
+//! The comparison of the device's trace with the kernel's.
