@@ -112,6 +112,17 @@ fn headers_posted_with_the_interrupt_off_raise_it_only_once_it_is_on() {
 }
 
 #[test]
+fn writing_the_control_register_again_does_not_restart_the_count() {
+    let mut rig = coalescing(2, 255);
+    for raised in [false, true] {
+        let control = rig.get(RCV_CTXT_CTRL, 1) as u64;
+        rig.set(RCV_CTXT_CTRL, id(1), control);
+        post(&mut rig, 1);
+        assert_eq!(raised_after(&mut rig, 5000, AVAILABLE), raised);
+    }
+}
+
+#[test]
 fn no_timeout_survives_a_disable() {
     let mut rig = coalescing(16, 100);
     post(&mut rig, 1);

@@ -280,3 +280,22 @@ fn with_entries_of_two_dwords_the_whole_packet_goes_to_the_eager_buffer() {
     rig.open(1, 0, 32, 2);
     assert_eq!(rig.deliver(1, &frame).unwrap().payload, [frame.header, frame.payload].concat());
 }
+
+#[test]
+fn a_packet_takes_one_write_for_its_payload_and_one_for_its_header_with_the_rhf() {
+    let mut rig = Rig::new(0);
+    rig.arrive(&Ib::send(1, 1024).frame());
+    let like_writes = Rig::new(0).bench.call(|_, bus| [1024, 20 + 8].map(|bytes| bus.start_write(bytes)));
+    assert_eq!(rig.bench.world.agenda.next_due(), Some(like_writes[1]));
+}
+
+#[test]
+fn delivered_packets_are_counted_with_their_bytes_and_expected_ones_apart() {
+    let mut rig = Rig::new(0);
+    rig.give_buffer(first_entry(1) + BUFFERS, TID_MEMORY, 1);
+    for packet in [Ib::send(1, 40), Ib::kdeth(1, 0, 4), Ib::kdeth(1, tid(0, 1, 0), 4)] {
+        assert_eq!(rig.deliver(1, &packet.frame()).unwrap().errors, 0);
+    }
+    let counters = &rig.bench.backplane.counters;
+    assert_eq!((counters.rx_packets, counters.rx_bytes, counters.rx_expected), (3, 3 * 64, 1));
+}

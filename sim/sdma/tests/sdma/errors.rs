@@ -36,7 +36,9 @@ fn whole(address: usize, bytes: usize) -> u128 {
 
 #[test]
 fn a_packet_must_be_whole_dwords_within_the_limit_and_as_long_as_its_pbc_says() {
-    assert_refused(0, &[whole(PACKET, 63)]);
+    for bytes in [63, 16_383] {
+        assert_refused(0, &[whole(PACKET, bytes)]);
+    }
     assert_refused(2, &framed(vec![descriptor(PACKET, 8192); 2]));
     for bytes in [0, 4, 60, 68] {
         assert_refused(7, &[whole(PACKET, bytes)]);

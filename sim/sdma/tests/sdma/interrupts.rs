@@ -86,6 +86,19 @@ fn the_progress_interrupt_comes_once_when_the_count_of_descriptors_runs_out() {
 }
 
 #[test]
+fn any_descriptor_of_a_packet_can_ask_for_an_interrupt_and_each_is_counted() {
+    let mut rig = Rig::running(64);
+    for asking in 0..3 {
+        let mut descriptors = rig.scatter(&image(16, 0), &[20, 40]);
+        descriptors[asking] |= INTERRUPT;
+        rig.submit(&descriptors);
+        rig.drain();
+        assert!(rig.raised(DESCRIPTOR_SOURCE));
+    }
+    assert_eq!(rig.bench.backplane.counters.sdma_descriptors, 9);
+}
+
+#[test]
 fn one_control_bit_gates_all_three() {
     for (control, raised) in [(ENABLE, false), (ENABLE | INTERRUPTS, true)] {
         let mut rig = Rig::running(64);

@@ -121,3 +121,12 @@ fn a_stalled_port_stops_the_head_once_the_engines_memory_is_full() {
     assert!(rig.get(SEND_DMA_DESC_FETCHED_CNT) < 200, "the engine reads only so far ahead");
     assert_eq!(rig.drain(), posted);
 }
+
+#[test]
+fn descriptors_are_fetched_in_one_read_of_sixteen_bytes_each() {
+    let mut rig = Rig::running(64);
+    let descriptors = rig.scatter(&image(16, 0), &[8, 16, 24, 32]);
+    rig.submit(&descriptors);
+    let like_read = Rig::running(64).bench.call(|_, bus| bus.start_read(5 * 16));
+    assert_eq!(rig.bench.world.agenda.next_due(), Some(like_read));
+}
