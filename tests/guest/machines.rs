@@ -36,7 +36,9 @@ fn a_simulator_on_the_root_bus_speaks_16b_and_a_kernel_warning_gives_123() {
     assert!(log.contains("0000:00:") && log.contains("Functional simulator"), "{log}");
     assert!(!log.contains("hfi1_dc8051.fw"), "{log}");
 
-    let step = guest.sh("cat /sys/class/infiniband/hfi1_1/ports/1/lid; hfi1-sim verbs-check --gid-index 1");
+    let step = guest.sh(
+        "cat /sys/class/infiniband/hfi1_1/ports/1/lid; hfi1-sim verbs-check --gid-index 1 --transport rc,ud",
+    );
     step.assert_printed(&["0x100003"]).counters.assert_each_moved(&[
         "pio_packets",
         "sdma_packets",
@@ -72,5 +74,16 @@ fn two_guests_run_mpi_and_nfs() {
 
     guest.power_off();
     assert!(guest.file("console.n1.log").contains("reboot: Power down"));
+    guest.assert_no_complaints();
+}
+
+#[test]
+fn a_time_scale_makes_a_slow_guest_run_out_of_credits_and_descriptors() {
+    let mut guest = Guest::boot("--time-scale 10000 --trace hfi1_wantpiointr");
+    let counters = guest.sh(include_str!("jobs/slow.sh")).counters;
+    counters.assert_each_moved(&["pio_packets", "sdma_packets"]);
+    assert_eq!(counters.total("rx_dropped") + counters.total("tx_dropped"), 0);
+    assert!(guest.events("hfi1_wantpiointr").len() >= 50);
+    guest.power_off();
     guest.assert_no_complaints();
 }

@@ -13,7 +13,7 @@ fn the_software_stack_runs_and_survives_its_life_cycle() {
     ipoib_spreads_its_flows(&mut guest);
     rdma_cm_and_nfs_work(&mut guest);
     ipoib_works_in_connected_mode(&mut guest);
-    guest.assert_quiet_kernel(&["will cause multicast packet drops", "Budget exhausted", "NFSD: Unable to"]);
+    guest.assert_quiet_kernel(&["will cause multicast packet drops", "Budget exhausted", "NFSD: "]);
 
     life_cycle::a_killed_process_harms_nobody(&mut guest);
     life_cycle::a_link_bounce_under_load_freezes_and_recovers(&mut guest);

@@ -20,6 +20,7 @@ use endpoint::Endpoint;
 pub use error::Error;
 use error::Fault;
 use exchange::Exchange;
+pub use operation::Transport;
 use operation::{CHECKS, Check};
 use verbs::{Device, Library};
 
@@ -33,6 +34,10 @@ pub struct Args {
     /// The second device
     #[arg(default_value = "hfi1_1")]
     pub second: String,
+
+    /// The transports to check, comma-separated
+    #[arg(long = "transport", value_delimiter = ',', default_value = "rc,uc,ud", ignore_case = true)]
+    pub transports: Vec<Transport>,
 
     /// Seed of the patterns, alignments and scatter/gather lists
     #[arg(long, default_value_t = 1, value_name = "N")]
@@ -54,7 +59,7 @@ pub fn run(args: &Args, mut report: impl Write) -> Result<(), Error> {
     let open = |name: &str| Device::open(&library, name, args.gid_index).map_err(|fault| fault.during(name));
     let devices = [open(&args.first)?, open(&args.second)?];
     let mut random = SmallRng::seed_from_u64(args.seed);
-    for check in CHECKS {
+    for check in CHECKS.into_iter().filter(|check| args.transports.contains(&check.transport)) {
         let Tally { messages, bytes } = run_check(check, &devices, args.rounds, &mut random)?;
         writeln!(report, "{:<28} ok {messages:>6} messages {bytes:>11} bytes compared", check.to_string())
             .map_err(Fault::Report)?;

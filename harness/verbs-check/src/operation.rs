@@ -4,10 +4,14 @@ use std::fmt;
 
 pub(crate) const LARGEST_MESSAGE: usize = 1 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Transport {
+/// A kind of queue pair.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Transport {
+    /// Reliable connection
     Rc,
+    /// Unreliable connection
     Uc,
+    /// Unreliable datagram
     Ud,
 }
 

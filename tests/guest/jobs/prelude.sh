@@ -11,10 +11,10 @@ await_listener() {
 # pair TOOL ARGUMENT...: a server of rdma-core or perftest on hfi1_0, and its client on hfi1_1.
 pair() {
     echo "== $*"
-    "$@" -d hfi1_0 > /tmp/server.log &
+    timeout 120 "$@" -d hfi1_0 > /tmp/server.log &
     server=$!
     await_listener 18515
-    "$@" -d hfi1_1 127.0.0.1
+    timeout 120 "$@" -d hfi1_1 127.0.0.1
     wait $server
 }
 
@@ -22,10 +22,10 @@ pair() {
 psm2() {
     echo "== psm2 $*"
     export PSM2_DEVICES=self,hfi HFI_NO_CPUAFFINITY=1
-    HFI_UNIT=0 fi_pingpong -p psm2 -e rdm -c "$@" > /tmp/server.log &
+    HFI_UNIT=0 timeout 120 fi_pingpong -p psm2 -e rdm -c "$@" > /tmp/server.log &
     server=$!
     await_listener 47592
-    HFI_UNIT=1 fi_pingpong -p psm2 -e rdm -c "$@" 127.0.0.1
+    HFI_UNIT=1 timeout 120 fi_pingpong -p psm2 -e rdm -c "$@" 127.0.0.1
     wait $server
 }
 

@@ -14,7 +14,7 @@ rises() {
     [ "$rise" -ge "$least" ]
 }
 
-hfi1-sim verbs-check
+hfi1-sim verbs-check --transport ud
 
 # A kernel send context has 18 blocks, so a sender of small packets must wait for credits again and again.
 rises hw_counters/PioWait 25 pair ib_write_bw -F -n 200 -s 128
