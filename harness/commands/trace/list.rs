@@ -1,4 +1,4 @@
-//! `hfi1-sim trace`.
+//! `hfi1-sim trace list`.
 
 use std::process::ExitCode;
 
@@ -6,13 +6,10 @@ use hfi1_model::EventKind;
 
 use crate::failure::{Failure, print};
 
-#[derive(clap::Subcommand)]
-pub(crate) enum Command {
-    /// List the events that --trace can enable
-    List,
-}
+#[derive(clap::Args)]
+pub(crate) struct Args {}
 
-pub(crate) fn execute(Command::List: &Command) -> Result<ExitCode, Failure> {
+pub(crate) fn execute(Args {}: &Args) -> Result<ExitCode, Failure> {
     let mut kinds = EventKind::ALL.to_vec();
     kinds.sort_by_key(|kind| kind.group());
     print(format_args!("{:<22} {:<6} WHAT IT SHOWS", "EVENT", "GROUP"))?;

@@ -1,0 +1,19 @@
+//! `hfi1-sim trace`.
+
+mod list;
+
+use std::process::ExitCode;
+
+use crate::failure::Failure;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// List the events that --trace can enable
+    List(list::Args),
+}
+
+pub(crate) fn execute(command: &Command) -> Result<ExitCode, Failure> {
+    match command {
+        Command::List(args) => list::execute(args),
+    }
+}
