@@ -99,6 +99,7 @@ fn wrong_arguments_give_2_before_anything_runs() {
     folder.write("file", "");
     for (arguments, remedy) in [
         ("first-packet missing.rhai", "give a script's file"),
+        ("file", "it is empty"),
         ("/dev/zero", "longer than 16 MiB"),
         ("link-bunce", "the nearest is link-bounce"),
         ("--show sdma-agh", "the nearest is sdma-ahg"),

@@ -2,11 +2,14 @@
 
 use std::io;
 
-/// A PCI function with its DMA memory mapped and its vectors bound. Regions have VFIO's numbers.
+/// A PCI function with its vectors bound. Regions have VFIO's numbers.
 pub(crate) trait Function {
     fn read(&mut self, region: u32, offset: u64, into: &mut [u8]) -> io::Result<()>;
 
     fn write(&mut self, region: u32, offset: u64, data: &[u8]) -> io::Result<()>;
 
     fn reset(&mut self) -> io::Result<()>;
+
+    /// Lets it reach at least so many bytes of its memory.
+    fn expose(&mut self, bytes: usize) -> io::Result<()>;
 }

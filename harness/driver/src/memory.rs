@@ -10,8 +10,8 @@ use hfi1_model::BusAddr;
 use rustix::fs::{MemfdFlags, memfd_create};
 use vm_memory::{Bytes, FileOffset, GuestAddress, GuestMemoryMmap};
 
-/// vfio-pci pins all of it.
-pub(crate) const MEMORY_BYTES: usize = 64 << 20;
+/// Only the pages that are used exist.
+pub(crate) const MEMORY_BYTES: usize = 1 << 30;
 
 pub(crate) struct Memory {
     file: File,

@@ -8,16 +8,19 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use hfi1_lab::{Error, Firmware};
+use hfi1_lab::{Error, Firmware, MEMORY_BASE};
 use hfi1_model::BAR_BYTES;
 use vfio_bindings::bindings::vfio::VFIO_PCI_BAR0_REGION_INDEX;
 use vfio_ioctls::{VfioContainer, VfioDevice};
-use vm_memory::{Bytes, FileOffset, GuestMemoryMmap, MmapRegion, VolatileMemory};
+use vm_memory::{
+    Bytes, FileOffset, GuestAddress, GuestMemoryBackend, GuestMemoryMmap, MmapRegion, VolatileMemory,
+};
 use vmm_sys_util::eventfd::EventFd;
 
 use crate::function::Function;
 use crate::memory::Memory;
 
+const PAGE_BYTES: usize = 4096;
 const FIRMWARE_FOLDERS: [&str; 2] = ["/lib/firmware/updates", "/lib/firmware"];
 
 struct Pci {
@@ -25,8 +28,11 @@ struct Pci {
     bar: MmapRegion,
     file: File,
     device: VfioDevice,
+    container: Arc<VfioContainer>,
+    /// The bytes of the memory that the IOMMU maps. Each page of them is pinned.
+    exposed: usize,
     /// Last, so that it outlasts the device's access to it.
-    _memory: GuestMemoryMmap,
+    memory: GuestMemoryMmap,
 }
 
 pub(crate) fn open(address: &str, memory: &Memory, vectors: &[EventFd]) -> io::Result<Box<dyn Function>> {
@@ -43,15 +49,13 @@ pub(crate) fn open(address: &str, memory: &Memory, vectors: &[EventFd]) -> io::R
 
     let container = Arc::new(VfioContainer::new(None).map_err(io::Error::other)?);
     let device = VfioDevice::new(&folder, container.clone(), false).map_err(io::Error::other)?;
-    // SAFETY: the memory is reached only by volatile accesses, and stays mapped until the device is closed.
-    unsafe { container.vfio_map_guest_memory(&memory.mapping) }.map_err(io::Error::other)?;
     device.enable_msix(vectors.iter().collect()).map_err(io::Error::other)?;
 
     // SAFETY: `device` keeps its descriptor open during this statement.
     let file = File::from(unsafe { BorrowedFd::borrow_raw(device.as_raw_fd()) }.try_clone_to_owned()?);
     let place = FileOffset::new(file.try_clone()?, device.get_region_offset(VFIO_PCI_BAR0_REGION_INDEX));
     let bar = MmapRegion::from_file(place, BAR_BYTES as usize).map_err(io::Error::other)?;
-    Ok(Box::new(Pci { bar, file, device, _memory: memory.mapping.clone() }))
+    Ok(Box::new(Pci { bar, file, device, container, exposed: 0, memory: memory.mapping.clone() }))
 }
 
 impl Function for Pci {
@@ -74,6 +78,19 @@ impl Function for Pci {
 
     fn reset(&mut self) -> io::Result<()> {
         self.device.reset();
+        Ok(())
+    }
+
+    fn expose(&mut self, bytes: usize) -> io::Result<()> {
+        let more = bytes.next_multiple_of(PAGE_BYTES).saturating_sub(self.exposed);
+        if more != 0 {
+            let address = (MEMORY_BASE + self.exposed).0;
+            let pages = self.memory.get_slice(GuestAddress(address), more).map_err(io::Error::other)?;
+            // SAFETY: these pages are reached only by volatile accesses, and stay mapped until the device is closed.
+            unsafe { self.container.vfio_dma_map(address, more, pages.ptr_guard_mut().as_ptr()) }
+                .map_err(io::Error::other)?;
+            self.exposed += more;
+        }
         Ok(())
     }
 }

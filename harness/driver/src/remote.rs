@@ -116,7 +116,11 @@ impl Backend for Remote {
     }
 
     fn grow_memory(&mut self, hfi: HfiId, bytes: usize) -> Result<(), Error> {
-        if bytes <= MEMORY_BYTES { Ok(()) } else { Err(Error::Exhausted(hfi, "memory for buffers")) }
+        if bytes > MEMORY_BYTES {
+            return Err(Error::Exhausted(hfi, "memory for buffers"));
+        }
+        self.access(hfi, |function| function.expose(bytes));
+        self.check()
     }
 
     fn load(&self, hfi: HfiId, address: BusAddr, into: &mut [u8]) {

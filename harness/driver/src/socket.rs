@@ -40,4 +40,9 @@ impl Function for Client {
     fn reset(&mut self) -> io::Result<()> {
         Client::reset(self).map_err(io::Error::other)
     }
+
+    /// The server has had all of it from the start.
+    fn expose(&mut self, _: usize) -> io::Result<()> {
+        Ok(())
+    }
 }

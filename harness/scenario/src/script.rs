@@ -71,5 +71,5 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
     if File::open(path)?.take(LONGEST + 1).read_to_end(&mut bytes)? as u64 > LONGEST {
         return Err(io::Error::other(format!("it is longer than {} MiB", LONGEST >> 20)));
     }
-    Ok(bytes)
+    if bytes.is_empty() { Err(io::Error::other("it is empty")) } else { Ok(bytes) }
 }
