@@ -30,6 +30,18 @@ struct Excerpt {
     lines: usize,
 }
 
+const WATCHED: [EventKind; 9] = [
+    EventKind::LinkState,
+    EventKind::SubnetManager,
+    EventKind::PioOutputIbhdr,
+    EventKind::AckOutputIbhdr,
+    EventKind::SdmaOutputIbhdr,
+    EventKind::InputIbhdr,
+    EventKind::CreditReturn,
+    EventKind::Hfi1SdmaDescriptor,
+    EventKind::Interrupt,
+];
+
 const EXCERPTS: [Excerpt; 3] = [
     Excerpt {
         title: "the first port comes up",
@@ -44,7 +56,7 @@ const EXCERPTS: [Excerpt; 3] = [
     Excerpt {
         title: "a small message leaves by PIO, arrives and is acknowledged",
         starts: |event| matches!(event, Event::PioOutput(headers) if !headers.is_management()),
-        includes: |_, event| event.kind() != EventKind::Hfi1Piofree,
+        includes: |_, _| true,
         lines: 6,
     },
     Excerpt {
@@ -62,16 +74,13 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
 
     let (sender, lines) = mpsc::channel();
     let (mut index, mut taken) = (0, 0);
-    machine.twin.watch(
-        EventKind::ALL.iter().copied().collect(),
-        move |time: Time, node: Node, event: &Event| {
-            let Some(excerpt) = EXCERPTS.get(index) else { return };
-            if (taken > 0 || (excerpt.starts)(event)) && (excerpt.includes)(node, event) {
-                let _ = sender.send((index, hfi1_report::line(time, node, event).to_string()));
-                (index, taken) = if taken + 1 < excerpt.lines { (index, taken + 1) } else { (index + 1, 0) };
-            }
-        },
-    );
+    machine.twin.watch(WATCHED.into_iter().collect(), move |time: Time, node: Node, event: &Event| {
+        let Some(excerpt) = EXCERPTS.get(index) else { return };
+        if (taken > 0 || (excerpt.starts)(event)) && (excerpt.includes)(node, event) {
+            let _ = sender.send((index, hfi1_report::line(time, node, event).to_string()));
+            (index, taken) = if taken + 1 < excerpt.lines { (index, taken + 1) } else { (index + 1, 0) };
+        }
+    });
     let code = machine.boot(&args.sources, &[])?;
     if code == 0 {
         let lines: Vec<_> = lines.try_iter().collect();

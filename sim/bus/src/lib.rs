@@ -9,6 +9,7 @@ mod host;
 mod interrupts;
 mod passage;
 mod pcie;
+mod serial;
 mod setting;
 #[cfg(feature = "testbench")]
 pub mod testbench;

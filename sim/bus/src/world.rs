@@ -3,6 +3,7 @@
 use hfi1_trace::{Event, EventKind, EventSet, Node, RsmHistogram};
 use hfi1_wire::Pool;
 
+use crate::serial::Serials;
 use crate::{Agenda, Time, Timing};
 
 /// The clock, the timing profile, the packet buffers and the way out for events.
@@ -36,12 +37,13 @@ pub struct Tracer {
     enabled: EventSet,
     sink: Option<Box<dyn Sink>>,
     rsm_histogram: RsmHistogram,
+    pub(crate) serials: Serials,
 }
 
 impl Tracer {
     /// Sends the `enabled` events to `sink`.
     pub fn new(enabled: EventSet, sink: impl Sink + 'static) -> Self {
-        Self { enabled, sink: Some(Box::new(sink)), rsm_histogram: RsmHistogram::default() }
+        Self { enabled, sink: Some(Box::new(sink)), ..Self::default() }
     }
 
     /// Whether it is worth working out an event of this kind.

@@ -7,7 +7,7 @@ use hfi1_bus::{Bus, Posted};
 use hfi1_csr::fields::{CreditWord, RcvCtxtCtrl, RcvKeyCtrl, buffer_bytes};
 use hfi1_csr::reg::*;
 use hfi1_csr::{BusAddr, Csr, Each, RcvContext, RegisterFile, SendContext, Sender, Slot, Write};
-use hfi1_trace::{Event, EventKind, Node, UserContext};
+use hfi1_trace::{Event, EventKind, Level, Node, UserContext};
 use hfi1_wire::{Headers, Packet, ReceiveType};
 
 /// The driver keeps this job key for its own KDETH packets.
@@ -25,6 +25,7 @@ impl Observer {
     pub(crate) fn written(&mut self, bus: &mut Bus, write: &Write) {
         match write.csr {
             Csr::SEND_CTXT_CHECK_JOB_KEY(context) => self.last_keyed = Some(context),
+            Csr::RCV_HDR_HEAD(context) => trace_header_queue(bus, context),
             Csr::RCV_KEY_CTRL(context) => {
                 self.partners[context] =
                     self.last_keyed.take().filter(|_| write.fields::<RcvKeyCtrl>().enable());
@@ -69,6 +70,7 @@ impl Observer {
 
     #[inline]
     pub(crate) fn posted(&self, bus: &mut Bus, packet: &Packet, Posted { context, rhf, steered }: Posted) {
+        trace_header_queue(bus, context);
         let receive_type = rhf.receive_type();
         let kdeth = matches!(receive_type, ReceiveType::Eager | ReceiveType::Expected);
         if rhf.has_errors() && !kdeth {
@@ -84,6 +86,16 @@ impl Observer {
         if steered && receive_type == ReceiveType::Ib && !bus.regs.get(RCV_KEY_CTRL, context).enable() {
             bus.tracer.count_rsm(bus.clock.now(), Node::Hfi(bus.hfi), context);
         }
+    }
+}
+
+#[inline]
+fn trace_header_queue(bus: &mut Bus, context: RcvContext) {
+    if bus.tracer.wants(EventKind::HeaderQueue) && bus.regs.get(RCV_CTXT_CTRL, context).enable() {
+        let entry = bus.regs.header_entry_dwords(context).max(1);
+        let head = bus.regs.get(RCV_HDR_HEAD, context).dwords() / entry;
+        let tail = bus.regs.get(RCV_HDR_TAIL, context) as usize / entry;
+        bus.trace(Event::HeaderQueue(context, Level::of_ring(head, tail, bus.regs.header_entries(context))));
     }
 }
 

@@ -75,6 +75,7 @@ impl Pio {
         while let Some(ring) = &mut self.rings[context] {
             match ring.take_packet(&self.memory, bus.pool) {
                 Ok(Some(packet)) => {
+                    bus.trace(Event::PioRing(context, ring.level()));
                     let due = ready.max(self.next_launch);
                     self.next_launch = due + bus.timing.core_clock;
                     self.launching.push(&mut bus.clock, due, (context, packet));
@@ -144,6 +145,7 @@ impl Pio {
         match departure {
             Departure::Gone => {
                 bus.counters.pio_ring_wraps += u64::from(ring.free(pbc.blocks()));
+                bus.trace(Event::PioRing(context, ring.level()));
                 self.credits.add(context, pbc.blocks());
                 self.credits.report_if_due(bus, context, pbc.return_credits());
             }
@@ -170,7 +172,8 @@ impl Pio {
         if !Ring::fits(control) {
             bus.mistake(Mistake::ImpossibleValue(SEND_CTXT_CTRL.at(context), control.into_bits()));
         }
-        self.rings[context] = Some(Ring::new(control, self.credits.freed(context)));
+        let ring = self.rings[context].insert(Ring::new(control, self.credits.freed(context)));
+        bus.trace(Event::PioRing(context, ring.level()));
     }
 
     fn stop(&mut self, bus: &mut Bus, context: SendContext) {

@@ -3,6 +3,7 @@
 use hfi1_csr::PIO_MEMORY_BYTES;
 use hfi1_csr::fields::SendCtxtCtrl;
 use hfi1_csr::flags::SendCtxtErrors;
+use hfi1_trace::Level;
 use hfi1_wire::{BLOCK_BYTES, Packet, Pbc, Pool, array_at};
 
 const MEMORY_BLOCKS: usize = PIO_MEMORY_BYTES / BLOCK_BYTES;
@@ -127,6 +128,12 @@ impl Ring {
         self.oldest = self.slot_after(count);
         self.launched -= count;
         wrapped
+    }
+
+    /// The blocks of whole packets that have yet to be freed.
+    #[inline]
+    pub(crate) fn level(&self) -> Level {
+        Level { used: self.launched, size: self.blocks.len() }
     }
 
     /// The depth is often no power of two, so this cannot be a mask.

@@ -6,6 +6,7 @@ use hfi1_csr::reg::{
     RCV_COUNTER_ARRAY32, RCV_COUNTER_ARRAY64, RCV_CTXT_CTRL, RCV_HDR_TAIL, RCV_HDR_TAIL_ADDR,
 };
 use hfi1_csr::{BusAddr, RcvContext, Source};
+use hfi1_trace::Fate;
 use hfi1_wire::{Packet, ReceiveType, Rhf};
 
 use crate::eager;
@@ -58,6 +59,11 @@ impl Landing {
             }
             Posted { context: self.context, rhf, steered: self.steered }
         });
+        let suppressed = Fate::Suppressed(self.context, self.rhf);
+        bus.trace_received(
+            packet,
+            posted.map_or(suppressed, |posted| Fate::Posted(self.context, posted.rhf)),
+        );
         if self.urgent {
             bus.raise(Source::receive_urgent(self.context));
         }

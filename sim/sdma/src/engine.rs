@@ -8,7 +8,7 @@ use hfi1_csr::reg::{
     SEND_DMA_RELOAD_CNT, SEND_DMA_STATUS, SEND_DMA_TAIL,
 };
 use hfi1_csr::{Engine, Sender, Source, Write, banks};
-use hfi1_trace::Mistake;
+use hfi1_trace::{Event, EventKind, Level, Mistake};
 use hfi1_wire::Pbc;
 
 use crate::ahg::SavedHeaders;
@@ -67,6 +67,20 @@ impl EngineState {
     pub(crate) fn length_written(&mut self, write: &Write) {
         if write.rising::<LenGen>().check_generation() {
             self.prefetcher.load_generation(write.fields::<LenGen>().generation());
+        }
+    }
+
+    pub(crate) fn tail_written(&mut self, bus: &mut Bus) {
+        self.trace_ring(bus);
+        self.advance(bus);
+    }
+
+    #[inline]
+    fn trace_ring(&self, bus: &mut Bus) {
+        if bus.tracer.wants(EventKind::SdmaRing) {
+            let (head, tail) = (bus.regs.get(SEND_DMA_HEAD, self.id), bus.regs.get(SEND_DMA_TAIL, self.id));
+            let size = bus.regs.get(SEND_DMA_LEN_GEN, self.id).length() * 64;
+            bus.trace(Event::SdmaRing(self.id, Level::of_ring(head as usize, tail as usize, size)));
         }
     }
 
@@ -150,6 +164,7 @@ impl EngineState {
         }
         bus.counters.sdma_descriptors += plan.slots as u64;
         bus.regs.set(SEND_DMA_HEAD, self.id, head);
+        self.trace_ring(bus);
         if head_to_host {
             // It loads the bus but lands at once, so that no interrupt can overtake it.
             bus.start_write(8);

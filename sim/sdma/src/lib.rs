@@ -29,7 +29,7 @@ impl Sdma {
     #[inline]
     pub fn written(&mut self, bus: &mut Bus, write: &Write) {
         match write.csr {
-            Csr::SEND_DMA_TAIL(engine) => self.engines[engine].advance(bus),
+            Csr::SEND_DMA_TAIL(engine) => self.engines[engine].tail_written(bus),
             Csr::SEND_DMA_CTRL(engine) => self.engines[engine].control_written(bus, write),
             Csr::SEND_DMA_LEN_GEN(engine) => self.engines[engine].length_written(write),
             _ => {}

@@ -3,9 +3,12 @@
 use derive_more::Display;
 use hfi1_csr::fields::{CreditCtrl, CreditWord, Descriptor};
 use hfi1_csr::{BusAddr, Each, Engine, HfiId, RcvContext, SendContext, Source, Vector};
-use hfi1_wire::{Headers, Lid, ReceiveType};
+use hfi1_wire::{Headers, Lid, ReceiveType, Vl};
 
-use crate::{DmaDirection, DropReason, EventKind, FullQueue, Gap, LogicalState, Mistake, PhysicalState};
+use crate::{
+    DmaDirection, DropReason, EventKind, FullQueue, Gap, Level, LogicalState, Mistake, PhysicalState,
+    Received, Sent,
+};
 
 /// Where something happens.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,6 +52,18 @@ pub enum Event<'a> {
     LinkState(PhysicalState, LogicalState),
     /// The manager moved the port with this LID a step on.
     SubnetManager(HfiId, Lid, &'static str),
+    /// A packet's first flit leaves.
+    PacketSent(Sent<'a>),
+    /// A packet that arrived was delivered or dropped.
+    PacketReceived(Received<'a>),
+    /// A send context's blocks were taken by a whole packet, or freed. What is free are its credits.
+    PioRing(SendContext, Level),
+    /// The head or tail of an engine's descriptor ring moved.
+    SdmaRing(Engine, Level),
+    /// The head or tail of a header queue moved.
+    HeaderQueue(RcvContext, Level),
+    /// A VL spent or regained link credits, and may now send so many blocks.
+    LinkCredits(Vl, u32),
     /// A packet waits for room.
     Held(RcvContext, FullQueue),
     /// A packet of this many bytes was dropped.
@@ -80,6 +95,12 @@ impl Event<'_> {
             Self::Interrupt(..) => EventKind::Interrupt,
             Self::LinkState(..) => EventKind::LinkState,
             Self::SubnetManager(..) => EventKind::SubnetManager,
+            Self::PacketSent(..) => EventKind::PacketSent,
+            Self::PacketReceived(..) => EventKind::PacketReceived,
+            Self::PioRing(..) => EventKind::PioRing,
+            Self::SdmaRing(..) => EventKind::SdmaRing,
+            Self::HeaderQueue(..) => EventKind::HeaderQueue,
+            Self::LinkCredits(..) => EventKind::LinkCredits,
             Self::Held(..) => EventKind::PacketHeld,
             Self::Dropped(..) => EventKind::PacketDropped,
             Self::DmaFault(..) => EventKind::DmaFault,

@@ -35,6 +35,18 @@ pub enum EventKind {
     LinkState,
     /// A step of the built-in subnet manager
     SubnetManager,
+    /// A packet whose first flit leaves, with its serial number
+    PacketSent,
+    /// A packet that arrived, with its serial number and what became of it
+    PacketReceived,
+    /// The blocks in use in a send context, whenever that changes
+    PioRing,
+    /// The descriptors in an engine's ring, whenever that changes
+    SdmaRing,
+    /// The entries in a header queue, whenever that changes
+    HeaderQueue,
+    /// The blocks that a VL may send, whenever it spends or regains credits
+    LinkCredits,
     /// A packet that waits for room in a receive context, holding up the port
     PacketHeld,
     /// A packet that was dropped, and why
@@ -67,6 +79,8 @@ impl EventKind {
             | Self::CreditReturn => "pio",
             Self::SdmaOutputIbhdr | Self::Hfi1SdmaDescriptor => "sdma",
             Self::InputIbhdr | Self::PacketHeld => "rx",
+            Self::PacketSent | Self::PacketReceived => "wire",
+            Self::PioRing | Self::SdmaRing | Self::HeaderQueue | Self::LinkCredits => "level",
             Self::Interrupt => "irq",
             Self::LinkState => "link",
             Self::SubnetManager => "mad",

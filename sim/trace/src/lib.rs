@@ -9,9 +9,11 @@ mod event;
 mod ibhdr;
 mod kind;
 mod text;
+mod traffic;
 
 pub use causes::{
     DmaDirection, DropReason, FullQueue, Gap, LogicalState, Mistake, PhysicalState, PortStatus,
 };
 pub use event::{Event, Node, RsmHistogram, UserContext};
 pub use kind::{EventKind, EventSet};
+pub use traffic::{Fate, Level, Received, Sent, Serial};

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use hfi1_csr::fields::{CreditWord, Descriptor};
 use hfi1_csr::{Instance, RcvContext, SendContext};
 
-use crate::{Event, Node, RsmHistogram, ibhdr};
+use crate::{Event, Fate, Level, Node, Received, RsmHistogram, Sent, ibhdr};
 
 impl Event<'_> {
     /// What follows the event's name in a trace, given where it happened.
@@ -79,6 +79,24 @@ impl Display for Text<'_> {
             Event::Interrupt(source, vector) => write!(f, "source {source} vector {vector}"),
             Event::LinkState(physical, logical) => write!(f, "physical {physical} logical {logical}"),
             Event::SubnetManager(hfi, lid, step) => write!(f, "{hfi} lid {lid}: {step}"),
+            Event::PacketSent(Sent { serial, sender, packet }) => write!(
+                f,
+                "packet {serial} of {} bytes from {sender} on {} pbc {:#x}",
+                packet.wire_bytes(),
+                packet.vl(),
+                packet.pbc().into_bits()
+            ),
+            Event::PacketReceived(received) => packet_received(f, received),
+            Event::PioRing(context, Level { used, size }) => {
+                write!(f, "ctxt {}({context}) uses {used} of {size} blocks", software_index(context))
+            }
+            Event::SdmaRing(engine, Level { used, size }) => {
+                write!(f, "SDE({engine}) uses {used} of {size} descriptors")
+            }
+            Event::HeaderQueue(context, Level { used, size }) => {
+                write!(f, "ctxt {context} uses {used} of {size} entries")
+            }
+            Event::LinkCredits(vl, blocks) => write!(f, "{vl} may send {blocks} blocks"),
             Event::Held(context, queue) => write!(f, "the {queue} of context {context} is full"),
             Event::Dropped(bytes, reason) => write!(f, "{bytes} bytes: {reason}"),
             Event::DmaFault(direction, address, bytes, cause) => {
@@ -93,6 +111,19 @@ impl Display for Text<'_> {
 /// The driver hands out send contexts from the top (`sc_hw_alloc`).
 fn software_index(context: SendContext) -> usize {
     SendContext::COUNT - 1 - context.index()
+}
+
+fn packet_received(f: &mut Formatter<'_>, Received { serial, fate, packet }: Received) -> fmt::Result {
+    match serial {
+        Some(serial) => write!(f, "packet {serial}")?,
+        None => f.write_str("the manager's packet")?,
+    }
+    write!(f, " of {} bytes ", packet.wire_bytes())?;
+    match fate {
+        Fate::Posted(context, rhf) => write!(f, "to context {context} rhf {:#x}", rhf.into_bits()),
+        Fate::Suppressed(context, _) => write!(f, "to context {context} without its header"),
+        Fate::Dropped(reason) => write!(f, "dropped: {reason}"),
+    }
 }
 
 fn rsm_histogram(f: &mut Formatter<'_>, histogram: &RsmHistogram) -> fmt::Result {

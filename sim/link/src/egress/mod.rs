@@ -4,6 +4,7 @@
 mod arbiter;
 mod checks;
 mod stretch;
+mod tracing;
 
 use std::collections::VecDeque;
 
@@ -90,6 +91,7 @@ impl Egress {
             }
             Csr::SEND_CM_GLOBAL_CREDIT(()) | Csr::SEND_CM_CREDIT_VL(_) | Csr::SEND_CM_CREDIT_VL15(()) => {
                 self.limits = credit_limits(bus.regs);
+                Vl::all().for_each(|vl| self.trace_credits(bus, vl));
                 self.send_next(bus);
             }
             Csr::SEND_LOW_PRIORITY_LIST(_) | Csr::SEND_HIGH_PRIORITY_LIST(_) => self.send_next(bus),
@@ -111,6 +113,7 @@ impl Egress {
     pub(crate) fn refund(&mut self, bus: &mut Bus, vl: Vl, blocks: u32) {
         bus.regs.count(DCC_PRF_RX_FLOW_CRTL_CNT, (), 1);
         self.ledger.refund(vl, blocks);
+        self.trace_credits(bus, vl);
         self.send_next(bus);
     }
 
@@ -259,10 +262,12 @@ impl Egress {
     }
 
     #[inline]
-    fn put_on_wire(&mut self, bus: &mut Bus, sender: Sender, packet: Packet) {
+    fn put_on_wire(&mut self, bus: &mut Bus, sender: Sender, mut packet: Packet) {
         let pbc = packet.pbc();
         self.ledger.spend(packet.vl(), packet.credits());
         count(bus, sender, &packet);
+        bus.trace_sent(sender, &mut packet);
+        self.trace_credits(bus, pbc.vl());
         bus.hand_over(Transfer::Transmit(Signal::Packet(packet)));
         if pbc.interrupt() {
             bus.raise(Source::PBC);

@@ -1,0 +1,76 @@
+//! Whole packets, and how full the queues are that they pass.
+
+use derive_more::Display;
+use hfi1_csr::{RcvContext, Sender};
+use hfi1_wire::{Packet, Rhf};
+
+use crate::DropReason;
+
+/// Names a packet from its departure to its arrival. The copies of a multicast packet share one.
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Serial(pub u64);
+
+/// A packet whose first flit leaves an HFI.
+#[derive(Clone, Copy, Debug)]
+pub struct Sent<'a> {
+    /// Its number, which counts the packets of all HFIs from 1.
+    pub serial: Serial,
+    /// The context or engine that it came from.
+    pub sender: Sender,
+    /// Its PBC and bytes.
+    pub packet: &'a Packet,
+}
+
+/// A packet that has reached an HFI and been dealt with.
+#[derive(Clone, Copy, Debug)]
+pub struct Received<'a> {
+    /// The number that it was sent with. The built-in manager's packets have none.
+    pub serial: Option<Serial>,
+    /// What became of it.
+    pub fate: Fate,
+    /// Its bytes. Only the lower half of its PBC is still the sender's.
+    pub packet: &'a Packet,
+}
+
+/// What became of a packet that arrived.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    /// Its header is in the context's queue, with these flags.
+    Posted(RcvContext, Rhf),
+    /// Its payload is in memory and its header was suppressed, so software never sees the flags.
+    Suppressed(RcvContext, Rhf),
+    /// It was dropped.
+    Dropped(DropReason),
+}
+
+impl Fate {
+    /// The context and flags of a packet that was not dropped.
+    pub fn delivery(self) -> Option<(RcvContext, Rhf)> {
+        match self {
+            Self::Posted(context, rhf) | Self::Suppressed(context, rhf) => Some((context, rhf)),
+            Self::Dropped(_) => None,
+        }
+    }
+}
+
+/// How full a ring is, in its own unit: blocks, descriptors or entries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Level {
+    /// What is taken.
+    pub used: usize,
+    /// The whole ring.
+    pub size: usize,
+}
+
+impl Level {
+    /// Of a ring that is filled at `tail` and emptied at `head`, whatever software has put into those.
+    pub fn of_ring(head: usize, tail: usize, size: usize) -> Self {
+        let used = if size == 0 { 0 } else { (tail % size + size - head % size) % size };
+        Self { used, size }
+    }
+
+    /// What is not taken.
+    pub fn free(self) -> usize {
+        self.size.saturating_sub(self.used)
+    }
+}
