@@ -10,9 +10,10 @@ use hfi1_model::{Fabric, Setup};
 use tempfile::TempDir;
 
 use crate::commands::ENDING_SIGNALS;
+use crate::commentary::Commentary;
 use crate::failure::{Failure, tell};
 use crate::result_args::ResultArgs;
-use crate::twin::{Commentary, Twin};
+use crate::twin::Twin;
 
 /// Where a guest's parts come from.
 #[derive(clap::Args)]
@@ -82,18 +83,18 @@ impl Machine {
         };
         let Self { twin, run, interrupted, .. } = self;
         let guest = Guest::prepare(&parts, Arc::clone(interrupted))?;
-        let stopper = twin.stopper();
+        let (remote, mut commentary) = (twin.remote.clone(), Commentary::default());
         let outcome = thread::scope(|scope| {
             let server = scope.spawn(|| {
-                twin.serve(Commentary::Obstacles).inspect_err(|_| interrupted.store(true, Ordering::Relaxed))
+                twin.serve(&mut commentary).inspect_err(|_| interrupted.store(true, Ordering::Relaxed))
             });
             let outcome = guest.run(run, io::stdout(), io::stderr());
-            stopper.stop();
+            remote.stop();
             server.join().unwrap_or_else(|_| Err(Failure::twin("the twin crashed")))?;
             Ok::<_, Failure>(outcome)
         })?;
         if let Err(hfi1_guest::Error::Boot(_) | hfi1_guest::Error::OnNode { .. }) = outcome {
-            twin.explain_ports();
+            commentary.explain_ports();
         }
         let outcome = outcome?;
 
@@ -105,7 +106,10 @@ impl Machine {
             Outcome::KernelFault { headline } => {
                 tell(format_args!("the kernel logged {headline:?}; {advice}"))
             }
-            Outcome::TimedOut => tell(format_args!("the job ran out of time; {advice}")),
+            Outcome::TimedOut => {
+                commentary.show_last_status();
+                tell(format_args!("the job ran out of time; {advice}"));
+            }
             Outcome::Exited(_) => {}
         }
         Ok(outcome.exit_code())

@@ -1,8 +1,10 @@
 //! The `hfi1-sim` command.
 
 mod commands;
+mod commentary;
 mod failure;
 mod machine;
+mod model_args;
 mod result_args;
 mod timing_args;
 mod twin;
@@ -11,7 +13,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::commands::{demo, predict, run, scenario, serve, timing, trace};
+use crate::commands::{demo, inspect, predict, run, scenario, serve, timing, trace};
 use crate::failure::Failure;
 
 /// A digital twin of the Omni-Path HFI 100 network adapter
@@ -30,6 +32,10 @@ enum Command {
     Predict(predict::Args),
     /// Print the timing profile
     Timing(timing::Args),
+    /// Show what each context and engine of a running twin waits for
+    Status(inspect::StatusArgs),
+    /// Show registers of a running twin, split into their fields
+    Regs(inspect::RegsArgs),
     /// Work with device-side events
     #[command(subcommand)]
     Trace(trace::Command),
@@ -45,6 +51,8 @@ fn main() -> ExitCode {
         Command::Scenario(args) => scenario::execute(&args),
         Command::Predict(args) => predict::execute(&args),
         Command::Timing(args) => timing::execute(&args),
+        Command::Status(args) => inspect::status(&args),
+        Command::Regs(args) => inspect::regs(&args),
         Command::Trace(command) => trace::execute(&command),
         Command::VerbsCheck(args) => {
             hfi1_verbs_check::run(&args, std::io::stdout()).map(|()| ExitCode::SUCCESS).map_err(Failure::from)

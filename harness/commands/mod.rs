@@ -1,6 +1,7 @@
 //! The commands: their arguments, and the wiring of the crates that do the work.
 
 pub(crate) mod demo;
+pub(crate) mod inspect;
 pub(crate) mod predict;
 pub(crate) mod run;
 pub(crate) mod scenario;

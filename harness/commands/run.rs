@@ -11,8 +11,8 @@ use hfi1_guest::{Job, ModuleParameter, PackageName};
 
 use crate::failure::Failure;
 use crate::machine::{Machine, SourceArgs};
+use crate::model_args::ModelArgs;
 use crate::result_args::ResultArgs;
-use crate::twin::ModelArgs;
 
 /// Each HFI's driver takes about 100 MiB of the guest's 2 GiB.
 const MAX_HFIS: i64 = 8;

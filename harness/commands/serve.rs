@@ -7,9 +7,11 @@ use std::thread;
 use signal_hook::iterator::Signals;
 
 use super::ENDING_SIGNALS;
+use crate::commentary::Commentary;
 use crate::failure::{Failure, print, tell};
+use crate::model_args::ModelArgs;
 use crate::result_args::ResultArgs;
-use crate::twin::{Commentary, ModelArgs, Twin};
+use crate::twin::Twin;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -31,10 +33,10 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
     let mut signals = Signals::new(ENDING_SIGNALS).map_err(Failure::twin)?;
     let mut twin = Twin::new(setup, &args.sockets, &args.results)?;
 
-    let stopper = twin.stopper();
-    thread::spawn(move || signals.forever().for_each(|_| stopper.stop()));
+    let remote = twin.remote.clone();
+    thread::spawn(move || signals.forever().for_each(|_| remote.stop()));
     tell("listening until Ctrl-C. Add these arguments to qemu-system-x86_64, version 10.1.1 or later:");
     print(arguments)?;
-    twin.serve(Commentary::Full)?;
+    twin.serve(&mut Commentary::full())?;
     Ok(ExitCode::SUCCESS)
 }

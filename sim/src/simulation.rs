@@ -71,6 +71,12 @@ impl<H: Host> Simulation<H> {
         }
     }
 
+    /// For `hfi1-sim status`. Not part of the stable interface.
+    #[doc(hidden)]
+    pub fn inspect(&self, hfi: HfiId) -> hfi1_chip::Inspection<'_> {
+        self.chips[hfi.index()].inspect()
+    }
+
     /// What the switch has done so far, if there is one.
     pub fn switch_counters(&self) -> Option<&SwitchCounters> {
         self.switch.as_ref().map(Switch::counters)

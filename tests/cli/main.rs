@@ -1,14 +1,22 @@
 //! The command line, where it needs no guest.
 
+mod running;
+
 use std::os::unix::net::UnixListener;
 use std::path::Path;
 use std::process::Command;
 
-/// Runs in `folder`, with an empty cache. Gives the exit code, the output and the messages.
-fn hfi1_sim(folder: &Path, arguments: &str) -> (i32, String, String) {
+/// Runs in `folder`, with an empty cache and no other twin in sight.
+fn command(folder: &Path, arguments: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_hfi1-sim"));
-    command.current_dir(folder).env("XDG_CACHE_HOME", folder).args(arguments.split(' '));
-    let output = command.output().unwrap();
+    command.current_dir(folder).env("XDG_CACHE_HOME", folder).env("XDG_RUNTIME_DIR", folder);
+    command.args(arguments.split(' '));
+    command
+}
+
+/// Gives the exit code, the output and the messages.
+fn hfi1_sim(folder: &Path, arguments: &str) -> (i32, String, String) {
+    let output = command(folder, arguments).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
 }
@@ -30,6 +38,9 @@ fn wrong_arguments_give_2_and_a_remedy_before_anything_is_fetched() {
         ("run --out file/results", "give --out a folder"),
         ("run --fabric cable --hfis 3", "exactly 2 HFIs"),
         ("serve --socket a --socket b --fabric cable --sm builtin", "use --fabric switch"),
+        ("run --kernel ../linux", "give a series"),
+        ("run --nodes 24 --hfis 3", "48 at most"),
+        ("run --sm none --extended-lids", "built-in manager"),
         ("serve", "--socket"),
     ] {
         let (code, output, messages) = hfi1_sim(folder.path(), arguments);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use hfi1_guest::{Job, Outcome, Run};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::guest::{Counters, Guest, HFI1_SIM, take_turn};
+use crate::guest::{Counters, HFI1_SIM, take_turn};
 
 #[test]
 fn the_demo_moves_traffic_and_shows_the_devices_side() {
@@ -66,10 +66,19 @@ impl Drop for KilledOnDrop {
 }
 
 #[test]
-fn a_job_that_outlasts_its_time_gives_124_and_leaves_its_results() {
-    let mut guest = Guest::boot("--hfis 1 --timeout 5 --module-param num_sdma=8");
-    guest.send("sleep 1000");
-    assert_eq!(guest.exit_code(), 124);
-    assert!(guest.file("console.log").contains("SDMA num_sdma: 8"));
-    guest.counters().assert_each_moved(&["mad_packets", "interrupts"]);
+fn a_job_that_outlasts_its_time_gives_124_the_twins_status_and_its_results() {
+    let (_turn, results) = (take_turn(), tempfile::tempdir().unwrap());
+    let mut command = Command::new(HFI1_SIM);
+    command.args("run --hfis 1 --timeout 1 --module-param num_sdma=8 --out".split(' ')).arg(results.path());
+    let run = command.args(["--", "sleep", "1000"]).output().unwrap();
+    let messages = String::from_utf8(run.stderr).unwrap();
+    assert_eq!(run.status.code(), Some(124), "{messages}");
+    assert!(
+        messages.contains("hfi1_0: LID 2, the port is Active") && messages.contains("Send context 143"),
+        "{messages}"
+    );
+    assert!(
+        std::fs::read_to_string(results.path().join("console.log")).unwrap().contains("SDMA num_sdma: 8")
+    );
+    Counters::read(results.path()).assert_each_moved(&["mad_packets", "interrupts"]);
 }

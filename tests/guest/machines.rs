@@ -7,7 +7,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::guest::{Guest, PACKAGES};
 
 #[test]
-fn opa_fm_manages_a_cable_behind_an_iommu_and_ctrl_c_leaves_no_qemu() {
+fn opa_fm_and_then_vfio_pci_drive_a_cable_behind_an_iommu_and_ctrl_c_leaves_no_qemu() {
     let mut guest = Guest::boot(&format!("{PACKAGES} --fabric cable --sm none --iommu"));
     guest
         .sh("await_ports INIT; cat /sys/class/infiniband/*/device/iommu_group/type")
@@ -18,6 +18,11 @@ fn opa_fm_manages_a_cable_behind_an_iommu_and_ctrl_c_leaves_no_qemu() {
     assert!(guest.file("console.log").contains("Neighbor link down message"));
     guest.assert_traffic_flows();
     guest.assert_no_complaints();
+
+    guest.sh("killall -9 sm");
+    let scenarios = guest.sh(include_str!("jobs/vfio.sh"));
+    scenarios.assert_printed(&["19 passed, 0 failed"]).counters.assert_each_moved(&["interrupts"]);
+    assert!(["pio_packets", "sdma_packets"].iter().all(|name| scenarios.counters.total(name) > 0));
 
     let threads = fs::read_dir(format!("/proc/{}/task", guest.run.id())).unwrap();
     let children: String =

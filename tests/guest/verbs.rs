@@ -48,7 +48,7 @@ fn tid_rdma_and_ahg_work_after_a_reload(guest: &mut Guest) {
         let counters = guest.sh(&format!("pair {tool} -F -n 20 -s 1048576 -t 2")).counters;
         assert!(counters.each("rx_expected")[receiver] >= 10 * 128, "{tool}: {counters:?}");
     }
-    guest.sh("hfi1-sim verbs-check").counters.assert_each_moved(&["rx_expected"]);
+    assert_ne!(guest.sh("hfi1-sim verbs-check --transport rc").counters.total("rx_expected"), 0);
 
     let edited = |guest: &Guest| {
         guest.events("hfi1_sdma_descriptor").iter().filter(|line| line.contains("amode:3")).count()

@@ -8,12 +8,15 @@ use crate::failure::Failure;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
+    /// Change the events that a running twin traces
+    Set(super::inspect::SetTraceArgs),
     /// List the events that --trace can enable
     List(list::Args),
 }
 
 pub(crate) fn execute(command: &Command) -> Result<ExitCode, Failure> {
     match command {
+        Command::Set(args) => super::inspect::set_trace(args),
         Command::List(args) => list::execute(args),
     }
 }

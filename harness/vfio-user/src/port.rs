@@ -98,6 +98,7 @@ impl Port {
         if let End::Dropped(cause) = end {
             function.client().troubles.note(cause);
         }
+        on(Notice::Leaving(self.hfi), function.simulation);
         // The memory goes after the reset, or a DMA that was due would count as the driver's fault.
         function.pace.read_clock();
         function.reset();

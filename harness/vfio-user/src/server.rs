@@ -24,6 +24,8 @@ const QUIET_INTERVAL: Span = Span::millis(100);
 pub enum Notice {
     /// A client has taken this HFI.
     Connected(HfiId),
+    /// The client has gone, and the HFI is still as it left it.
+    Leaving(HfiId),
     /// The client has gone, and the HFI has been reset for the next.
     Disconnected(HfiId),
     /// The user should hear of this. Each kind is told once for each connection.
@@ -37,6 +39,8 @@ pub enum Notice {
 pub struct Server {
     ports: Vec<Port>,
     stopper: Stopper,
+    /// Kept between calls of [`Self::serve`], so that model time loses none of the wall's.
+    pace: Option<Pace>,
 }
 
 /// Ends [`Server::serve`] from any thread.
@@ -66,7 +70,7 @@ impl Server {
         let stop = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK).map_err(cannot_wait)?;
         let ports =
             HfiId::all().zip(Listener::bind_all(sockets)?).map(|(hfi, socket)| Port::new(hfi, socket));
-        Ok(Self { ports: ports.collect(), stopper: Stopper(Arc::new(stop)) })
+        Ok(Self { ports: ports.collect(), stopper: Stopper(Arc::new(stop)), pace: None })
     }
 
     /// A handle that ends [`Self::serve`].
@@ -86,7 +90,7 @@ impl Server {
         if sockets > hfis {
             return Err(Error::TooManySockets { sockets, hfis });
         }
-        let mut pace = Pace::new(simulation.now());
+        let mut pace = self.pace.take().unwrap_or_else(|| Pace::new(simulation.now()));
         let mut ready = vec![Ready::default(); sockets];
         let (mut worked, mut next_quiet) = (false, Time::ZERO);
         loop {
@@ -103,6 +107,8 @@ impl Server {
             }
             let sleep = sleep.into_iter().chain(worked.then(|| next_quiet - wall)).min();
             if self.wait(wall, sleep, &mut ready)? && self.stopper.take_stop() {
+                simulation.run_until(pace.read_clock());
+                self.pace = Some(pace);
                 return Ok(());
             }
 

@@ -8,7 +8,9 @@ mod units;
 use hfi1_bus::{Backplane, Bus, Counters, Host, Timer, World};
 use hfi1_csr::fields::Identity;
 use hfi1_csr::reg::{ASIC_PCIE_SD_HOST_CMD, ASIC_PCIE_SD_HOST_STATUS, CCE_REVISION2};
-use hfi1_csr::{Block, HfiId, Instance};
+use hfi1_csr::{Block, HfiId, Instance, RegisterFile};
+use hfi1_link::Link;
+use hfi1_pio::Pio;
 use hfi1_trace::{Node, PortStatus};
 use hfi1_wire::{Guid, Signal};
 
@@ -18,6 +20,16 @@ use crate::units::Units;
 
 /// Intel's prefix, as seen on a card. Bits 31:30 stay clear for opa-fm, and bit 39 or two HFIs would be one ASIC.
 const FIRST_GUID: u64 = 0x0011_7501_0100_0001;
+
+/// A look into a chip, which changes nothing.
+pub struct Inspection<'a> {
+    /// Its registers.
+    pub regs: &'a RegisterFile,
+    /// Its send contexts.
+    pub pio: &'a Pio,
+    /// Its port.
+    pub link: &'a Link,
+}
 
 /// One HFI. Accesses must lie inside their space.
 pub struct Chip {
@@ -43,6 +55,11 @@ impl Chip {
     /// What it has done so far. No reset clears them.
     pub fn counters(&self) -> &Counters {
         &self.backplane.counters
+    }
+
+    /// A look inside.
+    pub fn inspect(&self) -> Inspection<'_> {
+        Inspection { regs: &self.backplane.regs, pio: &self.units.pio, link: &self.units.link }
     }
 
     /// How far its port has come.

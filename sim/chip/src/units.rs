@@ -19,7 +19,7 @@ use crate::observer::Observer;
 const ALL_FROZEN: u64 = 0xf;
 
 pub(crate) struct Units {
-    pio: Pio,
+    pub(crate) pio: Pio,
     sdma: Sdma,
     receiver: Receiver,
     pub(crate) link: Link,

@@ -98,6 +98,11 @@ impl RegisterFile {
         self.get(crate::reg::CCE_STATUS, ()) != 0
     }
 
+    /// What is stored, even where the host cannot read it.
+    pub fn stored(&self, location: Location) -> u64 {
+        self.cells[location.cell()]
+    }
+
     /// What the host reads.
     #[inline]
     pub fn host_read(&self, location: Location) -> u64 {

@@ -64,6 +64,8 @@ pub struct RegisterInfo {
     pub reset: u64,
     /// Access rule.
     pub access: Access,
+    /// Splits a value into its fields, as in `Type { field: 1, .. }`. A register without fields gives its number.
+    pub describe: fn(u64) -> String,
 }
 
 impl RegisterInfo {

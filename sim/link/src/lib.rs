@@ -9,13 +9,14 @@ mod ingress;
 
 use hfi1_bus::{Bus, Clock, DelayLine, Release, Timer, Timing};
 use hfi1_csr::reg::DC_DC8051_CFG_LOCAL_GUID;
-use hfi1_csr::{Block, Csr, Sender, Write};
+use hfi1_csr::{Block, Csr, RegisterFile, Sender, Write};
 use hfi1_trace::{LogicalState, PortStatus};
-use hfi1_wire::{Guid, Packet, Signal};
+use hfi1_wire::{Guid, Packet, Signal, Vl};
 
 use crate::board::Board;
 use crate::controller::Controller;
 use crate::egress::Egress;
+pub use crate::egress::obstacle::Obstacle;
 use crate::ingress::Ingress;
 
 /// The link unit.
@@ -138,6 +139,16 @@ impl Link {
     /// How far the port has come. It knows of no manager.
     pub fn status(&self) -> PortStatus {
         self.controller.status()
+    }
+
+    /// What holds up the sender's oldest packet, if one waits at the port.
+    pub fn obstacle(&self, regs: &RegisterFile, sender: Sender) -> Option<Obstacle> {
+        self.egress.obstacle(regs, sender)
+    }
+
+    /// The blocks that `vl` may send now.
+    pub fn credits(&self, vl: Vl) -> u32 {
+        self.egress.affordable_blocks(vl)
     }
 
     /// Queues a sender's packet.

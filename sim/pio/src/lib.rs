@@ -153,6 +153,11 @@ impl Pio {
         }
     }
 
+    /// A running context's blocks that hold whole packets, and those that hold parts of one.
+    pub fn blocks_in_use(&self, context: SendContext) -> Option<(usize, usize)> {
+        self.rings[context].as_ref().map(|ring| (ring.level().used, ring.unfinished()))
+    }
+
     /// Halts every running context, without an error. The driver initialises them again after the freeze.
     pub fn freeze(&mut self, bus: &mut Bus) {
         for context in SendContext::all() {

@@ -136,6 +136,11 @@ impl Ring {
         Level { used: self.launched, size: self.blocks.len() }
     }
 
+    /// The blocks that have been stored to and make no whole packet yet.
+    pub(crate) fn unfinished(&self) -> usize {
+        self.blocks.iter().filter(|block| block.written != 0).count() - self.launched
+    }
+
     /// The depth is often no power of two, so this cannot be a mask.
     fn slot_after(&self, steps: usize) -> usize {
         let slot = self.oldest + steps;

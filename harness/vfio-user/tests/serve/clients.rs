@@ -4,7 +4,7 @@ use std::io::Write;
 use std::os::fd::AsFd;
 use std::thread;
 
-use hfi1_vfio_user::Notice::{Connected, Disconnected, Quiet};
+use hfi1_vfio_user::Notice::{Connected, Disconnected, Leaving, Quiet};
 
 use crate::raw::*;
 use crate::rig::*;
@@ -25,7 +25,10 @@ fn the_next_client_inherits_nothing() {
     second.perform(interrupt_on(0).into_iter().chain(dma_to(0)));
     let outcome = rig.stop();
     assert_eq!((signals(&eventfd), word_at(&ram, 0), outcome.dma_faults), (0, 0, 1));
-    assert_eq!(outcome.notices, [Connected(hfi(0)), Disconnected(hfi(0)), Connected(hfi(0))]);
+    assert_eq!(
+        outcome.notices,
+        [Connected(hfi(0)), Leaving(hfi(0)), Disconnected(hfi(0)), Connected(hfi(0))]
+    );
 }
 
 #[test]

@@ -62,6 +62,7 @@ macro_rules! registers {
                 stride: first!($($($stride,)?)? 8),
                 reset: first!($($reset,)? 0),
                 access: $access,
+                describe: |raw| format!("{:?}", <first!(type $($value,)? u64) as Value>::from_raw(raw)),
             },
         )*)*];
     };

@@ -8,6 +8,7 @@ use crate::fields::*;
 use crate::flags::*;
 use crate::{
     Access, Block, BusAddr, Engine, Flow, Instance, RcvContext, Register, RegisterInfo, SendContext, Slot,
+    Value,
 };
 
 const COUNTER: Access = ReadWrite;

@@ -3,6 +3,7 @@
 
 mod arbiter;
 mod checks;
+pub(crate) mod obstacle;
 mod stretch;
 mod tracing;
 

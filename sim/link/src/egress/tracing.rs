@@ -16,7 +16,7 @@ impl Egress {
 
     /// Asks the ledger bit by bit, so that the answer cannot differ from what it lets pass.
     #[cold]
-    fn affordable_blocks(&self, vl: Vl) -> u32 {
+    pub(crate) fn affordable_blocks(&self, vl: Vl) -> u32 {
         (0..u32::BITS - self.limits.total.leading_zeros()).rev().fold(0, |blocks, bit| {
             let more = blocks | 1 << bit;
             if self.ledger.affords(&self.limits, vl, more) { more } else { blocks }

@@ -1,0 +1,101 @@
+//! The commands that ask a running twin: `status`, `regs` and `trace set`.
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+use std::thread;
+use std::time::Duration;
+
+use hfi1_status::control::{Answer, Error, Folder, Request};
+
+use crate::failure::{Failure, print};
+
+const WATCH_INTERVAL: Duration = Duration::from_secs(1);
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
+
+#[derive(clap::Args)]
+struct Target {
+    /// The process number of the twin, if several are running
+    #[arg(long, value_name = "PID")]
+    twin: Option<u32>,
+}
+
+impl Target {
+    fn ask(&self, request: &Request) -> Result<Answer, Error> {
+        Folder::of_this_user()?.ask(self.twin, request)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        if matches!(error, Error::Ambiguous(_)) { Self::input(error) } else { Self::twin(error) }
+    }
+}
+
+fn text_of(answer: Answer, json: bool) -> Result<String, Failure> {
+    match answer {
+        Answer::Status(status) if json => serde_json::to_string(&status).map_err(Failure::twin),
+        Answer::Status(status) => Ok(status.to_string()),
+        Answer::Text(text) => Ok(text),
+        Answer::Refusal(reason) => Err(Failure::input(reason)),
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct StatusArgs {
+    /// Show it again every second, until the twin ends
+    #[arg(long)]
+    watch: bool,
+
+    /// Print it as one line of JSON
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    target: Target,
+}
+
+pub(crate) fn status(args: &StatusArgs) -> Result<ExitCode, Failure> {
+    let clear = if args.watch && !args.json && io::stdout().is_terminal() { CLEAR_SCREEN } else { "" };
+    print(format_args!("{clear}{}", text_of(args.target.ask(&Request::Status)?, args.json)?))?;
+    if args.watch {
+        thread::sleep(WATCH_INTERVAL);
+        while let Ok(answer) = args.target.ask(&Request::Status)
+            && writeln!(io::stdout(), "{clear}{}", text_of(answer, args.json)?).is_ok()
+        {
+            thread::sleep(WATCH_INTERVAL);
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+#[derive(clap::Args)]
+pub(crate) struct RegsArgs {
+    /// A register by the driver's name, or a glob; perhaps with an instance, as in SEND_CTXT_CTRL[143]
+    name: String,
+
+    /// Only this HFI
+    #[arg(long, value_name = "N")]
+    hfi: Option<usize>,
+
+    #[command(flatten)]
+    target: Target,
+}
+
+pub(crate) fn regs(args: &RegsArgs) -> Result<ExitCode, Failure> {
+    print(text_of(args.target.ask(&Request::Registers(args.name.clone(), args.hfi))?, false)?)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+#[derive(clap::Args)]
+pub(crate) struct SetTraceArgs {
+    /// The events, as for --trace. An empty list turns tracing off
+    events: String,
+
+    #[command(flatten)]
+    target: Target,
+}
+
+pub(crate) fn set_trace(args: &SetTraceArgs) -> Result<ExitCode, Failure> {
+    text_of(args.target.ask(&Request::Trace(args.events.clone()))?, false)?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,150 @@
+//! The socket on which a running twin takes requests: a line of JSON each way.
+//!
+//! It lies in a folder that only its user may enter, under the number of its process.
+
+use std::fs::{self, DirBuilder};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{env, process, thread};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::Status;
+
+const MAX_REQUEST_BYTES: u64 = 64 << 10;
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// What can be asked of a twin.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// Its status.
+    Status,
+    /// Some registers of one HFI, or of all.
+    Registers(String, Option<usize>),
+    /// To trace these events from now on.
+    Trace(String),
+}
+
+/// A twin's answer.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Answer {
+    /// Its status.
+    Status(Status),
+    /// Something to print.
+    Text(String),
+    /// What is wrong with the request.
+    Refusal(String),
+}
+
+/// Why there is no way to a twin.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each variant's message documents it")]
+pub enum Error {
+    #[error("{0:?} is not a folder that only you may enter; remove it, or set XDG_RUNTIME_DIR")]
+    NotPrivate(PathBuf),
+    #[error("cannot use {0:?}: {1}; set XDG_RUNTIME_DIR to a short path that you may write to")]
+    Folder(PathBuf, io::Error),
+    #[error("no twin of yours is running; start one with `hfi1-sim serve` or `hfi1-sim run`")]
+    NoTwin,
+    #[error("choose one of the running twins with --twin: {0}")]
+    Ambiguous(String),
+    #[error("the twin did not answer ({0}); it may have just ended, or be of another version")]
+    Silent(io::Error),
+}
+
+/// The folder of this user's control sockets.
+pub struct Folder(PathBuf);
+
+impl Folder {
+    /// Under `XDG_RUNTIME_DIR`, or else in `/tmp`.
+    pub fn of_this_user() -> Result<Self, Error> {
+        let parent = env::var_os("XDG_RUNTIME_DIR").filter(|path| !path.is_empty()).unwrap_or("/tmp".into());
+        Self::within(Path::new(&parent))
+    }
+
+    /// Makes it if it is missing.
+    pub fn within(parent: &Path) -> Result<Self, Error> {
+        let user = rustix::process::geteuid().as_raw();
+        let path = parent.join(format!("hfi1-sim-{user}"));
+        let made = DirBuilder::new().mode(0o700).recursive(true).create(&path);
+        match made.and_then(|()| fs::symlink_metadata(&path)) {
+            Ok(found) if found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0 => Ok(Self(path)),
+            Ok(_) => Err(Error::NotPrivate(path)),
+            Err(error) => Err(Error::Folder(path, error)),
+        }
+    }
+
+    /// Answers requests on a thread of its own, for as long as the process lives.
+    pub fn listen(
+        &self,
+        answer: impl Fn(Request) -> Option<Answer> + Send + 'static,
+    ) -> Result<Listening, Error> {
+        let path = self.0.join(process::id().to_string());
+        // Only a process that had this number before can have left it.
+        let _ = fs::remove_file(&path);
+        let listener = UnixListener::bind(&path).map_err(|error| Error::Folder(self.0.clone(), error))?;
+        thread::spawn(move || {
+            for client in listener.incoming().map_while(Result::ok) {
+                if let Some(answer) = receive(&client, MAX_REQUEST_BYTES).ok().and_then(&answer) {
+                    // A client that does not wait for its answer concerns nobody else.
+                    let _ = send(&client, &answer);
+                }
+            }
+        });
+        Ok(Listening(path))
+    }
+
+    /// Asks the twin in the process `twin`, or else the only one.
+    pub fn ask(&self, twin: Option<u32>, request: &Request) -> Result<Answer, Error> {
+        let files = fs::read_dir(&self.0).map_err(|error| Error::Folder(self.0.clone(), error))?;
+        let numbers = files.flatten().filter_map(|file| file.file_name().to_str()?.parse::<u32>().ok());
+        let mut running: Vec<_> =
+            numbers.filter_map(|number| Some((number, self.connect(number)?))).collect();
+        running.sort_by_key(|&(number, _)| number);
+        let all = running.iter().map(|(number, _)| number.to_string()).collect::<Vec<_>>().join(", ");
+        running.retain(|&(number, _)| twin.is_none_or(|twin| twin == number));
+        match &running[..] {
+            [(_, stream)] => {
+                send(stream, request).and_then(|()| receive(stream, u64::MAX)).map_err(Error::Silent)
+            }
+            _ if all.is_empty() => Err(Error::NoTwin),
+            _ => Err(Error::Ambiguous(all)),
+        }
+    }
+
+    /// Clears away the socket of a twin that was killed.
+    fn connect(&self, number: u32) -> Option<UnixStream> {
+        let path = self.0.join(number.to_string());
+        let refused = |error: &io::Error| {
+            if error.kind() == io::ErrorKind::ConnectionRefused {
+                let _ = fs::remove_file(&path);
+            }
+        };
+        UnixStream::connect(&path).inspect_err(refused).ok()
+    }
+}
+
+/// Removes the socket's file when dropped.
+pub struct Listening(PathBuf);
+
+impl Drop for Listening {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.0);
+    }
+}
+
+fn send(mut stream: &UnixStream, message: &impl Serialize) -> io::Result<()> {
+    stream.set_write_timeout(Some(PATIENCE))?;
+    stream.write_all((serde_json::to_string(message)? + "\n").as_bytes())
+}
+
+fn receive<T: DeserializeOwned>(stream: &UnixStream, limit: u64) -> io::Result<T> {
+    stream.set_read_timeout(Some(PATIENCE))?;
+    let mut line = String::new();
+    BufReader::new(stream.take(limit)).read_line(&mut line)?;
+    Ok(serde_json::from_str(&line)?)
+}

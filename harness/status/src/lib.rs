@@ -1,0 +1,12 @@
+//! A look into a running twin: what each part waits for, its registers, and the socket on which to ask.
+
+pub mod control;
+mod last_headers;
+mod registers;
+mod status;
+mod survey;
+mod text;
+
+pub use last_headers::LastHeaders;
+pub use registers::{UnknownRegister, show_registers};
+pub use status::Status;

@@ -1,0 +1,72 @@
+//! What `hfi1-sim status` shows. The names are the keys of its JSON.
+
+use serde::{Deserialize, Serialize};
+
+/// The state of a twin at one moment.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Status {
+    pub(crate) time_s: f64,
+    pub(crate) hfis: Vec<Hfi>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Hfi {
+    pub(crate) name: String,
+    pub(crate) port: String,
+    pub(crate) lid: u16,
+    pub(crate) frozen: bool,
+    pub(crate) link_credits: Vec<Lane>,
+    pub(crate) send_contexts: Vec<SendContext>,
+    pub(crate) engines: Vec<Engine>,
+    pub(crate) receive_contexts: Vec<ReceiveContext>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Lane {
+    pub(crate) vl: u8,
+    pub(crate) free_blocks: u32,
+}
+
+/// What contexts and engines have in common.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Activity {
+    pub(crate) number: usize,
+    /// `None` if it has nothing to do.
+    pub(crate) waits_for: Option<String>,
+    pub(crate) last_header: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SendContext {
+    #[serde(flatten)]
+    pub(crate) activity: Activity,
+    pub(crate) credits: usize,
+    pub(crate) free_credits: usize,
+    /// Freed, but not yet in the credit word.
+    pub(crate) unreported_credits: u64,
+    pub(crate) threshold: u64,
+    pub(crate) credit_interrupt: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Ring {
+    pub(crate) head: usize,
+    pub(crate) tail: usize,
+    pub(crate) entries: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Engine {
+    #[serde(flatten)]
+    pub(crate) activity: Activity,
+    pub(crate) descriptors: Ring,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct ReceiveContext {
+    #[serde(flatten)]
+    pub(crate) activity: Activity,
+    pub(crate) headers: Ring,
+    pub(crate) eager_buffers: Ring,
+    pub(crate) overflows: u64,
+}

@@ -1,0 +1,43 @@
+//! What keeps a sender's oldest packet from leaving, for whoever looks at a running chip.
+
+use hfi1_csr::reg::{SEND_CTRL, SEND_HIGH_PRIORITY_LIST, SEND_LOW_PRIORITY_LIST};
+use hfi1_csr::{Instance, RegisterFile, Sender, Slot};
+use hfi1_trace::LogicalState;
+use hfi1_wire::Vl;
+
+use super::Egress;
+
+/// Why a packet that has reached the port is still there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    /// There is no link.
+    LinkDown,
+    /// `SEND_CTRL` does not enable sending.
+    SendingOff,
+    /// Its VL has fewer than so many link credits.
+    LinkCredits(Vl, u32),
+    /// The arbiter is on, and neither of its lists gives this VL a turn.
+    NoWeight(Vl),
+    /// Only other packets.
+    Traffic,
+}
+
+impl Egress {
+    pub(crate) fn obstacle(&self, regs: &RegisterFile, sender: Sender) -> Option<Obstacle> {
+        let (packet, _) = self.queues[sender].front()?;
+        let (vl, control) = (packet.vl(), regs.get(SEND_CTRL, ()));
+        let mut entries = Slot::all().flat_map(|slot| {
+            [SEND_LOW_PRIORITY_LIST, SEND_HIGH_PRIORITY_LIST].map(|list| regs.get(list, slot))
+        });
+        let has_turn = vl == Vl::MANAGEMENT
+            || !control.arbiter()
+            || entries.any(|entry| entry.vl() == vl.into_bits() && entry.blocks() != 0);
+        Some(match () {
+            () if self.state == LogicalState::Down => Obstacle::LinkDown,
+            () if !control.enable() => Obstacle::SendingOff,
+            () if !self.affords(packet) => Obstacle::LinkCredits(vl, packet.credits()),
+            () if !has_turn => Obstacle::NoWeight(vl),
+            () => Obstacle::Traffic,
+        })
+    }
+}

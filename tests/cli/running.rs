@@ -1,0 +1,75 @@
+//! The commands that ask a running twin.
+
+use std::path::Path;
+use std::process::{Child, Stdio};
+use std::time::Duration;
+use std::{fs, thread};
+
+use crate::{command, hfi1_sim};
+
+struct Twin(Child);
+
+impl Twin {
+    fn start(folder: &Path, arguments: &str) -> Self {
+        let twin =
+            Self(command(folder, arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+        let answers = || hfi1_sim(folder, &format!("status --twin {}", twin.0.id())).0 == 0;
+        assert!((0..600).any(|_| answers() || {
+            thread::sleep(Duration::from_millis(50));
+            false
+        }));
+        twin
+    }
+}
+
+impl Drop for Twin {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+#[test]
+fn status_and_regs_find_the_one_twin_and_ask_which_of_several() {
+    let folder = tempfile::tempdir().unwrap();
+    let ask = |arguments: &str| hfi1_sim(folder.path(), arguments);
+    assert!(ask("status").2.contains("no twin of yours is running"));
+
+    let first = Twin::start(folder.path(), "serve --socket a --socket b");
+    assert!(ask("status").1.contains("hfi1_1: LID 0, the port is Down: no driver"));
+    let status: serde_json::Value = serde_json::from_str(&ask("status --json").1).unwrap();
+    assert_eq!(status["hfis"][1]["name"], "hfi1_1");
+    assert!(
+        ask("regs cce_dc_ctrl --hfi 1")
+            .1
+            .ends_with("\n  hfi1_1 CCE_DC_CTRL at 0xb8 = 0x0000000000000001  reset: true\n")
+    );
+    for wrong in ["regs cce_dc_ctrl --hfi 2", "regs nonsense", "trace set nonsense"] {
+        assert_eq!(ask(wrong).0, 2, "{wrong}");
+    }
+
+    let second = Twin::start(folder.path(), "serve --socket c");
+    let (code, _, message) = ask("status");
+    assert!(
+        code == 2 && [&first, &second].iter().all(|twin| message.contains(&twin.0.id().to_string())),
+        "{message}"
+    );
+    drop(first);
+    assert!(!ask("status").1.contains("hfi1_1"), "the killed twin is forgotten");
+    assert_eq!(ask("status").0, 0);
+}
+
+#[test]
+fn the_traced_events_can_be_changed_while_the_twin_runs() {
+    let folder = tempfile::tempdir().unwrap();
+    let _twin = Twin::start(folder.path(), "serve --socket a --socket b --sm none --out . --trace link");
+    let run_and_count = |events: &str| {
+        assert_eq!(hfi1_sim(folder.path(), "scenario first-packet --socket a --socket b").0, 0);
+        assert_eq!(hfi1_sim(folder.path(), &format!("trace set {events}")).0, 0);
+        let trace = fs::read_to_string(folder.path().join("device.trace")).unwrap();
+        ["logical Active", "input_ibhdr"].map(|text| trace.matches(text).count())
+    };
+    assert_eq!(run_and_count("input_ibhdr"), [2, 0]);
+    let [links, headers] = run_and_count("");
+    assert!(links == 2 && headers > 0, "{links} {headers}");
+}
