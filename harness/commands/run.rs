@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use hfi1_guest::{Job, ModuleParameter, PackageName};
+use hfi1_guest::{EventGlob, Ftrace, Job, ModuleParameter, PackageName};
+use hfi1_model::EventKind;
 
 use crate::failure::Failure;
 use crate::machine::{Machine, SourceArgs};
@@ -54,6 +55,11 @@ pub(crate) struct Args {
     #[arg(long)]
     iommu: bool,
 
+    /// Guest kernel events to collect into guest.trace under --out: comma-separated globs, with or without
+    /// `subsystem:`, and the groups of --trace
+    #[arg(long, value_name = "EVENTS", value_parser = kernel_events)]
+    ftrace: Vec<KernelEvents>,
+
     #[command(flatten)]
     model: ModelArgs,
 
@@ -74,18 +80,49 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
     seconds.map(Duration::from_secs_f64).ok_or("give a number of seconds above 0 and below a year")
 }
 
+#[derive(Clone)]
+struct KernelEvents(Vec<EventGlob>);
+
+/// A group of `--trace` stands for the kernel events that it mirrors, so that one list serves both options.
+fn kernel_events(list: &str) -> Result<KernelEvents, hfi1_guest::Error> {
+    let mut words = Vec::new();
+    for word in list.split(',').map(str::trim).filter(|word| !word.is_empty()) {
+        let group = EventKind::ALL.iter().filter(|kind| word.eq_ignore_ascii_case(kind.group()));
+        let mirrored: Vec<_> =
+            group.map(|kind| kind.name()).filter(|name| hfi1_diff::is_mirrored(name)).collect();
+        words.extend(if mirrored.is_empty() { vec![word] } else { mirrored });
+    }
+    if words.is_empty() {
+        return Err(hfi1_guest::Error::EventSyntax(list.to_owned()));
+    }
+    words.into_iter().map(str::parse).collect::<Result<_, _>>().map(KernelEvents)
+}
+
+impl Args {
+    fn ftrace(&self) -> Result<Option<Ftrace>, Failure> {
+        let events: Vec<_> = self.ftrace.iter().flat_map(|list| list.0.clone()).collect();
+        match &self.results.out {
+            _ if events.is_empty() => Ok(None),
+            Some(folder) => Ok(Some(Ftrace { events, file: folder.join("guest.trace") })),
+            None => Err(Failure::input("--ftrace needs a folder for guest.trace; add --out DIR")),
+        }
+    }
+}
+
 pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
     let job = match &args.script {
         Some(path) => Job::Script(read_script(path)?),
         None if args.command.is_empty() => Job::Shell,
         None => Job::Command(args.command.clone()),
     };
+    let ftrace = args.ftrace()?;
     let nodes = usize::from(args.nodes);
     let hfis = args.hfis.map_or(if nodes == 1 { 2 } else { 1 }, usize::from);
     let mut machine =
         Machine::new(args.model.setup(nodes * hfis)?, nodes, args.model.slots(), &args.results, job)?;
     machine.run.module_parameters.clone_from(&args.module_parameters);
     machine.run.shares.clone_from(&args.shares);
+    machine.run.ftrace = ftrace;
     machine.run.iommu = args.iommu;
     machine.run.timeout = args.timeout;
     machine.boot(&args.sources, &args.packages).map(ExitCode::from)

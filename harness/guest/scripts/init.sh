@@ -15,15 +15,27 @@ report() {
     echo "$*" >&3
 }
 
-# The host stops QEMU on this report. Process 1 must not exit meanwhile, or the kernel panics.
+# Process 1 must not exit, or the kernel panics.
+await_the_end() {
+    while true; do sleep 60; done
+}
+
+# The host stops QEMU on this report.
 fail() {
     report failed "$@"
-    while true; do sleep 60; done
+    await_the_end
 }
 
 # must COMMAND...: fails the boot in the command's own words.
 must() {
     complaint=$("$@" 2>&1) || fail $complaint
+}
+
+# relay STREAM if|of: each has its own name, to be killed by us and not by `killall dd`.
+relay() {
+    find_port "$1"
+    cp /usr/bin/dd "$state/$1-relay"
+    "$state/$1-relay" bs=32K "$2=$port" 2> "$state/$1.count"
 }
 
 install_executable() {
@@ -60,6 +72,7 @@ ulimit -l unlimited
 
 . $state/job/settings.sh
 hostname "$node"
+. $state/job/ftrace.sh
 . $state/job/load-driver.sh
 . $state/job/join-nodes.sh
 . $state/job/run-job.sh

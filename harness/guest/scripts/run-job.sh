@@ -1,14 +1,7 @@
 # Runs the job, delivers all its output and powers off. Sourced by init.sh.
 #
 # A virtio port can be opened only once, which would break `> /dev/stderr`. So the job gets pipes, and dd
-# relays them and counts the bytes. Each relay has its own name, to be killed by us and not by `killall dd`.
-
-# relay STREAM if|of
-relay() {
-    find_port "$1"
-    cp /usr/bin/dd "$state/$1-relay"
-    "$state/$1-relay" bs=32K "$2=$port" 2> "$state/$1.count"
-}
+# relays them and counts the bytes.
 
 # A relay that was killed leaves no count.
 bytes_sent() {
@@ -33,6 +26,8 @@ while read -r request; do
     case $request in
         close-stdout) killall stdout-relay ;;
         close-stderr) killall stderr-relay ;;
+        end-trace) await_short_backlog; end_ftrace ;;
+        cut-trace) end_ftrace ;;
         power-off) poweroff -f -n ;;
     esac
 done <&3 &
@@ -43,4 +38,4 @@ exec 2> /dev/null
 exec < <(relay stdin if)
 { run_job 5>&1 | relay stderr of 4>&-; } 4>&1 | relay stdout of
 report sent "$(bytes_sent stdout)" "$(bytes_sent stderr)"
-while true; do sleep 60; done
+await_the_end

@@ -12,7 +12,7 @@ use std::time::Instant;
 use crate::error::{Error, IoContext, Result};
 use crate::process::{Interrupt, POLL_INTERVAL};
 use crate::session::POWER_OFF_LIMIT;
-use crate::{Job, Outcome, Run};
+use crate::{Ftrace, Job, Outcome, Run};
 
 /// The job of every guest but the first. `join-nodes.sh` prepares it.
 const SERVE_FIRST: &str = "exec /usr/sbin/sshd -i -e 0<> /dev/n0 >&0 2> /dev/kmsg";
@@ -62,6 +62,10 @@ pub(crate) fn run(
             job: Job::Script(SERVE_FIRST.into()),
             timeout: None,
             console_log: run.console_log.as_ref().map(|log| log.with_extension(format!("{name}.log"))),
+            ftrace: run
+                .ftrace
+                .clone()
+                .map(|ftrace| Ftrace { file: ftrace.file.with_extension(format!("{name}.trace")), ..ftrace }),
             ..run.clone()
         };
         others.push(Node { name, run, lines: vec![(first.name, far)], interrupt: stop_others.clone() });
@@ -91,7 +95,10 @@ pub(crate) fn run(
 fn combine(ending: Result<Outcome>, node: NodeName, other: Result<Outcome>) -> Result<Outcome> {
     let blame = |cause| Err(Error::OnNode { node: node.to_string(), cause: Box::new(cause) });
     match (ending, other) {
-        (ending @ (Ok(Outcome::KernelFault { .. }) | Err(Error::Interrupted)), _) => ending,
+        (
+            ending @ (Ok(Outcome::KernelFault { .. }) | Err(Error::Interrupted | Error::UnknownEvent { .. })),
+            _,
+        ) => ending,
         (_, Ok(Outcome::KernelFault { headline })) => {
             Ok(Outcome::KernelFault { headline: format!("{node}: {headline}") })
         }

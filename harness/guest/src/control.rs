@@ -7,6 +7,11 @@ pub(crate) enum Report {
     Stage(String),
     /// The boot cannot go on.
     Failed(String),
+    /// The boot cannot go on, because a word matches none of these kernel events.
+    UnknownEvent {
+        word: String,
+        known: Vec<String>,
+    },
     Started,
     Exited(u8),
     /// The job's output has ended, after this many bytes on standard output and standard error.
@@ -19,6 +24,10 @@ impl Report {
         match word {
             "stage" => Some(Self::Stage(rest.to_owned())),
             "failed" => Some(Self::Failed(rest.to_owned())),
+            "unknown-event" => {
+                let mut words = rest.split(' ').map(String::from);
+                Some(Self::UnknownEvent { word: words.next()?, known: words.collect() })
+            }
             "started" => Some(Self::Started),
             "exited" => rest.parse().ok().map(Self::Exited),
             "sent" => {
@@ -37,6 +46,10 @@ pub(crate) enum Request {
     CloseStdout,
     /// The same for standard error.
     CloseStderr,
+    /// The job has ended, and so should the kernel's trace once it has been read.
+    EndTrace,
+    /// The job's time is up, so the kernel's trace ends now.
+    CutTrace,
     /// All the output has arrived. Until then, some may be waiting in the guest's memory.
     PowerOff,
 }
@@ -46,6 +59,8 @@ impl Request {
         match self {
             Self::CloseStdout => "close-stdout\n",
             Self::CloseStderr => "close-stderr\n",
+            Self::EndTrace => "end-trace\n",
+            Self::CutTrace => "cut-trace\n",
             Self::PowerOff => "power-off\n",
         }
     }

@@ -32,6 +32,17 @@ pub enum Error {
     #[error("the kernel refused a module parameter ({0}); `modinfo hfi1` in a guest gives each one's type")]
     RefusedParameter(String),
 
+    #[error(
+        "{0:?} names no kernel event; write EVENT or SUBSYSTEM:EVENT, in letters, digits, '_', '-', '*' and '?'"
+    )]
+    EventSyntax(String),
+
+    #[error(
+        "no event of the guest's kernel matches {word:?}; the nearest are {nearest}, \
+         and a module that is not loaded is found by MODULE:EVENT"
+    )]
+    UnknownEvent { word: String, nearest: String },
+
     #[error("{0:?} is not a mirror; give the URI of a Debian archive as apt's sources do, without spaces")]
     Mirror(String),
 
@@ -115,6 +126,8 @@ impl Error {
             | Self::ParameterSyntax(_)
             | Self::UnknownParameter { .. }
             | Self::RefusedParameter(_)
+            | Self::EventSyntax(_)
+            | Self::UnknownEvent { .. }
             | Self::Mirror(_)
             | Self::Share { .. }
             | Self::SocketPath(_)

@@ -106,7 +106,7 @@ impl Guest {
             lines,
         };
         let (qemu, ports) = launch.start()?;
-        let session = Session::new(qemu, ports, &run.job, stdout, stderr, &interrupt)?;
+        let session = Session::new(qemu, ports, &run, stdout, stderr, &interrupt)?;
         let ending = session.run(&run, name, terminal.as_ref());
         self.interrupt.check()?;
         judge(

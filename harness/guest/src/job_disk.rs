@@ -11,10 +11,11 @@ use crate::error::{Error, IoContext, Result};
 use crate::qemu::share_tag;
 use crate::session::PORT_WAIT;
 use crate::terminal::Terminal;
-use crate::{Job, PortGoal, Run, files};
+use crate::{EventGlob, Job, PortGoal, Run, files};
 
-const SCRIPTS: [(&str, &str); 5] = [
+const SCRIPTS: [(&str, &str); 6] = [
     ("init.sh", include_str!("../scripts/init.sh")),
+    ("ftrace.sh", include_str!("../scripts/ftrace.sh")),
     ("load-driver.sh", include_str!("../scripts/load-driver.sh")),
     ("join-nodes.sh", include_str!("../scripts/join-nodes.sh")),
     ("on", include_str!("../scripts/on.sh")),
@@ -37,6 +38,9 @@ pub(crate) fn build(
     }
     files::write(tree.join("settings.sh"), settings(run, node, shares, terminal)?)?;
     files::write(tree.join("job.sh"), job_script(&run.job, terminal)?)?;
+    if let Some(ftrace) = &run.ftrace {
+        files::write(tree.join("wanted-events.sh"), wanted_events(&ftrace.events)?)?;
+    }
     for (index, executable) in run.executables.iter().enumerate() {
         let copy = tree.join(executable_name(index));
         files::copy(&executable.host, &copy)?;
@@ -97,6 +101,16 @@ fn settings(run: &Run, node: NodeName, shares: &[PathBuf], terminal: Option<&Ter
     }
     for (index, share) in shares.iter().enumerate() {
         script.line("mount_share ", &[share_tag(index).as_ref(), share.as_os_str()])?;
+    }
+    Ok(script.0)
+}
+
+fn wanted_events(globs: &[EventGlob]) -> Result<Vec<u8>> {
+    let mut script = Script::default();
+    for glob in globs {
+        let mut words = vec![glob.to_string(), glob.expression()];
+        words.extend(glob.likely_modules().map(String::from));
+        script.line("want_events ", &words)?;
     }
     Ok(script.0)
 }

@@ -21,6 +21,7 @@ mod control;
 mod debian;
 mod error;
 mod files;
+mod ftrace;
 mod guest;
 mod job_disk;
 mod kernel_log;
@@ -35,6 +36,7 @@ mod session;
 mod terminal;
 
 pub use error::Error;
+pub use ftrace::{EventGlob, Ftrace};
 pub use guest::{Guest, Setup};
 pub use names::{KernelName, ModuleParameter, PackageName};
 pub use outcome::Outcome;

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::ModuleParameter;
+use crate::{Ftrace, ModuleParameter};
 
 /// One boot of a guest, or of several.
 #[derive(Clone, Debug)]
@@ -32,6 +32,8 @@ pub struct Run {
     /// Where the kernel's messages go as they are printed. Its folder must exist. Further guests put
     /// their names before the extension.
     pub console_log: Option<PathBuf>,
+    /// The kernel's events to collect.
+    pub ftrace: Option<Ftrace>,
 }
 
 impl Run {
@@ -49,6 +51,7 @@ impl Run {
             iommu: false,
             timeout: None,
             console_log: None,
+            ftrace: None,
         }
     }
 

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use crate::cluster::NodeName;
 use crate::control::{Report, Request};
 use crate::error::{Error, IoContext, Result};
+use crate::ftrace::{self, Collector};
 use crate::process::{self, Child, Interrupt, POLL_INTERVAL};
 use crate::progress::Step;
 use crate::qemu::Ports;
@@ -23,6 +24,8 @@ const BOOT_LIMIT_PER_HFI: Duration = Duration::from_secs(60);
 pub(crate) const POWER_OFF_LIMIT: Duration = Duration::from_secs(60);
 /// How long a stalled reader can hold up a run that has timed out.
 const LAST_OUTPUT_LIMIT: Duration = Duration::from_secs(2);
+/// How long a run that has timed out waits for the kernel's events so far.
+const LAST_EVENTS_LIMIT: Duration = Duration::from_secs(5);
 
 pub(crate) struct Session<'a> {
     qemu: Child,
@@ -34,6 +37,7 @@ pub(crate) struct Session<'a> {
     outputs: [Output; 2],
     /// The request that closes each of them, until it has been sent.
     unsent_closes: [Option<Request>; 2],
+    collector: Option<Collector>,
     interrupt: &'a Interrupt,
 }
 
@@ -47,13 +51,13 @@ impl<'a> Session<'a> {
     pub(crate) fn new(
         qemu: Child,
         ports: Ports,
-        job: &Job,
+        run: &Run,
         stdout: impl Write + Send + 'static,
         stderr: impl Write + Send + 'static,
         interrupt: &'a Interrupt,
     ) -> Result<Self> {
         let stdin = ports.stdin.try_clone().trying_to("duplicate a socket")?;
-        match job {
+        match run.job {
             Job::Shell => relay::feed(io::stdin(), stdin),
             Job::Script(_) | Job::Command(_) => relay::feed(io::empty(), stdin),
         }
@@ -64,6 +68,11 @@ impl<'a> Session<'a> {
             _stdin: ports.stdin,
             outputs: [Output::start(ports.stdout, stdout), Output::start(ports.stderr, stderr)],
             unsent_closes: [Some(Request::CloseStdout), Some(Request::CloseStderr)],
+            collector: run
+                .ftrace
+                .as_ref()
+                .map(|ftrace| Collector::start(ports.ftrace, &ftrace.file))
+                .transpose()?,
             interrupt,
         })
     }
@@ -73,13 +82,15 @@ impl<'a> Session<'a> {
         self.boot(node, (BOOT_LIMIT + BOOT_LIMIT_PER_HFI * run.hfis as u32) * run.nodes())?;
         let _raw_mode = terminal.map(Terminal::make_raw).transpose()?;
         let ending = self.await_job(run.timeout).and_then(|outcome| {
-            if let Outcome::Exited(code) = outcome {
-                self.power_off(code)?;
+            match outcome {
+                Outcome::Exited(code) => self.power_off(code)?,
+                Outcome::TimedOut | Outcome::KernelFault { .. } => self.cut_trace()?,
             }
             Ok(outcome)
         });
 
         drop(self.qemu);
+        let collected = self.collector.map_or(Ok(()), Collector::finish);
         let (start, timed_out) = (Instant::now(), matches!(ending, Ok(Outcome::TimedOut)));
         while !self.outputs.iter().all(Output::is_finished) {
             self.interrupt.check()?;
@@ -88,7 +99,7 @@ impl<'a> Session<'a> {
             }
             thread::sleep(POLL_INTERVAL);
         }
-        ending
+        ending.and_then(|outcome| collected.map(|()| outcome))
     }
 
     fn boot(&mut self, node: NodeName, limit: Duration) -> Result<()> {
@@ -99,6 +110,9 @@ impl<'a> Session<'a> {
             match self.next_event()? {
                 Event::Report(Report::Started) => return Ok(()),
                 Event::Report(Report::Failed(reason)) => return Err(Error::Boot(reason)),
+                Event::Report(Report::UnknownEvent { word, known }) => {
+                    return Err(ftrace::unknown_event(word, &known));
+                }
                 Event::Report(Report::Stage(next)) => {
                     step.iter().for_each(|step| step.say(&next));
                     stage = next;
@@ -123,7 +137,7 @@ impl<'a> Session<'a> {
     }
 
     fn power_off(&mut self, code: u8) -> Result<()> {
-        let mut awaited_bytes = None;
+        let (mut awaited_bytes, mut awaiting_events, mut events) = (None, false, 0);
         let mut start = Instant::now();
         while start.elapsed() < POWER_OFF_LIMIT {
             match self.next_event()? {
@@ -132,7 +146,23 @@ impl<'a> Session<'a> {
                 Event::Report(_) | Event::Quiet => {}
             }
             if awaited_bytes.take_if(|bytes| self.has_delivered(*bytes)).is_some() {
+                awaiting_events = true;
+                if self.collector.is_some() {
+                    self.send(Request::EndTrace);
+                }
+            }
+            if awaiting_events && self.has_all_events() {
+                awaiting_events = false;
                 self.send(Request::PowerOff);
+            }
+            // The backlog of events is finite, but may take long to read.
+            if let Some(lines) = self
+                .collector
+                .as_ref()
+                .map(Collector::lines)
+                .filter(|&lines| awaiting_events && lines > events)
+            {
+                (events, start) = (lines, Instant::now());
             }
             // A slow reader, such as a pager, is not the guest's fault.
             if self.outputs.iter().any(Output::is_waiting_for_writer) {
@@ -140,6 +170,21 @@ impl<'a> Session<'a> {
             }
         }
         Err(Error::PowerOff { code })
+    }
+
+    fn cut_trace(&mut self) -> Result<()> {
+        if self.collector.is_some() {
+            self.send(Request::CutTrace);
+        }
+        let start = Instant::now();
+        while !self.has_all_events() && start.elapsed() < LAST_EVENTS_LIMIT {
+            self.next_event()?;
+        }
+        Ok(())
+    }
+
+    fn has_all_events(&self) -> bool {
+        self.collector.as_ref().is_none_or(Collector::is_finished)
     }
 
     fn has_delivered(&self, bytes: [u64; 2]) -> bool {

@@ -4,6 +4,8 @@ use std::fmt::{self, Display, Formatter};
 
 use hfi1_wire::{Bth, Extension, Header16, Headers, Kdeth, LinkHeader, NextHeader, Opcode, array_at};
 
+const CNP: Opcode = Opcode(0x80);
+
 /// Writes `headers`. A 9B packet is tagged with `tag`.
 pub(crate) fn write(f: &mut Formatter<'_>, tag: impl Display, headers: &Headers) -> fmt::Result {
     let (sc, dlid, slid) = (headers.sc, headers.dlid(), headers.slid());
@@ -51,7 +53,9 @@ pub(crate) fn write(f: &mut Formatter<'_>, tag: impl Display, headers: &Headers)
                 );
             }
             operation(f, bth)?;
-            sequence(f, bth, extension_bytes)?;
+            // `__get_16b_hdr_len` takes off 8 bytes too many, in a `u8`, unless its table lacks the opcode.
+            let in_table = bth.opcode().extension().is_some() && bth.opcode() != CNP;
+            sequence(f, bth, if in_table { (extension_bytes + 256 - 8) % 256 } else { 0 })?;
         }
     }
     fields.extension(f, bth.opcode())

@@ -45,6 +45,7 @@ pub(crate) struct Ports {
     pub(crate) stdin: UnixStream,
     pub(crate) stdout: UnixStream,
     pub(crate) stderr: UnixStream,
+    pub(crate) ftrace: UnixStream,
 }
 
 /// The name by which the guest mounts a shared folder.
@@ -78,7 +79,7 @@ impl Launch<'_> {
 
         line.add_console(self.console_log);
         line.command
-            .args(["-device", &format!("virtio-serial-pci,id=ports,max_ports={}", 5 + self.lines.len())]);
+            .args(["-device", &format!("virtio-serial-pci,id=ports,max_ports={}", 6 + self.lines.len())]);
         for (far_end, socket) in self.lines {
             line.attach_port(&far_end.to_string(), socket);
         }
@@ -87,6 +88,7 @@ impl Launch<'_> {
             stdin: line.add_port("stdin")?,
             stdout: line.add_port("stdout")?,
             stderr: line.add_port("stderr")?,
+            ftrace: line.add_port("ftrace")?,
         };
         line.command.preserved_fds(line.inherited).stdout(Stdio::null());
         Ok((Child::spawn(line.command)?, ports))

@@ -1,0 +1,120 @@
+//! What must be equal for two events to pair, reduced to a hash.
+
+use std::collections::{BTreeSet, HashMap};
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use crate::Shared;
+use crate::fields::Field;
+use crate::hfis::Scores;
+use crate::mirror::{self, Mirror};
+use crate::report::Report;
+use crate::trace::{Owner, Record, Side};
+
+/// Each set of unknown fields costs a key for each kernel event. The twin has two or three for an event.
+const MAX_UNKNOWN_SETS: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Key(u64);
+
+impl Key {
+    pub(crate) fn of(value: impl Hash) -> Self {
+        let mut hasher = DefaultHasher::new();
+        value.hash(&mut hasher);
+        Self(hasher.finish())
+    }
+
+    fn without(fields: &[Field], unknown: &[&str]) -> Self {
+        let mut hasher = DefaultHasher::new();
+        unknown.hash(&mut hasher);
+        fields
+            .iter()
+            .filter(|field| !unknown.contains(&field.name))
+            .for_each(|field| field.hash(&mut hasher));
+        Self(hasher.finish())
+    }
+}
+
+/// Both sides of an event, with their keys.
+pub(crate) struct Keyed<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) mirror: Mirror,
+    pub(crate) device: Vec<(&'a Record, Key)>,
+    /// Each has a key for every set of fields that some event of the device does not know.
+    pub(crate) guest: Vec<(&'a Record, Vec<Key>)>,
+}
+
+impl<'a> Keyed<'a> {
+    pub(crate) fn new(Shared { name, mirror, device, guest }: Shared<'a>, report: &mut Report) -> Self {
+        let (mut unknown_sets, mut added, mut excuses) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+        let key_device = |record: &'a Record| {
+            let (mut fields, own) = mirror.format.split(&record.text);
+            added.extend(fields.drain(own..).map(|field| field.name));
+            excuses.extend(mirror.excuse(&mut fields));
+            let unknown: Vec<_> =
+                fields.iter().filter(|field| field.is_unknown()).map(|field| field.name).collect();
+            let key = Key::without(&fields, &unknown);
+            if !unknown_sets.contains(&unknown) && unknown_sets.len() < MAX_UNKNOWN_SETS {
+                unknown_sets.push(unknown);
+            }
+            (record, key)
+        };
+        let device = device.iter().map(key_device).collect();
+        // A partner that knows more is the better one.
+        unknown_sets.sort_by_key(Vec::len);
+
+        let unknown: BTreeSet<_> = unknown_sets.iter().flatten().copied().collect();
+        let list = |names: BTreeSet<&str>| Vec::from_iter(names).join(", ");
+        if !unknown.is_empty() {
+            report.leave_out(
+                name,
+                format!("{}, where the twin prints ?: only the kernel knows", list(unknown)),
+            );
+        }
+        if !added.is_empty() {
+            report.leave_out(name, format!("{}: the kernel does not print this", list(added)));
+        }
+        excuses.into_iter().for_each(|excuse| report.leave_out(name, excuse));
+        let visible = mirror.visible(guest);
+        report.leave_out_events(name, guest.len() - visible.len(), mirror::NESTED);
+
+        let key_guest = |record| {
+            let fields = compared_fields(&mirror, Side::Guest, record);
+            (record, unknown_sets.iter().map(|unknown| Key::without(&fields, unknown)).collect())
+        };
+        let guest = visible.into_iter().map(key_guest).collect();
+        Self { name, mirror, device, guest }
+    }
+
+    /// Counts the events that would pair, for each PCI address and each HFI.
+    pub(crate) fn score(&self, scores: &mut Scores<'a>) {
+        let device = tally(self.device.iter().map(|&(record, key)| (record, key)));
+        let guest =
+            tally(self.guest.iter().flat_map(|(record, keys)| keys.iter().map(|&key| (*record, key))));
+        for (address, kernels) in &guest {
+            for (hfi, twins) in &device {
+                let common = kernels.iter().filter_map(|(key, count)| Some(count.min(twins.get(key)?)));
+                scores.add(address, hfi, common.sum());
+            }
+        }
+    }
+}
+
+/// The fields of a record that take part, unknown ones included.
+pub(crate) fn compared_fields<'a>(mirror: &Mirror, side: Side, record: &'a Record) -> Vec<Field<'a>> {
+    let (mut fields, own) = mirror.format.split(&record.text);
+    if side == Side::Device {
+        fields.truncate(own);
+    }
+    mirror.excuse(&mut fields);
+    fields
+}
+
+fn tally<'a>(keyed: impl Iterator<Item = (&'a Record, Key)>) -> HashMap<&'a Owner, HashMap<Key, usize>> {
+    let mut counts = HashMap::<_, HashMap<_, _>>::new();
+    for (record, key) in keyed {
+        if let Some(owner) = record.owner.as_deref() {
+            *counts.entry(owner).or_default().entry(key).or_default() += 1;
+        }
+    }
+    counts
+}

@@ -1,0 +1,156 @@
+//! The kernel events that the twin mirrors, and where the kernel's text says what a device cannot see.
+
+use std::collections::HashMap;
+
+use crate::fields::{self, Field, Format};
+use crate::trace::{Owner, Record};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Method {
+    /// Each event has a partner.
+    Each,
+    /// Running totals of freed blocks.
+    Credits,
+    /// Totals of steered packets.
+    Histogram,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Quirk {
+    None,
+    Headers,
+    Descriptor,
+    PerProcess,
+    Nested,
+}
+
+pub(crate) struct Mirror {
+    pub(crate) method: Method,
+    pub(crate) format: Format,
+    quirk: Quirk,
+}
+
+const FIRST_GENERATION: &str = "gen and bits 3:2 of d1, on first descriptors: the kernel prints its own \
+                                mapping type there, which it replaces before the device can see it";
+const SHORT_16B_COPY: &str = "the last 8 bytes of a 16B packet's extension headers: the kernel does not record \
+                              them, and prints whatever follows in its buffer";
+pub(crate) const NESTED: &str = "calls made while another waiter keeps the interrupt on write no register";
+
+/// `SEND_CTXT_CREDIT_CTRL_CREDIT_INTR_SMASK`
+const CREDIT_INTERRUPT: u64 = 1 << 17;
+/// `SDMA_DESC1_GENERATION_SMASK`
+const GENERATION: u64 = 0b11 << 2;
+
+impl Mirror {
+    pub(crate) fn known(event: &str) -> Option<Self> {
+        let each = |format, quirk| Self { method: Method::Each, format: Format::new(format), quirk };
+        Some(match event {
+            "hfi1_uctxtdata" => each(
+                "ctxt {ctxt}:{subctxt} cred:{cred}, credaddr:{credaddr}, piobase:{piobase}, \
+                 rcvhdr_cnt:{rcvhdr_cnt}, rcvbase:{rcvbase}, rcvegrc:{rcvegrc}, rcvegrb:{rcvegrb}, \
+                 subctxt_cnt:{subctxt_cnt}",
+                Quirk::PerProcess,
+            ),
+            "hfi1_ctxt_info" => each(
+                "ctxt {ctxt}:{subctxt} egrtids:{egrtids}, egr_size:{egr_size}, hdrq_cnt:{hdrq_cnt}, \
+                 hdrq_size:{hdrq_size}, sdma_ring_size:{sdma_ring_size}",
+                Quirk::PerProcess,
+            ),
+            "ctxt_rsm_hist" => Self { method: Method::Histogram, ..each("", Quirk::None) },
+            "pio_output_ibhdr" | "ack_output_ibhdr" | "sdma_output_ibhdr" | "input_ibhdr" => {
+                each("", Quirk::Headers)
+            }
+            "hfi1_piofree" => Self {
+                method: Method::Credits,
+                ..each("ctxt {sw_index}({hw_context}) extra {extra}", Quirk::None)
+            },
+            "hfi1_wantpiointr" => {
+                each("ctxt {sw_index}({hw_context}) on {on} credit_ctrl {credit_ctrl}", Quirk::Nested)
+            }
+            "hfi1_sdma_descriptor" => each(
+                "SDE({engine}) flags:{flags} addr:{addr} gen:{gen} len:{len} d0:{d0} d1:{d1} to {pointer},{slot}",
+                Quirk::Descriptor,
+            ),
+            "ib_mad_recv_done_handler" => each(
+                "{dev_index}:{port} QP{qp} : RECV WC Status {wc_status} : length {length} : hdr : \
+                 base_ver {base_ver} class {class} class_ver {class_ver} method {method} status {status} \
+                 class_specific {class_specific} tid {tid} attr_id {attr_id} attr_mod {attr_mod} \
+                 slid {slid} src QP{src_qp}, sl {sl}",
+                Quirk::None,
+            ),
+            "svcrdma_decode_rseg" => each(
+                "cq.id={cq.id} cid={cid} segno={segno} position={position} {length}@{offset}:{handle}",
+                Quirk::None,
+            ),
+            "svcrdma_decode_wseg" | "svcrdma_encode_wseg" => {
+                each("cq.id={cq.id} cid={cid} segno={segno} {length}@{offset}:{handle}", Quirk::None)
+            }
+            "svcrdma_post_read_chunk" | "svcrdma_post_write_chunk" | "svcrdma_post_reply_chunk" => {
+                each("cq.id={cq.id} cid={cid} sqecount={sqecount}", Quirk::None)
+            }
+            _ => return None,
+        })
+    }
+
+    /// An event that is not known is taken at its labels.
+    pub(crate) fn of(event: &str) -> Self {
+        Self::known(event).unwrap_or(Self {
+            method: Method::Each,
+            format: Format::new(""),
+            quirk: Quirk::None,
+        })
+    }
+
+    /// Takes out what the kernel prints but never shows to the device, and then says what that was.
+    pub(crate) fn excuse(&self, fields: &mut Vec<Field>) -> Option<&'static str> {
+        match self.quirk {
+            Quirk::Descriptor => hide_first_generation(fields),
+            Quirk::Headers => hide_unrecorded_bytes(fields),
+            _ => None,
+        }
+    }
+
+    /// Whether a further process that shares a context makes the kernel repeat the event.
+    pub(crate) fn is_repeat(&self, record: &Record) -> bool {
+        self.quirk == Quirk::PerProcess
+            && fields::number(&self.format.split(&record.text).0, "subctxt").is_some_and(|number| number != 0)
+    }
+
+    /// The kernel's events, without those that [`NESTED`] describes.
+    pub(crate) fn visible<'a>(&self, records: &'a [Record]) -> Vec<&'a Record> {
+        let mut controls = HashMap::<(Option<&Owner>, _), _>::new();
+        let mut is_nested = |record: &'a Record| {
+            let (fields, _) = self.format.split(&record.text);
+            let (context, control) =
+                (fields::number(&fields, "hw_context"), fields::number(&fields, "credit_ctrl"));
+            controls.insert((record.owner.as_deref(), context), control) == Some(control)
+                && control.is_some_and(|control| control & CREDIT_INTERRUPT != 0)
+        };
+        records.iter().filter(|record| self.quirk != Quirk::Nested || !is_nested(record)).collect()
+    }
+}
+
+/// `submit_tx` traces a first descriptor without the generation that it gives to the ring's copy.
+fn hide_first_generation(fields: &mut Vec<Field>) -> Option<&'static str> {
+    fields::value(fields, "flags").filter(|flags| flags.contains('F'))?;
+    let d1 = fields.iter_mut().find(|field| field.name == "d1")?;
+    d1.value = format!("{:016x}", u64::from_str_radix(&d1.value, 16).ok()? & !GENERATION).into();
+    fields.retain(|field| field.name != "gen");
+    Some(FIRST_GENERATION)
+}
+
+/// `__get_16b_hdr_len` is 8 short, and only that many bytes are copied into the event.
+fn hide_unrecorded_bytes(fields: &mut Vec<Field>) -> Option<&'static str> {
+    fields.first().filter(|field| field.value == "(16B)")?;
+    let at = fields.iter().position(|field| field.name == "hlen")?;
+    let unrecorded: &[&str] = match &*fields[at].value {
+        "0" => &["qkey", "sqpn", "entropy"],
+        "4" => &["sqpn", "origdata"],
+        "8" => &["rkey", "dlen"],
+        "12" => &["dlen", "imm"],
+        "20" => &["cdata"],
+        _ => return None,
+    };
+    let hidden = fields.extract_if(at.., |field| unrecorded.contains(&field.name)).count();
+    (hidden > 0).then_some(SHORT_16B_COPY)
+}

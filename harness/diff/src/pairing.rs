@@ -1,0 +1,188 @@
+//! Gives each event its partner: an equal one, or else one that is nearly so.
+
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::fmt::Write;
+use std::ops::RangeInclusive;
+
+use crate::fields::Field;
+use crate::hfis::HfiMap;
+use crate::keys::{Key, Keyed, compared_fields};
+use crate::report::{Finding, Report};
+use crate::trace::{Owner, Record, Side};
+
+/// How many unpaired events on each side of its expected place may be a changed event's partner.
+const NEIGHBOURS: usize = 8;
+
+/// The lines of the device's trace from the first to the last event that the guest's surely has too.
+pub(crate) struct Span(Option<RangeInclusive<u64>>);
+
+impl Span {
+    pub(crate) fn shared_by(events: &[Keyed]) -> Self {
+        let mut lines = Vec::new();
+        for event in events {
+            // An event that recurs does not say when.
+            let mut unique = HashMap::new();
+            for &(record, key) in &event.device {
+                unique.entry(key).and_modify(|line| *line = None).or_insert(Some(record.place.line));
+            }
+            lines.extend(event.guest.iter().flat_map(|(_, keys)| keys).filter_map(|key| *unique.get(key)?));
+        }
+        Self(lines.iter().min().zip(lines.iter().max()).map(|(&first, &last)| first..=last))
+    }
+
+    fn contains(&self, record: &Record) -> bool {
+        self.0.as_ref().is_none_or(|lines| lines.contains(&record.place.line))
+    }
+}
+
+pub(crate) fn compare(event: &Keyed, hfis: &HfiMap, span: &Span, partial: bool, report: &mut Report) {
+    let names_hfi = event.guest.iter().any(|(record, _)| record.owner.is_some());
+    let mut pairing = Pairing { event, hfis, names_hfi, taken: vec![false; event.device.len()] };
+    let unequal = pairing.pair_equal(span);
+    report.matched(event.name, event.guest.len() - unequal.len());
+    pairing.pair_similar(&unequal, report);
+
+    let (mut outside, mut unowned) = (0, 0);
+    for (_, record) in pairing.unpaired() {
+        if record.owner.is_none() && hfis.has_strangers() {
+            unowned += 1;
+        } else if partial && !span.contains(record) {
+            outside += 1;
+        } else {
+            report.outside_span |= !span.contains(record);
+            report.found(event.name, Finding::NotInGuest, || record.to_string());
+        }
+    }
+    report.leave_out_events(event.name, outside, "they come before or after what the guest's trace covers");
+    report.leave_out_events(event.name, unowned, "they name no HFI, and may be another guest's");
+}
+
+struct Pairing<'a> {
+    event: &'a Keyed<'a>,
+    hfis: &'a HfiMap<'a>,
+    /// Whether the kernel's text says which HFI the event belongs to.
+    names_hfi: bool,
+    /// For each of the device's events, whether it has a partner.
+    taken: Vec<bool>,
+}
+
+/// A kernel event without an equal, and the index of the device's event that was paired last before it.
+type Unequal<'a> = (&'a Record, usize);
+
+impl<'a> Pairing<'a> {
+    fn unpaired(&self) -> impl Iterator<Item = (usize, &'a Record)> {
+        let records = self.event.device.iter().map(|&(record, _)| record).enumerate();
+        records.filter(|&(index, record)| !self.taken[index] && !self.hfis.is_strangers(record))
+    }
+
+    fn hfi(&self, side: Side, record: &'a Record) -> Option<&'a Owner> {
+        match side {
+            Side::Device => record.owner.as_deref().filter(|_| self.names_hfi),
+            Side::Guest => self.hfis.translate(record),
+        }
+    }
+
+    fn pair_equal(&mut self, span: &Span) -> Vec<Unequal<'a>> {
+        let (inside, outside): (Vec<_>, Vec<_>) =
+            self.unpaired().partition(|(_, record)| span.contains(record));
+        let mut waiting = HashMap::<_, VecDeque<_>>::new();
+        for (index, record) in inside.into_iter().chain(outside) {
+            let key = Key::of((self.hfi(Side::Device, record), self.event.device[index].1));
+            waiting.entry(key).or_default().push_back(index);
+        }
+
+        let (mut unequal, mut latest) = (Vec::new(), 0);
+        for (record, keys) in &self.event.guest {
+            let hfi = self.hfi(Side::Guest, record);
+            let mut keys = keys.iter().map(|key| Key::of((hfi, key)));
+            if self.event.mirror.is_repeat(record) {
+                unequal.extend((!keys.any(|key| waiting.contains_key(&key))).then_some((*record, latest)));
+            } else if let Some(index) = keys.find_map(|key| waiting.get_mut(&key)?.pop_front()) {
+                (self.taken[index], latest) = (true, index);
+            } else {
+                unequal.push((*record, latest));
+            }
+        }
+        unequal
+    }
+
+    fn pair_similar(&mut self, unequal: &[Unequal<'a>], report: &mut Report) {
+        let name = self.event.name;
+        let mut candidates: BTreeMap<_, _> = self.unpaired().map(|(index, _)| (index, None)).collect();
+        // Where a run of changed events has got to, since no equal pair marks the place.
+        let mut run = None;
+        for &(record, latest) in unequal {
+            let place = run.filter(|&(start, _)| start == latest).map_or(latest, |(_, reached)| reached);
+            let kernel = self.fields(Side::Guest, record);
+            let nearest = self.nearest(&mut candidates, place, &hashes(&kernel));
+            let Some(index) = nearest else {
+                report.found(name, Finding::NotInDevice, || record.to_string());
+                continue;
+            };
+            candidates.remove(&index);
+            (self.taken[index], run) = (true, Some((latest, index)));
+            let partner = self.event.device[index].0;
+            report.found(name, Finding::Differing, || {
+                format!(
+                    "{} and {}{}",
+                    partner.place,
+                    record.place,
+                    differences(&self.fields(Side::Device, partner), &kernel)
+                )
+            });
+        }
+    }
+
+    /// The candidate near `place` that differs least, if in no more than a third of its fields.
+    fn nearest(
+        &self,
+        candidates: &mut BTreeMap<usize, Option<Hashes>>,
+        place: usize,
+        kernel: &Hashes,
+    ) -> Option<usize> {
+        let after = candidates.range(place..).take(NEIGHBOURS);
+        let near: Vec<_> =
+            after.chain(candidates.range(..place).rev().take(NEIGHBOURS)).map(|(&index, _)| index).collect();
+        let distances = near.into_iter().filter_map(|index| {
+            let fields = || hashes(&self.fields(Side::Device, self.event.device[index].0));
+            let twin = candidates.get_mut(&index)?.get_or_insert_with(fields);
+            let changed =
+                twin.iter().zip(kernel).filter(|(twin, kernel)| twin.is_some() && twin != kernel).count();
+            Some((index, changed + twin.len().abs_diff(kernel.len())))
+        });
+        let (index, distance) = distances.min_by_key(|&(_, distance)| distance)?;
+        (distance <= kernel.len().div_ceil(3)).then_some(index)
+    }
+
+    fn fields(&self, side: Side, record: &'a Record) -> Vec<Field<'a>> {
+        let mut fields = compared_fields(&self.event.mirror, side, record);
+        if self.names_hfi {
+            let value = self.hfi(side, record).map_or("none", |hfi| &hfi.name).into();
+            fields.insert(0, Field { name: "hfi", value });
+        }
+        fields
+    }
+}
+
+/// Of each field that is known.
+type Hashes = Vec<Option<Key>>;
+
+fn hashes(fields: &[Field]) -> Hashes {
+    fields.iter().map(|field| (!field.is_unknown()).then(|| Key::of(field))).collect()
+}
+
+/// A line for each field that differs. Fields of one name pair in their order.
+fn differences(twin: &[Field], kernel: &[Field]) -> String {
+    let (mut text, mut seen) = (String::new(), HashSet::new());
+    for name in twin.iter().chain(kernel).map(|field| field.name).filter(|&name| seen.insert(name)) {
+        let [mut twin, mut kernel] =
+            [twin, kernel].map(|side| side.iter().filter(|field| field.name == name));
+        while let pair @ ((Some(_), _) | (_, Some(_))) = (twin.next(), kernel.next()) {
+            if pair.0 != pair.1 && !pair.0.is_some_and(Field::is_unknown) {
+                let [twin, kernel] = [pair.0, pair.1].map(|field| field.map_or("none", |field| &field.value));
+                let _ = write!(text, "\n    {name}: device {twin}, guest {kernel}");
+            }
+        }
+    }
+    text
+}

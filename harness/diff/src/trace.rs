@@ -1,0 +1,197 @@
+//! One side's events, read from its files.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display, Formatter};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+use std::rc::Rc;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::Error;
+use crate::line::Line;
+
+pub(crate) const MAX_LINE_BYTES: u64 = 64 << 10;
+pub(crate) const MAX_EVENTS: usize = 10_000_000;
+pub(crate) const MAX_TEXT_BYTES: usize = 2 << 30;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Side {
+    Device,
+    Guest,
+}
+
+impl Side {
+    /// Who writes `name` in the brackets that start a text: the twin an HFI's name, the kernel its PCI address.
+    fn naming(name: &str) -> Option<Self> {
+        let is_address =
+            || name.split([':', '.']).map(|part| u32::from_str_radix(part, 16).is_ok()).eq([true; 4]);
+        match name.strip_prefix("hfi1_") {
+            Some(unit) => unit.parse::<u16>().ok().map(|_| Self::Device),
+            None => is_address().then_some(Self::Guest),
+        }
+    }
+
+    fn possessive(self) -> &'static str {
+        match self {
+            Self::Device => "device's",
+            Self::Guest => "guest's",
+        }
+    }
+}
+
+/// An HFI, as one side calls it. They sort as the driver numbers them.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Owner {
+    file_number: usize,
+    /// Puts hfi1_10 after hfi1_9.
+    length: usize,
+    pub(crate) name: String,
+    pub(crate) file: Rc<str>,
+}
+
+/// Where an event stands.
+#[derive(Clone, Debug)]
+pub(crate) struct Place {
+    pub(crate) file: Rc<str>,
+    pub(crate) line: u64,
+}
+
+impl Display for Place {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Record {
+    pub(crate) place: Place,
+    pub(crate) owner: Option<Rc<Owner>>,
+    /// Without the owner.
+    pub(crate) text: Box<str>,
+}
+
+impl Display for Record {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: ", self.place)?;
+        self.owner.iter().try_for_each(|owner| write!(f, "[{}] ", owner.name))?;
+        f.write_str(&self.text)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Trace {
+    /// By name, each in the order of its files.
+    pub(crate) events: BTreeMap<String, Vec<Record>>,
+    /// How many of each event trace-cmd printed raw, for want of a function of the driver's.
+    pub(crate) unformatted: BTreeMap<String, usize>,
+    pub(crate) owners: Vec<Rc<Owner>>,
+    pub(crate) warnings: Vec<String>,
+    size: usize,
+    text_bytes: usize,
+}
+
+impl Trace {
+    pub(crate) fn read(side: Side, paths: &[impl AsRef<Path>]) -> Result<Self, Error> {
+        let mut trace = Self::default();
+        for (number, path) in paths.iter().map(AsRef::as_ref).enumerate() {
+            let name = path.display().to_string().into();
+            Reader { trace: &mut trace, side, path, number, name, owners: BTreeMap::new() }.read()?;
+        }
+        match paths.first() {
+            Some(path) if trace.size == 0 => return Err(Error::NoEvents(path.as_ref().to_owned())),
+            _ => trace.owners.sort(),
+        }
+        Ok(trace)
+    }
+}
+
+struct Reader<'a> {
+    trace: &'a mut Trace,
+    side: Side,
+    path: &'a Path,
+    number: usize,
+    name: Rc<str>,
+    owners: BTreeMap<String, Rc<Owner>>,
+}
+
+impl Reader<'_> {
+    fn read(mut self) -> Result<(), Error> {
+        let path = self.path;
+        let failed = |cause| Error::Read { path: path.to_owned(), cause };
+        let file = File::open(path).map_err(failed)?;
+        let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
+        let (mut source, mut bytes) = (BufReader::with_capacity(1 << 16, decoded), Vec::new());
+        let (mut losses, mut unreadable) = (Vec::new(), None);
+        for line in 1.. {
+            bytes.clear();
+            let length = (&mut source).take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes).map_err(failed)?;
+            self.trace.text_bytes += length;
+            if length == 0 {
+                break;
+            } else if bytes.contains(&0) {
+                return Err(Error::Binary(path.to_owned()));
+            } else if length as u64 == MAX_LINE_BYTES {
+                return Err(Error::LongLine { path: path.to_owned(), line });
+            } else if self.trace.size > MAX_EVENTS || self.trace.text_bytes > MAX_TEXT_BYTES {
+                return Err(Error::TooLarge(path.to_owned()));
+            }
+            match Line::parse(&String::from_utf8_lossy(&bytes)) {
+                Line::Event { name, text } => self.add(line, name, text)?,
+                Line::Lost(count) => losses.push((line, count)),
+                Line::Unreadable => unreadable.get_or_insert((line, 0_u64)).1 += 1,
+                Line::Remark => {}
+            }
+        }
+
+        let name = &self.name;
+        if let Some((line, _)) = losses.first() {
+            let count = losses.iter().try_fold(0_u64, |sum, (_, count)| sum.checked_add((*count)?));
+            self.trace.warnings.push(format!(
+                "{name}:{line}: ftrace lost {} events, so some may be missing that did happen; \
+                 collect fewer events or enlarge buffer_size_kb",
+                count.map_or("some".to_owned(), |count| count.to_string())
+            ));
+        }
+        if let Some((line, count)) = unreadable {
+            self.trace
+                .warnings
+                .push(format!("{name}:{line}: skipped as no event; such lines in all: {count}"));
+        }
+        self.trace.owners.extend(self.owners.into_values());
+        Ok(())
+    }
+
+    fn add(&mut self, line: u64, event: &str, text: &str) -> Result<(), Error> {
+        self.trace.size += 1;
+        if text.contains("[FAILED TO PARSE]") {
+            *self.trace.unformatted.entry(event.to_owned()).or_default() += 1;
+            return Ok(());
+        }
+        let bracketed = text.strip_prefix('[').and_then(|rest| rest.split_once(']'));
+        let (owner, text) = match bracketed.and_then(|(name, rest)| Some((Side::naming(name)?, name, rest))) {
+            Some((side, name, rest)) if side == self.side => (Some(self.owner(name)), rest.trim_start()),
+            // Some kernel events that the twin lacks name the device as the twin does.
+            Some((side, ..)) if side == Side::Guest || crate::is_mirrored(event) => {
+                return Err(Error::WrongSide { path: self.path.to_owned(), whose: side.possessive() });
+            }
+            _ => (None, text),
+        };
+        let record = Record { place: Place { file: Rc::clone(&self.name), line }, owner, text: text.into() };
+        match self.trace.events.get_mut(event) {
+            Some(records) => records.push(record),
+            None => drop(self.trace.events.insert(event.to_owned(), vec![record])),
+        }
+        Ok(())
+    }
+
+    fn owner(&mut self, name: &str) -> Rc<Owner> {
+        if !self.owners.contains_key(name) {
+            let file = Rc::clone(&self.name);
+            let owner = Owner { file_number: self.number, length: name.len(), name: name.to_owned(), file };
+            self.owners.insert(name.to_owned(), Rc::new(owner));
+        }
+        Rc::clone(&self.owners[name])
+    }
+}
