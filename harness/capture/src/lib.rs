@@ -1,1 +1,26 @@
-//! Packet captures and timelines.
+//! Packet captures for Wireshark, and timelines for Perfetto. Both are sinks that stream to a file.
+#![forbid(unsafe_code)]
+
+mod erf;
+mod pcapng;
+mod recording;
+mod spool;
+mod timeline;
+
+pub use crate::pcapng::Pcapng;
+pub use crate::recording::{Format, Losses, Recording};
+pub use crate::timeline::Perfetto;
+
+/// Every packet that an HFI sends or receives.
+pub type Capture = Recording<Pcapng>;
+/// What each context, engine and link does over time.
+pub type Timeline = Recording<Perfetto>;
+
+/// The usual name of a [`Capture`].
+pub const CAPTURE_FILE: &str = "wire.pcapng";
+/// The usual name of a [`Timeline`].
+pub const TIMELINE_FILE: &str = "timeline.pftrace";
+/// The usual name of [`DISSECTOR`].
+pub const DISSECTOR_FILE: &str = "opa16b.lua";
+/// A Lua script with which Wireshark decodes the 16B packets of a [`Capture`].
+pub const DISSECTOR: &str = include_str!("../opa16b.lua");

@@ -1,0 +1,131 @@
+//! The rows of a timeline. Each is described in the file when it is first used.
+
+use derive_more::Display;
+use hfi1_csr::{Engine, HfiId, Instance, RcvContext, SendContext, Sender};
+use hfi1_model::Node;
+use hfi1_wire::Vl;
+
+use super::records::{self, TrackId};
+
+/// A row under an HFI or the switch.
+#[derive(Clone, Copy, Display)]
+pub(super) enum Row {
+    #[display("errors")]
+    Errors,
+    #[display("subnet manager")]
+    Manager,
+    #[display("interrupts")]
+    Interrupts,
+    #[display("link")]
+    Link,
+    #[display("link {_0} credits")]
+    LinkCredits(Vl),
+    #[display("{_0}")]
+    Sender(Sender),
+    #[display("send context {_0} credits")]
+    SendCredits(SendContext),
+    #[display("SDMA engine {_0} queue")]
+    Descriptors(Engine),
+    #[display("receive context {_0}")]
+    Receiver(RcvContext),
+    #[display("receive context {_0} queue")]
+    HeaderQueue(RcvContext),
+}
+
+/// The ranks at which the kinds of row start. A context or engine has two rows, its counter below its packets.
+const LANES: usize = 5;
+const SENDERS: usize = LANES + Vl::LANES;
+const RECEIVERS: usize = SENDERS + 2 * Sender::COUNT;
+const RANKS: usize = RECEIVERS + 2 * RcvContext::COUNT;
+
+impl Row {
+    /// Its place from the top. 0 is the heading of the node.
+    fn rank(self) -> usize {
+        match self {
+            Self::Errors => 1,
+            Self::Manager => 2,
+            Self::Interrupts => 3,
+            Self::Link => 4,
+            Self::LinkCredits(vl) => LANES + vl.slot(),
+            Self::Sender(sender) => SENDERS + 2 * sender.index(),
+            Self::SendCredits(context) => Self::Sender(Sender::Pio(context)).rank() + 1,
+            Self::Descriptors(engine) => Self::Sender(Sender::Sdma(engine)).rank() + 1,
+            Self::Receiver(context) => RECEIVERS + 2 * context.index(),
+            Self::HeaderQueue(context) => Self::Receiver(context).rank() + 1,
+        }
+    }
+
+    /// What it counts, if it is a counter.
+    fn unit(self) -> Option<&'static str> {
+        match self {
+            Self::LinkCredits(_) | Self::SendCredits(_) => Some("blocks"),
+            Self::Descriptors(_) => Some("descriptors"),
+            Self::HeaderQueue(_) => Some("headers"),
+            _ => None,
+        }
+    }
+}
+
+struct Track {
+    id: TrackId,
+    /// The last value of a counter.
+    value: Option<u64>,
+}
+
+/// The tracks that have been described.
+pub(super) struct Tracks {
+    /// By the place of their node, plus their rank.
+    described: Box<[Option<Track>]>,
+    last: TrackId,
+}
+
+impl Default for Tracks {
+    fn default() -> Self {
+        Self { described: (0..(HfiId::COUNT + 1) * RANKS).map(|_| None).collect(), last: TrackId::TIMELINE }
+    }
+}
+
+fn place(node: Node) -> usize {
+    match node {
+        Node::Hfi(hfi) => hfi.index() * RANKS,
+        Node::Switch => HfiId::COUNT * RANKS,
+    }
+}
+
+impl Tracks {
+    pub(super) fn exists(&self, node: Node, row: Row) -> bool {
+        self.described[place(node) + row.rank()].is_some()
+    }
+
+    /// The HFIs that have a track.
+    pub(super) fn hfis(&self) -> impl Iterator<Item = HfiId> {
+        HfiId::all().filter(|&hfi| self.described[place(Node::Hfi(hfi))].is_some())
+    }
+
+    #[inline]
+    pub(super) fn id(&mut self, node: Node, row: Row, out: &mut Vec<u8>) -> TrackId {
+        self.track(node, row, out).id
+    }
+
+    /// The track of a counter, unless it shows this value already.
+    #[inline]
+    pub(super) fn change(&mut self, node: Node, row: Row, value: u64, out: &mut Vec<u8>) -> Option<TrackId> {
+        let track = self.track(node, row, out);
+        (track.value.replace(value) != Some(value)).then_some(track.id)
+    }
+
+    #[inline]
+    fn track(&mut self, node: Node, row: Row, out: &mut Vec<u8>) -> &mut Track {
+        let heading = self.described[place(node)].get_or_insert_with(|| {
+            let id = self.last.advance();
+            records::heading(out, id, node);
+            Track { id, value: None }
+        });
+        let heading = heading.id;
+        self.described[place(node) + row.rank()].get_or_insert_with(|| {
+            let id = self.last.advance();
+            records::row(out, id, row, heading, row.rank(), row.unit());
+            Track { id, value: None }
+        })
+    }
+}
