@@ -3,7 +3,7 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 
-use hfi1_csr::fields::{CceCtrl, SendCtrl};
+use hfi1_csr::fields::{CceCtrl, SendCtrl, VlWeight};
 use hfi1_model::lab::{
     self, Header, Lab, PioContext, PioOptions, ReceiveOptions, Receiver, SdmaOptions, reg,
 };
@@ -113,6 +113,7 @@ fn the_ports_own_obstacles_are_named() {
         (SendCtrl::new().with_enable(true).with_arbiter(true), "give VL0 a weight"),
     ] {
         let mut rig = Rig::new(ReceiveOptions::default());
+        rig.lab.write(hfi(HERE), reg::SEND_LOW_PRIORITY_LIST, Instance::wrapping(0), VlWeight::new());
         rig.lab.write(hfi(HERE), reg::SEND_CTRL, (), control);
         rig.send(1);
         rig.assert_says(&[cause]);

@@ -13,7 +13,7 @@ use rustix::io::Errno;
 use crate::function::Function;
 use crate::listener::Listener;
 use crate::pace::Pace;
-use crate::port::{Port, Ready};
+use crate::port::{Observer, Port, Ready};
 use crate::{Clients, Error, Trouble};
 
 /// The least time between two [`Notice::Quiet`].
@@ -86,6 +86,11 @@ impl Server {
         simulation: &mut Simulation<Clients>,
         mut on: impl FnMut(Notice, &Simulation<Clients>),
     ) -> Result<(), Error> {
+        self.run(simulation, &mut on)
+    }
+
+    /// Not generic, so that the loop is compiled here and with this crate's optimisation.
+    fn run(&mut self, simulation: &mut Simulation<Clients>, on: &mut Observer) -> Result<(), Error> {
         let (sockets, hfis) = (self.ports.len(), simulation.hfis().count());
         if sockets > hfis {
             return Err(Error::TooManySockets { sockets, hfis });
@@ -96,7 +101,7 @@ impl Server {
         loop {
             let wall = pace.read_clock();
             worked |= pace.run_events(simulation);
-            self.ports.iter().for_each(|port| port.tell_troubles(simulation, &mut on));
+            self.ports.iter().for_each(|port| port.tell_troubles(simulation, on));
 
             let patience = self.ports.iter().filter_map(|port| port.patience(wall));
             let sleep = patience.chain(pace.until_next_event(simulation)).min();
@@ -114,7 +119,7 @@ impl Server {
 
             for (port, &ready) in self.ports.iter_mut().zip(&ready) {
                 let mut function = Function { simulation, pace: &mut pace, hfi: port.hfi };
-                worked |= port.take_turn(ready, &mut function, &mut on);
+                worked |= port.take_turn(ready, &mut function, on);
             }
         }
     }
