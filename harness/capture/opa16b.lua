@@ -58,6 +58,11 @@ local function bits(value, lowest, count)
     return math.floor(value / 2 ^ lowest) % math.floor(2 ^ count)
 end
 
+-- Wireshark has flagged a malformed payload already, so the script's error for it would only mislead.
+local function hand_on(dissector, payload, pinfo, root)
+    pcall(dissector.call, dissector, payload, pinfo, root)
+end
+
 local function is_bypass(record)
     local direction, control = record(1, 1):uint(), record(8, 4):le_uint()
     return direction == 0 and bits(control, 28, 1) == 1 or direction == 1 and bits(control, 12, 3) == 4
@@ -100,7 +105,7 @@ payloads[L4_MANAGEMENT] = function(body, _, pinfo, tree, root)
     tree:add(field.destqp, body:range(1, 3))
     tree:add(field.srcqp, body:range(5, 3))
     pinfo.dst_port, pinfo.src_port = body:range(1, 3):uint(), body:range(5, 3):uint()
-    stock.mad:call(body:range(QP_BYTES, body:len() - QP_BYTES - PAD):tvb(), pinfo, root)
+    hand_on(stock.mad, body:range(QP_BYTES, body:len() - QP_BYTES - PAD):tvb(), pinfo, root)
     return true
 end
 
@@ -109,7 +114,7 @@ payloads[L4_ETHERNET] = function(body, link, pinfo, tree, root)
     if body:len() <= L4_BYTES + pad then return false end
     tree:add_le(field.vesw, body:range(2, 2))
     tree:add(field.pad, link.tail, pad)
-    stock.ethernet:call(body:range(L4_BYTES, body:len() - L4_BYTES - pad):tvb(), pinfo, root)
+    hand_on(stock.ethernet, body:range(L4_BYTES, body:len() - L4_BYTES - pad):tvb(), pinfo, root)
     return true
 end
 
@@ -137,7 +142,7 @@ local function transport(body, link, pinfo, tree, root)
         "%x00%x%04x%04x%04x", link.sc % 16, global and 3 or 2, link.dlid % 0x10000, dwords, link.slid % 0x10000))
     as_9b:append(bytes)
     as_9b:append(ByteArray.new(string.rep("00", pad_9b + ICRC_BYTES)))
-    stock.opa:call(as_9b:tvb("As a 9B packet"), pinfo, root)
+    hand_on(stock.opa, as_9b:tvb("As a 9B packet"), pinfo, root)
     return true
 end
 payloads[L4_IB_LOCAL], payloads[L4_IB_GLOBAL] = transport, transport
