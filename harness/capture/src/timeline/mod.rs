@@ -66,8 +66,8 @@ impl Format for Perfetto {
             Event::PioRing(context, level) => pen.count(Row::SendCredits(context), level.free() as u64),
             Event::SdmaRing(engine, level) => pen.count(Row::Descriptors(engine), level.used as u64),
             Event::HeaderQueue(context, level) => pen.count(Row::HeaderQueue(context), level.used as u64),
-            // Most lanes never get a credit, and need no row.
-            Event::LinkCredits(vl, 0) if !pen.tracks.exists(node, Row::LinkCredits(vl)) => {}
+            // Most lanes stay idle, so a lane gets its row with its first packet.
+            Event::LinkCredits(vl, _) if !pen.tracks.exists(node, Row::LinkCredits(vl)) => {}
             Event::LinkCredits(vl, blocks) => pen.count(Row::LinkCredits(vl), blocks.into()),
             Event::LinkState(..) => pen.note(Row::Link, event),
             Event::Held(context, _) => pen.note(Row::Receiver(context), event),
@@ -113,6 +113,7 @@ impl Pen<'_> {
 
     fn departure(&mut self, Sent { serial, sender, packet }: Sent, link_rate: Rate) {
         let (link, source) = (self.track(Row::Link), self.track(Row::Sender(sender)));
+        self.track(Row::LinkCredits(packet.vl()));
         let headers = packet.headers();
         let label = Label::of(headers.as_ref());
         let end = self.time + link_rate.time_for(packet.wire_bytes());

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Unpacks tshark, with whatever this Debian machine lacks to run it, into the folder $1. Needs no root.
 set -eu
+umask 022
 work=$(mktemp -d "$1.XXXXXX")
 trap 'rm -rf "$work"' EXIT
 mkdir -p "$work/lists/partial" "$work/cache/archives/partial" "$work/root"
@@ -17,15 +18,19 @@ for package in "$work"/cache/archives/*.deb; do
     dpkg-deb --extract "$package" "$work/root"
 done
 
-# Wireshark 4.0 defines Lua's constants in an init.lua, which root's tshark looks for only where it is installed.
-find "$work/root" -name init.lua -type f -exec sed '/^ *dofile(/d' {} + > "$work/root/constants.lua"
+# Wireshark 4.0 needs this file for Lua, and Debian links to it by its absolute path.
+if [ -f "$work/root/etc/wireshark/init.lua" ]; then
+    ln -sf ../../../etc/wireshark/init.lua "$work/root/usr/share/wireshark/init.lua"
+fi
 
 cat > "$work/root/tshark" << 'END'
 #!/bin/sh
-root=$(dirname "$0")
-libraries=usr/lib/$(uname -m)-linux-gnu
-export LD_LIBRARY_PATH="$root/$libraries:$root/${libraries#usr/}" WIRESHARK_DATA_DIR="$root/usr/share/wireshark"
-exec "$root/usr/bin/tshark" -X "lua_script:$root/constants.lua" "$@"
+# For root, tshark takes no data folder and so no Lua. Relative paths let another user in whatever lies above.
+cd "$(dirname "$0")"
+[ "$(id -u)" != 0 ] || unprivileged="setpriv --reuid=65534 --regid=65534 --clear-groups"
+libraries=lib/$(uname -m)-linux-gnu
+exec $unprivileged env LD_LIBRARY_PATH="usr/$libraries:$libraries" WIRESHARK_DATA_DIR=usr/share/wireshark \
+    usr/bin/tshark "$@"
 END
 chmod +x "$work/root/tshark"
 # Another run of the tests may have been quicker.

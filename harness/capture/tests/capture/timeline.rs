@@ -90,7 +90,8 @@ fn counters_follow_credits_and_queues() {
     assert!(counters["hfi1_1/receive context 1 queue"].ends_with(&[1, 2, 0]), "{counters:?}");
     let lane = &counters["hfi1_0/link VL0 credits"];
     let all = *lane.last().unwrap();
-    assert!(lane.ends_with(&[all, all - 3, all, all - 65, all]), "{lane:?}");
+    assert_eq!(*lane, [all - 3, all, all - 65, all]);
+    assert!(!counters.contains_key("hfi1_0/link VL1 credits"));
 }
 
 #[test]
