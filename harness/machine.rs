@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::{io, thread};
 
 use hfi1_guest::{Executable, Guest, Job, KernelName, Outcome, PackageName, PortGoal, Run, Slots};
-use hfi1_model::{Fabric, Setup};
+use hfi1_model::{Fabric, Identity, Setup};
 use tempfile::TempDir;
 
 use crate::commands::ENDING_SIGNALS;
@@ -62,6 +62,8 @@ impl Machine {
         let mut run = Run::new(arguments(0)?, job);
         run.other_machines = (1..nodes).map(arguments).collect::<Result<_, _>>()?;
         run.hfis = hfis;
+        // On the simulator the driver deadlocks when it takes a link down.
+        run.abrupt_end = setup.identity == Identity::Simulator;
         run.port_goal = if setup.fabric == Fabric::ManagedSwitch { PortGoal::Active } else { PortGoal::Init };
         // Unlike its path, this link still leads to the program after a rebuild has replaced it.
         let this_program = "/proc/self/exe".into();

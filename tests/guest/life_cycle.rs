@@ -6,13 +6,13 @@ use crate::guest::Guest;
 const START_LOAD: &str = "
     sent() { cat /sys/class/infiniband/hfi1_1/ports/1/hw_counters/TxPkt; }
     enough=$(($(sent) + 1000))
-    $tool > /dev/null 2>&1 & load=$!
+    $tool $server > /dev/null & load=$!
     await_listener $port
-    HFI_UNIT=1 $tool $client 127.0.0.1 > /dev/null 2>&1 & load=\"$load $!\"
+    HFI_UNIT=1 $tool $client 127.0.0.1 > /dev/null & load=\"$load $!\"
     while [ $(sent) -lt $enough ]; do kill -0 $load; sleep 0.2; done";
-const VERBS: &str = "tool='ib_write_bw -F -D 60 -s 65536 -d hfi1_0' client='-d hfi1_1' port=18515";
+const VERBS: &str = "tool='ib_write_bw -F -D 60 -s 65536' server='-d hfi1_0' client='-d hfi1_1' port=18515";
 const PSM2: &str = "export PSM2_DEVICES=self,hfi HFI_NO_CPUAFFINITY=1 HFI_UNIT=0
-    tool='fi_pingpong -p psm2 -e rdm -I 10000 -S 1048576' client= port=47592";
+    tool='fi_pingpong -p psm2 -e rdm -I 10000 -S 1048576' server= client= port=47592";
 const KILL_LOAD: &str = "kill -9 $load 2> /dev/null || true; wait";
 
 pub(crate) fn a_killed_process_harms_nobody(guest: &mut Guest) {

@@ -39,7 +39,7 @@ fn a_simulator_on_the_root_bus_speaks_16b_and_a_kernel_warning_gives_123() {
     let mut guest = Guest::boot("--extended-lids --identity simulator --root-bus --trace input_ibhdr");
     let log = guest.file("console.log");
     assert!(log.contains("0000:00:") && log.contains("Functional simulator"), "{log}");
-    assert!(!log.contains("hfi1_dc8051.fw"), "{log}");
+    assert!(!log.contains("Downloading") && !log.contains("8051 firmware version"), "{log}");
 
     let step = guest.sh(
         "cat /sys/class/infiniband/hfi1_1/ports/1/lid; hfi1-sim verbs-check --gid-index 1 --transport rc,ud",

@@ -55,14 +55,7 @@ fn a_port_in_loopback_is_its_own_neighbour() {
         let step = guest.sh("hfi1-sim verbs-check hfi1_0 hfi1_0 --transport rc");
         step.counters.assert_each_moved(&["pio_packets", "sdma_packets", "rx_packets"]);
         guest.assert_no_complaints();
-        guest.power_off();
+        guest.send("exit 0");
+        assert_eq!(guest.exit_code(), 0);
     }
-}
-
-#[test]
-fn the_simulator_needs_no_firmware_files() {
-    let mut guest = Guest::boot("--identity simulator");
-    guest.sh("rm /lib/firmware/hfi1_*; reload; await_ports");
-    guest.assert_traffic_flows();
-    guest.power_off();
 }

@@ -28,7 +28,7 @@ while read -r request; do
         close-stderr) killall stderr-relay ;;
         end-trace) await_short_backlog; end_ftrace ;;
         cut-trace) end_ftrace ;;
-        power-off) poweroff -f -n ;;
+        power-off) if $abrupt_end; then echo b > /proc/sysrq-trigger; else poweroff -f -n; fi ;;
     esac
 done <&3 &
 

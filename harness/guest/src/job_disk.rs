@@ -88,6 +88,7 @@ fn settings(run: &Run, node: NodeName, shares: &[PathBuf], terminal: Option<&Ter
     let mut script = Script::default();
     script.assign("node", node.to_string())?;
     script.assign("nodes", run.nodes().to_string())?;
+    script.assign("abrupt_end", run.abrupt_end.to_string())?;
     script.assign("hfis", run.hfis.to_string())?;
     script.assign("goal_state", goal_state.to_string())?;
     script.assign("goal_name", goal_name)?;

@@ -27,6 +27,8 @@ pub struct Run {
     pub shares: Vec<PathBuf>,
     /// Whether the HFIs sit behind a translating IOMMU.
     pub iommu: bool,
+    /// Whether the guest ends without shutting its devices down.
+    pub abrupt_end: bool,
     /// A limit on the job. Booting and powering off have bounds of their own.
     pub timeout: Option<Duration>,
     /// Where the kernel's messages go as they are printed. Its folder must exist. Further guests put
@@ -49,6 +51,7 @@ impl Run {
             executables: Vec::new(),
             shares: Vec::new(),
             iommu: false,
+            abrupt_end: false,
             timeout: None,
             console_log: None,
             ftrace: None,
