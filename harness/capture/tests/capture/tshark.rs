@@ -50,7 +50,7 @@ impl Tshark {
             .env("HOME", self.capture.parent().unwrap())
             .env_remove("XDG_CONFIG_HOME")
             .args(&self.options)
-            .args(["-n", "-Y", filter, "-T", "fields", "-E", "separator=/s", "-r"])
+            .args(["-n", "-Y", filter, "-T", "fields", "-r"])
             .arg(&self.capture)
             .args(fields.split_whitespace().flat_map(|field| ["-e", field]))
             .output()
