@@ -51,7 +51,7 @@ fn tid_rdma_and_ahg_work_after_a_reload(guest: &mut Guest) {
     assert_ne!(guest.sh("hfi1-sim verbs-check --transport rc").counters.total("rx_expected"), 0);
 
     let edited = |guest: &Guest| {
-        guest.events("hfi1_sdma_descriptor").iter().filter(|line| line.contains("amode:3")).count()
+        guest.events("hfi1_sdma_descriptor").iter().filter(|line| line.contains("amode:4")).count()
     };
     let before = edited(guest);
     guest.sh("psm2 -I 2 -S 1048576").counters.assert_each_moved(&["rx_expected", "rx_suppressed"]);

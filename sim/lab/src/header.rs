@@ -168,7 +168,9 @@ impl Header {
     fn write_extension(&self, into: &mut [u8]) -> usize {
         let extension = Opcode(self.opcode).extension().unwrap_or(Extension::Plain);
         if matches!(extension, Extension::Datagram | Extension::DatagramImmediate) {
-            into[4] = self.entropy;
+            // Datagrams from QP 0 or 1 would pass for management.
+            const SOURCE_QP: u8 = 2;
+            into[4..8].copy_from_slice(&[self.entropy, 0, 0, SOURCE_QP]);
         }
         extension.bytes()
     }
