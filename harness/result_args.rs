@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use hfi1_model::EventSet;
 use hfi1_report::Selection;
 
 /// What is kept of a run.
 #[derive(clap::Args)]
 pub(crate) struct ResultArgs {
-    /// Device-side events to trace: names, groups and globs, comma-separated. See `trace list`
+    /// Device-side events to trace: names, groups and globs, comma-separated; see `trace list`. An hfi=N,
+    /// ctxt=N or engine=N among them narrows the list. Repeatable
     #[arg(long, value_name = "EVENTS")]
     trace: Vec<Selection>,
 
@@ -16,10 +16,14 @@ pub(crate) struct ResultArgs {
     /// error
     #[arg(long, value_name = "DIR")]
     pub(crate) out: Option<PathBuf>,
+
+    /// Also write the trace as JSON Lines, to device.jsonl under --out
+    #[arg(long, requires = "out")]
+    pub(crate) jsonl: bool,
 }
 
 impl ResultArgs {
-    pub(crate) fn traced(&self) -> EventSet {
-        self.trace.iter().fold(EventSet::default(), |all, selection| all.union(selection.0))
+    pub(crate) fn traced(&self) -> Selection {
+        self.trace.iter().collect()
     }
 }

@@ -3,9 +3,8 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Mutex, PoisonError};
 
-use hfi1_model::{Event, EventSet, Node, Setup, Simulation, Sink, Time};
+use hfi1_model::{Setup, Simulation};
 use hfi1_report::{Results, Selection};
 use hfi1_status::control::{Answer, Folder, Listening, Request};
 use hfi1_status::{LastHeaders, Status};
@@ -45,14 +44,10 @@ impl Remote {
     }
 }
 
-type Watchers = Vec<(EventSet, Box<dyn Sink>)>;
-
 pub(crate) struct Twin {
     pub(crate) simulation: Simulation<Clients>,
     pub(crate) results: Results,
     pub(crate) remote: Remote,
-    traced: EventSet,
-    watchers: Arc<Mutex<Watchers>>,
     last_headers: LastHeaders,
     server: Server,
     orders: Receiver<Order>,
@@ -62,51 +57,31 @@ impl Twin {
     /// Listens on a socket for each HFI of `setup`. The sockets come first, lest a second server that cannot
     /// have them replace the first one's results.
     pub(crate) fn new(setup: Setup, sockets: &[PathBuf], args: &ResultArgs) -> Result<Self, Failure> {
-        let simulation = Simulation::new(setup, Clients::default()).map_err(Failure::input)?;
+        let mut simulation = Simulation::new(setup, Clients::default()).map_err(Failure::input)?;
+        let traced = args.traced();
+        traced.check(sockets.len()).map_err(Failure::input)?;
         let server = Server::bind(sockets).map_err(Failure::twin)?;
-        let results = Results::create(args.out.as_deref()).map_err(Failure::input)?;
+        let results = Results::create(args.out.as_deref()).and_then(|results| results.with_json(args.jsonl));
+        let results = results.map_err(Failure::input)?;
         results.save(&simulation).map_err(Failure::input)?;
         let (sender, orders) = mpsc::channel();
         let remote = Remote { orders: sender, stopper: server.stopper() };
-        let (traced, watchers, last_headers) = (args.traced(), Arc::default(), LastHeaders::default());
-        let mut twin = Self { simulation, results, remote, traced, watchers, last_headers, server, orders };
-        twin.watch(LastHeaders::events(), twin.last_headers.clone());
-        Ok(twin)
-    }
-
-    /// Shows `watcher` the `watched` events, whatever is traced.
-    pub(crate) fn watch(&mut self, watched: EventSet, watcher: impl Sink + 'static) {
-        self.watchers.lock().unwrap_or_else(PoisonError::into_inner).push((watched, Box::new(watcher)));
-        self.retrace();
-    }
-
-    fn retrace(&mut self) {
-        let (traced, mut trace, watchers) = (self.traced, self.results.sink(), Arc::clone(&self.watchers));
-        let all = watchers
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .iter()
-            .fold(traced, |all, (more, _)| all.union(*more));
-        self.simulation.trace(all, move |time: Time, node: Node, event: &Event| {
-            for (watched, watcher) in watchers.lock().unwrap_or_else(PoisonError::into_inner).iter_mut() {
-                if watched.contains(event.kind()) {
-                    watcher.record(time, node, event);
-                }
-            }
-            if traced.contains(event.kind()) {
-                trace.record(time, node, event);
-            }
-        });
+        let last_headers = LastHeaders::default();
+        results.attach(&mut simulation, &traced);
+        simulation.add_sink(LastHeaders::events(), last_headers.clone());
+        Ok(Self { simulation, results, remote, last_headers, server, orders })
     }
 
     /// Serves until it is stopped, and saves the results however that ends.
     pub(crate) fn serve(&mut self, commentary: &mut Commentary) -> Result<(), Failure> {
         let _control = self.open_control_socket();
         let served = panic::catch_unwind(AssertUnwindSafe(|| self.serve_and_obey(commentary)));
+        let finished = self.simulation.finish_sinks();
         let saved = self.results.save(&self.simulation);
         commentary.point_out_trouble(&self.simulation);
         served.map_err(|_| Failure::twin("the twin crashed; please report the message above"))??;
-        saved.map_err(Failure::twin)
+        saved.map_err(Failure::twin)?;
+        finished.map_err(Failure::twin)
     }
 
     fn open_control_socket(&self) -> Option<Listening> {
@@ -152,8 +127,9 @@ impl Twin {
                 text.map(Answer::Text).map_err(|error| error.to_string())
             }
             Request::Trace(events) => {
-                self.traced = events.parse::<Selection>().map_err(|error| error.to_string())?.0;
-                self.retrace();
+                let traced = events.parse::<Selection>().map_err(|error| error.to_string())?;
+                traced.check(self.simulation.hfis().count()).map_err(|error| error.to_string())?;
+                self.simulation.select(traced.filter());
                 Ok(Answer::Text(String::new()))
             }
         }

@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use hfi1_guest::{Job, Slots};
-use hfi1_model::{Counters, Event, EventKind, Host, Node, Setup, Simulation, Time};
+use hfi1_model::{Counters, Event, EventKind, EventSet, Host, Node, Setup, Simulation, Time};
 
 use crate::failure::{Failure, print};
 use crate::machine::{Machine, SourceArgs};
@@ -74,7 +74,7 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
 
     let (sender, lines) = mpsc::channel();
     let (mut index, mut taken) = (0, 0);
-    machine.twin.watch(WATCHED.into_iter().collect(), move |time: Time, node: Node, event: &Event| {
+    machine.twin.simulation.add_sink(EventSet::of(&WATCHED), move |time: Time, node: Node, event: &Event| {
         let Some(excerpt) = EXCERPTS.get(index) else { return };
         if (taken > 0 || (excerpt.starts)(event)) && (excerpt.includes)(node, event) {
             let _ = sender.send((index, hfi1_report::line(time, node, event).to_string()));

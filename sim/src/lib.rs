@@ -36,7 +36,7 @@ pub use hfi1_chip::CONFIG_BYTES;
 pub use hfi1_csr::fields::Identity;
 pub use hfi1_csr::{BAR_BYTES, BusAddr, HfiId, Instance, Vector};
 pub use hfi1_fabric::SwitchCounters;
-pub use hfi1_trace::{Event, EventKind, EventSet, Node, PortStatus};
+pub use hfi1_trace::{Event, EventKind, EventSet, Filter, Node, PortStatus};
 
 pub use crate::input::{Input, OutOfRange, Space};
 pub use crate::setup::{Fabric, Setup, SetupError};

@@ -1,10 +1,10 @@
 //! Chips, cables and one clock.
 
-use hfi1_bus::{Counters, Host, Sink, Time, Tracer, World};
+use hfi1_bus::{Counters, Host, Sink, Time, World};
 use hfi1_chip::Chip;
 use hfi1_csr::{HfiId, Instance};
 use hfi1_fabric::{Switch, SwitchCounters};
-use hfi1_trace::{EventSet, Node, PortStatus};
+use hfi1_trace::{EventSet, Filter, Node, PortStatus};
 
 use crate::{Fabric, Input, OutOfRange, Setup, SetupError, Space};
 
@@ -38,9 +38,24 @@ impl<H: Host> Simulation<H> {
         Ok(Self { world, host, chips, switch, managed })
     }
 
-    /// From now on, gives the `enabled` events to `sink`.
+    /// From now on, gives the `enabled` events to `sink`, in place of the sink of an earlier call.
     pub fn trace(&mut self, enabled: EventSet, sink: impl Sink + 'static) {
-        self.world.tracer = Tracer::new(enabled, sink);
+        self.world.tracer.trace(enabled.into(), Box::new(sink));
+    }
+
+    /// Changes which events the sink of [`Self::trace`] is given.
+    pub fn select(&mut self, filter: impl Into<Filter>) {
+        self.world.tracer.select(filter.into());
+    }
+
+    /// Adds a further sink, which keeps its events whatever is traced.
+    pub fn add_sink(&mut self, filter: impl Into<Filter>, sink: impl Sink + 'static) {
+        self.world.tracer.add(filter.into(), Box::new(sink));
+    }
+
+    /// Finishes and drops every sink, and gives the first failure.
+    pub fn finish_sinks(&mut self) -> std::io::Result<()> {
+        self.world.tracer.finish()
     }
 
     /// Its HFIs, in order.

@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use hfi1_model::EventKind;
+use hfi1_report::field_names;
 
 use crate::failure::{Failure, print};
 
@@ -10,11 +11,17 @@ use crate::failure::{Failure, print};
 pub(crate) struct Args {}
 
 pub(crate) fn execute(Args {}: &Args) -> Result<ExitCode, Failure> {
-    let mut kinds = EventKind::ALL.to_vec();
-    kinds.sort_by_key(|kind| kind.group());
-    print(format_args!("{:<22} {:<6} WHAT IT SHOWS", "EVENT", "GROUP"))?;
-    for kind in kinds {
-        print(format_args!("{:<22} {:<6} {}", kind.name(), kind.group(), kind.summary()))?;
+    row("EVENT", "GROUP", "WHAT IT SHOWS")?;
+    for &kind in EventKind::ALL {
+        row(kind.name(), kind.group(), kind.summary())?;
+        row("", "", &format!("fields: {}", field_names(kind).collect::<Vec<_>>().join(" ")))?;
+        if let Some(subsystem) = kind.kernel_subsystem() {
+            row("", "", &format!("kernel: {subsystem}:{}", kind.name()))?;
+        }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn row(name: &str, group: &str, text: &str) -> Result<(), Failure> {
+    print(format_args!("{name:<27}{group:<8}{text}"))
 }

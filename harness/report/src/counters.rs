@@ -12,14 +12,17 @@ pub(crate) struct CountersFile<'a> {
     switch: Option<&'a SwitchCounters>,
     /// How often each injected fault fired.
     faults: BTreeMap<String, u64>,
+    /// Events that are missing from a trace, because they could not be written.
+    events_lost: u64,
 }
 
 impl<'a> CountersFile<'a> {
-    pub(crate) fn of(simulation: &'a Simulation<impl Host>) -> Self {
+    pub(crate) fn of(simulation: &'a Simulation<impl Host>, events_lost: u64) -> Self {
         Self {
             hfis: simulation.hfis().map(|hfi| simulation.counters(hfi)).collect(),
             switch: simulation.switch_counters(),
             faults: BTreeMap::new(),
+            events_lost,
         }
     }
 }

@@ -1,10 +1,13 @@
 //! What a simulation leaves behind: its trace and its counters.
 
 mod counters;
+mod destination;
+mod json;
 mod results;
 mod selection;
 mod trace;
 
+pub use hfi1_trace::field_names;
 pub use results::{Results, WriteError};
-pub use selection::{Selection, UnknownEvent};
+pub use selection::{BadSelection, Selection};
 pub use trace::line;

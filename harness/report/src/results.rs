@@ -5,47 +5,70 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use hfi1_model::{Host, Simulation, Sink};
+use hfi1_model::{Event, EventSet, Host, Node, Simulation, Sink, Time};
 
 use crate::counters::CountersFile;
-use crate::trace::Destination;
+use crate::destination::Destination;
+use crate::{Selection, json, trace};
 
 const TRACE: &str = "device.trace";
+const JSON_TRACE: &str = "device.jsonl";
 const COUNTERS: &str = "counters.json";
 
 /// A result could not be written.
 #[derive(Debug, thiserror::Error)]
-#[error("cannot write {path:?}: {cause}; give --out a folder that you may write to and that has room")]
+#[error(
+    "cannot write {path:?}: {cause}{}; give --out a folder that you may write to and that has room",
+    if *.lost == 0 { String::new() } else { format!("; events lost: {lost}") }
+)]
 pub struct WriteError {
     path: PathBuf,
     cause: io::Error,
+    lost: u64,
 }
 
 fn writing(path: &Path) -> impl FnOnce(io::Error) -> WriteError {
-    move |cause| WriteError { path: path.to_owned(), cause }
+    move |cause| WriteError { path: path.to_owned(), cause, lost: 0 }
+}
+
+fn create(path: &Path) -> Result<Arc<Destination>, WriteError> {
+    File::create(path).map(Destination::new).map_err(writing(path))
 }
 
 /// Where a simulation's results go: to a folder, or without one, the trace alone to standard error.
 pub struct Results {
     folder: Option<PathBuf>,
     trace: Arc<Destination>,
+    json: Option<Arc<Destination>>,
 }
 
 impl Results {
     /// Creates the folder if it is missing, and starts an empty trace.
     pub fn create(folder: Option<&Path>) -> Result<Self, WriteError> {
         let Some(folder) = folder else {
-            return Ok(Self { folder: None, trace: Destination::new(io::stderr()) });
+            return Ok(Self { folder: None, trace: Destination::new(io::stderr()), json: None });
         };
         fs::create_dir_all(folder).map_err(writing(folder))?;
-        let path = folder.join(TRACE);
-        let trace = Destination::new(File::create(&path).map_err(writing(&path))?);
-        Ok(Self { folder: Some(folder.to_owned()), trace })
+        Ok(Self { folder: Some(folder.to_owned()), trace: create(&folder.join(TRACE))?, json: None })
     }
 
-    /// A sink that adds events to the trace.
-    pub fn sink(&self) -> impl Sink + use<> {
-        self.trace.sink()
+    /// If that is `wanted`, keeps the trace in the folder as JSON Lines too.
+    pub fn with_json(mut self, wanted: bool) -> Result<Self, WriteError> {
+        let folder = self.folder.as_ref().filter(|_| wanted);
+        self.json = folder.map(|folder| create(&folder.join(JSON_TRACE))).transpose()?;
+        Ok(self)
+    }
+
+    /// Makes `simulation` add events to the trace. [`Simulation::select`] changes later which they are.
+    pub fn attach(&self, simulation: &mut Simulation<impl Host>, selection: &Selection) {
+        let (mut text, json) = (trace::sink(self.trace.clone()), self.json.clone());
+        simulation.trace(EventSet::default(), move |time: Time, node: Node, event: &Event| {
+            text.record(time, node, event);
+            if let Some(json) = &json {
+                json.add(|buffer| json::write(buffer, time, node, event));
+            }
+        });
+        simulation.select(selection.filter());
     }
 
     /// Where the guest kernel's messages belong.
@@ -55,15 +78,24 @@ impl Results {
 
     /// Brings the files up to date. A reader never finds the counters half written.
     pub fn save(&self, simulation: &Simulation<impl Host>) -> Result<(), WriteError> {
-        let flushed = self.trace.flush();
+        let losses =
+            [(TRACE, self.trace.settle()), (JSON_TRACE, self.json.as_ref().and_then(|json| json.settle()))];
         // A reader of standard error that has gone away is no failure of the twin.
         let Some(folder) = &self.folder else { return Ok(()) };
+        let worst = losses
+            .into_iter()
+            .filter_map(|(name, loss)| {
+                loss.map(|loss| WriteError { path: folder.join(name), cause: loss.cause, lost: loss.lines })
+            })
+            .max_by_key(|error| error.lost);
+        let counters = CountersFile::of(simulation, worst.as_ref().map_or(0, |error| error.lost));
         let (draft, path) = (folder.join(format!(".{COUNTERS}")), folder.join(COUNTERS));
-        serde_json::to_string_pretty(&CountersFile::of(simulation))
+        let saved = serde_json::to_string_pretty(&counters)
             .map_err(io::Error::from)
             .and_then(|json| fs::write(&draft, json + "\n"))
             .and_then(|()| fs::rename(&draft, &path))
-            .map_err(writing(&path))?;
-        flushed.map_err(writing(&folder.join(TRACE)))
+            .map_err(writing(&path));
+        // On a full disk the counters fail too, and only the message can tell of the loss.
+        worst.map_or(saved, Err)
     }
 }

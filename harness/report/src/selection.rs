@@ -1,34 +1,104 @@
-//! Choosing events by name, group or glob.
+//! Choosing events by name, group or glob, and narrowing them to an HFI, a context or an engine.
 
 use std::str::FromStr;
 
-use hfi1_model::{EventKind, EventSet};
+use hfi1_csr::{Engine, RcvContext};
+use hfi1_model::{EventKind, EventSet, Filter, HfiId, Instance};
+use hfi1_trace::{Clause, Place};
 use wildmatch::WildMatch;
 
-/// The events that a comma-separated list of names, groups and globs stands for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Selection(pub EventSet);
+/// The events that the argument of `--trace` stands for.
+///
+/// A list is names, groups and globs, with commas between them. Its `hfi=N`, `ctxt=N` and `engine=N` narrow it,
+/// and a semicolon starts another list.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Selection(Vec<Clause>);
 
-/// A word of such a list stands for no event.
+/// What is wrong with such an argument.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error(
-    "no event or group matches {word:?}; the nearest is {nearest}, and `hfi1-sim trace list` shows them all"
-)]
-pub struct UnknownEvent {
-    word: String,
-    nearest: &'static str,
+pub enum BadSelection {
+    /// A word stands for no event.
+    #[error(
+        "no event or group matches {word:?}; the nearest is {nearest}, and `hfi1-sim trace list` shows them all"
+    )]
+    UnknownEvent {
+        /// The word.
+        word: String,
+        /// The name that is most like it.
+        nearest: &'static str,
+    },
+    /// What precedes an `=` is unknown.
+    #[error("events cannot be narrowed by {0:?}; use hfi=N, ctxt=N or engine=N")]
+    UnknownKey(String),
+    /// What follows an `=` is none of so many things.
+    #[error("there is no {0:?}; give a number from 0 to {last}", last = .1 - 1)]
+    NoSuchNumber(String, usize),
+    /// A list is narrowed and names no event.
+    #[error("{0:?} narrows no event; name some in the same list, as in rx,hfi=0")]
+    NothingToNarrow(String),
+    /// A list names an HFI that is not there.
+    #[error("--trace names {0}, and the number of HFIs is {1}; they count from hfi=0")]
+    NoSuchHfi(HfiId, usize),
 }
 
-impl FromStr for Selection {
-    type Err = UnknownEvent;
+impl Selection {
+    /// What to give to a simulation.
+    pub fn filter(&self) -> Filter {
+        self.0.iter().cloned().collect()
+    }
 
-    fn from_str(list: &str) -> Result<Self, UnknownEvent> {
-        let mut words = list.split(',').map(str::trim).filter(|word| !word.is_empty());
-        words.try_fold(EventSet::default(), |chosen, word| Ok(chosen.union(matching(word)?))).map(Self)
+    /// Its kinds, if it takes every event of those.
+    pub fn whole_kinds(&self) -> Option<EventSet> {
+        (!self.0.iter().any(Clause::is_narrowed)).then(|| self.filter().kinds())
+    }
+
+    /// Refuses an HFI that a simulation with so many lacks, whose trace would silently stay empty.
+    pub fn check(&self, hfis: usize) -> Result<(), BadSelection> {
+        let missing = self.0.iter().flat_map(|clause| &clause.hfis).find(|hfi| hfi.index() >= hfis);
+        missing.map_or(Ok(()), |&hfi| Err(BadSelection::NoSuchHfi(hfi, hfis)))
     }
 }
 
-fn matching(word: &str) -> Result<EventSet, UnknownEvent> {
+/// Takes what any of them takes.
+impl<'a> FromIterator<&'a Self> for Selection {
+    fn from_iter<T: IntoIterator<Item = &'a Self>>(selections: T) -> Self {
+        Self(selections.into_iter().flat_map(|selection| selection.0.clone()).collect())
+    }
+}
+
+impl FromStr for Selection {
+    type Err = BadSelection;
+
+    fn from_str(lists: &str) -> Result<Self, BadSelection> {
+        lists.split(';').map(clause).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+fn clause(list: &str) -> Result<Clause, BadSelection> {
+    let mut clause = Clause::default();
+    for word in list.split(',').map(str::trim).filter(|word| !word.is_empty()) {
+        let Some((key, value)) = word.split_once('=').map(|(key, value)| (key.trim(), value.trim())) else {
+            clause.kinds = clause.kinds.union(matching(word)?);
+            continue;
+        };
+        match key.to_lowercase().as_str() {
+            "hfi" => clause.hfis.push(numbered(word, value.strip_prefix("hfi1_").unwrap_or(value))?),
+            "ctxt" | "context" => clause.places.push(numbered::<RcvContext>(word, value)?.into()),
+            "engine" => clause.places.push(Place::Engine(numbered::<Engine>(word, value)?)),
+            _ => return Err(BadSelection::UnknownKey(key.to_owned())),
+        }
+    }
+    if clause.kinds.is_empty() && clause.is_narrowed() {
+        return Err(BadSelection::NothingToNarrow(list.trim().to_owned()));
+    }
+    Ok(clause)
+}
+
+fn numbered<I: Instance>(word: &str, number: &str) -> Result<I, BadSelection> {
+    number.parse().ok().and_then(I::new).ok_or_else(|| BadSelection::NoSuchNumber(word.to_owned(), I::COUNT))
+}
+
+fn matching(word: &str) -> Result<EventSet, BadSelection> {
     let pattern = WildMatch::new_case_insensitive(word);
     let kinds = || EventKind::ALL.iter().copied();
     let found: EventSet = kinds()
@@ -40,7 +110,7 @@ fn matching(word: &str) -> Result<EventSet, UnknownEvent> {
     let likeness = |name: &str| strsim::sorensen_dice(&word.to_lowercase(), name);
     let names = kinds().flat_map(|kind| [kind.name(), kind.group()]);
     let nearest = names.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default();
-    Err(UnknownEvent { word: word.to_owned(), nearest })
+    Err(BadSelection::UnknownEvent { word: word.to_owned(), nearest })
 }
 
 #[cfg(test)]
@@ -48,7 +118,7 @@ mod tests {
     use super::*;
 
     fn names(list: &str) -> Vec<&'static str> {
-        let Selection(chosen) = list.parse().unwrap();
+        let chosen = list.parse::<Selection>().unwrap().whole_kinds().unwrap();
         EventKind::ALL.iter().filter(|&&kind| chosen.contains(kind)).map(|kind| kind.name()).collect()
     }
 
@@ -58,14 +128,27 @@ mod tests {
             assert_eq!(names(kind.name()), [kind.name()]);
         }
         assert_eq!(names("*_output_*"), ["pio_output_ibhdr", "ack_output_ibhdr", "sdma_output_ibhdr"]);
-        assert_eq!(names(" SDMA , Link_State,"), ["sdma_output_ibhdr", "hfi1_sdma_descriptor", "link_state"]);
-        assert_eq!(names("*").len(), EventKind::ALL.len());
+        assert_eq!(names(" CSR , Link_State,;"), ["link_state", "csr_read", "csr_write"]);
+        assert_eq!((names("*").len(), names("").len()), (EventKind::ALL.len(), 0));
     }
 
     #[test]
-    fn a_word_that_matches_nothing_is_refused_with_the_nearest_name() {
-        let refusal = "pio,input_ibhrd".parse::<Selection>().unwrap_err();
-        assert_eq!(refusal, UnknownEvent { word: "input_ibhrd".to_owned(), nearest: "input_ibhdr" });
-        assert!("rpc*".parse::<Selection>().is_err());
+    fn a_bad_word_is_refused_with_a_remedy() {
+        for (list, remedy) in [
+            ("pio,input_ibhrd", "the nearest is input_ibhdr"),
+            ("nfs*", "trace list"),
+            ("rx,port=1", "by \"port\"; use hfi=N"),
+            ("rx,ctxt=160", "from 0 to 159"),
+            ("sdma,engine=", "from 0 to 15"),
+            ("rx;hfi=1", "name some in the same list"),
+        ] {
+            let refusal = list.parse::<Selection>().unwrap_err().to_string();
+            assert!(refusal.contains(remedy), "{refusal}");
+        }
+        let third: Selection = "rx,hfi=hfi1_2".parse().unwrap();
+        assert_eq!(
+            (third.check(3).is_ok(), third.check(2).is_ok(), third.whole_kinds()),
+            (true, false, None)
+        );
     }
 }

@@ -9,8 +9,8 @@ use std::thread;
 use std::time::Duration;
 
 use hfi1_driver::Attachment;
-use hfi1_model::{EventSet, Timing};
-use hfi1_report::{Results, WriteError};
+use hfi1_model::Timing;
+use hfi1_report::{Results, Selection, WriteError};
 
 use crate::explain::{explain, located};
 use crate::language::Language;
@@ -29,7 +29,9 @@ pub struct Settings {
     /// The model's delays and rates.
     pub timing: Timing,
     /// The events that go to the trace.
-    pub traced: EventSet,
+    pub traced: Selection,
+    /// Whether it is kept as JSON Lines too.
+    pub jsonl: bool,
     /// The seed of the script's random numbers.
     pub seed: u64,
     /// What stops it.
@@ -66,7 +68,7 @@ pub struct Report {
 
 /// Runs `script`, which prints to standard output, and leaves its trace and counters in `out`.
 pub fn run(script: &Script, settings: &Settings, out: Option<&Path>) -> Result<Report, WriteError> {
-    let results = Results::create(out)?;
+    let results = Results::create(out)?.with_json(settings.jsonl)?;
     let watchdog = Watchdog::start(settings.limits);
     let (sender, receiver) = mpsc::channel();
     let inputs = (script.clone(), settings.clone(), watchdog.stop.clone());

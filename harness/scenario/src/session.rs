@@ -101,7 +101,9 @@ impl Session {
             let mut setup = Setup::new(hfis);
             (setup.fabric, setup.timing) = (fabric, self.settings.timing.clone());
             let mut simulation = lab::simulation(setup).map_err(|error| error.to_string())?;
-            simulation.trace(EventKind::ALL.iter().copied().collect(), self.sink());
+            self.settings.traced.check(hfis).map_err(|error| error.to_string())?;
+            self.results.attach(&mut simulation, &self.settings.traced);
+            simulation.add_sink(EventSet::of(EventKind::ALL), self.recorder());
             Devices::Model(Box::new(simulation))
         } else if attached.len() < hfis {
             return self.end(Ending::Skipped(format!("it needs {hfis} HFIs and has {}", attached.len())));
@@ -119,14 +121,10 @@ impl Session {
     }
 
     /// Takes every event, so that what the script records cannot change the trace.
-    fn sink(&self) -> impl Sink + use<> {
-        let (traced, mut trace, recording) =
-            (self.settings.traced, self.results.sink(), self.recording.clone());
+    fn recorder(&self) -> impl Sink + use<> {
+        let recording = self.recording.clone();
         move |time: Time, node: Node, event: &Event| {
             let kind = event.kind();
-            if traced.contains(kind) {
-                trace.record(time, node, event);
-            }
             let mut recording = locked(&recording);
             if recording.wanted.contains(kind) {
                 recording.events.push(Recorded { time, node, kind, text: event.text(node).to_string() });

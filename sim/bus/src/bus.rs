@@ -3,12 +3,11 @@
 use std::collections::VecDeque;
 
 use hfi1_csr::{BusAddr, HfiId, RegisterFile, Sender};
-use hfi1_trace::{DmaDirection, DropReason, Event, EventKind, Fate, Gap, Mistake, Node, Received, Sent};
+use hfi1_trace::{DmaDirection, DropReason, Event, Fate, Gap, Mistake, Node};
 use hfi1_wire::{Packet, Pool};
 use rand::rngs::SmallRng;
 
 use crate::pcie::Lane;
-use crate::serial::Serials;
 use crate::{Clock, Counters, Host, Time, Timing, Tracer, Transfer, Unreachable, World};
 
 /// The part of a chip that belongs to no unit.
@@ -130,29 +129,6 @@ impl Bus<'_> {
         self.trace(Event::DmaFault(direction, address, bytes, cause));
     }
 
-    /// Reports an event.
-    #[inline]
-    pub fn trace(&mut self, event: Event) {
-        self.tracer.emit(self.clock.now(), Node::Hfi(self.hfi), event);
-    }
-
-    /// Numbers and reports a packet that leaves.
-    #[inline]
-    pub fn trace_sent(&mut self, sender: Sender, packet: &mut Packet) {
-        let serial = self.tracer.serials.issue();
-        self.trace(Event::PacketSent(Sent { serial, sender, packet }));
-        Serials::stamp(packet, serial);
-    }
-
-    /// Reports what became of a packet that arrived.
-    #[inline]
-    pub fn trace_received(&mut self, packet: &Packet, fate: Fate) {
-        if self.tracer.wants(EventKind::PacketReceived) {
-            let serial = self.tracer.serials.read(packet);
-            self.trace(Event::PacketReceived(Received { serial, fate, packet }));
-        }
-    }
-
     /// Counts and reports a wrong use of the chip.
     #[cold]
     pub fn mistake(&mut self, mistake: Mistake) {
@@ -181,7 +157,7 @@ impl Bus<'_> {
     /// Counts and reports a packet that arrived and will not be delivered.
     pub fn count_incoming_drop(&mut self, packet: &Packet, reason: DropReason) {
         self.count_drop(packet, reason, |counters| &mut counters.rx_dropped);
-        self.trace_received(packet, Fate::Dropped(reason));
+        self.trace_received(packet, || Fate::Dropped(reason));
     }
 
     fn count_drop(

@@ -9,12 +9,14 @@ mod host;
 mod interrupts;
 mod passage;
 mod pcie;
+mod report;
 mod serial;
 mod setting;
 #[cfg(feature = "testbench")]
 pub mod testbench;
 mod time;
 mod timing;
+mod tracer;
 mod transfer;
 mod world;
 
@@ -27,5 +29,6 @@ pub use passage::Passage;
 pub use setting::{Basis, Quantity, Setting, Settings, Unit};
 pub use time::{Rate, Span, Time};
 pub use timing::Timing;
+pub use tracer::{Sink, Tracer};
 pub use transfer::{Departure, Posted, Release, Transfer};
-pub use world::{Sink, Tracer, World};
+pub use world::World;

@@ -10,10 +10,10 @@ use hfi1_link::Link;
 use hfi1_pio::Pio;
 use hfi1_rcvctxt::Receiver;
 use hfi1_sdma::Sdma;
-use hfi1_trace::{Gap, Mistake};
+use hfi1_trace::{Event, Gap, Mistake};
 use hfi1_wire::{Guid, Signal};
 
-use crate::observer::Observer;
+use crate::observer::{Observer, handlers};
 
 /// In `CCE_STATUS`: SDMA, receive, transmit and PIO.
 const ALL_FROZEN: u64 = 0xf;
@@ -68,7 +68,9 @@ impl Units {
             }
             return 0;
         };
-        self.link.read(bus, location.csr()).unwrap_or_else(|| bus.regs.host_read(location))
+        let value = self.link.read(bus, location.csr()).unwrap_or_else(|| bus.regs.host_read(location));
+        bus.trace(Event::RegisterRead(location, value));
+        value
     }
 
     #[inline]
@@ -88,6 +90,7 @@ impl Units {
     #[inline]
     fn write_register(&mut self, bus: &mut Bus, offset: u64, value: u64, lanes: u64) {
         let Some(location) = Location::decode(offset) else { return bus.not_modelled(Gap::Register(offset)) };
+        handlers::writing(bus, location, value);
         if location.info().access == Access::ReadOnly {
             return bus.mistake(Mistake::ReadOnly(location));
         }

@@ -73,7 +73,7 @@ impl Context {
             entry: with_header.then(|| self.headers.reserve(bus.counters, header_bytes)),
             payload,
             urgent: matches!(route.class, Class::Kdeth { kdeth, .. } if kdeth.interrupt()),
-            steered: route.steered_by_rsm,
+            steered_by: route.rsm_rule,
         })
     }
 

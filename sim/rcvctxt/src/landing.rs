@@ -6,7 +6,7 @@ use hfi1_csr::reg::{
     RCV_COUNTER_ARRAY32, RCV_COUNTER_ARRAY64, RCV_CTXT_CTRL, RCV_HDR_TAIL, RCV_HDR_TAIL_ADDR,
 };
 use hfi1_csr::{BusAddr, RcvContext, Source};
-use hfi1_trace::Fate;
+use hfi1_trace::{Event, Fate};
 use hfi1_wire::{Packet, ReceiveType, Rhf};
 
 use crate::eager;
@@ -24,7 +24,8 @@ pub(crate) struct Landing {
     pub(crate) entry: Option<Entry>,
     pub(crate) payload: Segments,
     pub(crate) urgent: bool,
-    pub(crate) steered: bool,
+    /// The RSM rule that chose the context.
+    pub(crate) steered_by: Option<u8>,
 }
 
 impl Landing {
@@ -57,13 +58,15 @@ impl Landing {
             if bus.regs.get(RCV_CTXT_CTRL, self.context).tail_to_host() {
                 bus.dma_write(bus.regs.get(RCV_HDR_TAIL_ADDR, self.context), &entry.tail_after.to_le_bytes());
             }
-            Posted { context: self.context, rhf, steered: self.steered }
+            Posted { context: self.context, rhf, steered: self.steered_by.is_some() }
         });
-        let suppressed = Fate::Suppressed(self.context, self.rhf);
-        bus.trace_received(
-            packet,
-            posted.map_or(suppressed, |posted| Fate::Posted(self.context, posted.rhf)),
-        );
+        if let Some(rule) = self.steered_by {
+            bus.trace(Event::Steered(self.context, rule.into()));
+        }
+        bus.trace_received(packet, || match posted {
+            Some(posted) => Fate::Posted(self.context, posted.rhf),
+            None => Fate::Suppressed(self.context, self.rhf),
+        });
         if self.urgent {
             bus.raise(Source::receive_urgent(self.context));
         }
@@ -87,7 +90,7 @@ impl Landing {
         counters.rx_packets += 1;
         counters.rx_bytes += packet.wire_bytes() as u64;
         counters.rx_expected += u64::from(self.rhf.receive_type() == ReceiveType::Expected);
-        counters.rx_rsm_steered += u64::from(self.steered);
+        counters.rx_rsm_steered += u64::from(self.steered_by.is_some());
         counters.rx_suppressed += u64::from(self.entry.is_none());
         counters.rx_errors += u64::from(self.entry.is_some() && self.rhf.has_errors());
     }

@@ -4,9 +4,9 @@ use hfi1_csr::reg::{RCV_RSM_CFG, RCV_RSM_MAP_TABLE, RCV_RSM_MATCH, RCV_RSM_SELEC
 use hfi1_csr::{Instance, RegisterFile, Slot};
 use hfi1_wire::{Packet, ReceiveType};
 
-/// The context that the lowest-numbered matching rule chooses.
+/// The lowest-numbered rule that matches, and the context that it chooses.
 #[inline]
-pub(crate) fn steer(regs: &RegisterFile, receive_type: ReceiveType, packet: &Packet) -> Option<u8> {
+pub(crate) fn steer(regs: &RegisterFile, receive_type: ReceiveType, packet: &Packet) -> Option<(u8, u8)> {
     Slot::all().find_map(|rule: Slot<4>| {
         let config = regs.get(RCV_RSM_CFG, rule);
         if config.enable() >> rule.index() & 1 == 0 || config.packet_type() != receive_type.into_bits() {
@@ -19,7 +19,7 @@ pub(crate) fn steer(regs: &RegisterFile, receive_type: ReceiveType, packet: &Pac
             // Exclusive or, not a sum: required by the way in which `init_qos` fills the map.
             let index = bits(packet, select.index1_offset(), select.index1_width())
                 ^ bits(packet, select.index2_offset(), select.index2_width());
-            regs.byte(RCV_RSM_MAP_TABLE, config.map_offset().wrapping_add(index).into())
+            (rule.index() as u8, regs.byte(RCV_RSM_MAP_TABLE, config.map_offset().wrapping_add(index).into()))
         })
     })
 }

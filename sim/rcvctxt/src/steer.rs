@@ -21,7 +21,7 @@ pub(crate) struct Route {
     pub(crate) rhf: Rhf,
     /// How much of the packet is header.
     pub(crate) header_bytes: usize,
-    pub(crate) steered_by_rsm: bool,
+    pub(crate) rsm_rule: Option<u8>,
 }
 
 #[inline]
@@ -47,7 +47,7 @@ pub(crate) fn route(regs: &RegisterFile, packet: &Packet) -> Result<Route, DropR
     let number = match (class, by_rsm) {
         (Class::Malformed, _) => return Ok(to_error_context(packet, rhf)),
         _ if on_vl15 => regs.get(RCV_VL15, ()) as u8,
-        (_, Some(number)) => number,
+        (_, Some((_, number))) => number,
         _ => default_context(regs, class, &headers),
     };
     if by_rsm.is_some() && rhf.receive_type() == ReceiveType::Expected {
@@ -75,7 +75,7 @@ pub(crate) fn route(regs: &RegisterFile, packet: &Packet) -> Result<Route, DropR
     if header_bytes > packet.contents().len() {
         return error(HeaderError::KdethTooShort);
     }
-    Ok(Route { context, class, rhf, header_bytes, steered_by_rsm: by_rsm.is_some() })
+    Ok(Route { context, class, rhf, header_bytes, rsm_rule: by_rsm.map(|(rule, _)| rule) })
 }
 
 fn default_context(regs: &RegisterFile, class: Class, headers: &Headers) -> u8 {
@@ -98,7 +98,7 @@ fn to_error_context(packet: &Packet, rhf: Rhf) -> Route {
         class: Class::Malformed,
         rhf: rhf.with_receive_type(ReceiveType::Error),
         header_bytes: packet.contents().len().min(LOGGED_BYTES),
-        steered_by_rsm: false,
+        rsm_rule: None,
     }
 }
 

@@ -164,6 +164,7 @@ impl EngineState {
         }
         bus.counters.sdma_descriptors += plan.slots as u64;
         bus.regs.set(SEND_DMA_HEAD, self.id, head);
+        bus.trace(Event::SdmaProgress(self.id, head as usize));
         self.trace_ring(bus);
         if head_to_host {
             // It loads the bus but lands at once, so that no interrupt can overtake it.

@@ -92,6 +92,54 @@ pub enum FullQueue {
     Eager,
 }
 
+/// Why a packet that has passed its checks cannot leave.
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Wait {
+    /// There is no link.
+    #[display("the link is down")]
+    LinkDown,
+    /// The chip is frozen, or `SEND_CTRL` does not enable sending.
+    #[display("the send side is off")]
+    SendDisabled,
+    /// The neighbour's buffer, or the VL's share of it, is too full.
+    #[display("the VL lacks link credits")]
+    LinkCredits,
+    /// Neither priority list gives the VL a turn.
+    #[display("the VL has no weight in the arbiter")]
+    Arbiter,
+}
+
+/// A state of the driver's machine for an SDMA engine, with the driver's name.
+#[derive(Clone, Copy, Debug, Default, Display, PartialEq, Eq)]
+pub enum EngineState {
+    /// Not started.
+    #[default]
+    #[display("s00_HwDown")]
+    HwDown,
+    /// Halted in order to start.
+    #[display("s10_HwStartUpHaltWait")]
+    HwStartUpHaltWait,
+    /// Cleaned up in order to start.
+    #[display("s15_HwStartUpCleanWait")]
+    HwStartUpCleanWait,
+    /// Ready.
+    #[display("s20_Idle")]
+    Idle,
+    /// Cleaned up after a halt.
+    #[display("s40_HwCleanUpWait")]
+    HwCleanUpWait,
+    /// Halted in order to go idle.
+    #[display("s60_IdleHaltWait")]
+    IdleHaltWait,
+    /// Sending.
+    #[display("s99_Running")]
+    Running,
+    /// One of the five that clear the control register.
+    #[display("?")]
+    Unknown,
+}
+
 /// Why a packet went no further.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq)]
 #[non_exhaustive]

@@ -1,13 +1,15 @@
 //! Events as values.
 
 use derive_more::Display;
-use hfi1_csr::fields::{CreditCtrl, CreditWord, Descriptor};
-use hfi1_csr::{BusAddr, Each, Engine, HfiId, RcvContext, SendContext, Source, Vector};
-use hfi1_wire::{Headers, Lid, ReceiveType, Vl};
+use hfi1_csr::fields::{CreditCtrl, CreditWord, Descriptor, RcvArrayEntry};
+use hfi1_csr::{
+    BusAddr, Each, Engine, HfiId, Instance, Location, RcvContext, SendContext, Sender, Source, Vector,
+};
+use hfi1_wire::{Headers, Lid, ReceiveType, Rhf, Vl};
 
 use crate::{
-    DmaDirection, DropReason, EventKind, FullQueue, Gap, Level, LogicalState, Mistake, PhysicalState,
-    Received, Sent,
+    DmaDirection, DropReason, EngineState, EventKind, FullQueue, Gap, Level, LogicalState, Mad, Mistake,
+    PhysicalState, PostedChunk, Received, Role, Segment, Sent, Wait,
 };
 
 /// Where something happens.
@@ -64,6 +66,38 @@ pub enum Event<'a> {
     HeaderQueue(RcvContext, Level),
     /// A VL spent or regained link credits, and may now send so many blocks.
     LinkCredits(Vl, u32),
+    /// An engine's head moved to this slot.
+    SdmaProgress(Engine, usize),
+    /// The driver took an engine from one state to another.
+    SdmaState(Engine, EngineState, EngineState),
+    /// The driver cleared these of an engine's bits in `CCE_INT_STATUS`.
+    SdmaInterrupt(Engine, u64),
+    /// The driver forced this bit.
+    SdmaForcedProgress(Engine, u64),
+    /// A kernel or netdev context got an entry, with the length that the driver takes its headers to have.
+    HeaderEntry(RcvContext, Rhf, Option<usize>),
+    /// The driver wrote this entry of the RcvArray.
+    RcvArrayWrite(usize, RcvArrayEntry),
+    /// The RSM rule with this number chose a packet's context.
+    Steered(RcvContext, usize),
+    /// The driver's general handler cleared a source.
+    GeneralInterrupt(Source),
+    /// A context with a vector of its own interrupted. Says whether the driver reads its tail from memory.
+    ReceiveInterrupt(RcvContext, bool),
+    /// The first packet in line on a VL cannot leave.
+    SenderWaits(Sender, Vl, Wait),
+    /// A management datagram was delivered.
+    MadReceived(&'a Mad),
+    /// An RPC call that reached its server has this segment.
+    SegmentDecoded(Segment),
+    /// An RPC reply that left its server has this segment.
+    SegmentEncoded(Segment),
+    /// An RPC server has made all the reads or writes for a chunk.
+    ChunkPosted(PostedChunk),
+    /// The host read this value.
+    RegisterRead(Location, u64),
+    /// The host wrote this value. Bytes that a narrow write leaves alone show as 0.
+    RegisterWrite(Location, u64),
     /// A packet waits for room.
     Held(RcvContext, FullQueue),
     /// A packet of this many bytes was dropped.
@@ -78,7 +112,7 @@ pub enum Event<'a> {
 
 impl Event<'_> {
     /// Its kind.
-    #[inline]
+    #[inline(always)]
     pub fn kind(&self) -> EventKind {
         match self {
             Self::UserContextData(..) => EventKind::Hfi1Uctxtdata,
@@ -101,6 +135,27 @@ impl Event<'_> {
             Self::SdmaRing(..) => EventKind::SdmaRing,
             Self::HeaderQueue(..) => EventKind::HeaderQueue,
             Self::LinkCredits(..) => EventKind::LinkCredits,
+            Self::SdmaProgress(..) => EventKind::Hfi1SdmaProgress,
+            Self::SdmaState(..) => EventKind::Hfi1SdmaState,
+            Self::SdmaInterrupt(..) => EventKind::Hfi1SdmaEngineInterrupt,
+            Self::SdmaForcedProgress(..) => EventKind::Hfi1SdmaEngineProgress,
+            Self::HeaderEntry(..) => EventKind::Hfi1Rcvhdr,
+            Self::RcvArrayWrite(..) => EventKind::Hfi1WriteRcvarray,
+            Self::Steered(..) => EventKind::RsmSteered,
+            Self::GeneralInterrupt(..) => EventKind::Hfi1Interrupt,
+            Self::ReceiveInterrupt(..) => EventKind::Hfi1ReceiveInterrupt,
+            Self::SenderWaits(..) => EventKind::SenderWaits,
+            Self::MadReceived(..) => EventKind::IbMadRecvDoneHandler,
+            Self::SegmentDecoded(Segment { role: Role::Read { .. }, .. }) => EventKind::SvcrdmaDecodeRseg,
+            Self::SegmentDecoded(..) => EventKind::SvcrdmaDecodeWseg,
+            Self::SegmentEncoded(..) => EventKind::SvcrdmaEncodeWseg,
+            Self::ChunkPosted(chunk) => match chunk.role {
+                Role::Read { .. } => EventKind::SvcrdmaPostReadChunk,
+                Role::Write { .. } => EventKind::SvcrdmaPostWriteChunk,
+                Role::Reply => EventKind::SvcrdmaPostReplyChunk,
+            },
+            Self::RegisterRead(..) => EventKind::CsrRead,
+            Self::RegisterWrite(..) => EventKind::CsrWrite,
             Self::Held(..) => EventKind::PacketHeld,
             Self::Dropped(..) => EventKind::PacketDropped,
             Self::DmaFault(..) => EventKind::DmaFault,
@@ -138,4 +193,12 @@ pub struct UserContext {
 pub struct RsmHistogram {
     /// The count for each context.
     pub packets: Each<RcvContext, u64>,
+    /// The context of the packet that is not counted yet.
+    pub newest: RcvContext,
+}
+
+impl RsmHistogram {
+    pub(crate) fn total(&self) -> u64 {
+        RcvContext::all().map(|context| self.packets[context]).sum()
+    }
 }

@@ -1,66 +1,150 @@
 //! The names of events, and sets of them.
 
-use strum::{EnumMessage, IntoStaticStr, VariantArray};
+use strum::{EnumMessage, EnumProperty, IntoStaticStr, VariantArray};
 
 /// A kind of event, which can be enabled by itself.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumMessage, IntoStaticStr, VariantArray)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumMessage, EnumProperty, IntoStaticStr, VariantArray,
+)]
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum EventKind {
     /// A user context's send and receive queues, when it is opened
+    #[strum(props(group = "ctxt", kernel = "hfi1_ctxts"))]
     Hfi1Uctxtdata,
     /// The sizes of a user context's queues, when it is opened
+    #[strum(props(group = "ctxt", kernel = "hfi1_ctxts"))]
     Hfi1CtxtInfo,
     /// How RSM has spread IPoIB packets over the netdev contexts
+    #[strum(props(group = "ctxt", kernel = "hfi1_ctxts"))]
     CtxtRsmHist,
     /// The headers of a packet that a kernel context sends by PIO
+    #[strum(props(group = "pio", kernel = "hfi1_ibhdrs"))]
     PioOutputIbhdr,
     /// The headers of a packet that an ack context sends
+    #[strum(props(group = "pio", kernel = "hfi1_ibhdrs"))]
     AckOutputIbhdr,
-    /// The headers of a packet that the kernel sends by SDMA
-    SdmaOutputIbhdr,
-    /// The headers of a packet that a kernel or netdev context receives
-    InputIbhdr,
     /// The blocks that a credit return gives back to a send context
+    #[strum(props(group = "pio", kernel = "hfi1_tx"))]
     Hfi1Piofree,
     /// A send context asks for credit interrupts, or stops asking
+    #[strum(props(group = "pio", kernel = "hfi1_tx"))]
     Hfi1Wantpiointr,
-    /// An SDMA descriptor, as its engine reads it
-    Hfi1SdmaDescriptor,
     /// The credit word that a send context writes to the host, and why
+    #[strum(props(group = "pio"))]
     CreditReturn,
+    /// The headers of a packet that the kernel sends by SDMA
+    #[strum(props(group = "sdma", kernel = "hfi1_ibhdrs"))]
+    SdmaOutputIbhdr,
+    /// An SDMA descriptor, as its engine reads it
+    #[strum(props(group = "sdma", kernel = "hfi1_tx"))]
+    Hfi1SdmaDescriptor,
+    /// An engine's head moves past a packet
+    #[strum(props(group = "sdma", kernel = "hfi1_tx"))]
+    Hfi1SdmaProgress,
+    /// The driver puts an engine into another state
+    #[strum(props(group = "sdma", kernel = "hfi1_tx"))]
+    Hfi1SdmaState,
+    /// The driver takes an engine's interrupts
+    #[strum(props(group = "sdma", kernel = "hfi1_tx"))]
+    Hfi1SdmaEngineInterrupt,
+    /// The driver forces an engine's progress interrupt
+    #[strum(props(group = "sdma", kernel = "hfi1_tx"))]
+    Hfi1SdmaEngineProgress,
+    /// The headers of a packet that a kernel or netdev context receives
+    #[strum(props(group = "rx", kernel = "hfi1_ibhdrs"))]
+    InputIbhdr,
+    /// The flags of an entry in a kernel or netdev context's header queue
+    #[strum(props(group = "rx", kernel = "hfi1_rx"))]
+    Hfi1Rcvhdr,
+    /// The driver gives the chip a receive buffer, or takes one back
+    #[strum(props(group = "rx", kernel = "hfi1_misc"))]
+    Hfi1WriteRcvarray,
+    /// The RSM rule that chose a packet's context
+    #[strum(props(group = "rx"))]
+    RsmSteered,
+    /// A packet that waits for room in a receive context, holding up the port
+    #[strum(props(group = "rx"))]
+    PacketHeld,
     /// An MSI-X message, with its source
+    #[strum(props(group = "irq"))]
     Interrupt,
+    /// The driver's general handler takes an interrupt source
+    #[strum(props(group = "irq", kernel = "hfi1_misc"))]
+    Hfi1Interrupt,
+    /// A receive context with a vector of its own interrupts
+    #[strum(props(group = "irq", kernel = "hfi1_rx"))]
+    Hfi1ReceiveInterrupt,
     /// A change of a port's physical or logical state
+    #[strum(props(group = "link"))]
     LinkState,
+    /// Why a sender's packet cannot leave
+    #[strum(props(group = "link"))]
+    SenderWaits,
+    /// A management datagram that is delivered to QP0 or QP1
+    #[strum(props(group = "mad", kernel = "ib_mad"))]
+    IbMadRecvDoneHandler,
     /// A step of the built-in subnet manager
+    #[strum(props(group = "mad"))]
     SubnetManager,
+    /// A Read segment of a call that reaches an RPC server
+    #[strum(props(group = "rpcrdma", kernel = "rpcrdma"))]
+    SvcrdmaDecodeRseg,
+    /// A Write or Reply segment of such a call
+    #[strum(props(group = "rpcrdma", kernel = "rpcrdma"))]
+    SvcrdmaDecodeWseg,
+    /// A Write or Reply segment of a reply, with the bytes written to it
+    #[strum(props(group = "rpcrdma", kernel = "rpcrdma"))]
+    SvcrdmaEncodeWseg,
+    /// The RDMA reads with which a server fetched a call's Read list
+    #[strum(props(group = "rpcrdma", kernel = "rpcrdma"))]
+    SvcrdmaPostReadChunk,
+    /// The RDMA writes with which a server filled a Write chunk
+    #[strum(props(group = "rpcrdma", kernel = "rpcrdma"))]
+    SvcrdmaPostWriteChunk,
+    /// The RDMA writes with which a server filled a Reply chunk
+    #[strum(props(group = "rpcrdma", kernel = "rpcrdma"))]
+    SvcrdmaPostReplyChunk,
     /// A packet whose first flit leaves, with its serial number
+    #[strum(props(group = "wire"))]
     PacketSent,
     /// A packet that arrived, with its serial number and what became of it
+    #[strum(props(group = "wire"))]
     PacketReceived,
     /// The blocks in use in a send context, whenever that changes
+    #[strum(props(group = "level"))]
     PioRing,
     /// The descriptors in an engine's ring, whenever that changes
+    #[strum(props(group = "level"))]
     SdmaRing,
     /// The entries in a header queue, whenever that changes
+    #[strum(props(group = "level"))]
     HeaderQueue,
     /// The blocks that a VL may send, whenever it spends or regains credits
+    #[strum(props(group = "level"))]
     LinkCredits,
-    /// A packet that waits for room in a receive context, holding up the port
-    PacketHeld,
+    /// A read of a register, by name
+    #[strum(props(group = "csr"))]
+    CsrRead,
+    /// A write to a register, by name
+    #[strum(props(group = "csr"))]
+    CsrWrite,
     /// A packet that was dropped, and why
+    #[strum(props(group = "error"))]
     PacketDropped,
     /// A DMA to or from memory that the device cannot reach
+    #[strum(props(group = "error"))]
     DmaFault,
     /// Software used the chip wrongly
+    #[strum(props(group = "error"))]
     DriverMistake,
     /// Software used something that the twin does not model
+    #[strum(props(group = "error"))]
     NotModelled,
 }
 
 impl EventKind {
-    /// Every kind.
+    /// Every kind, group by group.
     pub const ALL: &[Self] = Self::VARIANTS;
 
     /// Its name, which is the kernel's if the kernel has the same event.
@@ -70,22 +154,12 @@ impl EventKind {
 
     /// The name that enables it together with its kin.
     pub fn group(self) -> &'static str {
-        match self {
-            Self::Hfi1Uctxtdata | Self::Hfi1CtxtInfo | Self::CtxtRsmHist => "ctxt",
-            Self::PioOutputIbhdr
-            | Self::AckOutputIbhdr
-            | Self::Hfi1Piofree
-            | Self::Hfi1Wantpiointr
-            | Self::CreditReturn => "pio",
-            Self::SdmaOutputIbhdr | Self::Hfi1SdmaDescriptor => "sdma",
-            Self::InputIbhdr | Self::PacketHeld => "rx",
-            Self::PacketSent | Self::PacketReceived => "wire",
-            Self::PioRing | Self::SdmaRing | Self::HeaderQueue | Self::LinkCredits => "level",
-            Self::Interrupt => "irq",
-            Self::LinkState => "link",
-            Self::SubnetManager => "mad",
-            Self::PacketDropped | Self::DmaFault | Self::DriverMistake | Self::NotModelled => "error",
-        }
+        self.get_str("group").unwrap_or_default()
+    }
+
+    /// The tracing subsystem of the kernel event that it mirrors, if there is one.
+    pub fn kernel_subsystem(self) -> Option<&'static str> {
+        self.get_str("kernel")
     }
 
     /// What it reports.
@@ -98,11 +172,29 @@ impl EventKind {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct EventSet(u64);
 
+const _: () = assert!(EventKind::ALL.len() <= u64::BITS as usize);
+
 impl EventSet {
+    /// The set of these.
+    pub const fn of(mut kinds: &[EventKind]) -> Self {
+        let mut set = 0;
+        while let [kind, rest @ ..] = kinds {
+            set |= 1 << *kind as u32;
+            kinds = rest;
+        }
+        Self(set)
+    }
+
     /// Whether `kind` is in the set.
     #[inline]
     pub fn contains(self, kind: EventKind) -> bool {
         self.0 >> kind as u32 & 1 != 0
+    }
+
+    /// Whether any kind is in both sets.
+    #[inline]
+    pub fn intersects(self, other: Self) -> bool {
+        self.0 & other.0 != 0
     }
 
     /// Whether the set has no member.

@@ -6,14 +6,24 @@
 
 mod causes;
 mod event;
+mod fields;
+mod filter;
 mod ibhdr;
 mod kind;
+mod mad;
+mod rpcrdma;
+mod sources;
 mod text;
 mod traffic;
 
 pub use causes::{
-    DmaDirection, DropReason, FullQueue, Gap, LogicalState, Mistake, PhysicalState, PortStatus,
+    DmaDirection, DropReason, EngineState, FullQueue, Gap, LogicalState, Mistake, PhysicalState, PortStatus,
+    Wait,
 };
 pub use event::{Event, Node, RsmHistogram, UserContext};
+pub use fields::{Value, field_names, visit_fields};
+pub use filter::{Clause, Filter, Place};
 pub use kind::{EventKind, EventSet};
+pub use mad::Mad;
+pub use rpcrdma::{PostedChunk, Role, RpcObserver, Segment, Side};
 pub use traffic::{Fate, Level, Received, Sent, Serial};

@@ -3,9 +3,11 @@
 use std::fmt::{self, Display, Formatter};
 
 use hfi1_csr::fields::{CreditWord, Descriptor};
-use hfi1_csr::{Instance, RcvContext, SendContext};
+use hfi1_csr::{Instance, RcvContext};
+use hfi1_wire::Rhf;
 
-use crate::{Event, Fate, Level, Node, Received, RsmHistogram, Sent, ibhdr};
+use crate::filter::software_index;
+use crate::{Event, Fate, Level, Node, Received, RsmHistogram, Segment, Sent, ibhdr, sources};
 
 impl Event<'_> {
     /// What follows the event's name in a trace, given where it happened.
@@ -21,8 +23,16 @@ struct Text<'a> {
 
 impl Display for Text<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        // The kernel's histogram names no device.
-        if !matches!(self.event, Event::RsmHistogram(_)) {
+        // For these the kernel names no device.
+        if !matches!(
+            self.event,
+            Event::RsmHistogram(_)
+                | Event::RcvArrayWrite(..)
+                | Event::MadReceived(_)
+                | Event::SegmentDecoded(_)
+                | Event::SegmentEncoded(_)
+                | Event::ChunkPosted(_)
+        ) {
             write!(f, "[{}] ", self.node)?;
         }
         match *self.event {
@@ -97,6 +107,29 @@ impl Display for Text<'_> {
                 write!(f, "ctxt {context} uses {used} of {size} entries")
             }
             Event::LinkCredits(vl, blocks) => write!(f, "{vl} may send {blocks} blocks"),
+            Event::SdmaProgress(engine, head) => {
+                write!(f, "SDE({engine}) hwhead {head} swhead ? next_descq_idx ? tx_head ? tx_tail ?")
+            }
+            Event::SdmaState(_, current, new) => write!(f, "current state {current} new state {new}"),
+            Event::SdmaInterrupt(engine, status) | Event::SdmaForcedProgress(engine, status) => {
+                write!(f, "SDE({engine}) status {status:x}")
+            }
+            Event::HeaderEntry(context, rhf, header_bytes) => header_entry(f, context, rhf, header_bytes),
+            Event::RcvArrayWrite(_, entry) => write!(f, "addr ? value {:x}", entry.into_bits()),
+            Event::Steered(context, rule) => write!(f, "rule {rule} chose context {context}"),
+            Event::GeneralInterrupt(source) => write!(f, "source: {} [{source}]", sources::name(source)),
+            Event::ReceiveInterrupt(context, tail) => {
+                write!(f, "ctxt {context} SlowPath: ? DmaRtail: {}", u8::from(tail))
+            }
+            Event::SenderWaits(sender, vl, wait) => write!(f, "{sender} waits on {vl}: {wait}"),
+            Event::MadReceived(mad) => mad.fmt(f),
+            Event::SegmentDecoded(one) | Event::SegmentEncoded(one) => segment(f, one),
+            Event::ChunkPosted(chunk) => {
+                write!(f, "cq.id=? cid=? sqecount={} xid={:#010x}", chunk.operations, chunk.xid)
+            }
+            Event::RegisterRead(location, value) | Event::RegisterWrite(location, value) => {
+                write!(f, "{location} {value:#x}")
+            }
             Event::Held(context, queue) => write!(f, "the {queue} of context {context} is full"),
             Event::Dropped(bytes, reason) => write!(f, "{bytes} bytes: {reason}"),
             Event::DmaFault(direction, address, bytes, cause) => {
@@ -108,9 +141,35 @@ impl Display for Text<'_> {
     }
 }
 
-/// The driver hands out send contexts from the top (`sc_hw_alloc`).
-fn software_index(context: SendContext) -> usize {
-    SendContext::COUNT - 1 - context.index()
+/// What `rhf_err_flags` leaves of it.
+pub(crate) fn error_flags(rhf: Rhf) -> u64 {
+    rhf.into_bits() >> 53 << 53
+}
+
+fn header_entry(
+    f: &mut Formatter<'_>,
+    context: RcvContext,
+    rhf: Rhf,
+    header_bytes: Option<usize>,
+) -> fmt::Result {
+    let kind = rhf.receive_type();
+    write!(f, "ctxt {context} eflags {:#x} etype {},{kind} hlen ", error_flags(rhf), kind.into_bits())?;
+    match header_bytes {
+        Some(bytes) => write!(f, "{bytes}")?,
+        None => f.write_str("?")?,
+    }
+    write!(f, " tlen {} updegr ? etail {}", rhf.dwords() * 4, rhf.eager_index())
+}
+
+fn segment(
+    f: &mut Formatter<'_>,
+    Segment { xid, role, number, handle, length, offset }: Segment,
+) -> fmt::Result {
+    write!(f, "cq.id=? cid=? segno={number} ")?;
+    if let Some(position) = role.position() {
+        write!(f, "position={position} ")?;
+    }
+    write!(f, "{length}@{offset:#018x}:{handle:#010x} xid={xid:#010x}")
 }
 
 fn packet_received(f: &mut Formatter<'_>, Received { serial, fate, packet }: Received) -> fmt::Result {
@@ -128,7 +187,7 @@ fn packet_received(f: &mut Formatter<'_>, Received { serial, fate, packet }: Rec
 
 fn rsm_histogram(f: &mut Formatter<'_>, histogram: &RsmHistogram) -> fmt::Result {
     let counts = || RcvContext::all().map(|context| (context, histogram.packets[context]));
-    write!(f, "packet[{}]", counts().map(|(_, count)| count).sum::<u64>())?;
+    write!(f, "packet[{}]", histogram.total())?;
     counts()
         .filter(|&(_, count)| count != 0)
         .try_for_each(|(context, count)| write!(f, "({context}:{count})"))
@@ -180,7 +239,7 @@ fn credit_reasons(f: &mut Formatter<'_>, word: CreditWord) -> fmt::Result {
 
 #[cfg(test)]
 mod tests {
-    use hfi1_csr::{Engine, HfiId};
+    use hfi1_csr::{Engine, HfiId, SendContext};
 
     use super::*;
 

@@ -31,7 +31,8 @@ pub(super) fn define(language: &mut Language) {
 }
 
 fn selected(names: &str) -> Outcome<EventSet> {
-    Ok(names.parse::<Selection>().map_err(|error| error.to_string())?.0)
+    let selection = names.parse::<Selection>().map_err(|error| error.to_string())?;
+    Ok(selection.whole_kinds().ok_or("only --trace can narrow events; filter them by `node` or `text`")?)
 }
 
 fn describe(event: &Recorded) -> Dynamic {

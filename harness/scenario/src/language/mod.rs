@@ -80,6 +80,7 @@ mod tests {
     #[test]
     fn the_manual_has_every_name() {
         let settings = Settings {
+            jsonl: false,
             attachments: Vec::new(),
             timing: Default::default(),
             traced: Default::default(),

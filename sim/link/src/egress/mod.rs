@@ -14,7 +14,7 @@ use hfi1_csr::fields::{SendCtrl, VlCredit};
 use hfi1_csr::flags::{SendChecks, send_counter};
 use hfi1_csr::reg::*;
 use hfi1_csr::{Csr, Each, Instance, RegisterFile, Sender, Slot, Source, Write, banks};
-use hfi1_trace::{DropReason, LogicalState};
+use hfi1_trace::{DropReason, LogicalState, Wait};
 use hfi1_wire::{BLOCK_BYTES, CreditLedger, CreditLimits, Packet, Pbc, Signal, Vl, VlLimit};
 
 use self::arbiter::{Arbiter, Candidates};
@@ -37,6 +37,8 @@ pub(crate) struct Egress {
     arbiter: Arbiter,
     ledger: CreditLedger,
     limits: CreditLimits,
+    /// What the trace was last told of each VL, so that it is told once.
+    traced_waits: [Option<(Sender, Wait)>; Vl::LANES],
 }
 
 impl Default for Egress {
@@ -51,6 +53,7 @@ impl Default for Egress {
             arbiter: Arbiter::default(),
             ledger: CreditLedger::default(),
             limits: CreditLimits::default(),
+            traced_waits: Default::default(),
         }
     }
 }
@@ -223,14 +226,19 @@ impl Egress {
         if is_scaled(bus) {
             self.overtake(bus);
         }
-        if self.wire_free.is_set() || self.lanes.iter().all(VecDeque::is_empty) || !self.may_send(bus.regs) {
+        if self.wire_free.is_set() || self.lanes.iter().all(VecDeque::is_empty) {
             return;
+        }
+        if !self.may_send(bus.regs) {
+            return self.trace_waits(bus, None);
         }
         let candidates: Candidates = std::array::from_fn(|lane| {
             let (packet, _) = self.queues[*self.lanes[lane].front()?].front()?;
             self.affords(packet).then(|| packet.credits())
         });
-        if let Some(vl) = self.arbiter.choose(bus.regs, &candidates)
+        let chosen = self.arbiter.choose(bus.regs, &candidates);
+        self.trace_waits(bus, chosen);
+        if let Some(vl) = chosen
             && let Some(sender) = self.lanes[vl.slot()].pop_front()
             && let Some((packet, release)) = self.queues[sender].pop_front()
         {

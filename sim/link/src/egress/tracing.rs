@@ -1,7 +1,8 @@
-//! What the sending side tells a trace of its credits.
+//! What the sending side tells a trace of its credits, and of those who wait.
 
 use hfi1_bus::Bus;
-use hfi1_trace::{Event, EventKind};
+use hfi1_csr::Sender;
+use hfi1_trace::{Event, EventKind, LogicalState, Wait};
 use hfi1_wire::Vl;
 
 use super::Egress;
@@ -12,6 +13,40 @@ impl Egress {
         if bus.tracer.wants(EventKind::LinkCredits) {
             bus.trace(Event::LinkCredits(vl, self.affordable_blocks(vl)));
         }
+    }
+
+    /// The wire is free, and has gone to `chosen`.
+    #[inline]
+    pub(super) fn trace_waits(&mut self, bus: &mut Bus, chosen: Option<Vl>) {
+        if bus.tracer.wants(EventKind::SenderWaits) {
+            self.report_waits(bus, chosen);
+        }
+    }
+
+    #[inline(never)]
+    fn report_waits(&mut self, bus: &mut Bus, chosen: Option<Vl>) {
+        for vl in Vl::all() {
+            let waiting = self.first_waiting(bus, vl, chosen);
+            if std::mem::replace(&mut self.traced_waits[vl.slot()], waiting) != waiting
+                && let Some((sender, wait)) = waiting
+            {
+                bus.trace(Event::SenderWaits(sender, vl, wait));
+            }
+        }
+    }
+
+    /// Waiting for another VL's turn to end does not count.
+    fn first_waiting(&self, bus: &Bus, vl: Vl, chosen: Option<Vl>) -> Option<(Sender, Wait)> {
+        let &sender = self.lanes[vl.slot()].front()?;
+        let (packet, _) = self.queues[sender].front()?;
+        let wait = match chosen {
+            _ if self.state == LogicalState::Down => Wait::LinkDown,
+            _ if !self.may_send(bus.regs) => Wait::SendDisabled,
+            _ if !self.affords(packet) => Wait::LinkCredits,
+            None => Wait::Arbiter,
+            Some(_) => return None,
+        };
+        Some((sender, wait))
     }
 
     /// Asks the ledger bit by bit, so that the answer cannot differ from what it lets pass.

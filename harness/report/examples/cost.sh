@@ -1,0 +1,43 @@
+#!/bin/bash
+# Measures what tracing costs. Run it at the top of the source tree; it needs valgrind.
+set -euo pipefail
+
+work=$PWD/target/tracing-cost
+mkdir -p "$work/source"
+
+build() {
+    (cd "$work/source" && cargo build --quiet --release --target-dir "$work" -p hfi1-report --example traffic)
+    cp "$work/release/examples/traffic" "$work/$1"
+}
+
+# Edits the copy, and fails if the code has moved on.
+edit() {
+    grep -q "$2" "$work/source/$1"
+    sed -i "s/$2/$3/" "$work/source/$1"
+}
+
+# Instructions for each packet. The difference between two runs leaves the start-up out.
+instructions() {
+    for packets in 16000 48000; do
+        valgrind --tool=callgrind --callgrind-out-file=/dev/null "$work/$1" $packets '' "$work/out" 2>&1
+    done | awk '/Collected/ { first = last; last = $NF } END { print (last - first) / 32000 }'
+}
+
+git ls-files -z | tar --null -T - -c | tar -C "$work/source" -x --touch
+build product
+# The baseline has no events at all: no test of the enabled set, no serial numbers, and no observer.
+edit sim/bus/src/tracer.rs 'self.enabled.intersects(kinds)' 'false \&\& &'
+edit sim/link/src/egress/mod.rs 'bus.trace_sent(.*);' 'if false { & }'
+edit sim/chip/src/units.rs 'self.observer.written(.*);' 'if false { & }'
+build baseline
+
+echo "$(instructions baseline) $(instructions product)" | awk '{
+    printf "instructions a packet: %d without events, %d with all off: %+.2f %%\n", $1, $2, 100 * ($2 / $1 - 1) }'
+
+TIMEFORMAT='%U %S'
+for _ in 1 2 3; do
+    seconds=$({ time "$work/product" 1000000 '*_ibhdr' "$work/out"; } 2>&1)
+    echo "$(wc -l < "$work/out/device.trace") $seconds" | awk '{
+        printf "%d header events in %.2f s of CPU time, the simulation included: %d a second\n", $1, $2 + $3, $1 / ($2 + $3) }'
+done
+rm -r "$work/out"

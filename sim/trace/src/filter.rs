@@ -1,0 +1,138 @@
+//! Choosing events by their kind and by where they happen.
+
+use hfi1_csr::{Engine, HfiId, Instance, RcvContext, SendContext, Sender};
+
+use crate::{DropReason, Event, EventSet, Fate, Mistake, Node};
+
+/// The part of an HFI that an event is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// A receive context or a send context, by the driver's number for it.
+    Context(usize),
+    /// An SDMA engine.
+    Engine(Engine),
+}
+
+/// The driver hands out send contexts from the top (`sc_hw_alloc`).
+pub(crate) fn software_index(context: SendContext) -> usize {
+    SendContext::COUNT - 1 - context.index()
+}
+
+impl From<RcvContext> for Place {
+    fn from(context: RcvContext) -> Self {
+        Self::Context(context.index())
+    }
+}
+
+impl From<Sender> for Place {
+    fn from(sender: Sender) -> Self {
+        match sender {
+            Sender::Pio(context) => Self::Context(software_index(context)),
+            Sender::Sdma(engine) => Self::Engine(engine),
+        }
+    }
+}
+
+/// Some kinds of event, perhaps only in some places.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Clause {
+    /// The kinds.
+    pub kinds: EventSet,
+    /// Only in these HFIs, unless there are none.
+    pub hfis: Vec<HfiId>,
+    /// Only about these, unless there are none.
+    pub places: Vec<Place>,
+}
+
+impl Clause {
+    /// Whether it leaves out any event of its kinds.
+    pub fn is_narrowed(&self) -> bool {
+        !self.hfis.is_empty() || !self.places.is_empty()
+    }
+
+    #[inline]
+    fn passes(&self, node: Node, place: Option<Place>, event: &Event) -> bool {
+        let hfi = match (node, event) {
+            (Node::Hfi(hfi), _) | (_, &Event::SubnetManager(hfi, ..)) => Some(hfi),
+            (Node::Switch, _) => None,
+        };
+        self.kinds.contains(event.kind())
+            && (self.hfis.is_empty() || hfi.is_some_and(|hfi| self.hfis.contains(&hfi)))
+            && (self.places.is_empty()
+                || place.or_else(|| place_of(event)).is_some_and(|place| self.places.contains(&place)))
+    }
+}
+
+/// The events that a sink is given. An [`EventSet`] converts into one.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Filter(Vec<Clause>);
+
+impl Filter {
+    /// The kinds of which it passes any.
+    pub fn kinds(&self) -> EventSet {
+        self.0.iter().fold(EventSet::default(), |all, clause| all.union(clause.kinds))
+    }
+
+    /// `place` is for events that do not name theirs.
+    #[doc(hidden)]
+    #[inline]
+    pub fn passes(&self, node: Node, place: Option<Place>, event: &Event) -> bool {
+        self.0.iter().any(|clause| clause.passes(node, place, event))
+    }
+}
+
+impl From<EventSet> for Filter {
+    fn from(kinds: EventSet) -> Self {
+        Self(vec![Clause { kinds, ..Clause::default() }])
+    }
+}
+
+/// Passes what any of them passes.
+impl FromIterator<Clause> for Filter {
+    fn from_iter<T: IntoIterator<Item = Clause>>(clauses: T) -> Self {
+        Self(clauses.into_iter().collect())
+    }
+}
+
+fn place_of(event: &Event) -> Option<Place> {
+    Some(match *event {
+        Event::UserContextData(user) | Event::UserContextInfo(user) => user.context.into(),
+        Event::PioFree(context, _)
+        | Event::WantPioInterrupt(context, _)
+        | Event::CreditReturn(context, ..)
+        | Event::PioRing(context, _)
+        | Event::DriverMistake(Mistake::SendContextHalted(context, _)) => Sender::Pio(context).into(),
+        Event::SdmaDescriptor(engine, ..)
+        | Event::SdmaRing(engine, _)
+        | Event::SdmaProgress(engine, _)
+        | Event::SdmaState(engine, ..)
+        | Event::SdmaInterrupt(engine, _)
+        | Event::SdmaForcedProgress(engine, _)
+        | Event::DriverMistake(Mistake::EngineHalted(engine, _)) => Place::Engine(engine),
+        Event::HeaderQueue(context, _)
+        | Event::Held(context, _)
+        | Event::HeaderEntry(context, ..)
+        | Event::Steered(context, _)
+        | Event::ReceiveInterrupt(context, _) => context.into(),
+        Event::PacketSent(sent) => sent.sender.into(),
+        Event::SenderWaits(sender, ..) => sender.into(),
+        Event::PacketReceived(received) => match received.fate {
+            Fate::Posted(context, _) | Fate::Suppressed(context, _) => context.into(),
+            Fate::Dropped(reason) => place_of_drop(reason)?,
+        },
+        Event::Dropped(_, reason) => place_of_drop(reason)?,
+        Event::Interrupt(source, _) | Event::GeneralInterrupt(source) => crate::sources::place(source)?,
+        _ => return None,
+    })
+}
+
+fn place_of_drop(reason: DropReason) -> Option<Place> {
+    match reason {
+        DropReason::SendCheck(sender, _) | DropReason::SenderStopped(sender) => Some(sender.into()),
+        DropReason::ContextDisabled(context)
+        | DropReason::JobKey(context, _)
+        | DropReason::Full(context, _)
+        | DropReason::StaleGeneration(context) => Some(context.into()),
+        _ => None,
+    }
+}

@@ -1,0 +1,124 @@
+//! One direction of an RC connection: which of its packets are new, and the messages that they make.
+
+use hfi1_wire::{Headers, array_at};
+
+use super::header;
+use crate::mad::payload;
+
+const PSN_MASK: u32 = 0xff_ffff;
+/// A PSN further than this from the expected one belongs to a new connection on the same QP.
+const WINDOW: u32 = 1 << 14;
+/// A read takes a PSN for each packet of its response, and no packet tells the MTU.
+const SMALLEST_MTU: u32 = 256;
+/// So much of a send is kept, which is room for over 600 segments.
+const KEPT_BYTES: usize = 16 << 10;
+
+/// The memory that an RDMA operation names.
+#[derive(Clone, Copy)]
+pub(super) struct Target {
+    pub(super) offset: u64,
+    pub(super) handle: u32,
+    pub(super) length: u32,
+}
+
+impl Target {
+    fn at(reth: &[u8]) -> Option<Self> {
+        let word = |offset| array_at(reth, offset).map(u32::from_be_bytes);
+        Some(Self { offset: u64::from_be_bytes(array_at(reth, 0)?), handle: word(8)?, length: word(12)? })
+    }
+
+    fn end(self) -> (u32, u64) {
+        (self.handle, self.offset.wrapping_add(self.length.into()))
+    }
+}
+
+/// A packet of the requester.
+#[derive(Clone, Copy)]
+pub(super) struct Request<'a> {
+    psn: u32,
+    part: Part<'a>,
+}
+
+#[derive(Clone, Copy)]
+enum Part<'a> {
+    Send { first: bool, last: bool, bytes: &'a [u8] },
+    WriteStart(Target),
+    Read(Target),
+    Other,
+}
+
+impl<'a> Request<'a> {
+    /// `None` for responses, for other transports and for packets that are cut short.
+    pub(super) fn of(headers: &Headers<'a>) -> Option<Self> {
+        let bth = headers.bth?;
+        let send = |first, last| {
+            Some(Part::Send { first, last, bytes: payload(headers, bth.opcode().extension()?.bytes())? })
+        };
+        let part = match bth.opcode().0 {
+            0x00 => send(true, false)?,
+            0x01 => send(false, false)?,
+            0x02 | 0x03 | 0x16 => send(false, true)?,
+            0x04 | 0x05 | 0x17 => send(true, true)?,
+            0x06 | 0x0a | 0x0b => Part::WriteStart(Target::at(headers.rest)?),
+            0x0c => Part::Read(Target::at(headers.rest)?),
+            0x07..=0x09 | 0x13 | 0x14 => Part::Other,
+            _ => return None,
+        };
+        Some(Self { psn: bth.psn() & PSN_MASK, part })
+    }
+}
+
+/// What the requester has asked for.
+pub(super) enum Operation<'a> {
+    Send(&'a [u8]),
+    Write(Target),
+    Read(Target),
+}
+
+#[derive(Default)]
+pub(super) struct Flow {
+    next_psn: Option<u32>,
+    /// The last request, if it was a read.
+    read: Option<Target>,
+    /// The send so far, if it may be RPC-over-RDMA.
+    message: Vec<u8>,
+}
+
+impl Flow {
+    /// The operation that `request` starts, or for a send completes, unless that has been seen before.
+    pub(super) fn follow<'a>(&'a mut self, request: Request<'a>) -> Option<Operation<'a>> {
+        if !self.is_next(request) {
+            return None;
+        }
+        self.next_psn = Some((request.psn + 1) & PSN_MASK);
+        self.read = None;
+        match request.part {
+            Part::Send { first, last, bytes } => {
+                if first {
+                    self.message.clear();
+                }
+                if if first { header::may_start(bytes) } else { !self.message.is_empty() } {
+                    self.message.extend(&bytes[..bytes.len().min(KEPT_BYTES - self.message.len())]);
+                }
+                last.then_some(Operation::Send(&self.message))
+            }
+            Part::WriteStart(target) => Some(Operation::Write(target)),
+            Part::Read(target) => Some(Operation::Read(*self.read.insert(target))),
+            Part::Other => None,
+        }
+    }
+
+    /// Like a responder, it passes over what comes again and what comes after a loss, for that will come again.
+    fn is_next(&self, request: Request) -> bool {
+        let Some(next) = self.next_psn else { return true };
+        let ahead = request.psn.wrapping_sub(next) & PSN_MASK;
+        match (self.read, request.part) {
+            // The rest of a read is asked for anew, under a later PSN, when part of its response is lost.
+            (Some(read), Part::Read(again)) if read.end() == again.end() && again.length < read.length => {
+                false
+            }
+            (Some(read), _) if ahead <= read.length / SMALLEST_MTU => true,
+            _ => ahead == 0 || (WINDOW..PSN_MASK - WINDOW).contains(&ahead),
+        }
+    }
+}

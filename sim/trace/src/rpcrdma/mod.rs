@@ -1,0 +1,222 @@
+//! NFS over RDMA, as its server's events would show it, worked out from the packets alone.
+//!
+//! A call offers the server some memory, in segments. The server reads and writes them, and its reply says how much
+//! of each it used. No packet names its source QP, so these are matched by LIDs, handles and XIDs.
+
+mod flow;
+mod header;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, VecDeque};
+
+use hfi1_wire::Packet;
+
+use self::flow::{Flow, Operation, Request, Target};
+use self::header::Direction;
+use crate::Event;
+
+/// Beyond these, the oldest are forgotten.
+const MAX_FLOWS: usize = 1024;
+const MAX_OFFERS: usize = 4096;
+
+/// The list that a segment is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The Read list.
+    Read {
+        /// Where its bytes belong in the call.
+        position: u32,
+    },
+    /// The Write list.
+    Write {
+        /// Which chunk of it, from 0.
+        chunk: u32,
+    },
+    /// The Reply chunk.
+    Reply,
+}
+
+impl Role {
+    pub(crate) fn position(self) -> Option<u32> {
+        if let Self::Read { position } = self { Some(position) } else { None }
+    }
+}
+
+/// A piece of the client's memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Segment {
+    /// The call that it belongs to.
+    pub xid: u32,
+    /// The list that it is in.
+    pub role: Role,
+    /// Its place in its chunk, from 0.
+    pub number: u32,
+    /// Its R_Key.
+    pub handle: u32,
+    /// Its bytes.
+    pub length: u32,
+    /// Its address.
+    pub offset: u64,
+}
+
+/// The server has asked for all of a call's Read list, or has filled a chunk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PostedChunk {
+    /// The call.
+    pub xid: u32,
+    /// The list.
+    pub role: Role,
+    /// The RDMA reads or writes that this took.
+    pub operations: u32,
+}
+
+/// Where a packet is seen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Side {
+    /// As it leaves an HFI.
+    Sender,
+    /// As it is delivered.
+    Receiver,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Peers {
+    client: u32,
+    server: u32,
+}
+
+/// A segment of a call that has had no reply.
+struct Offer {
+    peers: Peers,
+    segment: Segment,
+    operations: u32,
+    bytes_moved: u32,
+}
+
+impl Offer {
+    fn belongs_to(&self, peers: Peers, xid: u32) -> bool {
+        self.peers == peers && self.segment.xid == xid
+    }
+
+    fn holds(&self, target: Target) -> bool {
+        let Segment { handle, offset, length, .. } = self.segment;
+        handle == target.handle && target.offset.wrapping_sub(offset) < length.into()
+    }
+}
+
+/// Where it is seen, the two LIDs and the QP that it goes to.
+type FlowKey = (Side, u32, u32, u32);
+
+/// Follows the RC connections of a fabric.
+#[derive(Default)]
+pub struct RpcObserver {
+    /// Each with the count of `packets` at which it was last used.
+    flows: BTreeMap<FlowKey, (u64, Flow)>,
+    packets: u64,
+    calls: Calls,
+}
+
+impl RpcObserver {
+    /// Takes any packet, and gives `emit` the events of the HFI at that `side`.
+    pub fn observe(&mut self, side: Side, packet: &Packet, emit: &mut dyn FnMut(Event)) {
+        let Some(headers) = packet.headers() else { return };
+        let (Some(bth), Some(request)) = (headers.bth, Request::of(&headers)) else { return };
+        let (from, to) = (headers.slid().0, headers.dlid().0);
+        let key = (side, from, to, bth.qp());
+        self.make_room_for(key);
+        self.packets += 1;
+        let (last_used, flow) = self.flows.entry(key).or_default();
+        *last_used = self.packets;
+
+        let to_client = Peers { client: to, server: from };
+        match (side, flow.follow(request)) {
+            (Side::Receiver, Some(Operation::Send(message))) => {
+                self.calls.call(Peers { client: from, server: to }, message, emit)
+            }
+            (Side::Sender, Some(Operation::Send(message))) => self.calls.reply(to_client, message, emit),
+            (Side::Sender, Some(Operation::Read(target))) => self.calls.read(to_client, target, emit),
+            (Side::Sender, Some(Operation::Write(target))) => self.calls.write(to_client, target),
+            _ => {}
+        }
+    }
+
+    fn make_room_for(&mut self, key: FlowKey) {
+        if self.flows.len() == MAX_FLOWS
+            && !self.flows.contains_key(&key)
+            && let Some((&idlest, _)) = self.flows.iter().min_by_key(|(_, (last_used, _))| last_used)
+        {
+            self.flows.remove(&idlest);
+        }
+    }
+}
+
+/// The calls that servers are working on.
+#[derive(Default)]
+struct Calls {
+    offers: VecDeque<Offer>,
+    /// Those of the message at hand.
+    segments: Vec<Segment>,
+}
+
+impl Calls {
+    fn call(&mut self, peers: Peers, message: &[u8], emit: &mut dyn FnMut(Event)) {
+        let Some((xid, Direction::Call)) = header::parse(message, &mut self.segments) else { return };
+        self.offers.retain(|offer| !offer.belongs_to(peers, xid));
+        // `pcl_alloc_call` takes the segments at position 0 before `pcl_alloc_read` takes the others.
+        let comes_first = |segment: &&Segment| segment.role.position() == Some(0);
+        let others = self.segments.iter().filter(|segment| !comes_first(segment));
+        for &segment in self.segments.iter().filter(comes_first).chain(others) {
+            emit(Event::SegmentDecoded(segment));
+            if self.offers.len() == MAX_OFFERS {
+                self.offers.pop_front();
+            }
+            self.offers.push_back(Offer { peers, segment, operations: 0, bytes_moved: 0 });
+        }
+    }
+
+    /// Charges an operation to the newest segment that it fits.
+    fn charge(&mut self, peers: Peers, target: Target, reads: bool) -> Option<Segment> {
+        let offer = self.offers.iter_mut().rfind(|offer| {
+            offer.peers == peers && offer.segment.role.position().is_some() == reads && offer.holds(target)
+        })?;
+        offer.operations = offer.operations.saturating_add(1);
+        offer.bytes_moved = offer.bytes_moved.saturating_add(target.length);
+        Some(offer.segment)
+    }
+
+    fn write(&mut self, peers: Peers, target: Target) {
+        self.charge(peers, target, false);
+    }
+
+    fn read(&mut self, peers: Peers, target: Target, emit: &mut dyn FnMut(Event)) {
+        let Some(Segment { xid, role, .. }) = self.charge(peers, target, true) else { return };
+        let in_list = |offer: &Offer| offer.belongs_to(peers, xid) && offer.segment.role.position().is_some();
+        if self.offers.iter().all(|offer| !in_list(offer) || offer.bytes_moved >= offer.segment.length) {
+            emit(Event::ChunkPosted(PostedChunk { xid, role, operations: self.operations(in_list) }));
+            self.offers.retain(|offer| !in_list(offer));
+        }
+    }
+
+    /// Only the reply tells that a chunk is complete. The order is that of `svc_rdma_sendto`.
+    fn reply(&mut self, peers: Peers, message: &[u8], emit: &mut dyn FnMut(Event)) {
+        let Some((xid, Direction::Reply)) = header::parse(message, &mut self.segments) else { return };
+        let returned = || self.segments.iter().filter(|segment| segment.role.position().is_none());
+        for &Segment { role, .. } in returned().filter(|segment| segment.number == 0) {
+            let operations =
+                self.operations(|offer| offer.belongs_to(peers, xid) && offer.segment.role == role);
+            if operations != 0 {
+                emit(Event::ChunkPosted(PostedChunk { xid, role, operations }));
+            }
+        }
+        returned().for_each(|&segment| emit(Event::SegmentEncoded(segment)));
+        self.offers.retain(|offer| !offer.belongs_to(peers, xid));
+    }
+
+    fn operations(&self, chosen: impl Fn(&Offer) -> bool) -> u32 {
+        self.offers
+            .iter()
+            .filter(|offer| chosen(offer))
+            .fold(0, |sum, offer| sum.saturating_add(offer.operations))
+    }
+}
