@@ -7,7 +7,7 @@ use crate::guest::{Guest, PACKAGES};
 /// Each is one load of the driver. `cap_mask` is 0x4c09008cb9a by default.
 const SETTINGS: &[&str] = &[
     "num_vls=1 num_sdma=1 krcvqs=1 max_mtu=4096 sdma_descq_cnt=64 desct_intr=1 piothreshold=0 cu=8 aspm=1",
-    "rcvhdrcnt=32 eager_buffer_size=262144 rcvarr_split=1 rcv_intr_timeout=0 user_credit_return_threshold=0 aspm=2",
+    "rcvhdrcnt=64 eager_buffer_size=262144 rcvarr_split=1 rcv_intr_timeout=0 rcv_intr_count=1 user_credit_return_threshold=0 aspm=2",
     "krcvqs=4,4,4,4 num_vls=4 rcvhdrcnt=16352 sdma_descq_cnt=32768 piothreshold=10240 link_crc_mask=4 pcie_caps=0x51",
     "eager_buffer_size=33554432 rcvarr_split=99 sdma_idle_cnt=0 rcv_intr_count=255 rcv_intr_timeout=1000000",
     "num_user_contexts=140 hdrq_entsize=16 rcv_intr_count=0 sdma_idle_cnt=1000000 desct_intr=65535 pcie_force=1",

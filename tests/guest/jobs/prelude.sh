@@ -55,6 +55,7 @@ ipoib_up() {
 
 # Waits until every port is in the given state, by default ACTIVE.
 await_ports() {
+    ls /sys/class/infiniband/hfi1_* > /dev/null
     for _ in $(seq 600); do
         grep -qv "${1:-ACTIVE}" /sys/class/infiniband/hfi1_*/ports/1/state || return 0
         sleep 0.1
