@@ -34,21 +34,21 @@ impl Commentary {
                 self.connected.insert(hfi);
                 self.tell_if_full(hfi, "a client has connected");
             }
-            Notice::Leaving(_) => {
-                let outdated = self
-                    .last_status
-                    .as_ref()
-                    .is_none_or(|(taken, _)| simulation.now() - *taken > SAME_DEPARTURE);
-                if outdated && self.connected.contains(&HfiId::default()) {
-                    self.last_status = Some((simulation.now(), Status::of(simulation, headers)));
-                }
-            }
+            Notice::Leaving(_) => self.keep_status(simulation, headers),
             Notice::Disconnected(hfi) => {
                 self.connected.remove(&hfi);
                 self.tell_if_full(hfi, "the client has gone; waiting for the next");
             }
             Notice::Trouble(hfi, trouble) => tell(format_args!("{hfi}: {trouble}")),
             Notice::Quiet => self.follow_ports(simulation),
+        }
+    }
+
+    pub(crate) fn keep_status(&mut self, simulation: &Simulation<Clients>, headers: &LastHeaders) {
+        let outdated =
+            self.last_status.as_ref().is_none_or(|(taken, _)| simulation.now() - *taken > SAME_DEPARTURE);
+        if outdated && self.connected.contains(&HfiId::default()) {
+            self.last_status = Some((simulation.now(), Status::of(simulation, headers)));
         }
     }
 

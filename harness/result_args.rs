@@ -12,7 +12,7 @@ pub(crate) struct ResultArgs {
     #[arg(long, value_name = "EVENTS")]
     trace: Vec<Selection>,
 
-    /// The folder for device.trace, counters.json and a guest's console.log. Without it, events go to standard
+    /// The folder for device.trace, counters.json, timeline.pftrace and a guest's console.log. Without it, events go to standard
     /// error
     #[arg(long, value_name = "DIR")]
     pub(crate) out: Option<PathBuf>,
@@ -20,6 +20,10 @@ pub(crate) struct ResultArgs {
     /// Also write the trace as JSON Lines, to device.jsonl under --out
     #[arg(long, requires = "out")]
     pub(crate) jsonl: bool,
+
+    /// Also capture every packet for Wireshark, to wire.pcapng under --out
+    #[arg(long, requires = "out")]
+    pub(crate) pcap: bool,
 }
 
 impl ResultArgs {

@@ -57,12 +57,14 @@ impl Twin {
     /// Listens on a socket for each HFI of `setup`. The sockets come first, lest a second server that cannot
     /// have them replace the first one's results.
     pub(crate) fn new(setup: Setup, sockets: &[PathBuf], args: &ResultArgs) -> Result<Self, Failure> {
-        let mut simulation = Simulation::new(setup, Clients::default()).map_err(Failure::input)?;
+        let mut simulation = Simulation::new(setup.clone(), Clients::default()).map_err(Failure::input)?;
         let traced = args.traced();
         traced.check(sockets.len()).map_err(Failure::input)?;
         let server = Server::bind(sockets).map_err(Failure::twin)?;
         let results = Results::create(args.out.as_deref()).and_then(|results| results.with_json(args.jsonl));
-        let results = results.map_err(Failure::input)?;
+        let results = results
+            .and_then(|results| results.with_pictures(args.pcap, &setup.timing))
+            .map_err(Failure::input)?;
         results.save(&simulation).map_err(Failure::input)?;
         let (sender, orders) = mpsc::channel();
         let remote = Remote { orders: sender, stopper: server.stopper() };
@@ -105,7 +107,11 @@ impl Twin {
             self.server.serve(&mut self.simulation, on_notice).map_err(Failure::twin)?;
             while let Ok(order) = self.orders.try_recv() {
                 match order {
-                    Order::Stop => return Ok(()),
+                    Order::Stop => {
+                        // The order may have overtaken the news that the guest has gone.
+                        commentary.keep_status(&self.simulation, &self.last_headers);
+                        return Ok(());
+                    }
                     Order::Answer(request, reply) => {
                         let _ = self.results.save(&self.simulation);
                         drop(reply.send(self.answer(request).unwrap_or_else(Answer::Refusal)))

@@ -79,7 +79,15 @@ impl Args {
             depth: self.depth_limit as usize,
         };
         let (timing, seed, traced) = (self.timing.timing()?, self.timing.seed, self.results.traced());
-        Ok(Settings { attachments, timing, traced, jsonl: self.results.jsonl, seed, limits })
+        Ok(Settings {
+            attachments,
+            timing,
+            traced,
+            jsonl: self.results.jsonl,
+            pcap: self.results.pcap,
+            seed,
+            limits,
+        })
     }
 
     /// With names that differ, since each may name a folder.

@@ -69,3 +69,16 @@ fn the_manual_lists_every_event_as_the_program_does() {
         "{list}"
     );
 }
+
+#[test]
+fn out_gets_a_timeline_and_on_request_a_capture() {
+    let folder = tempfile::tempdir().unwrap();
+    let size = |name: &str| std::fs::metadata(folder.path().join(name)).map_or(0, |file| file.len());
+    assert_eq!(hfi1_sim(folder.path(), "scenario first-packet --out plain").0, 0);
+    assert_eq!(hfi1_sim(folder.path(), "scenario first-packet --out full --pcap").0, 0);
+    let timeline = std::fs::read(folder.path().join("plain/timeline.pftrace")).unwrap();
+    assert!(String::from_utf8_lossy(&timeline).contains("UD_SEND_ONLY"));
+    assert_eq!(size("plain/wire.pcapng"), 0);
+    assert!(size("full/wire.pcapng") > 300 && size("full/opa16b.lua") > 0);
+    assert_eq!(hfi1_sim(folder.path(), "scenario first-packet --pcap").0, 2);
+}

@@ -3,6 +3,7 @@
 mod counters;
 mod destination;
 mod json;
+mod pictures;
 mod results;
 mod selection;
 mod trace;

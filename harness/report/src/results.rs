@@ -5,10 +5,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use hfi1_model::{Event, EventSet, Host, Node, Simulation, Sink, Time};
+use hfi1_model::{Event, EventSet, Host, Node, Simulation, Sink, Time, Timing};
 
 use crate::counters::CountersFile;
 use crate::destination::Destination;
+use crate::pictures::Pictures;
 use crate::{Selection, json, trace};
 
 const TRACE: &str = "device.trace";
@@ -22,12 +23,12 @@ const COUNTERS: &str = "counters.json";
     if *.lost == 0 { String::new() } else { format!("; events lost: {lost}") }
 )]
 pub struct WriteError {
-    path: PathBuf,
-    cause: io::Error,
-    lost: u64,
+    pub(crate) path: PathBuf,
+    pub(crate) cause: io::Error,
+    pub(crate) lost: u64,
 }
 
-fn writing(path: &Path) -> impl FnOnce(io::Error) -> WriteError {
+pub(crate) fn writing(path: &Path) -> impl FnOnce(io::Error) -> WriteError {
     move |cause| WriteError { path: path.to_owned(), cause, lost: 0 }
 }
 
@@ -40,22 +41,40 @@ pub struct Results {
     folder: Option<PathBuf>,
     trace: Arc<Destination>,
     json: Option<Arc<Destination>>,
+    pictures: Option<Pictures>,
 }
 
 impl Results {
     /// Creates the folder if it is missing, and starts an empty trace.
     pub fn create(folder: Option<&Path>) -> Result<Self, WriteError> {
         let Some(folder) = folder else {
-            return Ok(Self { folder: None, trace: Destination::new(io::stderr()), json: None });
+            return Ok(Self {
+                folder: None,
+                trace: Destination::new(io::stderr()),
+                json: None,
+                pictures: None,
+            });
         };
         fs::create_dir_all(folder).map_err(writing(folder))?;
-        Ok(Self { folder: Some(folder.to_owned()), trace: create(&folder.join(TRACE))?, json: None })
+        Ok(Self {
+            folder: Some(folder.to_owned()),
+            trace: create(&folder.join(TRACE))?,
+            json: None,
+            pictures: None,
+        })
     }
 
     /// If that is `wanted`, keeps the trace in the folder as JSON Lines too.
     pub fn with_json(mut self, wanted: bool) -> Result<Self, WriteError> {
         let folder = self.folder.as_ref().filter(|_| wanted);
         self.json = folder.map(|folder| create(&folder.join(JSON_TRACE))).transpose()?;
+        Ok(self)
+    }
+
+    /// Keeps a timeline in the folder, and a packet `capture` if that is wanted.
+    pub fn with_pictures(mut self, capture: bool, timing: &Timing) -> Result<Self, WriteError> {
+        self.pictures =
+            self.folder.as_ref().map(|folder| Pictures::create(folder, capture, timing)).transpose()?;
         Ok(self)
     }
 
@@ -69,6 +88,7 @@ impl Results {
             }
         });
         simulation.select(selection.filter());
+        self.pictures.iter().for_each(|pictures| pictures.attach(simulation));
     }
 
     /// Where the guest kernel's messages belong.
@@ -87,6 +107,7 @@ impl Results {
             .filter_map(|(name, loss)| {
                 loss.map(|loss| WriteError { path: folder.join(name), cause: loss.cause, lost: loss.lines })
             })
+            .chain(self.pictures.iter().flat_map(Pictures::save))
             .max_by_key(|error| error.lost);
         let counters = CountersFile::of(simulation, worst.as_ref().map_or(0, |error| error.lost));
         let (draft, path) = (folder.join(format!(".{COUNTERS}")), folder.join(COUNTERS));

@@ -32,6 +32,8 @@ pub struct Settings {
     pub traced: Selection,
     /// Whether it is kept as JSON Lines too.
     pub jsonl: bool,
+    /// Whether to capture the packets.
+    pub pcap: bool,
     /// The seed of the script's random numbers.
     pub seed: u64,
     /// What stops it.
@@ -68,7 +70,8 @@ pub struct Report {
 
 /// Runs `script`, which prints to standard output, and leaves its trace and counters in `out`.
 pub fn run(script: &Script, settings: &Settings, out: Option<&Path>) -> Result<Report, WriteError> {
-    let results = Results::create(out)?.with_json(settings.jsonl)?;
+    let results =
+        Results::create(out)?.with_json(settings.jsonl)?.with_pictures(settings.pcap, &settings.timing)?;
     let watchdog = Watchdog::start(settings.limits);
     let (sender, receiver) = mpsc::channel();
     let inputs = (script.clone(), settings.clone(), watchdog.stop.clone());

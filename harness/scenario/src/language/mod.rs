@@ -81,6 +81,7 @@ mod tests {
     fn the_manual_has_every_name() {
         let settings = Settings {
             jsonl: false,
+            pcap: false,
             attachments: Vec::new(),
             timing: Default::default(),
             traced: Default::default(),
