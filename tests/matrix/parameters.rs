@@ -20,9 +20,10 @@ const SETTINGS: &[&str] = &[
     "loopback=3",
 ];
 
+/// `HFI1_SIM_TEST_SETTINGS` narrows it to the settings that contain one of its comma-separated texts.
 #[test]
 fn traffic_passes_with_every_setting() {
-    let mut guest = Guest::boot("--timeout 3000");
+    let mut guest = Guest::boot("--timeout 1200");
     let mut passes = |setting: &str| {
         let attempt = || {
             guest.sh(&format!("reload {setting}; await_ports; hfi1-sim verbs-check --transport rc,ud"));
@@ -35,7 +36,9 @@ fn traffic_passes_with_every_setting() {
         };
         panic::catch_unwind(AssertUnwindSafe(attempt)).is_ok()
     };
-    let failed: Vec<_> = SETTINGS.iter().filter(|setting| !passes(setting)).collect();
+    let chosen = std::env::var("HFI1_SIM_TEST_SETTINGS").unwrap_or_default();
+    let chosen = SETTINGS.iter().filter(|setting| chosen.split(',').any(|part| setting.contains(part)));
+    let failed: Vec<_> = chosen.filter(|setting| !passes(setting)).collect();
     assert!(failed.is_empty(), "{failed:#?}");
     guest.assert_no_complaints();
     guest.power_off();

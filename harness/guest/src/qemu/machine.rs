@@ -26,13 +26,20 @@ pub fn machine_arguments(sockets: &[impl AsRef<Path>], slots: Slots) -> Result<V
     let memory = format!("memory-backend-memfd,id=ram,size={MEMORY},share=on");
     let mut arguments =
         Vec::from(["-machine", "q35,memory-backend=ram", "-m", MEMORY, "-object", &memory].map(String::from));
+    if slots == Slots::RootPorts {
+        // Under ACPI's hot-plug a root port never shows its link as active, so a bus reset would seem to fail.
+        arguments.extend(["-global", "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off"].map(String::from));
+    }
     for (index, socket) in sockets.iter().enumerate() {
         let socket = files::absolute(socket)?;
         let path = socket.to_str().ok_or_else(|| Error::SocketPath(socket.clone()))?;
         let mut bus = "pcie.0".to_owned();
         if slots == Slots::RootPorts {
             bus = format!("hfi-port{index}");
-            let port = format!("pcie-root-port,id={bus},chassis={number},slot={number}", number = index + 1);
+            let port = format!(
+                "pcie-root-port,id={bus},chassis={number},slot={number},hotplug=off",
+                number = index + 1
+            );
             arguments.extend(["-device".to_owned(), port]);
         }
         let device = serde_json::json!({
