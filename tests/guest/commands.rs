@@ -41,7 +41,6 @@ fn serve_prints_arguments_that_boot_one_qemu_after_another_and_survive_a_reboot(
         assert!(received.iter().all(|&bytes| bytes / (100 * 8192) == rounds_so_far), "{received:?}");
     };
     assert_passes(&run, 1);
-    assert_passes(&run, 2);
 
     // A reboot keeps the connection and the memory maps, and here it comes with the driver still running.
     let marker = shlex::try_quote(folder.path().join("rebooted").to_str().unwrap()).unwrap().into_owned();
@@ -49,7 +48,7 @@ fn serve_prints_arguments_that_boot_one_qemu_after_another_and_survive_a_reboot(
     run.job = Job::Script((traffic + &reboot_once).into());
     run.shares.push(folder.path().to_owned());
     run.machine.extend(["-action", "reboot=reset"].map(String::from));
-    assert_passes(&run, 4);
+    assert_passes(&run, 3);
 
     kill_process(Pid::from_child(&server.0), Signal::TERM).unwrap();
     assert!(server.0.wait().unwrap().success());

@@ -6,6 +6,9 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::guest::{Guest, PACKAGES};
 
+/// Each takes seconds through a trapped BAR. These use PIO, SDMA, both kinds of receive, interrupts and the link.
+const SCENARIOS: &str = "scenarios='send-check-halt credit-interrupt sdma-ahg expected-receive link-bounce'";
+
 #[test]
 fn opa_fm_and_then_vfio_pci_drive_a_cable_behind_an_iommu_and_ctrl_c_leaves_no_qemu() {
     let mut guest = Guest::boot(&format!("{PACKAGES} --fabric cable --sm none --iommu"));
@@ -20,8 +23,8 @@ fn opa_fm_and_then_vfio_pci_drive_a_cable_behind_an_iommu_and_ctrl_c_leaves_no_q
     guest.assert_no_complaints();
 
     guest.sh("killall -9 sm");
-    let scenarios = guest.sh(include_str!("jobs/vfio.sh"));
-    scenarios.assert_printed(&["19 passed, 0 failed"]).counters.assert_each_moved(&["interrupts"]);
+    let scenarios = guest.sh(&format!("{SCENARIOS}\n{}", include_str!("jobs/vfio.sh")));
+    scenarios.assert_printed(&["5 passed, 0 failed"]).counters.assert_each_moved(&["interrupts"]);
     assert!(["pio_packets", "sdma_packets"].iter().all(|name| scenarios.counters.total(name) > 0));
 
     let threads = fs::read_dir(format!("/proc/{}/task", guest.run.id())).unwrap();

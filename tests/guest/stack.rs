@@ -71,6 +71,8 @@ fn mpi_runs_over_psm2(guest: &mut Guest) {
     netpipe.counters.assert_each_moved(&["pio_packets", "rx_expected"]);
 
     guest.put("/tmp/all_to_all.py", include_str!("jobs/all_to_all.py"));
+    // One process compiles Python's modules much sooner than four at once.
+    guest.sh("python3 -c 'import random, mpi4py'");
     let opened = |guest: &Guest| guest.events("hfi1_uctxtdata").len();
     for (sharing, contexts) in [("", 4), ("export PSM2_MAX_CONTEXTS_PER_JOB=2 PSM2_RANKS_PER_CONTEXT=2", 2)] {
         let before = opened(guest);

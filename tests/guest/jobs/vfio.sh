@@ -1,4 +1,5 @@
-# Needs --iommu and --sm none. Takes both HFIs from the kernel's driver and runs the shipped scenarios on them.
+# Needs --iommu and --sm none. Takes both HFIs from the kernel's driver and runs scenarios on them: those in
+# $scenarios, or else all that ship.
 set -e
 
 modprobe -a vfio-pci vfio_iommu_type1
@@ -19,4 +20,4 @@ for address; do
     echo vfio-pci > "/sys/bus/pci/devices/$address/driver_override"
     echo "$address" > /sys/bus/pci/drivers_probe
 done
-hfi1-sim scenario --all --vfio "$1" --vfio "$2" --time-limit 120
+hfi1-sim scenario ${scenarios:---all} --vfio "$1" --vfio "$2" --time-limit 120
