@@ -34,10 +34,14 @@ build baseline
 echo "$(instructions baseline) $(instructions product)" | awk '{
     printf "instructions a packet: %d without events, %d with all off: %+.2f %%\n", $1, $2, 100 * ($2 / $1 - 1) }'
 
-TIMEFORMAT='%U %S'
+# User and system time.
+seconds() {
+    local TIMEFORMAT='%U %S'
+    { time "$work/product" 1000000 "$1" "$work/out"; } 2>&1 | awk '{ print $1 + $2 }'
+}
+
 for _ in 1 2 3; do
-    seconds=$({ time "$work/product" 1000000 '*_ibhdr' "$work/out"; } 2>&1)
-    echo "$(wc -l < "$work/out/device.trace") $seconds" | awk '{
-        printf "%d header events in %.2f s of CPU time, the simulation included: %d a second\n", $1, $2 + $3, $1 / ($2 + $3) }'
+    echo "$(seconds '') $(seconds '*_ibhdr') $(wc -l < "$work/out/device.trace")" | awk '{
+        printf "header events a second: %d for the tracing alone, %d with the simulation\n", $3 / ($2 - $1), $3 / $2 }'
 done
 rm -r "$work/out"

@@ -16,6 +16,8 @@ pub fn line(time: Time, node: Node, event: &Event) -> impl Display {
 /// A sink that emits each event through `tracing`, to a subscriber that writes to `destination`.
 pub(crate) fn sink(destination: Arc<Destination>) -> impl Sink {
     let subscriber = tracing_subscriber::fmt().with_max_level(Level::TRACE).with_writer(destination);
+    // No event holds text of the guest's, and looking for escape sequences would double the cost of each.
+    let subscriber = subscriber.with_ansi_sanitization(false);
     let dispatch = Dispatch::new(subscriber.without_time().with_level(false).with_target(false).finish());
     move |time: Time, node: Node, event: &Event| {
         tracing::dispatcher::with_default(&dispatch, || {

@@ -97,6 +97,12 @@ impl Bus<'_> {
         self.wiring.mail.push_back(transfer);
     }
 
+    /// Whether any mail waits.
+    #[inline]
+    pub fn has_mail(&self) -> bool {
+        !self.wiring.mail.is_empty()
+    }
+
     /// The oldest mail, for the chip to deliver.
     #[inline]
     pub fn next_transfer(&mut self) -> Option<Transfer> {

@@ -146,8 +146,16 @@ impl Units {
         }
     }
 
+    /// Most accesses and timers leave none.
     #[inline]
     pub(crate) fn deliver_mail(&mut self, bus: &mut Bus) {
+        if bus.has_mail() {
+            self.deliver_all(bus);
+        }
+    }
+
+    #[inline(never)]
+    fn deliver_all(&mut self, bus: &mut Bus) {
         while let Some(transfer) = bus.next_transfer() {
             match transfer {
                 Transfer::Launch(sender, packet, release) => {
