@@ -7,7 +7,7 @@ mod units;
 
 use hfi1_bus::{Backplane, Bus, Counters, Host, Timer, World};
 use hfi1_csr::fields::Identity;
-use hfi1_csr::reg::{ASIC_PCIE_SD_HOST_CMD, ASIC_PCIE_SD_HOST_STATUS, CCE_REVISION2};
+use hfi1_csr::reg::{ASIC_PCIE_SD_HOST_CMD, ASIC_PCIE_SD_HOST_STATUS, ASIC_QSFP1_OUT, CCE_REVISION2};
 use hfi1_csr::{Block, HfiId, Instance, RegisterFile};
 use hfi1_link::Link;
 use hfi1_pio::Pio;
@@ -75,7 +75,10 @@ impl Chip {
         if command.at_bus_reset() {
             regs.set(ASIC_PCIE_SD_HOST_STATUS, (), command.hfis());
             regs.set(ASIC_PCIE_SD_HOST_CMD, (), command.with_at_bus_reset(false));
+            let cable_pins = regs.get(ASIC_QSFP1_OUT, ()).into_bits();
             self.reset_function(world, host, self.config.target_speed());
+            // The driver does not raise them again, as it does after an FLR.
+            self.write_bar(world, host, ASIC_QSFP1_OUT.at(()).offset(), &cable_pins.to_le_bytes());
         } else {
             regs.reset(|block| block == Block::Asic);
             self.reset_function(world, host, LinkSpeed::FASTEST);
@@ -149,5 +152,37 @@ impl Chip {
     #[inline]
     pub fn next_transmitted(&mut self) -> Option<Signal> {
         self.units.transmitted.pop_front()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use hfi1_bus::testbench::LoggingHost;
+    use hfi1_csr::fields::SerdesCommand;
+    use hfi1_csr::reg::ASIC_CFG_MUTEX;
+
+    use super::*;
+
+    #[test]
+    fn only_an_armed_bus_reset_keeps_the_board_and_trains_to_the_target_speed() {
+        let (mut world, mut host) = (World::default(), LoggingHost::new(0));
+        let mut chip = Chip::new(HfiId::default(), Identity::Simulator, &mut world, &mut host);
+        let arm = SerdesCommand::new().with_hfis(1).with_at_bus_reset(true).into_bits();
+        for (location, value) in
+            [(ASIC_CFG_MUTEX.at(()), 1), (ASIC_QSFP1_OUT.at(()), 0x1f), (ASIC_PCIE_SD_HOST_CMD.at(()), arm)]
+        {
+            chip.write_bar(&mut world, &mut host, location.offset(), &value.to_le_bytes());
+        }
+        chip.write_config(&mut world, &mut host, 0xa0, &[2]);
+
+        for expected in [(2, [1, 0x1f, 1]), (3, [0; 3])] {
+            chip.reset(&mut world, &mut host);
+            let mut link_status = [0];
+            chip.read_config(0x82, &mut link_status);
+            let regs = chip.inspect().regs;
+            let board = [ASIC_CFG_MUTEX.at(()), ASIC_QSFP1_OUT.at(()), ASIC_PCIE_SD_HOST_STATUS.at(())];
+            assert_eq!((link_status[0], board.map(|location| regs.stored(location))), expected);
+            assert_eq!(regs.get(CCE_REVISION2, ()), Identity::Simulator);
+        }
     }
 }
