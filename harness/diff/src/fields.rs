@@ -65,12 +65,19 @@ impl Format {
             let (value, rest) = if after.is_empty() {
                 rest.split_once(' ').unwrap_or((rest, ""))
             } else {
-                rest.split_once(after)?
+                split_at(rest, after)?
             };
             fields.push(Field::new(name, value));
             Some(rest)
         })
     }
+}
+
+/// Like `split_once`, which takes longer to prepare its search than these short ones take.
+fn split_at<'a>(text: &'a str, separator: &str) -> Option<(&'a str, &'a str)> {
+    let first = *separator.as_bytes().first()?;
+    let mut starts = text.bytes().enumerate().filter(|&(_, byte)| byte == first);
+    starts.find_map(|(at, _)| Some((&text[..at], text[at..].strip_prefix(separator)?)))
 }
 
 /// Splits text made of `NAME:VALUE`, `NAME=VALUE` and `NAME VALUE`. Every word ends up in some field.

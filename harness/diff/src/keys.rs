@@ -1,7 +1,10 @@
 //! What must be equal for two events to pair, reduced to a hash.
 
-use std::collections::{BTreeSet, HashMap};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::collections::BTreeSet;
+use std::hash::{BuildHasher, Hash, Hasher};
+
+use foldhash::HashMap;
+use foldhash::quality::FixedState;
 
 use crate::Shared;
 use crate::fields::Field;
@@ -18,13 +21,11 @@ pub(crate) struct Key(u64);
 
 impl Key {
     pub(crate) fn of(value: impl Hash) -> Self {
-        let mut hasher = DefaultHasher::new();
-        value.hash(&mut hasher);
-        Self(hasher.finish())
+        Self(FixedState::default().hash_one(value))
     }
 
     fn without(fields: &[Field], unknown: &[&str]) -> Self {
-        let mut hasher = DefaultHasher::new();
+        let mut hasher = FixedState::default().build_hasher();
         unknown.hash(&mut hasher);
         fields
             .iter()
@@ -110,7 +111,7 @@ pub(crate) fn compared_fields<'a>(mirror: &Mirror, side: Side, record: &'a Recor
 }
 
 fn tally<'a>(keyed: impl Iterator<Item = (&'a Record, Key)>) -> HashMap<&'a Owner, HashMap<Key, usize>> {
-    let mut counts = HashMap::<_, HashMap<_, _>>::new();
+    let mut counts = HashMap::<_, HashMap<_, _>>::default();
     for (record, key) in keyed {
         if let Some(owner) = record.owner.as_deref() {
             *counts.entry(owner).or_default().entry(key).or_default() += 1;

@@ -45,13 +45,13 @@ pub fn compare(device: &Path, guests: &[impl AsRef<Path>], options: Options) -> 
     report.warnings = [&device, &guest].iter().flat_map(|trace| trace.warnings.clone()).collect();
 
     let shared = shared_events(&device, &guest, &mut report);
-    let (each, totals): (Vec<_>, Vec<_>) =
+    let (each, others): (Vec<_>, Vec<_>) =
         shared.into_iter().partition(|event| event.mirror.method == Method::Each);
     let each: Vec<_> = each.into_iter().map(|event| Keyed::new(event, &mut report)).collect();
 
     let mut scores = Scores::default();
     each.iter().for_each(|event| event.score(&mut scores));
-    for event in totals.iter().filter(|event| event.mirror.method == Method::Credits) {
+    for event in others.iter().filter(|event| event.mirror.method == Method::Credits) {
         credits::score(event, &mut scores);
     }
     let hfis = HfiMap::new(&device, &guest, &scores);
@@ -61,15 +61,18 @@ pub fn compare(device: &Path, guests: &[impl AsRef<Path>], options: Options) -> 
     for event in &each {
         pairing::compare(event, &hfis, &span, options.partial, &mut report);
     }
-    for event in &totals {
-        if options.partial {
-            report.leave_out(event.name, "its totals need a trace of the whole run");
-        } else if event.mirror.method == Method::Credits {
-            credits::compare(event, &hfis, &mut report);
-        } else if hfis.has_strangers() {
-            report.leave_out(event.name, "it counts for all HFIs together, so it needs every guest's trace");
-        } else {
-            histogram::compare(event, &mut report);
+    for event in &others {
+        match event.mirror.method {
+            Method::None(reason) => report.leave_out(event.name, reason),
+            _ if options.partial => report.leave_out(event.name, "its totals need a trace of the whole run"),
+            Method::Credits => credits::compare(event, &hfis, &mut report),
+            _ if hfis.has_strangers() => {
+                report.leave_out(
+                    event.name,
+                    "it counts for all HFIs together, so it needs every guest's trace",
+                );
+            }
+            _ => histogram::compare(event, &mut report),
         }
     }
 
@@ -96,14 +99,16 @@ fn shared_events<'a>(device: &'a Trace, guest: &'a Trace, report: &mut Report) -
                 continue;
             }
             None if guest.unformatted.contains_key(name) => continue,
-            None if is_mirrored(name) => "the guest's trace has none; collect it with --ftrace",
+            None if is_mirrored(name) => {
+                "the guest's trace has none, so they never happened there or --ftrace did not name them"
+            }
             None => "only the twin has this event",
         };
         report.leave_out_events(name, records.len(), reason);
     }
     for (name, records) in guest.events.iter().filter(|(name, _)| !device.events.contains_key(*name)) {
         let reason = if is_mirrored(name) {
-            "the device's trace has none; record it with --trace"
+            "the device's trace has none, so they never happened there or --trace did not name them"
         } else {
             "only the kernel has this event"
         };

@@ -32,19 +32,19 @@ impl<'a> Line<'a> {
 
 /// What follows `TASK-PID [CPU]`.
 fn after_task(line: &str) -> Option<&str> {
-    let brackets = line.match_indices(" [").map(|(at, _)| at);
-    let mut after = brackets.take_while(|&at| at < 3 * TASK_NAME_BYTES).filter_map(|at| {
-        let (cpu, rest) = line[at + 2..].split_once("] ")?;
-        (cpu.len() >= 3 && is_number(cpu) && line[..at].contains('-')).then_some(rest)
-    });
-    after.next()
+    let mut brackets = line.match_indices('[').map(|(at, _)| at).take_while(|&at| at < 3 * TASK_NAME_BYTES);
+    brackets.find_map(|at| {
+        let (cpu, rest) = line[at + 1..].split_once(']')?;
+        (cpu.len() >= 3 && is_number(cpu) && line[..at].ends_with(' ') && line[..at].contains('-'))
+            .then_some(rest)
+    })
 }
 
 /// Finds the first `TIME: EVENT:`.
 fn event(line: &str) -> Option<Line<'_>> {
-    line.match_indices(": ").find_map(|(at, _)| {
+    line.match_indices(':').find_map(|(at, _)| {
         let time = line[..at].rsplit(' ').next()?;
-        let (name, text) = line[at + 2..].trim_start().split_once(':')?;
+        let (name, text) = line[at + 1..].strip_prefix(' ')?.trim_start().split_once(':')?;
         let is_name =
             !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
         (is_name && time.split('.').all(is_number)).then(|| Line::Event { name, text: text.trim_start() })

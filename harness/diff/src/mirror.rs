@@ -13,12 +13,15 @@ pub(crate) enum Method {
     Credits,
     /// Totals of steered packets.
     Histogram,
+    /// The two sides do not print it for the same reason, as this explains.
+    None(&'static str),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Quirk {
     None,
-    Headers,
+    Output,
+    Input,
     Descriptor,
     PerProcess,
     Nested,
@@ -32,12 +35,16 @@ pub(crate) struct Mirror {
 
 const FIRST_GENERATION: &str = "gen and bits 3:2 of d1, on first descriptors: the kernel prints its own \
                                 mapping type there, which it replaces before the device can see it";
-const SHORT_16B_COPY: &str = "the last 8 bytes of a 16B packet's extension headers: the kernel does not record \
+const SHORT_16B_COPY: &str = "a 16B packet's extension headers beyond hlen bytes: the kernel does not record \
                               them, and prints whatever follows in its buffer";
+const LOOKS: &str =
+    "the twin prints each move of the head, and the kernel each look at it, which no DMA shows";
 pub(crate) const NESTED: &str = "calls made while another waiter keeps the interrupt on write no register";
 
 /// `SEND_CTXT_CREDIT_CTRL_CREDIT_INTR_SMASK`
 const CREDIT_INTERRUPT: u64 = 1 << 17;
+/// `OPA_16B_L4_IB_GLOBAL`
+const L4_IB_GLOBAL: u64 = 10;
 /// `SDMA_DESC1_GENERATION_SMASK`
 const GENERATION: u64 = 0b11 << 2;
 
@@ -57,9 +64,8 @@ impl Mirror {
                 Quirk::PerProcess,
             ),
             "ctxt_rsm_hist" => Self { method: Method::Histogram, ..each("", Quirk::None) },
-            "pio_output_ibhdr" | "ack_output_ibhdr" | "sdma_output_ibhdr" | "input_ibhdr" => {
-                each("", Quirk::Headers)
-            }
+            "pio_output_ibhdr" | "ack_output_ibhdr" | "sdma_output_ibhdr" => each("", Quirk::Output),
+            "input_ibhdr" => each("", Quirk::Input),
             "hfi1_piofree" => Self {
                 method: Method::Credits,
                 ..each("ctxt {sw_index}({hw_context}) extra {extra}", Quirk::None)
@@ -88,6 +94,14 @@ impl Mirror {
             "svcrdma_post_read_chunk" | "svcrdma_post_write_chunk" | "svcrdma_post_reply_chunk" => {
                 each("cq.id={cq.id} cid={cid} sqecount={sqecount}", Quirk::None)
             }
+            "hfi1_interrupt" => each("source: {name} [{source}]", Quirk::None),
+            "hfi1_sdma_state" => each("current state {current} new state {new}", Quirk::None),
+            "hfi1_sdma_engine_interrupt" | "hfi1_sdma_engine_progress" => {
+                each("SDE({engine}) status {status}", Quirk::None)
+            }
+            "hfi1_rcvhdr" | "hfi1_write_rcvarray" => each("", Quirk::None),
+            "hfi1_sdma_progress" => Self { method: Method::None(LOOKS), ..each("", Quirk::None) },
+            "hfi1_receive_interrupt" => each("", Quirk::None),
             _ => return None,
         })
     }
@@ -105,7 +119,7 @@ impl Mirror {
     pub(crate) fn excuse(&self, fields: &mut Vec<Field>) -> Option<&'static str> {
         match self.quirk {
             Quirk::Descriptor => hide_first_generation(fields),
-            Quirk::Headers => hide_unrecorded_bytes(fields),
+            Quirk::Output | Quirk::Input => hide_unrecorded_bytes(fields, self.quirk == Quirk::Input),
             _ => None,
         }
     }
@@ -139,18 +153,21 @@ fn hide_first_generation(fields: &mut Vec<Field>) -> Option<&'static str> {
     Some(FIRST_GENERATION)
 }
 
-/// `__get_16b_hdr_len` is 8 short, and only that many bytes are copied into the event.
-fn hide_unrecorded_bytes(fields: &mut Vec<Field>) -> Option<&'static str> {
+/// The kernel copies only `hlen` bytes of extension headers into the event, and for 16B that may be too few.
+fn hide_unrecorded_bytes(fields: &mut Vec<Field>, received: bool) -> Option<&'static str> {
     fields.first().filter(|field| field.value == "(16B)")?;
     let at = fields.iter().position(|field| field.name == "hlen")?;
-    let unrecorded: &[&str] = match &*fields[at].value {
-        "0" => &["qkey", "sqpn", "entropy"],
-        "4" => &["sqpn", "origdata"],
-        "8" => &["rkey", "dlen"],
-        "12" => &["dlen", "imm"],
-        "20" => &["cdata"],
-        _ => return None,
-    };
-    let hidden = fields.extract_if(at.., |field| unrecorded.contains(&field.name)).count();
-    (hidden > 0).then_some(SHORT_16B_COPY)
+    // There the twin cannot know `hlen`.
+    let by_chance = received && fields::number(fields, "l4") == Some(L4_IB_GLOBAL);
+    let recorded = if by_chance { 0 } else { fields::number(fields, "hlen")? };
+    let mut end = 0;
+    let unrecorded = fields.extract_if(at + 1.., |field| {
+        end += match field.name {
+            "vaddr" | "origdata" | "sdata" | "cdata" => 8,
+            "rkey" | "dlen" | "imm" | "qkey" | "sqpn" | "syn" => 4,
+            _ => 0,
+        };
+        end > recorded
+    });
+    (unrecorded.count() > 0).then_some(SHORT_16B_COPY)
 }

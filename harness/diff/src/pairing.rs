@@ -1,8 +1,10 @@
 //! Gives each event its partner: an equal one, or else one that is nearly so.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt::Write;
 use std::ops::RangeInclusive;
+
+use foldhash::{HashMap, HashSet};
 
 use crate::fields::Field;
 use crate::hfis::HfiMap;
@@ -21,7 +23,7 @@ impl Span {
         let mut lines = Vec::new();
         for event in events {
             // An event that recurs does not say when.
-            let mut unique = HashMap::new();
+            let mut unique = HashMap::default();
             for &(record, key) in &event.device {
                 unique.entry(key).and_modify(|line| *line = None).or_insert(Some(record.place.line));
             }
@@ -85,7 +87,7 @@ impl<'a> Pairing<'a> {
     fn pair_equal(&mut self, span: &Span) -> Vec<Unequal<'a>> {
         let (inside, outside): (Vec<_>, Vec<_>) =
             self.unpaired().partition(|(_, record)| span.contains(record));
-        let mut waiting = HashMap::<_, VecDeque<_>>::new();
+        let mut waiting = HashMap::<_, VecDeque<_>>::default();
         for (index, record) in inside.into_iter().chain(outside) {
             let key = Key::of((self.hfi(Side::Device, record), self.event.device[index].1));
             waiting.entry(key).or_default().push_back(index);
@@ -173,7 +175,7 @@ fn hashes(fields: &[Field]) -> Hashes {
 
 /// A line for each field that differs. Fields of one name pair in their order.
 fn differences(twin: &[Field], kernel: &[Field]) -> String {
-    let (mut text, mut seen) = (String::new(), HashSet::new());
+    let (mut text, mut seen) = (String::new(), HashSet::default());
     for name in twin.iter().chain(kernel).map(|field| field.name).filter(|&name| seen.insert(name)) {
         let [mut twin, mut kernel] =
             [twin, kernel].map(|side| side.iter().filter(|field| field.name == name));

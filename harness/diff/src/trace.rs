@@ -137,7 +137,9 @@ impl Reader<'_> {
             } else if self.trace.size > MAX_EVENTS || self.trace.text_bytes > MAX_TEXT_BYTES {
                 return Err(Error::TooLarge(path.to_owned()));
             }
-            match Line::parse(&String::from_utf8_lossy(&bytes)) {
+            // The lossy way is much the slower, and only a task's name can need it.
+            let text = str::from_utf8(&bytes).map_or_else(|_| String::from_utf8_lossy(&bytes), Into::into);
+            match Line::parse(&text) {
                 Line::Event { name, text } => self.add(line, name, text)?,
                 Line::Lost(count) => losses.push((line, count)),
                 Line::Unreadable => unreadable.get_or_insert((line, 0_u64)).1 += 1,
@@ -165,7 +167,7 @@ impl Reader<'_> {
 
     fn add(&mut self, line: u64, event: &str, text: &str) -> Result<(), Error> {
         self.trace.size += 1;
-        if text.contains("[FAILED TO PARSE]") {
+        if text.starts_with("[FAILED TO PARSE]") {
             *self.trace.unformatted.entry(event.to_owned()).or_default() += 1;
             return Ok(());
         }

@@ -2,12 +2,27 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use hfi1_wire::{Bth, Extension, Header16, Headers, Kdeth, LinkHeader, NextHeader, Opcode, array_at};
+use hfi1_wire::{
+    Bth, Extension, Header16, Headers, Kdeth, LinkHeader, NextHeader, Opcode, ReceiveType, array_at,
+};
 
 const CNP: Opcode = Opcode(0x80);
 
+/// The kernel tags a sent packet with its format, and a received one with how it was delivered.
+pub(crate) trait Tag: Display {
+    const RECEIVED: bool;
+}
+
+impl Tag for &str {
+    const RECEIVED: bool = false;
+}
+
+impl Tag for ReceiveType {
+    const RECEIVED: bool = true;
+}
+
 /// Writes `headers`. A 9B packet is tagged with `tag`.
-pub(crate) fn write(f: &mut Formatter<'_>, tag: impl Display, headers: &Headers) -> fmt::Result {
+pub(crate) fn write<T: Tag>(f: &mut Formatter<'_>, tag: T, headers: &Headers) -> fmt::Result {
     let (sc, dlid, slid) = (headers.sc, headers.dlid(), headers.slid());
     let bth = headers.bth.unwrap_or_default();
     let fields = Fields(headers.rest);
@@ -53,12 +68,27 @@ pub(crate) fn write(f: &mut Formatter<'_>, tag: impl Display, headers: &Headers)
                 );
             }
             operation(f, bth)?;
-            // `__get_16b_hdr_len` takes off 8 bytes too many, in a `u8`, unless its table lacks the opcode.
-            let in_table = bth.opcode().extension().is_some() && bth.opcode() != CNP;
-            sequence(f, bth, if in_table { (extension_bytes + 256 - 8) % 256 } else { 0 })?;
+            match recorded_bytes_16b(header, bth, T::RECEIVED) {
+                Some(bytes) => sequence(f, bth, bytes)?,
+                None => sequence(f, bth, '?')?,
+            }
         }
     }
     fields.extension(f, bth.opcode())
+}
+
+/// The `hlen` of a 16B packet, which `__get_16b_hdr_len` gets wrong in two ways.
+fn recorded_bytes_16b(header: Header16, bth: Bth, received: bool) -> Option<u8> {
+    // On input it looks for the BTH in the header queue, though that went to the eager buffer. What it finds is
+    // the low byte of the RHF, the length in dwords, or behind a GRH whatever the next entry holds.
+    let opcode = match (received, header.l4()) {
+        (false, _) => bth.opcode(),
+        (true, Header16::L4_IB_LOCAL) => Opcode((2 * header.flits()) as u8),
+        (true, _) => return None,
+    };
+    // It takes off 8 bytes too many, unless its table lacks the opcode.
+    let extension = opcode.extension().filter(|_| opcode != CNP);
+    Some(extension.map_or(0, |extension| (extension.bytes() as u8).wrapping_sub(8)))
 }
 
 fn operation(f: &mut Formatter<'_>, bth: Bth) -> fmt::Result {
@@ -72,7 +102,7 @@ fn operation(f: &mut Formatter<'_>, bth: Bth) -> fmt::Result {
     )
 }
 
-fn sequence(f: &mut Formatter<'_>, bth: Bth, extension_bytes: usize) -> fmt::Result {
+fn sequence(f: &mut Formatter<'_>, bth: Bth, extension_bytes: impl Display) -> fmt::Result {
     write!(
         f,
         " qpn:{:#08x} a:{} psn:{:#010x} hlen:{extension_bytes} ",
@@ -200,7 +230,6 @@ impl Fields<'_> {
 #[cfg(test)]
 mod tests {
     use hfi1_csr::HfiId;
-    use hfi1_wire::ReceiveType;
 
     use super::*;
     use crate::{Event, Node};
@@ -245,6 +274,19 @@ mod tests {
         let expected = "hlen:36 kdeth0 0x40000000 kdeth1 0x20 aeth syn:0x60 NAK msn:0x00000004 \
                         tid_flow_psn 0x5 verbs_psn 0x6 tid_flow_qp 0x7 verbs_qp 0x8";
         assert!(text.starts_with("[hfi1_0] (EAGER) ") && text.ends_with(expected), "{text}");
+    }
+
+    #[test]
+    fn a_received_16b_packet_has_the_hlen_of_the_opcode_that_its_length_spells() {
+        let ack = |flits: u32, l4: u32| {
+            let link = [flits << 20 | 2, 0x4000_0001, 0x8001_0000 | l4, 0].map(u32::swap_bytes);
+            let grh = vec![0; if l4 == 10 { 10 } else { 0 }];
+            input(ReceiveType::Bypass, &[&link[..], &grh, &[0x1100_0000, 4, 7, 0x15]].concat())
+        };
+        for (flits, l4, hlen) in [(5, 9, "8"), (11, 9, "252"), (12, 9, "0"), (10, 10, "?")] {
+            let text = ack(flits, l4);
+            assert!(text.ends_with(&format!(" hlen:{hlen} aeth syn:0x00 ACK msn:0x00000015")), "{text}");
+        }
     }
 
     #[test]
