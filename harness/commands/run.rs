@@ -89,7 +89,7 @@ fn kernel_events(list: &str) -> Result<KernelEvents, hfi1_guest::Error> {
     for word in list.split(',').map(str::trim).filter(|word| !word.is_empty()) {
         let group = EventKind::ALL.iter().filter(|kind| word.eq_ignore_ascii_case(kind.group()));
         let mirrored: Vec<_> =
-            group.map(|kind| kind.name()).filter(|name| hfi1_diff::is_mirrored(name)).collect();
+            group.filter(|kind| kind.kernel_subsystem().is_some()).map(|kind| kind.name()).collect();
         words.extend(if mirrored.is_empty() { vec![word] } else { mirrored });
     }
     if words.is_empty() {

@@ -4,5 +4,6 @@ mod commands;
 mod guest;
 mod life_cycle;
 mod machines;
+mod proof;
 mod stack;
 mod verbs;

@@ -1,5 +1,6 @@
 //! One side's events, read from its files.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 use std::fs::File;
@@ -137,8 +138,11 @@ impl Reader<'_> {
             } else if self.trace.size > MAX_EVENTS || self.trace.text_bytes > MAX_TEXT_BYTES {
                 return Err(Error::TooLarge(path.to_owned()));
             }
-            // The lossy way is much the slower, and only a task's name can need it.
-            let text = str::from_utf8(&bytes).map_or_else(|_| String::from_utf8_lossy(&bytes), Into::into);
+            // A task's name may be any bytes, and text copied from a web page has no-break spaces.
+            let text: Cow<str> = match str::from_utf8(&bytes) {
+                Ok(text) if text.is_ascii() => text.into(),
+                _ => String::from_utf8_lossy(&bytes).replace('\u{a0}', " ").into(),
+            };
             match Line::parse(&text) {
                 Line::Event { name, text } => self.add(line, name, text)?,
                 Line::Lost(count) => losses.push((line, count)),
