@@ -32,6 +32,8 @@ fn replay(
         cards.simulation.run_until(at);
         input.into_iter().for_each(|(card, act)| _ = cards.act(card, act));
     }
+    // Reading the registers afterwards would make events for a channel that is closed.
+    cards.simulation.select(EventSet::default());
     (cards, trace.try_iter().collect())
 }
 
