@@ -161,3 +161,18 @@ fn a_trace_may_be_partial_only_when_it_is_said_to_be_and_only_at_its_ends() {
         .assert(0, &["2 events: they come before or after"]);
     diff_with("--partial", &device, guest(&["psn:2", "psn:4"])).assert(1, &["psn:3"]);
 }
+
+#[test]
+fn engines_may_stop_unseen_only_at_power_off() {
+    let (start, stop) = ("s30_Idle new state s99_Running", "s99_Running new state ?");
+    let guest = trace(
+        "hfi1_sdma_state",
+        "[0000:01:00.0] current state ",
+        &["s00_HwDown new state s00_HwDown", start],
+    );
+    let with = |texts: &[&str]| diff(trace("hfi1_sdma_state", "[hfi1_0] current state ", texts), &guest);
+    with(&[start, stop])
+        .assert(0, &["1 event: the driver stops its engines at power-off", "1 event: setting up an engine"]);
+    with(&[stop, start]).assert(1, &[" 1 missing"]);
+    with(&[start, start]).assert(1, &[" 1 missing"]);
+}

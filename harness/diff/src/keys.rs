@@ -9,7 +9,7 @@ use foldhash::quality::FixedState;
 use crate::Shared;
 use crate::fields::Field;
 use crate::hfis::Scores;
-use crate::mirror::{self, Mirror};
+use crate::mirror::Mirror;
 use crate::report::Report;
 use crate::trace::{Owner, Record, Side};
 
@@ -75,8 +75,8 @@ impl<'a> Keyed<'a> {
             report.leave_out(name, format!("{}: the kernel does not print this", list(added)));
         }
         excuses.into_iter().for_each(|excuse| report.leave_out(name, excuse));
-        let visible = mirror.visible(guest);
-        report.leave_out_events(name, guest.len() - visible.len(), mirror::NESTED);
+        let (visible, why) = mirror.visible(guest);
+        report.leave_out_events(name, guest.len() - visible.len(), why);
 
         let key_guest = |record| {
             let fields = compared_fields(&mirror, Side::Guest, record);

@@ -25,6 +25,7 @@ enum Quirk {
     Descriptor,
     PerProcess,
     Nested,
+    EngineState,
 }
 
 pub(crate) struct Mirror {
@@ -39,7 +40,10 @@ const SHORT_16B_COPY: &str = "a 16B packet's extension headers beyond hlen bytes
                               them, and prints whatever follows in its buffer";
 const LOOKS: &str =
     "the twin prints each move of the head, and the kernel each look at it, which no DMA shows";
-pub(crate) const NESTED: &str = "calls made while another waiter keeps the interrupt on write no register";
+pub(crate) const POWER_OFF: &str =
+    "the driver stops its engines at power-off, when no trace can be read any more";
+const FIRST_STATE: &str = "setting up an engine that is down writes 0 over 0, just as clearing the chip does";
+const NESTED: &str = "calls made while another waiter keeps the interrupt on write no register";
 
 /// `SEND_CTXT_CREDIT_CTRL_CREDIT_INTR_SMASK`
 const CREDIT_INTERRUPT: u64 = 1 << 17;
@@ -95,13 +99,12 @@ impl Mirror {
                 each("cq.id={cq.id} cid={cid} sqecount={sqecount}", Quirk::None)
             }
             "hfi1_interrupt" => each("source: {name} [{source}]", Quirk::None),
-            "hfi1_sdma_state" => each("current state {current} new state {new}", Quirk::None),
+            "hfi1_sdma_state" => each("current state {current} new state {new}", Quirk::EngineState),
             "hfi1_sdma_engine_interrupt" | "hfi1_sdma_engine_progress" => {
                 each("SDE({engine}) status {status}", Quirk::None)
             }
-            "hfi1_rcvhdr" | "hfi1_write_rcvarray" => each("", Quirk::None),
+            "hfi1_rcvhdr" | "hfi1_write_rcvarray" | "hfi1_receive_interrupt" => each("", Quirk::None),
             "hfi1_sdma_progress" => Self { method: Method::None(LOOKS), ..each("", Quirk::None) },
-            "hfi1_receive_interrupt" => each("", Quirk::None),
             _ => return None,
         })
     }
@@ -130,8 +133,13 @@ impl Mirror {
             && fields::number(&self.format.split(&record.text).0, "subctxt").is_some_and(|number| number != 0)
     }
 
-    /// The kernel's events, without those that [`NESTED`] describes.
-    pub(crate) fn visible<'a>(&self, records: &'a [Record]) -> Vec<&'a Record> {
+    /// Whether the twin's event is what [`POWER_OFF`] describes, if no later one has a partner.
+    pub(crate) fn stops_engine(&self, record: &Record) -> bool {
+        self.quirk == Quirk::EngineState && record.text.ends_with("new state ?")
+    }
+
+    /// The kernel's events that show on the device, and why any others do not.
+    pub(crate) fn visible<'a>(&self, records: &'a [Record]) -> (Vec<&'a Record>, &'static str) {
         let mut controls = HashMap::<(Option<&Owner>, _), _>::new();
         let mut is_nested = |record: &'a Record| {
             let (fields, _) = self.format.split(&record.text);
@@ -140,7 +148,14 @@ impl Mirror {
             controls.insert((record.owner.as_deref(), context), control) == Some(control)
                 && control.is_some_and(|control| control & CREDIT_INTERRUPT != 0)
         };
-        records.iter().filter(|record| self.quirk != Quirk::Nested || !is_nested(record)).collect()
+        let stays_down = |record: &Record| &*record.text == "current state s00_HwDown new state s00_HwDown";
+        match self.quirk {
+            Quirk::Nested => (records.iter().filter(|record| !is_nested(record)).collect(), NESTED),
+            Quirk::EngineState => {
+                (records.iter().filter(|record| !stays_down(record)).collect(), FIRST_STATE)
+            }
+            _ => (records.iter().collect(), ""),
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use foldhash::{HashMap, HashSet};
 use crate::fields::Field;
 use crate::hfis::HfiMap;
 use crate::keys::{Key, Keyed, compared_fields};
+use crate::mirror::POWER_OFF;
 use crate::report::{Finding, Report};
 use crate::trace::{Owner, Record, Side};
 
@@ -44,9 +45,12 @@ pub(crate) fn compare(event: &Keyed, hfis: &HfiMap, span: &Span, partial: bool, 
     report.matched(event.name, event.guest.len() - unequal.len());
     pairing.pair_similar(&unequal, report);
 
-    let (mut outside, mut unowned) = (0, 0);
-    for (_, record) in pairing.unpaired() {
-        if record.owner.is_none() && hfis.has_strangers() {
+    let last_paired = pairing.taken.iter().rposition(|&taken| taken);
+    let (mut outside, mut unowned, mut stops) = (0, 0, 0);
+    for (index, record) in pairing.unpaired() {
+        if Some(index) > last_paired && event.mirror.stops_engine(record) {
+            stops += 1;
+        } else if record.owner.is_none() && hfis.has_strangers() {
             unowned += 1;
         } else if partial && !span.contains(record) {
             outside += 1;
@@ -55,6 +59,7 @@ pub(crate) fn compare(event: &Keyed, hfis: &HfiMap, span: &Span, partial: bool, 
             report.found(event.name, Finding::NotInGuest, || record.to_string());
         }
     }
+    report.leave_out_events(event.name, stops, POWER_OFF);
     report.leave_out_events(event.name, outside, "they come before or after what the guest's trace covers");
     report.leave_out_events(event.name, unowned, "they name no HFI, and may be another guest's");
 }
