@@ -10,15 +10,18 @@ const SETTINGS: &[&str] = &[
     "rcvhdrcnt=64 eager_buffer_size=262144 rcvarr_split=1 rcv_intr_timeout=0 rcv_intr_count=1 user_credit_return_threshold=0 aspm=2",
     "krcvqs=4,4,4,4 num_vls=4 rcvhdrcnt=16352 sdma_descq_cnt=32768 piothreshold=10240 link_crc_mask=4 pcie_caps=0x51",
     "eager_buffer_size=33554432 rcvarr_split=99 sdma_idle_cnt=0 rcv_intr_count=255 rcv_intr_timeout=1000000",
-    "num_user_contexts=140 hdrq_entsize=16 rcv_intr_count=0 sdma_idle_cnt=1000000 desct_intr=65535 pcie_force=1",
+    "num_user_contexts=140 rcv_intr_count=0 sdma_idle_cnt=1000000 desct_intr=65535 pcie_force=1",
     // Tails and heads by DMA, AHG, and one packet for each eager buffer.
     "cap_mask=0x4c0150acb5f pcie_target=2",
     // Drop when full, 24-bit PSNs, no checks, no header suppression and no accelerated IPoIB.
     "cap_mask=0x80002082 user_credit_return_threshold=100 pcie_target=1",
-    // No SDMA.
-    "cap_mask=0x4c09000cb98 pcie_target=0",
-    "loopback=3",
+    NO_SDMA,
+    SMALL_ENTRIES,
+    "loopback=3 pcie_target=0",
 ];
+const NO_SDMA: &str = "cap_mask=0x4c09000cb98";
+/// A header with a GRH does not fit in these, so there is no multicast and no IPoIB.
+const SMALL_ENTRIES: &str = "hdrq_entsize=16";
 
 /// `HFI1_SIM_TEST_SETTINGS` narrows it to the settings that contain one of its comma-separated texts.
 #[test]
@@ -26,13 +29,14 @@ fn traffic_passes_with_every_setting() {
     let mut guest = Guest::boot("--timeout 1200");
     let mut passes = |setting: &str| {
         let attempt = || {
-            guest.sh(&format!("reload {setting}; await_ports; hfi1-sim verbs-check --transport rc,ud"));
-            guest.assert_traffic_flows();
+            guest.sh(&format!("ip netns delete far || true; reload {setting}; await_ports"));
+            let verbs = guest.sh("hfi1-sim verbs-check --transport rc,ud").counters;
+            verbs.assert_each_moved(&["pio_packets", "rx_packets"]);
+            assert_eq!(verbs.total("sdma_packets") == 0, setting == NO_SDMA);
             guest.sh("psm2 -I 5 -S 1000; psm2 -I 1 -S 300000").counters.assert_each_moved(&["rx_packets"]);
-            guest
-                .sh("ipoib_up; far ip link set ib1 netns 1; ip netns delete far")
-                .counters
-                .assert_each_moved(&["rx_packets"]);
+            if setting != SMALL_ENTRIES {
+                guest.sh("ipoib_up").counters.assert_each_moved(&["rx_packets"]);
+            }
         };
         panic::catch_unwind(AssertUnwindSafe(attempt)).is_ok()
     };
