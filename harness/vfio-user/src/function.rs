@@ -71,6 +71,7 @@ impl Function<'_> {
             Request::Read(access) => {
                 reply.put(&access);
                 let into = reply.reserve(access.count as usize);
+                self.pace.note_read();
                 self.apply(Input::Read { space: space(access.region)?, offset: access.offset, into })?;
             }
             Request::Version => {

@@ -10,17 +10,22 @@ const LOOKAHEAD: Span = Span::micros(100);
 /// So many events are run before the sockets get their turn.
 const EVENTS_AT_ONCE: usize = 256;
 
+/// A driver that reads again this soon is in a loop, and waking up for its next read would cost more than waiting.
+const READ_LOOP: Span = Span::micros(150);
+
 /// The wall clock, in model time. It moves only when it is read.
 pub(crate) struct Pace {
     started: Instant,
     origin: Time,
     wall: Time,
+    last_read: Time,
+    awake_until: Time,
 }
 
 impl Pace {
     /// Takes `origin` for the present.
     pub(crate) fn new(origin: Time) -> Self {
-        Self { started: Instant::now(), origin, wall: origin }
+        Self { started: Instant::now(), origin, wall: origin, last_read: Time::ZERO, awake_until: Time::ZERO }
     }
 
     pub(crate) fn read_clock(&mut self) -> Time {
@@ -30,6 +35,16 @@ impl Pace {
 
     pub(crate) fn wall(&self) -> Time {
         self.wall
+    }
+
+    pub(crate) fn note_read(&mut self) {
+        if self.wall - std::mem::replace(&mut self.last_read, self.wall) < READ_LOOP {
+            self.awake_until = self.wall + READ_LOOP;
+        }
+    }
+
+    pub(crate) fn expects_read(&self) -> bool {
+        self.wall < self.awake_until
     }
 
     /// The time of an input that arrives now.

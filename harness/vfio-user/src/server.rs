@@ -111,6 +111,13 @@ impl Server {
                 continue;
             }
             let sleep = sleep.into_iter().chain(worked.then(|| next_quiet - wall)).min();
+            let sleep = if pace.expects_read() {
+                // QEMU's threads may have been woken on this very core.
+                std::thread::yield_now();
+                Some(Span::ZERO)
+            } else {
+                sleep
+            };
             if self.wait(wall, sleep, &mut ready)? && self.stopper.take_stop() {
                 simulation.run_until(pace.read_clock());
                 self.pace = Some(pace);
