@@ -19,7 +19,8 @@ pub(crate) const WITH_AHG_AND_TID_RDMA: &str = "cap_mask=0x4c09409cbbe";
 const DONE: &str = "@@ exit code ";
 
 /// Warnings that come from the machine or from any subnet manager, and so from a real card too.
-const EXPECTED_WARNINGS: [&str; 4] = [
+const EXPECTED_WARNINGS: [&str; 5] = [
+    "hrtimer: interrupt took",
     "Invalid PCI NUMA node",
     "System BIOS may need to be upgraded",
     "too large for completion vector affinity",

@@ -36,7 +36,10 @@ impl Bus<'_> {
         match write.csr {
             Csr::CCE_INT_FORCE(word) => self.raise_all(word, write.value),
             Csr::CCE_INT_MASK(word) => self.raise_all(word, 0),
-            Csr::CCE_INT_CLEAR(word) => self.regs.update(CCE_INT_BLOCKED, word, |sent| sent & !write.value),
+            Csr::CCE_INT_CLEAR(word) => {
+                self.regs.update(CCE_INT_BLOCKED, word, |sent| sent & !write.value);
+                self.raise_all(word, 0);
+            }
             _ => {
                 if let Some(source) = banks::unmasked_by(self.regs, write) {
                     self.raise(source);
@@ -50,11 +53,25 @@ impl Bus<'_> {
         let sent = self.regs.get(CCE_INT_BLOCKED, word);
         let mut due = pending & self.regs.get(CCE_INT_MASK, word) & !sent;
         self.regs.set(CCE_INT_STATUS, word, pending);
-        self.regs.set(CCE_INT_BLOCKED, word, sent | due);
         while due != 0 {
-            self.send_message(Source::wrapping(word.index() * 64 + due.trailing_zeros() as usize));
+            let source = Source::wrapping(word.index() * 64 + due.trailing_zeros() as usize);
+            if !self.waits_behind_its_engine(source) {
+                self.regs.update(CCE_INT_BLOCKED, word, |sent| sent | source.position().1);
+                self.send_message(source);
+            }
             due &= due - 1;
         }
+    }
+
+    /// Assumed: an engine's three sources have one message outstanding on a vector that they share. A real CPU
+    /// merges messages that are so close; an emulated one takes both, and `sdma_interrupt` logs the second.
+    fn waits_behind_its_engine(&self, source: Source) -> bool {
+        let Some(kin) = source.sdma_kin() else { return false };
+        let vector = |source: Source| self.regs.byte(CCE_INT_MAP, source.index());
+        kin.into_iter().any(|other| {
+            let (word, bit) = other.position();
+            self.regs.get(CCE_INT_BLOCKED, word) & bit != 0 && vector(other) == vector(source)
+        })
     }
 
     fn send_message(&mut self, source: Source) {

@@ -159,9 +159,33 @@ impl Chip {
 mod tests {
     use hfi1_bus::testbench::LoggingHost;
     use hfi1_csr::fields::SerdesCommand;
-    use hfi1_csr::reg::ASIC_CFG_MUTEX;
+    use hfi1_csr::reg::{ASIC_CFG_MUTEX, CCE_INT_CLEAR, CCE_INT_FORCE, CCE_INT_MASK};
 
     use super::*;
+
+    #[test]
+    fn an_engines_second_source_sends_its_message_only_if_it_outlasts_the_first() {
+        let (mut world, mut host) = (World::default(), LoggingHost::new(0));
+        let mut chip = Chip::new(HfiId::default(), Identity::Silicon, &mut world, &mut host);
+        let (progress, idle, other_engine) = (1_u64 << 16, 1 << 32, 1 << 33);
+        for (register, bits, messages_so_far) in [
+            (CCE_INT_MASK, u64::MAX, 0),
+            (CCE_INT_FORCE, progress, 1),
+            (CCE_INT_FORCE, idle, 1),
+            (CCE_INT_FORCE, other_engine, 2),
+            (CCE_INT_CLEAR, progress, 3),
+            (CCE_INT_FORCE, progress, 3),
+            (CCE_INT_CLEAR, progress | idle, 3),
+        ] {
+            chip.write_bar(
+                &mut world,
+                &mut host,
+                register.at(Instance::wrapping(3)).offset(),
+                &bits.to_le_bytes(),
+            );
+            assert_eq!(host.log.len(), messages_so_far);
+        }
+    }
 
     #[test]
     fn only_an_armed_bus_reset_keeps_the_board_and_trains_to_the_target_speed() {

@@ -40,6 +40,12 @@ impl Source {
         Self::among(224, engine)
     }
 
+    /// If this is one of an engine's three sources, all three.
+    pub fn sdma_kin(self) -> Option<[Self; 3]> {
+        let engine = (192..240).contains(&self.0).then(|| Engine::wrapping(self.index()))?;
+        Some([Self::sdma_descriptor(engine), Self::sdma_progress(engine), Self::sdma_idle(engine)])
+    }
+
     /// A packet whose PBC asked for an interrupt has left.
     pub const PBC: Self = Self(240);
 
