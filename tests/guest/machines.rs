@@ -76,7 +76,8 @@ fn two_guests_run_mpi_and_nfs() {
     assert_eq!(netpipe.output.matches("Integrity check passed").count(), 32, "{}", netpipe.output);
     netpipe.counters.assert_each_moved(&["pio_packets", "rx_expected"]);
 
-    guest.sh("on n1 'cat > /tmp/prelude.sh; . /tmp/prelude.sh; nfs_serve' < /tmp/prelude.sh");
+    guest.sh("mpirun --allow-run-as-root --host n0,n1 hostname").assert_printed(&["n0\n", "n1\n"]);
+    guest.sh("scp /tmp/prelude.sh n1:/tmp; on n1 '. /tmp/prelude.sh; nfs_serve'");
     let counters = guest.sh("nfs_round_trip 3 n1:/export").counters;
     assert!(counters.each("rx_bytes").iter().all(|&bytes| bytes > 5_000_000), "{counters:?}");
 
