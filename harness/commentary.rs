@@ -82,19 +82,4 @@ impl Commentary {
             tell(format_args!("this is how the job left the twin.\n{status}\n"));
         }
     }
-
-    pub(crate) fn point_out_trouble(&self, simulation: &Simulation<Clients>) {
-        for hfi in simulation.hfis() {
-            let counters = simulation.counters(hfi);
-            for (count, what, event) in [
-                (counters.dma_faults, "failed DMAs", "dma_fault"),
-                (counters.driver_mistakes, "wrong uses of the chip", "driver_mistake"),
-                (counters.not_modelled, "uses of something that is not modelled", "not_modelled"),
-            ] {
-                if count != 0 {
-                    tell(format_args!("{hfi}: {what}: {count}; --trace {event} shows each"));
-                }
-            }
-        }
-    }
 }

@@ -5,15 +5,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{io, thread};
 
-use hfi1_guest::{Executable, Guest, Job, KernelName, Outcome, PackageName, PortGoal, Run, Slots};
-use hfi1_model::{Fabric, Identity, Setup};
+use hfi1_guest::{Executable, Guest, HostLine, Job, KernelName, Outcome, PackageName, PortGoal, Run, Slots};
+use hfi1_model::{Fabric, Fault, Identity, Setup};
+use hfi1_status::hatch;
 use tempfile::TempDir;
 
 use crate::commands::ENDING_SIGNALS;
 use crate::commentary::Commentary;
+use crate::experiment_args::ExperimentArgs;
 use crate::failure::{Failure, tell};
 use crate::result_args::ResultArgs;
 use crate::twin::Twin;
+use crate::verdict;
 
 /// Where a guest's parts come from.
 #[derive(clap::Args)]
@@ -35,6 +38,7 @@ pub(crate) struct SourceArgs {
 pub(crate) struct Machine {
     pub(crate) twin: Twin,
     pub(crate) run: Run,
+    strict: bool,
     interrupted: Arc<AtomicBool>,
     _sockets: TempDir,
 }
@@ -46,6 +50,7 @@ impl Machine {
         nodes: usize,
         slots: Slots,
         results: &ResultArgs,
+        experiment: &ExperimentArgs,
         job: Job,
     ) -> Result<Self, Failure> {
         let interrupted = Arc::<AtomicBool>::default();
@@ -69,9 +74,14 @@ impl Machine {
         let this_program = "/proc/self/exe".into();
         run.executables.push(Executable { host: this_program, guest: "/usr/local/bin/hfi1-sim".into() });
 
-        let twin = Twin::new(setup, &sockets, results)?;
+        let twin = Twin::new(setup, &sockets, results, experiment)?;
+        let remote = twin.remote.clone();
+        // The line fails only when the guest or the twin has gone.
+        let answer = move |line| drop(hatch::answer_guest(line, |request| remote.ask(request)));
+        run.host_line = Some(HostLine(Arc::new(answer)));
+        run.ports_may_fail = experiment.faults.iter().any(Fault::may_keep_port_down);
         run.console_log = twin.results.console_log();
-        Ok(Self { twin, run, interrupted, _sockets: folder })
+        Ok(Self { twin, run, strict: results.strict, interrupted, _sockets: folder })
     }
 
     /// Runs the job, and gives the exit code.
@@ -83,7 +93,7 @@ impl Machine {
             qemu: sources.qemu.clone(),
             mirror: sources.mirror.clone(),
         };
-        let Self { twin, run, interrupted, .. } = self;
+        let Self { twin, run, strict, interrupted, .. } = self;
         let guest = Guest::prepare(&parts, Arc::clone(interrupted))?;
         let (remote, mut commentary) = (twin.remote.clone(), Commentary::default());
         let outcome = thread::scope(|scope| {
@@ -112,6 +122,7 @@ impl Machine {
                 commentary.show_last_status();
                 tell(format_args!("the job ran out of time; {advice}"));
             }
+            Outcome::Exited(0) if *strict => verdict::require_no_mistake(&twin.simulation)?,
             Outcome::Exited(_) => {}
         }
         Ok(outcome.exit_code())

@@ -2,18 +2,21 @@
 
 mod commands;
 mod commentary;
+mod experiment_args;
 mod failure;
 mod machine;
 mod model_args;
+mod requests;
 mod result_args;
 mod timing_args;
 mod twin;
+mod verdict;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::commands::{demo, inspect, predict, run, scenario, serve, timing, trace};
+use crate::commands::{demo, fault, inspect, predict, replay, run, scenario, serve, timing, trace};
 use crate::failure::Failure;
 
 /// A digital twin of the Omni-Path HFI 100 network adapter
@@ -36,6 +39,10 @@ enum Command {
     Status(inspect::StatusArgs),
     /// Show registers of a running twin, split into their fields
     Regs(inspect::RegsArgs),
+    /// Make a running twin fail, from the host or from the job in its guest
+    Fault(fault::Args),
+    /// Run a recording again, with no guest
+    Replay(replay::Args),
     /// Work with device-side events
     #[command(subcommand)]
     Trace(trace::Command),
@@ -53,6 +60,8 @@ fn main() -> ExitCode {
         Command::Timing(args) => timing::execute(&args),
         Command::Status(args) => inspect::status(&args),
         Command::Regs(args) => inspect::regs(&args),
+        Command::Fault(args) => fault::execute(&args),
+        Command::Replay(args) => replay::execute(&args),
         Command::Trace(command) => trace::execute(&command),
         Command::VerbsCheck(args) => {
             hfi1_verbs_check::run(&args, std::io::stdout()).map(|()| ExitCode::SUCCESS).map_err(Failure::from)

@@ -2,7 +2,11 @@
 
 use std::path::PathBuf;
 
-use hfi1_report::Selection;
+use hfi1_model::{Host, Setup, Simulation};
+use hfi1_report::{Results, Selection};
+
+use crate::failure::Failure;
+use crate::verdict;
 
 /// What is kept of a run.
 #[derive(clap::Args)]
@@ -24,10 +28,34 @@ pub(crate) struct ResultArgs {
     /// Also capture every packet for Wireshark, to wire.pcapng under --out
     #[arg(long, requires = "out")]
     pub(crate) pcap: bool,
+
+    /// Fail, with exit code 1, if the checker reports a wrong use of the chip
+    #[arg(long)]
+    pub(crate) strict: bool,
 }
 
 impl ResultArgs {
     pub(crate) fn traced(&self) -> Selection {
         self.trace.iter().collect()
+    }
+
+    pub(crate) fn names_events(&self) -> bool {
+        !self.trace.is_empty()
+    }
+
+    /// Creates the files, and makes `simulation` fill them.
+    pub(crate) fn attach(
+        &self,
+        simulation: &mut Simulation<impl Host>,
+        setup: &Setup,
+    ) -> Result<Results, Failure> {
+        let results = Results::create(self.out.as_deref()).and_then(|results| results.with_json(self.jsonl));
+        let results = results
+            .and_then(|results| results.with_pictures(self.pcap, &setup.timing))
+            .map_err(Failure::input)?;
+        results.save(simulation).map_err(Failure::input)?;
+        results.attach(simulation, &self.traced());
+        verdict::announce_mistakes(simulation);
+        Ok(results)
     }
 }

@@ -1,18 +1,23 @@
 //! A simulation behind vfio-user sockets, as every command that has a guest needs it.
 
+use std::fs::File;
+use std::io;
 use std::panic::{self, AssertUnwindSafe};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, Sender};
 
-use hfi1_model::{Setup, Simulation};
-use hfi1_report::{Results, Selection};
+use hfi1_model::{Setup, Simulation, Time};
+use hfi1_record::Recorder;
+use hfi1_report::Results;
+use hfi1_status::LastHeaders;
 use hfi1_status::control::{Answer, Folder, Listening, Request};
-use hfi1_status::{LastHeaders, Status};
 use hfi1_vfio_user::{Clients, Notice, Server, Stopper};
 
 use crate::commentary::Commentary;
+use crate::experiment_args::ExperimentArgs;
 use crate::failure::{Failure, tell};
 use crate::result_args::ResultArgs;
+use crate::verdict;
 
 enum Order {
     Answer(Request, Sender<Answer>),
@@ -31,7 +36,7 @@ impl Remote {
         self.give(Order::Stop);
     }
 
-    fn ask(&self, request: Request) -> Option<Answer> {
+    pub(crate) fn ask(&self, request: Request) -> Option<Answer> {
         let (reply, answer) = mpsc::channel();
         self.give(Order::Answer(request, reply));
         answer.recv().ok()
@@ -48,7 +53,8 @@ pub(crate) struct Twin {
     pub(crate) simulation: Simulation<Clients>,
     pub(crate) results: Results,
     pub(crate) remote: Remote,
-    last_headers: LastHeaders,
+    pub(crate) last_headers: LastHeaders,
+    pub(crate) recording: Option<(PathBuf, Recorder)>,
     server: Server,
     orders: Receiver<Order>,
 }
@@ -56,34 +62,52 @@ pub(crate) struct Twin {
 impl Twin {
     /// Listens on a socket for each HFI of `setup`. The sockets come first, lest a second server that cannot
     /// have them replace the first one's results.
-    pub(crate) fn new(setup: Setup, sockets: &[PathBuf], args: &ResultArgs) -> Result<Self, Failure> {
+    pub(crate) fn new(
+        setup: Setup,
+        sockets: &[PathBuf],
+        results: &ResultArgs,
+        experiment: &ExperimentArgs,
+    ) -> Result<Self, Failure> {
         let mut simulation = Simulation::new(setup.clone(), Clients::default()).map_err(Failure::input)?;
-        let traced = args.traced();
-        traced.check(sockets.len()).map_err(Failure::input)?;
+        results.traced().check(sockets.len()).map_err(Failure::input)?;
+        experiment.faults.iter().try_for_each(|fault| fault.check(sockets.len())).map_err(Failure::input)?;
         let server = Server::bind(sockets).map_err(Failure::twin)?;
-        let results = Results::create(args.out.as_deref()).and_then(|results| results.with_json(args.jsonl));
-        let results = results
-            .and_then(|results| results.with_pictures(args.pcap, &setup.timing))
-            .map_err(Failure::input)?;
-        results.save(&simulation).map_err(Failure::input)?;
+        let (traced, results) = (results.traced(), results.attach(&mut simulation, &setup)?);
+        let last_headers = LastHeaders::default();
+        simulation.add_sink(LastHeaders::events(), last_headers.clone());
+
+        let mut recording = None;
+        if let Some(path) = &experiment.record {
+            let recorder = File::create(path).and_then(|file| Recorder::start(file, &setup, &mut simulation));
+            let recorder = recorder.map_err(|cause| Failure::input(unrecordable(path, cause)))?;
+            recorder.trace(&mut simulation, &traced.to_string());
+            recording = Some((path.clone(), recorder));
+        }
+        for fault in &experiment.faults {
+            simulation.inject(Time::ZERO, fault).map_err(Failure::input)?;
+        }
         let (sender, orders) = mpsc::channel();
         let remote = Remote { orders: sender, stopper: server.stopper() };
-        let last_headers = LastHeaders::default();
-        results.attach(&mut simulation, &traced);
-        simulation.add_sink(LastHeaders::events(), last_headers.clone());
-        Ok(Self { simulation, results, remote, last_headers, server, orders })
+        Ok(Self { simulation, results, remote, last_headers, recording, server, orders })
     }
 
     /// Serves until it is stopped, and saves the results however that ends.
     pub(crate) fn serve(&mut self, commentary: &mut Commentary) -> Result<(), Failure> {
         let _control = self.open_control_socket();
         let served = panic::catch_unwind(AssertUnwindSafe(|| self.serve_and_obey(commentary)));
-        let finished = self.simulation.finish_sinks();
+        let recorded = self.recording.take().map_or(Ok(()), |(path, recorder)| match served {
+            Ok(_) => recorder.finish(&mut self.simulation).map_err(|cause| unrecordable(&path, cause)),
+            // The model is in no state to run on.
+            Err(_) => {
+                recorder.flush();
+                Ok(())
+            }
+        });
         let saved = self.results.save(&self.simulation);
-        commentary.point_out_trouble(&self.simulation);
+        verdict::sum_up(&self.simulation);
         served.map_err(|_| Failure::twin("the twin crashed; please report the message above"))??;
         saved.map_err(Failure::twin)?;
-        finished.map_err(Failure::twin)
+        recorded.map_err(Failure::twin)
     }
 
     fn open_control_socket(&self) -> Option<Listening> {
@@ -101,6 +125,7 @@ impl Twin {
                 if notice == Notice::Quiet {
                     // A failure that lasts is reported by the last save.
                     let _ = self.results.save(simulation);
+                    self.recording.iter().for_each(|(_, recorder)| recorder.flush());
                 }
                 commentary.notice(notice, simulation, &self.last_headers);
             };
@@ -113,31 +138,18 @@ impl Twin {
                         return Ok(());
                     }
                     Order::Answer(request, reply) => {
+                        let answer = self.answer(request);
                         let _ = self.results.save(&self.simulation);
-                        drop(reply.send(self.answer(request).unwrap_or_else(Answer::Refusal)))
+                        drop(reply.send(answer))
                     }
                 }
             }
         }
     }
+}
 
-    fn answer(&mut self, request: Request) -> Result<Answer, String> {
-        match request {
-            Request::Status => Ok(Answer::Status(Status::of(&self.simulation, &self.last_headers))),
-            Request::Registers(name, hfi) => {
-                let all: Vec<_> = self.simulation.hfis().collect();
-                let chosen = hfi.map_or(Some(&all[..]), |hfi| all.get(hfi..=hfi));
-                let chosen =
-                    chosen.ok_or(format!("this twin has {} HFIs, and --hfi counts from 0", all.len()))?;
-                let text = hfi1_status::show_registers(&self.simulation, chosen, &name);
-                text.map(Answer::Text).map_err(|error| error.to_string())
-            }
-            Request::Trace(events) => {
-                let traced = events.parse::<Selection>().map_err(|error| error.to_string())?;
-                traced.check(self.simulation.hfis().count()).map_err(|error| error.to_string())?;
-                self.simulation.select(traced.filter());
-                Ok(Answer::Text(String::new()))
-            }
-        }
-    }
+fn unrecordable(path: &Path, cause: io::Error) -> String {
+    format!(
+        "cannot write the recording {path:?}: {cause}; give --record a file in a folder that exists and has room"
+    )
 }

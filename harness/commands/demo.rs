@@ -69,7 +69,8 @@ const EXCERPTS: [Excerpt; 3] = [
 
 pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
     let job = Job::Script(include_bytes!("demo.sh").into());
-    let mut machine = Machine::new(Setup::default(), 1, Slots::RootPorts, &args.results, job)?;
+    let mut machine =
+        Machine::new(Setup::default(), 1, Slots::RootPorts, &args.results, &Default::default(), job)?;
     machine.run.timeout = Some(TIME_LIMIT);
 
     let (sender, lines) = mpsc::channel();

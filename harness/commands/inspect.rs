@@ -1,11 +1,14 @@
 //! The commands that ask a running twin: `status`, `regs` and `trace set`.
 
 use std::io::{self, IsTerminal, Write};
+use std::path::Path;
 use std::process::ExitCode;
 use std::thread;
 use std::time::Duration;
 
+use hfi1_guest::HOST_LINE;
 use hfi1_status::control::{Answer, Error, Folder, Request};
+use hfi1_status::hatch;
 
 use crate::failure::{Failure, print};
 
@@ -13,15 +16,28 @@ const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
 #[derive(clap::Args)]
-struct Target {
+pub(crate) struct Target {
     /// The process number of the twin, if several are running
-    #[arg(long, value_name = "PID")]
+    #[arg(long, value_name = "PID", global = true)]
     twin: Option<u32>,
 }
 
 impl Target {
     fn ask(&self, request: &Request) -> Result<Answer, Error> {
+        let line = Path::new(HOST_LINE);
+        if self.twin.is_none() && line.exists() {
+            return hatch::ask_host(line, request);
+        }
         Folder::of_this_user()?.ask(self.twin, request)
+    }
+
+    /// Prints the answer, if it has any text.
+    pub(crate) fn order(&self, request: &Request) -> Result<ExitCode, Failure> {
+        let text = text_of(self.ask(request)?, false)?;
+        if !text.is_empty() {
+            print(text)?;
+        }
+        Ok(ExitCode::SUCCESS)
     }
 }
 
@@ -82,8 +98,7 @@ pub(crate) struct RegsArgs {
 }
 
 pub(crate) fn regs(args: &RegsArgs) -> Result<ExitCode, Failure> {
-    print(text_of(args.target.ask(&Request::Registers(args.name.clone(), args.hfi))?, false)?)?;
-    Ok(ExitCode::SUCCESS)
+    args.target.order(&Request::Registers(args.name.clone(), args.hfi))
 }
 
 #[derive(clap::Args)]
@@ -96,6 +111,5 @@ pub(crate) struct SetTraceArgs {
 }
 
 pub(crate) fn set_trace(args: &SetTraceArgs) -> Result<ExitCode, Failure> {
-    text_of(args.target.ask(&Request::Trace(args.events.clone()))?, false)?;
-    Ok(ExitCode::SUCCESS)
+    args.target.order(&Request::Trace(args.events.clone()))
 }

@@ -1,8 +1,10 @@
 //! The commands: their arguments, and the wiring of the crates that do the work.
 
 pub(crate) mod demo;
+pub(crate) mod fault;
 pub(crate) mod inspect;
 pub(crate) mod predict;
+pub(crate) mod replay;
 pub(crate) mod run;
 pub(crate) mod scenario;
 pub(crate) mod serve;

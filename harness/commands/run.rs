@@ -10,6 +10,7 @@ use std::time::Duration;
 use hfi1_guest::{EventGlob, Ftrace, Job, ModuleParameter, PackageName};
 use hfi1_model::EventKind;
 
+use crate::experiment_args::ExperimentArgs;
 use crate::failure::Failure;
 use crate::machine::{Machine, SourceArgs};
 use crate::model_args::ModelArgs;
@@ -67,6 +68,9 @@ pub(crate) struct Args {
     results: ResultArgs,
 
     #[command(flatten)]
+    experiment: ExperimentArgs,
+
+    #[command(flatten)]
     sources: SourceArgs,
 
     /// The command and its arguments. With neither this nor --script, a shell
@@ -118,8 +122,14 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
     let ftrace = args.ftrace()?;
     let nodes = usize::from(args.nodes);
     let hfis = args.hfis.map_or(if nodes == 1 { 2 } else { 1 }, usize::from);
-    let mut machine =
-        Machine::new(args.model.setup(nodes * hfis)?, nodes, args.model.slots(), &args.results, job)?;
+    let mut machine = Machine::new(
+        args.model.setup(nodes * hfis)?,
+        nodes,
+        args.model.slots(),
+        &args.results,
+        &args.experiment,
+        job,
+    )?;
     machine.run.module_parameters.clone_from(&args.module_parameters);
     machine.run.shares.clone_from(&args.shares);
     machine.run.ftrace = ftrace;

@@ -17,7 +17,7 @@ use crate::timing_args::TimingArgs;
 
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("what").required(true))]
-#[command(group = ArgGroup::new("devices").conflicts_with_all(["trace", "out", "timing"]))]
+#[command(group = ArgGroup::new("devices").conflicts_with_all(["trace", "out", "timing", "strict"]))]
 pub(crate) struct Args {
     /// Scripts to run: files, or names from --list
     #[arg(value_name = "FILE", group = "what")]
@@ -85,6 +85,7 @@ impl Args {
             traced,
             jsonl: self.results.jsonl,
             pcap: self.results.pcap,
+            strict: self.results.strict,
             seed,
             limits,
         })

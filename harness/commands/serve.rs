@@ -8,10 +8,12 @@ use signal_hook::iterator::Signals;
 
 use super::ENDING_SIGNALS;
 use crate::commentary::Commentary;
+use crate::experiment_args::ExperimentArgs;
 use crate::failure::{Failure, print, tell};
 use crate::model_args::ModelArgs;
 use crate::result_args::ResultArgs;
 use crate::twin::Twin;
+use crate::verdict;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -24,6 +26,9 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     results: ResultArgs,
+
+    #[command(flatten)]
+    experiment: ExperimentArgs,
 }
 
 pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
@@ -31,12 +36,15 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
     let arguments = hfi1_guest::machine_arguments(&args.sockets, args.model.slots())?;
     let arguments = shlex::try_join(arguments.iter().map(String::as_str)).map_err(Failure::input)?;
     let mut signals = Signals::new(ENDING_SIGNALS).map_err(Failure::twin)?;
-    let mut twin = Twin::new(setup, &args.sockets, &args.results)?;
+    let mut twin = Twin::new(setup, &args.sockets, &args.results, &args.experiment)?;
 
     let remote = twin.remote.clone();
     thread::spawn(move || signals.forever().for_each(|_| remote.stop()));
     tell("listening until Ctrl-C. Add these arguments to qemu-system-x86_64, version 10.1.1 or later:");
     print(arguments)?;
     twin.serve(&mut Commentary::full())?;
+    if args.results.strict {
+        verdict::require_no_mistake(&twin.simulation)?;
+    }
     Ok(ExitCode::SUCCESS)
 }

@@ -26,18 +26,23 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod faults;
 mod input;
+#[doc(hidden)]
+pub mod journal;
 pub mod lab;
 mod setup;
 mod simulation;
 
-pub use hfi1_bus::{Counters, Host, Rate, Sink, Span, Time, Timing, Unreachable};
+pub use hfi1_bus::{Counters, Host, Progress, Rate, Sink, Span, Time, Timing, Unreachable};
 pub use hfi1_chip::CONFIG_BYTES;
 pub use hfi1_csr::fields::Identity;
 pub use hfi1_csr::{BAR_BYTES, BusAddr, HfiId, Instance, Vector};
 pub use hfi1_fabric::SwitchCounters;
+pub use hfi1_fault::{BadFault, FaultId};
 pub use hfi1_trace::{Event, EventKind, EventSet, Filter, Node, PortStatus};
 
+pub use crate::faults::{Fault, FaultError, FaultReport};
 pub use crate::input::{Input, OutOfRange, Space};
 pub use crate::setup::{Fabric, Setup, SetupError};
 pub use crate::simulation::Simulation;

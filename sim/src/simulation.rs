@@ -4,18 +4,21 @@ use hfi1_bus::{Counters, Host, Sink, Time, World};
 use hfi1_chip::Chip;
 use hfi1_csr::{HfiId, Instance};
 use hfi1_fabric::{Switch, SwitchCounters};
-use hfi1_trace::{EventSet, Filter, Node, PortStatus};
+use hfi1_trace::{EventSet, Filter, LogicalState, Node, PortStatus};
 
-use crate::{Fabric, Input, OutOfRange, Setup, SetupError, Space};
+use crate::journal::{Entry, Journal, Tapped};
+use crate::{Fabric, Fault, Input, OutOfRange, Setup, SetupError, Space};
 
 /// Some HFIs, the fabric between them and the host that they reach by DMA.
 ///
 /// It does no I/O and reads no clock. The same inputs at the same times give the same outputs, however time is
 /// stepped in between and whatever is traced.
 pub struct Simulation<H> {
-    world: World,
-    host: H,
-    chips: Vec<Chip>,
+    pub(crate) world: World,
+    pub(crate) host: Tapped<H>,
+    pub(crate) chips: Vec<Chip>,
+    /// Every one that has been set.
+    pub(crate) faults: Vec<Fault>,
     /// Without one, the two chips share a cable.
     switch: Option<Switch>,
     managed: bool,
@@ -26,16 +29,18 @@ impl<H: Host> Simulation<H> {
     pub fn new(setup: Setup, mut host: H) -> Result<Self, SetupError> {
         setup.check()?;
         let mut world = World { timing: setup.timing, ..World::default() };
+        let managed = setup.fabric == Fabric::ManagedSwitch;
+        let port_goal = if managed { LogicalState::Active } else { LogicalState::Init };
         let chips = HfiId::all()
             .take(setup.hfis)
-            .map(|hfi| Chip::new(hfi, setup.identity, &mut world, &mut host))
+            .map(|hfi| Chip::new(hfi, setup.identity, port_goal, &mut world, &mut host))
             .collect();
-        let managed = setup.fabric == Fabric::ManagedSwitch;
         let mut switch = (setup.fabric != Fabric::Cable).then(|| Switch::new(setup.hfis, managed));
         if setup.extended_lids {
             switch.iter_mut().for_each(Switch::extend_lids);
         }
-        Ok(Self { world, host, chips, switch, managed })
+        let host = Tapped { inner: host, journal: None, unsettled: false };
+        Ok(Self { world, host, chips, faults: Vec::new(), switch, managed })
     }
 
     /// From now on, gives the `enabled` events to `sink`, in place of the sink of an earlier call.
@@ -53,9 +58,10 @@ impl<H: Host> Simulation<H> {
         self.world.tracer.add(filter.into(), Box::new(sink));
     }
 
-    /// Finishes and drops every sink, and gives the first failure.
-    pub fn finish_sinks(&mut self) -> std::io::Result<()> {
-        self.world.tracer.finish()
+    /// For `--record`. Not part of the stable interface.
+    #[doc(hidden)]
+    pub fn keep_journal(&mut self, journal: Journal) {
+        self.host.journal = Some(journal);
     }
 
     /// Its HFIs, in order.
@@ -65,12 +71,12 @@ impl<H: Host> Simulation<H> {
 
     /// The host.
     pub fn host(&self) -> &H {
-        &self.host
+        &self.host.inner
     }
 
     /// The host, to change its memory.
     pub fn host_mut(&mut self) -> &mut H {
-        &mut self.host
+        &mut self.host.inner
     }
 
     /// What an HFI has done so far. Panics if it is not one of [`Self::hfis`].
@@ -110,6 +116,9 @@ impl<H: Host> Simulation<H> {
     /// Runs the next event, unless it is due after `limit`. Tells whether it ran one.
     #[inline]
     pub fn step(&mut self, limit: Time) -> bool {
+        if self.host.unsettled && self.next_due().is_none_or(|due| due > self.now()) {
+            self.host.note(Entry::Reached(self.world.agenda.now()));
+        }
         match self.world.agenda.pop(limit) {
             Some((Node::Hfi(hfi), timer)) => {
                 self.chips[hfi.index()].wake(&mut self.world, &mut self.host, timer);
@@ -137,12 +146,12 @@ impl<H: Host> Simulation<H> {
 
     /// Runs until `at`, or not at all if that is past, and then gives `hfi` an input.
     #[inline]
-    pub fn apply(&mut self, at: Time, hfi: HfiId, input: Input) -> Result<(), OutOfRange> {
+    pub fn apply(&mut self, at: Time, hfi: HfiId, mut input: Input) -> Result<(), OutOfRange> {
         self.run_until(at.max(self.now()));
         let chip = self.chips.get_mut(hfi.index()).ok_or(OutOfRange)?;
         let (world, host) = (&mut self.world, &mut self.host);
         match input {
-            Input::Read { space, offset, into } => {
+            Input::Read { space, offset, ref mut into } => {
                 space.check(offset, into.len())?;
                 match space {
                     Space::Config => chip.read_config(offset, into),
@@ -159,12 +168,13 @@ impl<H: Host> Simulation<H> {
             Input::Reset => chip.reset(world, host),
         }
         self.carry_from(hfi);
+        self.host.note(Entry::Applied(self.world.agenda.now(), hfi, &input));
         Ok(())
     }
 
     /// Takes what `hfi` has put into its cable to the other end.
     #[inline]
-    fn carry_from(&mut self, hfi: HfiId) {
+    pub(crate) fn carry_from(&mut self, hfi: HfiId) {
         while let Some(signal) = self.chips[hfi.index()].next_transmitted() {
             match &mut self.switch {
                 Some(switch) => switch.receive(&mut self.world, hfi, signal),

@@ -19,12 +19,13 @@ fn every_form_gives_the_same_report() {
     let report = rewritten(|name, text| {
         format!("  ib_write_bw-290   [001]    46.640448: {:21} {text}\n", format!("{name}:"))
     });
-    let forms: [Vec<u8>; 8] = [
+    let forms: [Vec<u8>; 9] = [
         format!("{TRACE_HEADER}{GUEST}").into(),
         format!("\u{feff}{TRACE_HEADER}{GUEST}").replace('\n', "\r\n").into(),
         format!("version = 7\nCPU 0 is empty\ncpus=2\n{report}").into(),
         rewritten(|name, text| format!(" #a-1 2.0: b: c-7     (      7) [000] d..1. 99: {name}: {text}\n"))
             .into(),
+        GUEST.replace('\n', "\r").into(),
         GUEST.trim_end().into(),
         GUEST.replace(' ', "\u{a0}").into(),
         utf16,

@@ -1,6 +1,5 @@
 //! Choosing events by where they happen, and changing the choice.
 
-use std::io;
 use std::sync::mpsc::{self, Sender};
 
 use hfi1_model::lab::{self, Header, PioOptions, ReceiveOptions};
@@ -43,15 +42,10 @@ impl Sink for Names {
     fn record(&mut self, _: Time, _: Node, event: &Event) {
         self.0.send(event.kind().name()).unwrap();
     }
-
-    fn finish(&mut self) -> io::Result<()> {
-        self.0.send("the end").unwrap();
-        Err(io::ErrorKind::StorageFull.into())
-    }
 }
 
 #[test]
-fn a_new_selection_leaves_further_sinks_alone_and_all_are_finished() {
+fn a_new_selection_leaves_further_sinks_alone() {
     let mut lab = lab::start(Setup::new(2)).unwrap();
     let (here, there) = (lab.hfi(0).unwrap(), lab.hfi(1).unwrap());
     let mut sender = lab.open_pio(here, PioOptions::default()).unwrap();
@@ -64,7 +58,7 @@ fn a_new_selection_leaves_further_sinks_alone_and_all_are_finished() {
         lab.wait(Span::millis(1));
         lab.backend_mut().select(EventSet::of(next));
     }
-    assert!(lab.backend_mut().finish_sinks().is_err());
-    assert_eq!(Vec::from_iter(traced), ["input_ibhdr", "pio_output_ibhdr", "the end"]);
-    assert_eq!(Vec::from_iter(seen), ["packet_sent", "packet_sent", "packet_sent", "the end"]);
+    drop(lab);
+    assert_eq!(Vec::from_iter(traced), ["input_ibhdr", "pio_output_ibhdr"]);
+    assert_eq!(Vec::from_iter(seen), ["packet_sent", "packet_sent", "packet_sent"]);
 }

@@ -24,10 +24,15 @@ fn all_pass_and_only_those_about_mistakes_make_one() {
         let total = |key: &str| -> u64 {
             counters["hfis"].as_array().unwrap().iter().map(|hfi| hfi[key].as_u64().unwrap()).sum()
         };
-        let provoked = ["send-check-halt", "pio-overflow", "sdma-wrong-generation"].contains(&name.as_str());
-        let troubles = ["driver_mistakes", "not_modelled", "dma_faults"].map(total);
-        assert_eq!(troubles, [u64::from(provoked), 0, 0], "{name}");
-        assert!(total("rx_packets") > 0, "{name}");
+        let (mistakes, failed_dmas) = match name.as_str() {
+            "send-check-halt" | "pio-overflow" | "sdma-wrong-generation" => (1, 0),
+            "fault-engines" => (0, 2),
+            "checker" => (9, 2),
+            _ => (0, 0),
+        };
+        let troubles = ["driver_mistakes", "dma_faults", "not_modelled"].map(total);
+        assert_eq!(troubles, [mistakes, failed_dmas, 0], "{name}");
+        assert!(total("rx_packets") > 0 || name == "fault-probe", "{name}");
     }
 }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 use std::rc::Rc;
 
@@ -108,6 +108,23 @@ impl Trace {
     }
 }
 
+/// Appends one line with its end, which is LF, CRLF or CR. Gives its length.
+fn read_line(source: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<usize> {
+    loop {
+        let waiting = source.fill_buf()?;
+        let (taken, ended) = match (line.last(), memchr::memchr2(b'\n', b'\r', waiting)) {
+            (Some(b'\r'), _) => (usize::from(waiting.starts_with(b"\n")), true),
+            (_, Some(end)) => (end + 1, waiting[end] == b'\n'),
+            (_, None) => (waiting.len(), waiting.is_empty()),
+        };
+        line.extend(&waiting[..taken]);
+        source.consume(taken);
+        if ended {
+            return Ok(line.len());
+        }
+    }
+}
+
 struct Reader<'a> {
     trace: &'a mut Trace,
     side: Side,
@@ -127,7 +144,7 @@ impl Reader<'_> {
         let (mut losses, mut unreadable) = (Vec::new(), None);
         for line in 1.. {
             bytes.clear();
-            let length = (&mut source).take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes).map_err(failed)?;
+            let length = read_line(&mut (&mut source).take(MAX_LINE_BYTES), &mut bytes).map_err(failed)?;
             self.trace.text_bytes += length;
             if length == 0 {
                 break;

@@ -72,6 +72,10 @@ ulimit -l unlimited
 
 . $state/job/settings.sh
 hostname "$node"
+if [ -n "$host_line" ]; then
+    find_port host
+    ln -s "$port" "$host_line"
+fi
 . $state/job/ftrace.sh
 . $state/job/load-driver.sh
 . $state/job/join-nodes.sh

@@ -15,7 +15,10 @@ start_ipoib() {
     deadline=$((now + port_wait_seconds))
     while [ "$goal_name" = Active ] && [ "$(cat /sys/class/net/ib0/carrier)" = 0 ]; do
         seconds_up
-        [ "$now" -lt "$deadline" ] || fail "ib0 got no carrier in $port_wait_seconds s"
+        if [ "$now" -ge "$deadline" ]; then
+            give_up "ib0 got no carrier in $port_wait_seconds s"
+            break
+        fi
         sleep 0.1
     done
 }
@@ -56,6 +59,6 @@ else
     for other in $(seq 0 $((nodes - 1))); do
         echo "$(address_of "$other") n$other" >> /etc/hosts
     done
-    [ "$hfis" = 0 ] || start_ipoib
+    [ "${found:-0}" = 0 ] || start_ipoib
     if [ "$node" = n0 ]; then connect_to_others; else prepare_sshd; fi
 fi

@@ -29,16 +29,25 @@ seconds_up() {
     IFS=. read -r now _ < /proc/uptime
 }
 
+# give_up REASON...: ends the boot, unless a fault may be the reason.
+give_up() {
+    $ports_may_fail || fail "$@"
+    report stage "Starting the job although $*"
+}
+
 if [ "$hfis" -gt 0 ]; then
+    # modprobe returns only when every probe has, so no HFI turns up later.
+    survey_ports
+    [ "$found" -ge "$hfis" ] || give_up "hfi1 took $found of the $hfis HFIs"
     report stage "Waiting for the ports to reach $goal_name"
     seconds_up
     deadline=$((now + port_wait_seconds))
-    while survey_ports; [ "$ready" -lt "$hfis" ]; do
-        # modprobe returns only when every probe has, so no HFI turns up later.
-        [ "$found" -ge "$hfis" ] || fail "hfi1 took $found of the $hfis HFIs"
+    while survey_ports; [ "$ready" -lt "$found" ]; do
         seconds_up
-        [ "$now" -lt "$deadline" ] ||
-            fail "the ports did not reach $goal_name in $port_wait_seconds s: $states"
+        if [ "$now" -ge "$deadline" ]; then
+            give_up "the ports did not reach $goal_name in $port_wait_seconds s: $states"
+            break
+        fi
         sleep 0.1
     done
 fi

@@ -74,7 +74,7 @@ pub(crate) fn unknown_event(word: String, known: &[String]) -> Error {
     let wanted = word.to_lowercase();
     let likeness = |name: &str| {
         let comparable = if wanted.contains(':') { name } else { name.rsplit(':').next().unwrap_or(name) };
-        strsim::sorensen_dice(&wanted, comparable)
+        hfi1_spelling::likeness(&wanted, comparable)
     };
     let mut ranked: Vec<_> = known.iter().map(|name| (likeness(name), name.as_str())).collect();
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));

@@ -109,10 +109,12 @@ impl Guest {
         let session = Session::new(qemu, ports, &run, stdout, stderr, &interrupt)?;
         let ending = session.run(&run, name, terminal.as_ref());
         self.interrupt.check()?;
-        judge(
-            ending,
-            kernel_log::examine(BufReader::new(console_log)).trying_to("read the kernel's messages")?,
-        )
+        let findings =
+            kernel_log::examine(BufReader::new(console_log)).trying_to("read the kernel's messages")?;
+        if let Some(warning) = findings.excused.as_ref().filter(|_| name.is_first()) {
+            let _ = writeln!(io::stderr(), "Not counted, as this kernel warns so at every boot: {warning}");
+        }
+        judge(ending, findings)
     }
 }
 

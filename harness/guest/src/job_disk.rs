@@ -9,9 +9,9 @@ use crate::cluster::NodeName;
 use crate::debian::Tools;
 use crate::error::{Error, IoContext, Result};
 use crate::qemu::share_tag;
-use crate::session::PORT_WAIT;
+use crate::session::{PORT_WAIT, SHORT_PORT_WAIT};
 use crate::terminal::Terminal;
-use crate::{EventGlob, Job, PortGoal, Run, files};
+use crate::{EventGlob, HOST_LINE, Job, PortGoal, Run, files};
 
 const SCRIPTS: [(&str, &str); 6] = [
     ("init.sh", include_str!("../scripts/init.sh")),
@@ -92,7 +92,10 @@ fn settings(run: &Run, node: NodeName, shares: &[PathBuf], terminal: Option<&Ter
     script.assign("hfis", run.hfis.to_string())?;
     script.assign("goal_state", goal_state.to_string())?;
     script.assign("goal_name", goal_name)?;
-    script.assign("port_wait_seconds", (PORT_WAIT * run.nodes()).as_secs().to_string())?;
+    script.assign("ports_may_fail", run.ports_may_fail.to_string())?;
+    script.assign("host_line", if run.host_line.is_some() { HOST_LINE } else { "" })?;
+    let port_wait = if run.ports_may_fail { SHORT_PORT_WAIT } else { PORT_WAIT };
+    script.assign("port_wait_seconds", (port_wait * run.nodes()).as_secs().to_string())?;
     script.assign("module_parameters", parameters.join(" "))?;
     script.assign("terminal_type", terminal.map_or("dumb", |terminal| &terminal.kind))?;
     script.assign("working_folder", working_folder)?;

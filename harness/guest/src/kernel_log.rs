@@ -18,6 +18,11 @@ const FAULT_HEADLINES: [&str; 8] = [
     "Kernel panic",
 ];
 
+/// Linux 7.3 checks the format strings of trace events as a module loads, and its own driver fails for this one.
+/// That says nothing of the job, and would make every run a failure. The same of any other event counts.
+const STOCK_LINT: &str = "Event hfi1_txq_complete has double dereference";
+const LINT_FUNCTION: &str = "test_double_dereference";
+
 /// What `parse_args` says of a value that a parameter does not take.
 const REFUSALS: [&str; 2] = ["invalid for parameter", "too large for parameter"];
 
@@ -25,16 +30,23 @@ const REFUSALS: [&str; 2] = ["invalid for parameter", "too large for parameter"]
 pub(crate) struct Findings {
     pub(crate) first_fault: Option<String>,
     pub(crate) refused_parameter: Option<String>,
+    /// A warning that does not count as a fault.
+    pub(crate) excused: Option<String>,
 }
 
 pub(crate) fn examine(log: impl BufRead) -> io::Result<Findings> {
-    let mut findings = Findings::default();
+    let (mut findings, mut stock_lint) = (Findings::default(), None);
     for line in log.split(b'\n') {
         let line = line?;
         let line = String::from_utf8_lossy(&line);
         let Some(text) = kernel_complaint(&line) else { continue };
-        if FAULT_HEADLINES.iter().any(|headline| text.starts_with(headline)) {
-            findings.first_fault.get_or_insert_with(|| text.to_owned());
+        if text.starts_with(STOCK_LINT) {
+            stock_lint = Some(text.to_owned());
+        } else if FAULT_HEADLINES.iter().any(|headline| text.starts_with(headline)) {
+            match stock_lint.take().filter(|_| text.contains(LINT_FUNCTION)) {
+                Some(lint) => findings.excused = Some(lint),
+                None => drop(findings.first_fault.get_or_insert_with(|| text.to_owned())),
+            }
         } else if text.starts_with("hfi1: ") && REFUSALS.iter().any(|refusal| text.contains(refusal)) {
             findings.refused_parameter.get_or_insert_with(|| text.to_owned());
         }
@@ -86,6 +98,19 @@ mod tests {
                    Kernel panic written to /dev/console\n\
                    <4>[ 4.0] Spectre V2 : WARNING: Unprivileged eBPF is enabled\n";
         assert_eq!(fault_in(log), None);
+    }
+
+    #[test]
+    fn only_the_stock_drivers_own_format_lint_is_excused() {
+        let lint = |event: &str| {
+            format!(
+                "<4>[ 5.1] Event {event} has double dereference in TP_printk: REC->sde->this_idx\n\
+                 <4>[ 5.2] WARNING: kernel/trace/trace_events.c:420 at test_double_dereference.cold+0x3c\n"
+            )
+        };
+        let stock = examine(lint("hfi1_txq_complete").as_bytes()).unwrap();
+        assert!(stock.first_fault.is_none() && stock.excused.is_some());
+        assert!(fault_in(&(lint("hfi1_txq_complete") + &lint("hfi1_new_event"))).is_some());
     }
 
     #[test]

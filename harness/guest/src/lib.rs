@@ -41,4 +41,4 @@ pub use guest::{Guest, Setup};
 pub use names::{KernelName, ModuleParameter, PackageName};
 pub use outcome::Outcome;
 pub use qemu::{Slots, machine_arguments};
-pub use run::{Executable, Job, PortGoal, Run};
+pub use run::{Executable, HOST_LINE, HostLine, Job, PortGoal, Run};

@@ -1,10 +1,26 @@
 //! What to boot, and what to do in it.
 
 use std::ffi::OsString;
+use std::fmt;
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{Ftrace, ModuleParameter};
+
+/// A serial line in the guest, over which the job can reach the program that booted it.
+pub const HOST_LINE: &str = "/dev/hfi1-sim";
+
+/// Given the host's end of that line, on a thread of its own.
+#[derive(Clone)]
+pub struct HostLine(pub Arc<dyn Fn(UnixStream) + Send + Sync>);
+
+impl fmt::Debug for HostLine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(HOST_LINE)
+    }
+}
 
 /// One boot of a guest, or of several.
 #[derive(Clone, Debug)]
@@ -19,6 +35,10 @@ pub struct Run {
     pub hfis: usize,
     /// How far up their ports must be by then.
     pub port_goal: PortGoal,
+    /// Whether the job starts even if they do not get there, or the driver has not taken every HFI.
+    pub ports_may_fail: bool,
+    /// Serves the line that each guest has at [`HOST_LINE`].
+    pub host_line: Option<HostLine>,
     /// Passed to `hfi1`, also when the job loads it again.
     pub module_parameters: Vec<ModuleParameter>,
     /// Programs of the host to install in the guest.
@@ -47,6 +67,8 @@ impl Run {
             job,
             hfis: 0,
             port_goal: PortGoal::Active,
+            ports_may_fail: false,
+            host_line: None,
             module_parameters: Vec::new(),
             executables: Vec::new(),
             shares: Vec::new(),

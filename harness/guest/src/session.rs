@@ -15,10 +15,12 @@ use crate::progress::Step;
 use crate::qemu::Ports;
 use crate::relay::{self, Output};
 use crate::terminal::Terminal;
-use crate::{Job, Outcome, Run};
+use crate::{HostLine, Job, Outcome, Run};
 
 /// How long the guest waits for the ports once the driver is loaded.
 pub(crate) const PORT_WAIT: Duration = Duration::from_secs(60);
+/// The same when they may never come up.
+pub(crate) const SHORT_PORT_WAIT: Duration = Duration::from_secs(15);
 const BOOT_LIMIT: Duration = Duration::from_secs(180);
 const BOOT_LIMIT_PER_HFI: Duration = Duration::from_secs(60);
 pub(crate) const POWER_OFF_LIMIT: Duration = Duration::from_secs(60);
@@ -60,6 +62,9 @@ impl<'a> Session<'a> {
         match run.job {
             Job::Shell => relay::feed(io::stdin(), stdin),
             Job::Script(_) | Job::Command(_) => relay::feed(io::empty(), stdin),
+        }
+        if let Some(HostLine(serve)) = run.host_line.clone() {
+            thread::spawn(move || serve(ports.host));
         }
         Ok(Self {
             qemu,

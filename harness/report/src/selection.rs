@@ -1,5 +1,6 @@
 //! Choosing events by name, group or glob, and narrowing them to an HFI, a context or an engine.
 
+use std::fmt;
 use std::str::FromStr;
 
 use hfi1_csr::{Engine, RcvContext};
@@ -12,7 +13,10 @@ use wildmatch::WildMatch;
 /// A list is names, groups and globs, with commas between them. Its `hfi=N`, `ctxt=N` and `engine=N` narrow it,
 /// and a semicolon starts another list.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Selection(Vec<Clause>);
+pub struct Selection {
+    clauses: Vec<Clause>,
+    text: String,
+}
 
 /// What is wrong with such an argument.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -44,17 +48,17 @@ pub enum BadSelection {
 impl Selection {
     /// What to give to a simulation.
     pub fn filter(&self) -> Filter {
-        self.0.iter().cloned().collect()
+        self.clauses.iter().cloned().collect()
     }
 
     /// Its kinds, if it takes every event of those.
     pub fn whole_kinds(&self) -> Option<EventSet> {
-        (!self.0.iter().any(Clause::is_narrowed)).then(|| self.filter().kinds())
+        (!self.clauses.iter().any(Clause::is_narrowed)).then(|| self.filter().kinds())
     }
 
     /// Refuses an HFI that a simulation with so many lacks, whose trace would silently stay empty.
     pub fn check(&self, hfis: usize) -> Result<(), BadSelection> {
-        let missing = self.0.iter().flat_map(|clause| &clause.hfis).find(|hfi| hfi.index() >= hfis);
+        let missing = self.clauses.iter().flat_map(|clause| &clause.hfis).find(|hfi| hfi.index() >= hfis);
         missing.map_or(Ok(()), |&hfi| Err(BadSelection::NoSuchHfi(hfi, hfis)))
     }
 }
@@ -62,7 +66,16 @@ impl Selection {
 /// Takes what any of them takes.
 impl<'a> FromIterator<&'a Self> for Selection {
     fn from_iter<T: IntoIterator<Item = &'a Self>>(selections: T) -> Self {
-        Self(selections.into_iter().flat_map(|selection| selection.0.clone()).collect())
+        let (clauses, texts): (Vec<_>, Vec<_>) =
+            selections.into_iter().map(|selection| (&selection.clauses[..], &*selection.text)).unzip();
+        Self { clauses: clauses.concat(), text: texts.join(";") }
+    }
+}
+
+/// As `--trace` takes it.
+impl fmt::Display for Selection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
     }
 }
 
@@ -70,7 +83,7 @@ impl FromStr for Selection {
     type Err = BadSelection;
 
     fn from_str(lists: &str) -> Result<Self, BadSelection> {
-        lists.split(';').map(clause).collect::<Result<_, _>>().map(Self)
+        Ok(Self { clauses: lists.split(';').map(clause).collect::<Result<_, _>>()?, text: lists.to_owned() })
     }
 }
 
@@ -107,9 +120,8 @@ fn matching(word: &str) -> Result<EventSet, BadSelection> {
     if !found.is_empty() {
         return Ok(found);
     }
-    let likeness = |name: &str| strsim::sorensen_dice(&word.to_lowercase(), name);
     let names = kinds().flat_map(|kind| [kind.name(), kind.group()]);
-    let nearest = names.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default();
+    let nearest = hfi1_spelling::nearest(word, names).unwrap_or_default();
     Err(BadSelection::UnknownEvent { word: word.to_owned(), nearest })
 }
 

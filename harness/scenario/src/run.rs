@@ -34,6 +34,8 @@ pub struct Settings {
     pub jsonl: bool,
     /// Whether to capture the packets.
     pub pcap: bool,
+    /// Whether a report of the checker fails a script.
+    pub strict: bool,
     /// The seed of the script's random numbers.
     pub seed: u64,
     /// What stops it.
@@ -126,6 +128,15 @@ fn interpret(script: &Script, settings: Settings, stop: Stop, results: Results) 
     // Letting go of the devices comes before the verdict, for the next script wants them.
     let lab = session.lab.take();
     let simulation = lab.as_ref().and_then(|lab| lab.backend().simulation());
+    for line in simulation.into_iter().flat_map(hfi1_report::idle_faults) {
+        writeln!(io::stderr(), "hfi1-sim: {}: {line}", script.file).ok();
+    }
+    let verdict = match (verdict, simulation.and_then(hfi1_report::strict_objection)) {
+        (Verdict::Passed(_), Some(cause)) if session.settings.strict => {
+            Verdict::Failed(format!("{}: {cause}", script.file))
+        }
+        (verdict, _) => verdict,
+    };
     let saved = simulation.map_or(Ok(()), |simulation| session.results.save(simulation));
     (saved.map_or_else(|error| Verdict::Broken(error.to_string()), |()| verdict), output.take())
 }

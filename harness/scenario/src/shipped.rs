@@ -4,7 +4,7 @@ macro_rules! shipped {
     ($($name:literal,)*) => { &[$(($name, include_str!(concat!("../scripts/", $name, ".rhai"))),)*] };
 }
 
-/// Names and texts, from sending to receiving to the fabric.
+/// Names and texts, from sending to receiving to the fabric, and then what goes wrong.
 pub(crate) const SHIPPED: &[(&str, &str)] = shipped![
     "first-packet",
     "credit-exhaustion",
@@ -28,4 +28,13 @@ pub(crate) const SHIPPED: &[(&str, &str)] = shipped![
     "vl-arbitration",
     "slow-receiver",
     "link-bounce",
+    "fault-wire",
+    "fault-order",
+    "fault-credits",
+    "fault-engines",
+    "fault-errors",
+    "fault-cable",
+    "fault-probe",
+    "fault-triggers",
+    "checker",
 ];

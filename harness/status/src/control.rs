@@ -15,8 +15,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Status;
 
-const MAX_REQUEST_BYTES: u64 = 64 << 10;
-const PATIENCE: Duration = Duration::from_secs(10);
+pub(crate) const MAX_REQUEST_BYTES: u64 = 64 << 10;
+pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
 
 /// What can be asked of a twin.
 #[derive(Debug, Serialize, Deserialize)]
@@ -27,6 +27,12 @@ pub enum Request {
     Registers(String, Option<usize>),
     /// To trace these events from now on.
     Trace(String),
+    /// To set these faults.
+    SetFaults(Vec<String>),
+    /// To end the fault with this number, or all.
+    ClearFaults(Option<u32>),
+    /// What has become of its faults.
+    Faults,
 }
 
 /// A twin's answer.

@@ -1,6 +1,7 @@
 //! A look into a running twin: what each part waits for, its registers, and the socket on which to ask.
 
 pub mod control;
+pub mod hatch;
 mod last_headers;
 mod registers;
 mod status;

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 pub struct Status {
     pub(crate) time_s: f64,
     pub(crate) hfis: Vec<Hfi>,
+    /// Those that are not over, in words.
+    pub(crate) faults: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

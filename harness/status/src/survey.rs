@@ -3,8 +3,9 @@
 use hfi1_chip::Inspection;
 use hfi1_csr::reg::*;
 use hfi1_csr::{Engine, HfiId, Instance, RcvContext, SendContext, Sender, Source};
+use hfi1_fault::{Fault, Kind};
 use hfi1_link::Obstacle;
-use hfi1_model::{Host, Simulation};
+use hfi1_model::{Host, Progress, Simulation};
 use hfi1_trace::Level;
 use hfi1_wire::Vl;
 
@@ -22,7 +23,12 @@ impl Status {
             Survey { hfi, chip: simulation.inspect(hfi), headers }
                 .hfi(simulation.port_status(hfi).to_string())
         });
-        Self { time_s: simulation.now().elapsed().as_picos() as f64 / 1e12, hfis: hfis.collect() }
+        let faults = simulation.faults().into_iter().filter(|report| report.progress != Progress::Over);
+        Self {
+            time_s: simulation.now().elapsed().as_picos() as f64 / 1e12,
+            hfis: hfis.collect(),
+            faults: faults.map(|report| report.to_string()).collect(),
+        }
     }
 }
 
@@ -65,23 +71,29 @@ impl Survey<'_> {
             (regs.get(SEND_CTXT_CREDIT_CTRL, context), regs.get(SEND_CTXT_CREDIT_STATUS, context));
         let unreported = counts.freed().wrapping_sub(counts.reported()) & CREDIT_COUNTER_MASK;
         let in_use = self.chip.pio.blocks_in_use(context);
+        let withheld = self.fault(Kind::WithholdCredits, |fault| fault.picks_context(regs, context));
         let waits_for = match in_use {
             _ if regs.frozen() => Some(UNFREEZE.to_owned()),
             None => Some(format!(
                 "the driver to restart it after a halt ({})",
                 regs.get(SEND_CTXT_ERR_STATUS, context)
             )),
+            Some(_) if withheld.is_some() && unreported != 0 => withheld,
             Some((1.., _)) => {
                 Some(self.at_port(sender).unwrap_or_else(|| "its last packet to leave".to_owned()))
             }
             Some((0, parts @ 1..)) => {
                 Some(format!("the rest of a packet's stores; {parts} blocks hold parts of one"))
             }
-            Some((0, 0)) => self.unanswered(Source::send_credit(context)).or_else(|| {
-                let stuck =
-                    control.interrupt().then_some("nothing, but software waits for its credit interrupt")?;
-                Some(format!("{stuck}, and only a forced return or more traffic would raise that"))
-            }),
+            Some((0, 0)) => self
+                .unanswered(Source::send_credit(context))
+                .or_else(|| self.unseen_credits(context))
+                .or_else(|| {
+                    let stuck = control
+                        .interrupt()
+                        .then_some("nothing, but software waits for its credit interrupt")?;
+                    Some(format!("{stuck}, and only a forced return or more traffic would raise that"))
+                }),
         };
         Some(status::SendContext {
             activity: Activity {
@@ -95,6 +107,17 @@ impl Survey<'_> {
             threshold: control.threshold(),
             credit_interrupt: control.interrupt(),
         })
+    }
+
+    fn unseen_credits(&self, context: SendContext) -> Option<String> {
+        let (regs, sent) = (self.chip.regs, self.chip.pio.first_credits_spent(context)?);
+        let returned =
+            Some(regs.get(SEND_CTXT_CREDIT_STATUS, context).reported()).filter(|&blocks| blocks != 0)?;
+        let word = regs.get(SEND_CTXT_CREDIT_RETURN_ADDR, context) + 8 * (context.index() % 8);
+        Some(format!(
+            "its sender, which stopped after {sent} blocks, where its first credits ran out. \
+             The chip has returned {returned} to the word at {word}; the sender may be reading another"
+        ))
     }
 
     fn engine(&self, engine: Engine) -> Option<status::Engine> {
@@ -115,7 +138,9 @@ impl Survey<'_> {
         } else if descriptors.level().used == 0 {
             sources.into_iter().find_map(|source| self.unanswered(source(engine)))
         } else if regs.get(SEND_DMA_CTRL, engine).enable() {
-            Some("its reads of host memory, or the last descriptor of a packet".to_owned())
+            let mut faults = [Kind::PauseEngine, Kind::SlowEngine].into_iter();
+            let fault = faults.find_map(|kind| self.fault(kind, |fault| fault.picks_engine(engine)));
+            fault.or_else(|| Some("its reads of host memory, or the last descriptor of a packet".to_owned()))
         } else {
             Some("the driver to enable it, which it does when the port is Active".to_owned())
         };
@@ -171,6 +196,12 @@ impl Survey<'_> {
             Obstacle::NoWeight(vl) => format!("the manager to give {vl} a weight in the arbitration lists"),
             Obstacle::Traffic => "its turn on the link".to_owned(),
         })
+    }
+
+    fn fault(&self, kind: Kind, picks: impl Fn(&Fault) -> bool) -> Option<String> {
+        let (id, fault) =
+            self.chip.faults.in_force().find(|(_, fault)| fault.kind == kind && picks(fault))?;
+        Some(format!("the end of fault {id} ({fault})"))
     }
 
     /// An interrupt that was sent and has not been cleared.

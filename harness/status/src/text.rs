@@ -8,6 +8,7 @@ use crate::status::{Activity, Hfi, Ring};
 impl Display for Status {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "At {:.6} s of model time", self.time_s)?;
+        self.faults.iter().try_for_each(|fault| write!(f, "\n  {fault}"))?;
         self.hfis.iter().try_for_each(|hfi| write!(f, "\n\n{hfi}"))
     }
 }

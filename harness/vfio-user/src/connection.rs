@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 
-use hfi1_model::Span;
+use hfi1_model::{HfiId, Simulation, Span};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{
@@ -14,6 +14,8 @@ use rustix::net::{
 
 use crate::codec::{Inbox, MAX_FDS, Outbox};
 use crate::function::Function;
+use crate::host::Clients;
+use crate::pace::Pace;
 use crate::trouble::Cause;
 
 /// A client that floods is served this long before the others get their turn.
@@ -122,4 +124,16 @@ impl Connection {
         }
         Ok(())
     }
+}
+
+/// For the fuzzer: serves the first HFI on `socket`, with a turn after each call of `client` that gives true.
+#[doc(hidden)]
+pub fn serve_in_turns(
+    simulation: &mut Simulation<Clients>,
+    socket: UnixStream,
+    client: &mut dyn FnMut() -> bool,
+) {
+    let (mut connection, mut pace) = (Connection::new(socket), Pace::new(simulation.now()));
+    let mut function = Function { simulation, pace: &mut pace, hfi: HfiId::default() };
+    while client() && connection.take_turn(&mut function).is_ok() {}
 }

@@ -96,7 +96,7 @@ impl Function<'_> {
 
     #[inline]
     fn apply(&mut self, input: Input) -> Result<(), Refusal> {
-        let at = self.pace.stamp(self.simulation);
+        let at = self.pace.catch_up(self.simulation);
         self.simulation.apply(at, self.hfi, input).map_err(|_| Refusal::OutOfRange)
     }
 

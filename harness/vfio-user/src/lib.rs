@@ -13,10 +13,8 @@
 //! | DMA ranges, after joining neighbours | 262,144 |
 //! | Files behind those ranges | 64 |
 //!
-//! DMA needs memory that the client shares by descriptor. A memfd that is sealed against shrinking, as
-//! QEMU's is, is the quick and safe kind. Any other file is measured before each DMA, which leaves only
-//! a truncation in the middle of a copy to raise `SIGBUS`.
-#![forbid(unsafe_code)]
+//! DMA needs memory that the client shares by descriptor. The file need not be sealed: once a DMA
+//! finds that it has shrunk, its mapping is given up and every later DMA to it fails.
 
 mod codec;
 mod connection;
@@ -30,6 +28,7 @@ mod refusal;
 mod server;
 mod trouble;
 
+pub use connection::serve_in_turns;
 pub use error::Error;
 pub use host::Clients;
 pub use server::{Notice, Server, Stopper};

@@ -47,10 +47,14 @@ impl Pace {
         self.wall < self.awake_until
     }
 
-    /// The time of an input that arrives now.
+    /// Runs what is due, and gives the time of an input that arrives now.
+    ///
+    /// A guest can order more work than the model does in real time. Then model time falls behind the wall for a
+    /// while, and the input does not wait for it.
     #[inline]
-    pub(crate) fn stamp<H: Host>(&self, simulation: &Simulation<H>) -> Time {
-        self.wall.max(simulation.now())
+    pub(crate) fn catch_up<H: Host>(&self, simulation: &mut Simulation<H>) -> Time {
+        let is_behind = (0..EVENTS_AT_ONCE).all(|_| simulation.step(self.wall));
+        if is_behind { simulation.now() } else { self.wall.max(simulation.now()) }
     }
 
     /// Runs a batch of the events that are due or nearly so, and tells whether there were any.

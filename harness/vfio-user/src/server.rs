@@ -119,7 +119,9 @@ impl Server {
                 sleep
             };
             if self.wait(wall, sleep, &mut ready)? && self.stopper.take_stop() {
-                simulation.run_until(pace.read_clock());
+                pace.read_clock();
+                let now = pace.catch_up(simulation);
+                simulation.run_until(now);
                 self.pace = Some(pace);
                 return Ok(());
             }

@@ -27,6 +27,10 @@ pub enum Timer {
     CableSignal,
     /// A packet has come out of the cable.
     CablePacket,
+    /// A packet that a fault has held back is due.
+    HeldPacket,
+    /// An injected fault begins or ends.
+    Fault,
     /// A received packet reaches the host.
     ReceiveLanding,
     /// A context's interrupt timeout has run.

@@ -2,13 +2,13 @@
 
 use std::collections::VecDeque;
 
-use hfi1_csr::{BusAddr, HfiId, RegisterFile, Sender};
-use hfi1_trace::{DmaDirection, DropReason, Event, Fate, Gap, Mistake, Node};
+use hfi1_csr::{HfiId, RegisterFile, Sender};
+use hfi1_trace::{DropReason, Event, Fate, Gap, Mistake, Node};
 use hfi1_wire::{Packet, Pool};
 use rand::rngs::SmallRng;
 
 use crate::pcie::Lane;
-use crate::{Clock, Counters, Host, Time, Timing, Tracer, Transfer, Unreachable, World};
+use crate::{Clock, Counters, Faults, Host, Time, Timing, Tracer, Transfer, World};
 
 /// The part of a chip that belongs to no unit.
 pub struct Backplane {
@@ -26,15 +26,21 @@ pub(crate) struct Wiring {
     pub(crate) to_host: Lane,
     pub(crate) to_device: Lane,
     pub(crate) chance: Option<SmallRng>,
+    pub(crate) faults: Faults,
+    pub(crate) bus_master: bool,
+    pub(crate) dma_failed: bool,
     mail: VecDeque<Transfer>,
-    bus_master: bool,
-    dma_failed: bool,
 }
 
 impl Backplane {
     /// As at power-on.
     pub fn new(hfi: HfiId) -> Self {
         Self { hfi, regs: RegisterFile::default(), counters: Counters::default(), wiring: Wiring::default() }
+    }
+
+    /// The faults that it has been given.
+    pub fn faults(&self) -> &Faults {
+        &self.wiring.faults
     }
 
     /// Follows the bit in the PCI command register without which no DMA is made.
@@ -107,32 +113,6 @@ impl Bus<'_> {
     #[inline]
     pub fn next_transfer(&mut self) -> Option<Transfer> {
         self.wiring.mail.pop_front()
-    }
-
-    /// Completes a DMA read.
-    #[inline]
-    pub fn dma_read(&mut self, address: BusAddr, into: &mut [u8]) -> Result<(), Unreachable> {
-        if self.wiring.bus_master && self.host.read(self.hfi, address, into).is_ok() {
-            return Ok(());
-        }
-        self.dma_fault(DmaDirection::Read, address, into.len());
-        Err(Unreachable)
-    }
-
-    /// Completes a DMA write. Writes are posted, so the unit never learns of a failure.
-    #[inline]
-    pub fn dma_write(&mut self, address: BusAddr, data: &[u8]) {
-        if !self.wiring.bus_master || self.host.write(self.hfi, address, data).is_err() {
-            self.dma_fault(DmaDirection::Write, address, data.len());
-        }
-    }
-
-    #[cold]
-    fn dma_fault(&mut self, direction: DmaDirection, address: BusAddr, bytes: usize) {
-        let cause = if self.wiring.bus_master { "not mapped for that" } else { "bus mastering is off" };
-        self.wiring.dma_failed |= self.wiring.bus_master;
-        self.counters.dma_faults += 1;
-        self.trace(Event::DmaFault(direction, address, bytes, cause));
     }
 
     /// Counts and reports a wrong use of the chip.

@@ -40,7 +40,7 @@ pub struct Counters {
     pub sdma_descriptors: u64,
     /// MSI-X messages sent.
     pub interrupts: u64,
-    /// Freezes that software asked for.
+    /// Freezes, asked for by software or caused by a fatal error.
     pub freezes: u64,
     /// Laps of the PIO rings.
     pub pio_ring_wraps: u64,

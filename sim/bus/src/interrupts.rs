@@ -9,6 +9,7 @@ use hfi1_csr::reg::{
     RCV_HDR_TAIL_ADDR,
 };
 use hfi1_csr::{Csr, ErrorBank, Instance, RcvContext, Slot, Source, Value, Vector, Write, banks};
+use hfi1_fault::{Fault, Kind};
 use hfi1_trace::{Event, EventKind};
 
 use crate::Bus;
@@ -76,6 +77,11 @@ impl Bus<'_> {
 
     fn send_message(&mut self, source: Source) {
         let vector = Vector::wrapping(self.regs.byte(CCE_INT_MAP, source.index()).into());
+        let picks = |fault: &Fault, _: &_| fault.source.is_none_or(|only| only == source);
+        if self.strikes(Kind::LoseInterrupt, picks, format_args!("source {source} vector {vector}")).is_some()
+        {
+            return;
+        }
         self.regs.count(CCE_INT_COUNTER_ARRAY32, source.counter(), 1);
         self.counters.interrupts += 1;
         self.trace(Event::Interrupt(source, vector));

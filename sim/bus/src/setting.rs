@@ -47,6 +47,9 @@ pub enum Unit {
 pub trait Quantity {
     /// The value of `number` `unit`s.
     fn of(number: f64, unit: Unit) -> Self;
+
+    /// A number of `unit`s whose value it is.
+    fn number(&self, unit: Unit) -> f64;
 }
 
 impl Quantity for Span {
@@ -59,17 +62,30 @@ impl Quantity for Span {
         };
         Self::picos(picos.round() as u64)
     }
+
+    fn number(&self, unit: Unit) -> f64 {
+        let picos = self.as_picos() as f64;
+        if unit == Unit::Megahertz { 1e6 / picos } else { picos / Self::of(1.0, unit).as_picos() as f64 }
+    }
 }
 
 impl Quantity for Rate {
     fn of(gigabits: f64, _: Unit) -> Self {
         Self::megabits((1e3 * gigabits).round() as u64)
     }
+
+    fn number(&self, _: Unit) -> f64 {
+        self.as_megabits() as f64 / 1e3
+    }
 }
 
 impl Quantity for usize {
     fn of(number: f64, _: Unit) -> Self {
         number as Self
+    }
+
+    fn number(&self, _: Unit) -> f64 {
+        *self as f64
     }
 }
 
@@ -99,6 +115,9 @@ pub trait Settings {
 
     /// Builds it from the number that `value` gives for each row.
     fn from_rows(value: impl Fn(&Setting) -> f64) -> Self;
+
+    /// The number of each row, in order.
+    fn numbers(&self) -> Vec<f64>;
 }
 
 /// Declares a struct and its [`Settings`]. The fields under `others` are in no file.
@@ -138,6 +157,10 @@ macro_rules! settings {
                     $($($field: $crate::Quantity::of(numbers.next().unwrap_or_default(), $crate::Unit::$unit),)*)*
                     $($($other: $initial,)*)?
                 }
+            }
+
+            fn numbers(&self) -> Vec<f64> {
+                vec![$($($crate::Quantity::number(&self.$field, $crate::Unit::$unit),)*)*]
             }
         }
 

@@ -122,6 +122,10 @@ impl Rate {
         Self { femtos_per_byte: 8_000_000_000 / if per_second == 0 { 1 } else { per_second } }
     }
 
+    pub(crate) const fn as_megabits(self) -> u64 {
+        Self::megabits(self.femtos_per_byte).femtos_per_byte
+    }
+
     /// How long `bytes` take.
     #[inline]
     pub const fn time_for(self, bytes: usize) -> Span {

@@ -1,7 +1,5 @@
 //! The way out for events.
 
-use std::io;
-
 use hfi1_csr::RcvContext;
 use hfi1_trace::{Event, EventKind, EventSet, Filter, Node, Place, RpcObserver, RsmHistogram, Side};
 use hfi1_wire::Packet;
@@ -23,11 +21,6 @@ pub(crate) const RPC_EVENTS: EventSet = EventSet::of(&[
 pub trait Sink: Send {
     /// Called for each, in order of time.
     fn record(&mut self, time: Time, node: Node, event: &Event);
-
-    /// Called once, after the last event. The error should say what was lost.
-    fn finish(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }
 
 impl<F: FnMut(Time, Node, &Event) + Send> Sink for F {
@@ -98,14 +91,6 @@ impl Tracer {
     pub fn add(&mut self, filter: Filter, sink: Box<dyn Sink>) {
         self.taps.others.push(Tap { filter, sink });
         self.follow_taps();
-    }
-
-    /// Finishes and drops every sink. Gives the first failure.
-    pub fn finish(&mut self) -> io::Result<()> {
-        let mut taps = std::mem::take(&mut self.taps);
-        self.follow_taps();
-        let outcomes: Vec<_> = taps.all().map(|tap| tap.sink.finish()).collect();
-        outcomes.into_iter().collect()
     }
 
     fn follow_taps(&mut self) {

@@ -1,17 +1,22 @@
 //! One HFI: its units assembled behind a PCI function.
 #![forbid(unsafe_code)]
 
+mod checker;
 mod config;
+mod faults;
 mod observer;
 mod units;
 
-use hfi1_bus::{Backplane, Bus, Counters, Host, Timer, World};
+use std::sync::Arc;
+
+use hfi1_bus::{Backplane, Bus, Counters, Faults, Host, Timer, World};
 use hfi1_csr::fields::Identity;
 use hfi1_csr::reg::{ASIC_PCIE_SD_HOST_CMD, ASIC_PCIE_SD_HOST_STATUS, ASIC_QSFP1_OUT, CCE_REVISION2};
 use hfi1_csr::{Block, HfiId, Instance, RegisterFile};
+use hfi1_fault::{Fault, FaultId};
 use hfi1_link::Link;
 use hfi1_pio::Pio;
-use hfi1_trace::{Node, PortStatus};
+use hfi1_trace::{LogicalState, Node, PortStatus};
 use hfi1_wire::{Guid, Signal};
 
 pub use crate::config::CONFIG_BYTES;
@@ -29,6 +34,8 @@ pub struct Inspection<'a> {
     pub pio: &'a Pio,
     /// Its port.
     pub link: &'a Link,
+    /// Its injected faults.
+    pub faults: &'a Faults,
 }
 
 /// One HFI. Accesses must lie inside their space.
@@ -39,13 +46,19 @@ pub struct Chip {
 }
 
 impl Chip {
-    /// As at power-on.
-    pub fn new(hfi: HfiId, identity: Identity, world: &mut World, host: &mut dyn Host) -> Self {
+    /// As at power-on. Faults that need a working card wait until its port has reached `port_goal`.
+    pub fn new(
+        hfi: HfiId,
+        identity: Identity,
+        port_goal: LogicalState,
+        world: &mut World,
+        host: &mut dyn Host,
+    ) -> Self {
         let guid = Guid(FIRST_GUID + hfi.index() as u64);
         let mut chip = Self {
             config: ConfigSpace::new(LinkSpeed::FASTEST),
             backplane: Backplane::new(hfi),
-            units: Units::new(guid),
+            units: Units::new(guid, port_goal),
         };
         chip.backplane.regs.set(CCE_REVISION2, (), identity);
         chip.reset(world, host);
@@ -59,7 +72,12 @@ impl Chip {
 
     /// A look inside.
     pub fn inspect(&self) -> Inspection<'_> {
-        Inspection { regs: &self.backplane.regs, pio: &self.units.pio, link: &self.units.link }
+        Inspection {
+            regs: &self.backplane.regs,
+            pio: &self.units.pio,
+            link: &self.units.link,
+            faults: self.backplane.faults(),
+        }
     }
 
     /// How far its port has come.
@@ -125,6 +143,16 @@ impl Chip {
         self.run(world, host, |units, bus| units.write(bus, offset, data));
     }
 
+    /// Gives it a fault.
+    pub fn inject(&mut self, world: &mut World, host: &mut dyn Host, id: FaultId, fault: Arc<Fault>) {
+        self.run(world, host, |_, bus| bus.inject(id, fault));
+    }
+
+    /// Ends one of its faults, or all.
+    pub fn lift(&mut self, world: &mut World, host: &mut dyn Host, id: Option<FaultId>) {
+        self.run(world, host, |units, bus| units.lift_faults(bus, id));
+    }
+
     /// Does what has become due.
     #[inline]
     pub fn wake(&mut self, world: &mut World, host: &mut dyn Host, timer: Timer) {
@@ -136,6 +164,9 @@ impl Chip {
         let mut bus = self.backplane.bus(world, host);
         entry(&mut self.units, &mut bus);
         self.units.deliver_mail(&mut bus);
+        if bus.faults_are_watchful() {
+            self.units.tend_faults(&mut bus);
+        }
     }
 
     /// Takes what the neighbour has just put into the cable.
@@ -166,7 +197,8 @@ mod tests {
     #[test]
     fn an_engines_second_source_sends_its_message_only_if_it_outlasts_the_first() {
         let (mut world, mut host) = (World::default(), LoggingHost::new(0));
-        let mut chip = Chip::new(HfiId::default(), Identity::Silicon, &mut world, &mut host);
+        let mut chip =
+            Chip::new(HfiId::default(), Identity::Silicon, LogicalState::Init, &mut world, &mut host);
         let (progress, idle, other_engine) = (1_u64 << 16, 1 << 32, 1 << 33);
         for (register, bits, messages_so_far) in [
             (CCE_INT_MASK, u64::MAX, 0),
@@ -190,7 +222,8 @@ mod tests {
     #[test]
     fn only_an_armed_bus_reset_keeps_the_board_and_trains_to_the_target_speed() {
         let (mut world, mut host) = (World::default(), LoggingHost::new(0));
-        let mut chip = Chip::new(HfiId::default(), Identity::Simulator, &mut world, &mut host);
+        let mut chip =
+            Chip::new(HfiId::default(), Identity::Simulator, LogicalState::Init, &mut world, &mut host);
         let arm = SerdesCommand::new().with_hfis(1).with_at_bus_reset(true).into_bits();
         for (location, value) in
             [(ASIC_CFG_MUTEX.at(()), 1), (ASIC_QSFP1_OUT.at(()), 0x1f), (ASIC_PCIE_SD_HOST_CMD.at(()), arm)]

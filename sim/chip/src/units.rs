@@ -10,9 +10,11 @@ use hfi1_link::Link;
 use hfi1_pio::Pio;
 use hfi1_rcvctxt::Receiver;
 use hfi1_sdma::Sdma;
-use hfi1_trace::{Event, Gap, Mistake};
+use hfi1_trace::{Event, Gap, LogicalState, Mistake};
 use hfi1_wire::{Guid, Signal};
 
+use crate::checker;
+use crate::faults::reads;
 use crate::observer::{Observer, handlers};
 
 /// In `CCE_STATUS`: SDMA, receive, transmit and PIO.
@@ -20,10 +22,12 @@ const ALL_FROZEN: u64 = 0xf;
 
 pub(crate) struct Units {
     pub(crate) pio: Pio,
-    sdma: Sdma,
+    pub(crate) sdma: Sdma,
     receiver: Receiver,
     pub(crate) link: Link,
     observer: Observer,
+    /// How far the port can come by itself.
+    pub(crate) port_goal: LogicalState,
     /// What has been put into the cable, for the simulation to carry.
     pub(crate) transmitted: VecDeque<Signal>,
 }
@@ -39,13 +43,14 @@ fn quadwords(offset: u64, bytes: usize) -> impl Iterator<Item = (u64, std::ops::
 }
 
 impl Units {
-    pub(crate) fn new(guid: Guid) -> Self {
+    pub(crate) fn new(guid: Guid, port_goal: LogicalState) -> Self {
         Self {
             pio: Pio::default(),
             sdma: Sdma::default(),
             receiver: Receiver::default(),
             link: Link::new(guid),
             observer: Observer::default(),
+            port_goal,
             transmitted: VecDeque::new(),
         }
     }
@@ -69,6 +74,8 @@ impl Units {
             return 0;
         };
         let value = self.link.read(bus, location.csr()).unwrap_or_else(|| bus.regs.host_read(location));
+        let value = reads::as_read(bus, location, value);
+        self.pio.read(location.csr());
         bus.trace(Event::RegisterRead(location, value));
         value
     }
@@ -91,6 +98,7 @@ impl Units {
     fn write_register(&mut self, bus: &mut Bus, offset: u64, value: u64, lanes: u64) {
         let Some(location) = Location::decode(offset) else { return bus.not_modelled(Gap::Register(offset)) };
         handlers::writing(bus, location, value);
+        bus.note_write(location.info().id);
         if location.info().access == Access::ReadOnly {
             return bus.mistake(Mistake::ReadOnly(location));
         }
@@ -98,6 +106,7 @@ impl Units {
         if write.csr == Csr::CCE_CTRL(()) {
             return self.control_written(bus, &write);
         }
+        checker::written(bus, location, &write);
         bus.interrupt_register_written(&write);
         self.pio.written(bus, &write);
         self.sdma.written(bus, &write);
@@ -118,7 +127,7 @@ impl Units {
         }
     }
 
-    fn freeze(&mut self, bus: &mut Bus) {
+    pub(crate) fn freeze(&mut self, bus: &mut Bus) {
         bus.regs.set(CCE_STATUS, (), ALL_FROZEN);
         self.pio.freeze(bus);
         self.sdma.freeze(bus);
@@ -142,6 +151,7 @@ impl Units {
             Timer::PioLaunch | Timer::CreditReturn => self.pio.wake(bus, timer),
             Timer::SdmaFetch(_) | Timer::SdmaGather(_) | Timer::SdmaIdle(_) => self.sdma.wake(bus, timer),
             Timer::ReceiveLanding | Timer::ReceiveTimeout(_) => self.receiver.wake(bus, timer),
+            Timer::Fault => bus.fault_timer(),
             _ => self.link.wake(bus, timer),
         }
     }

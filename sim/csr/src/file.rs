@@ -1,7 +1,8 @@
 //! The values of one chip's registers.
 
+use crate::reg::{CCE_STATUS, SEND_DMA_CTRL, SEND_DMA_STATUS};
 use crate::register::FIRST_CELL;
-use crate::{Access, Block, Csr, Instance, Location, Register, RegisterInfo, Slot, Value};
+use crate::{Access, Block, Csr, Engine, Instance, Location, Register, RegisterInfo, Slot, Value};
 
 /// Storage for every register. Units keep their visible state here, so most reads are plain lookups.
 #[derive(Clone)]
@@ -95,7 +96,15 @@ impl RegisterFile {
     /// Whether the data path is frozen.
     #[inline]
     pub fn frozen(&self) -> bool {
-        self.get(crate::reg::CCE_STATUS, ()) != 0
+        self.get(CCE_STATUS, ()) != 0
+    }
+
+    /// Whether an SDMA engine is enabled, and neither halted nor frozen.
+    #[inline]
+    pub fn engine_runs(&self, engine: Engine) -> bool {
+        self.get(SEND_DMA_CTRL, engine).enable()
+            && !self.get(SEND_DMA_STATUS, engine).halted()
+            && !self.frozen()
     }
 
     /// What is stored, even where the host cannot read it.

@@ -14,7 +14,7 @@ mod table;
 pub use file::{RegisterFile, Write};
 pub use ids::{BusAddr, Each, Engine, Flow, HfiId, Instance, RcvContext, SendContext, Sender, Slot, Vector};
 pub use register::{Access, Block, Location, Register, RegisterInfo, Value};
-pub use sources::{ErrorBank, Source, banks};
+pub use sources::{ErrorBank, Source, banks, fatal};
 pub use table::{Csr, RegisterId, reg};
 
 /// Size of BAR 0. `hfi1_pcie_ddinit` fails the probe for any other.

@@ -73,6 +73,14 @@ impl RegisterInfo {
     pub fn all() -> &'static [Self] {
         TABLE
     }
+
+    /// The row that Linux calls `name`. Case and underscores do not count.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        fn letters(name: &str) -> impl Iterator<Item = u8> {
+            name.bytes().filter(|&byte| byte != b'_').map(|byte| byte.to_ascii_uppercase())
+        }
+        TABLE.iter().find(|info| letters(info.name).eq(letters(name)))
+    }
 }
 
 /// Where each row's instances start in a register file, and last, the file's length.
@@ -169,6 +177,11 @@ impl Location {
     /// Its row of the table.
     pub fn info(self) -> &'static RegisterInfo {
         &TABLE[self.id as usize]
+    }
+
+    /// Which of the register's instances it is.
+    pub fn index(self) -> usize {
+        self.index.into()
     }
 
     /// Its offset in BAR 0.

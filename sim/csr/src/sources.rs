@@ -139,3 +139,27 @@ pub mod banks {
         DC8051: (), u64 = DC_DC8051_ERR_FLG, DC_DC8051_ERR_EN, 250;
     }
 }
+
+/// The bits of error registers over which the chip freezes itself. Required by the driver's `ALL_*_FREEZE_ERR`:
+/// for these it waits for a freeze that it has not asked for.
+pub mod fatal {
+    const fn bits(mut runs: &[(u32, u32)]) -> u64 {
+        let mut bits = 0;
+        while let [(first, last), rest @ ..] = runs {
+            bits |= (u64::MAX >> (63 - *last)) & (u64::MAX << *first);
+            runs = rest;
+        }
+        bits
+    }
+
+    /// Of `SEND_PIO_ERR_STATUS`: all but a bad context, a failed initialisation and the corrected ones.
+    pub const PIO: u64 = bits(&[(1, 12), (15, 16), (18, 19), (21, 29), (32, 35)]);
+    /// Of `SEND_DMA_ERR_STATUS`: all but the corrected one.
+    pub const SDMA: u64 = bits(&[(0, 2)]);
+    /// Of `SEND_EGRESS_ERR_STATUS`: parity errors on the way to the link.
+    pub const EGRESS: u64 = bits(&[(3, 3), (7, 8), (11, 11), (13, 15), (32, 41)]);
+    /// Of `RCV_ERR_STATUS`: all but those that were corrected or spoil only one packet or access.
+    pub const RECEIVE: u64 =
+        !bits(&[(0, 5), (7, 7), (9, 9), (11, 11), (14, 14), (18, 18), (20, 20), (38, 38)])
+            & !bits(&[(43, 43), (50, 50), (52, 52), (54, 54), (56, 56), (61, 62)]);
+}

@@ -7,7 +7,8 @@ use crate::error::{invalid, require};
 use crate::{Backend, Error, Firmware};
 
 const PCI_COMMAND: u64 = 4;
-const MEMORY_AND_BUS_MASTER: u16 = 0b110;
+const MEMORY: u16 = 1 << 1;
+const BUS_MASTER: u16 = 1 << 2;
 
 /// The longest that any handshake may take. A card polls for its neighbour for seconds.
 const PATIENCE: Span = Span::millis(20_000);
@@ -54,10 +55,16 @@ impl<B: Backend> Driver<B> {
     }
 
     fn initialise(&mut self, hfi: HfiId) -> Result<(), Error> {
-        self.backend.write_config(hfi, PCI_COMMAND, &MEMORY_AND_BUS_MASTER.to_le_bytes());
+        self.set_bus_master(hfi, true);
         self.load_firmware(hfi)?;
         self.fill_tables(hfi);
         self.backend.check()
+    }
+
+    /// Allows or forbids DMA, in the PCI command register.
+    pub fn set_bus_master(&mut self, hfi: HfiId, allowed: bool) {
+        let command = if allowed { MEMORY | BUS_MASTER } else { MEMORY };
+        self.backend.write_config(hfi, PCI_COMMAND, &command.to_le_bytes());
     }
 
     /// Its HFIs, in order.

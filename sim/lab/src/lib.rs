@@ -29,7 +29,7 @@ pub use crate::firmware::Firmware;
 pub use crate::header::{Header, HeaderBytes, MTU};
 pub use crate::interrupt::Interrupt;
 pub use crate::memory::Buffer;
-pub use crate::names::{nearest, register_named};
+pub use crate::names::register_named;
 pub use crate::pio::{PioContext, PioOptions};
 pub use crate::receive::{ReceiveOptions, Received, Receiver};
 pub use crate::rsm::{HeaderBits, RsmRule};

@@ -7,17 +7,27 @@ mod controller;
 mod egress;
 mod ingress;
 
-use hfi1_bus::{Bus, Clock, DelayLine, Release, Timer, Timing};
+use hfi1_bus::{Bus, Clock, DelayLine, Release, Timer, Timing, Transfer};
 use hfi1_csr::reg::DC_DC8051_CFG_LOCAL_GUID;
 use hfi1_csr::{Block, Csr, RegisterFile, Sender, Write};
+use hfi1_fault::{FaultId, Kind};
 use hfi1_trace::{LogicalState, PortStatus};
-use hfi1_wire::{Guid, Packet, Signal, Vl};
+use hfi1_wire::{Guid, IdleMessage, Line, Packet, Signal, Vl};
 
 use crate::board::Board;
 use crate::controller::Controller;
 use crate::egress::Egress;
 pub use crate::egress::obstacle::Obstacle;
 use crate::ingress::Ingress;
+
+const SILENCE: Line = Line::Quiet(None);
+
+/// A [`Signal`] that is no packet.
+enum Control {
+    Line(Line),
+    Idle(IdleMessage),
+    Credits(Vl, u32),
+}
 
 /// The link unit.
 pub struct Link {
@@ -27,7 +37,12 @@ pub struct Link {
     egress: Egress,
     ingress: Ingress,
     /// What is in the cable on its way here, packets aside.
-    signals: DelayLine<Signal>,
+    signals: DelayLine<Control>,
+    /// Whether a fault keeps the two ends from hearing each other.
+    cut: bool,
+    /// What each end has last said, heard or not.
+    own_line: Line,
+    far_line: Line,
 }
 
 impl Link {
@@ -40,6 +55,9 @@ impl Link {
             egress: Egress::default(),
             ingress: Ingress::default(),
             signals: DelayLine::new(Timer::CableSignal),
+            cut: false,
+            own_line: SILENCE,
+            far_line: SILENCE,
         }
     }
 
@@ -89,6 +107,7 @@ impl Link {
         match timer {
             Timer::EgressFree => self.egress.wake(bus),
             Timer::CablePacket => self.ingress.wake(bus, self.controller.logical_state()),
+            Timer::HeldPacket => self.ingress.wake_held(bus, self.controller.logical_state()),
             Timer::CableSignal => {
                 while let Some(signal) = self.signals.pop(&mut bus.clock) {
                     self.signal_arrived(bus, signal);
@@ -98,38 +117,69 @@ impl Link {
         }
     }
 
-    fn signal_arrived(&mut self, bus: &mut Bus, signal: Signal) {
+    fn signal_arrived(&mut self, bus: &mut Bus, signal: Control) {
         match signal {
-            Signal::Credits(vl, blocks) => self.egress.refund(bus, vl, blocks),
-            Signal::Idle(message) => self.controller.idle_message_arrived(bus, message),
-            Signal::Line(line) => {
-                self.following_state(bus, |link, bus| link.controller.line_changed(bus, line))
+            Control::Credits(vl, blocks) => self.egress.refund(bus, vl, blocks),
+            Control::Idle(message) => self.controller.idle_message_arrived(bus, message),
+            Control::Line(line) => {
+                self.far_line = line;
+                self.listen(bus);
             }
-            Signal::Packet(packet) => bus.pool.recycle(packet),
         }
     }
 
-    /// Tells the sending side if `action` changes the port's state.
+    fn listen(&mut self, bus: &mut Bus) {
+        let heard = if self.cut { SILENCE } else { self.far_line };
+        self.following_state(bus, |link, bus| link.controller.line_changed(bus, heard))
+    }
+
+    /// Follows the faults of the cable, after one may have begun or ended.
+    pub fn follow_faults(&mut self, bus: &mut Bus) {
+        self.board.follow_faults(bus);
+        let cuts = [Kind::LinkDown, Kind::CablePull].map(|kind| bus.strikes(kind, |_, _| true, "the cable"));
+        if std::mem::replace(&mut self.cut, cuts.iter().any(Option::is_some)) != self.cut {
+            bus.hand_over(Transfer::Transmit(Signal::Line(self.own_line)));
+            self.listen(bus);
+        }
+    }
+
+    /// Lets go of the packets that one fault holds back, or any.
+    pub fn release_held(&mut self, bus: &mut Bus, fault: Option<FaultId>) {
+        self.ingress.release_held(bus, self.controller.logical_state(), fault);
+    }
+
+    /// Tells both sides if `action` changes the port's state.
     #[inline]
     fn following_state(&mut self, bus: &mut Bus, action: impl FnOnce(&mut Self, &mut Bus)) {
         action(self, bus);
-        self.egress.follow_state(bus, self.controller.logical_state());
+        let state = self.controller.logical_state();
+        self.egress.follow_state(bus, state);
+        if state == LogicalState::Down {
+            self.ingress.release_held(bus, state, None);
+        }
     }
 
     /// Takes what the neighbour has just put into the cable.
     #[inline]
     pub fn receive(&mut self, clock: &mut Clock, timing: &Timing, signal: Signal) {
         let at_this_end = clock.now() + timing.cable_latency;
-        match signal {
-            Signal::Packet(packet) => self.ingress.expect(clock, timing, at_this_end, packet),
-            signal => self.signals.push(clock, at_this_end, signal),
-        }
+        let control = match signal {
+            Signal::Packet(packet) => return self.ingress.expect(clock, timing, at_this_end, packet),
+            Signal::Line(line) => Control::Line(line),
+            Signal::Idle(message) => Control::Idle(message),
+            Signal::Credits(vl, blocks) => Control::Credits(vl, blocks),
+        };
+        self.signals.push(clock, at_this_end, control);
     }
 
     /// Takes what the port transmits. Gives it back for the cable, unless the port is its own neighbour.
     #[inline]
     pub fn unless_looped(&mut self, bus: &mut Bus, signal: Signal) -> Option<Signal> {
-        if !self.controller.is_looped() || matches!(signal, Signal::Line(_)) {
+        if let Signal::Line(line) = signal {
+            self.own_line = line;
+            return Some(Signal::Line(if self.cut { SILENCE } else { line }));
+        }
+        if !self.controller.is_looped() {
             return Some(signal);
         }
         self.receive(&mut bus.clock, bus.timing, signal);
@@ -139,6 +189,11 @@ impl Link {
     /// How far the port has come. It knows of no manager.
     pub fn status(&self) -> PortStatus {
         self.controller.status()
+    }
+
+    /// The furthest that the port has come since its reset.
+    pub fn furthest_state(&self) -> LogicalState {
+        self.controller.furthest_state()
     }
 
     /// What holds up the sender's oldest packet, if one waits at the port.

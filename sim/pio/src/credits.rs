@@ -5,7 +5,8 @@ use hfi1_csr::fields::{CreditStatus, CreditWord};
 use hfi1_csr::reg::{
     SEND_CTXT_CREDIT_CTRL, SEND_CTXT_CREDIT_RETURN_ADDR, SEND_CTXT_CREDIT_STATUS, SEND_CTXT_STATUS,
 };
-use hfi1_csr::{Each, Instance, SendContext, Source};
+use hfi1_csr::{Each, Instance, SendContext, Sender, Source};
+use hfi1_fault::{Fault, Kind};
 use hfi1_trace::Event;
 
 /// The host sees the counts modulo this.
@@ -16,6 +17,10 @@ const COUNTER_RANGE: u64 = 2048;
 struct Account {
     freed: u64,
     reported: u64,
+    /// What software can know: a report counts once it has reached the host.
+    known: u64,
+    /// The reasons for a report that a fault holds back.
+    withheld: Option<CreditWord>,
     /// The newest credit word, and when it reaches the host.
     newest: Option<(CreditWord, Time)>,
 }
@@ -23,6 +28,7 @@ struct Account {
 struct Return {
     context: SendContext,
     word: CreditWord,
+    freed: u64,
     news: u64,
 }
 
@@ -40,6 +46,26 @@ impl Default for Credits {
 impl Credits {
     pub(crate) fn freed(&self, context: SendContext) -> u64 {
         self.accounts[context].freed
+    }
+
+    /// The blocks that are free without software knowing it.
+    #[inline]
+    pub(crate) fn unknown(&self, context: SendContext) -> usize {
+        (self.accounts[context].freed - self.accounts[context].known) as usize
+    }
+
+    /// Software has read the count from its register.
+    pub(crate) fn disclose(&mut self, context: SendContext) {
+        self.accounts[context].known = self.accounts[context].freed;
+    }
+
+    /// Makes the reports that no fault holds back any more.
+    pub(crate) fn resume(&mut self, bus: &mut Bus) {
+        for context in SendContext::all() {
+            if let Some(reasons) = self.accounts[context].withheld.take() {
+                self.report(bus, context, reasons);
+            }
+        }
     }
 
     pub(crate) fn add(&mut self, context: SendContext, blocks: usize) {
@@ -65,6 +91,13 @@ impl Credits {
     /// Starts the write of the credit word, with the `reasons` for it.
     pub(crate) fn report(&mut self, bus: &mut Bus, context: SendContext, reasons: CreditWord) {
         let account = &mut self.accounts[context];
+        let picks = move |fault: &Fault, regs: &_| fault.picks_context(regs, context);
+        if !reasons.due_to_error()
+            && bus.strikes(Kind::WithholdCredits, picks, Sender::Pio(context)).is_some()
+        {
+            account.withheld = Some(reasons);
+            return self.publish(bus, context);
+        }
         let news = account.freed - account.reported;
         bus.counters.credit_counter_wraps += account.freed / COUNTER_RANGE - account.reported / COUNTER_RANGE;
         account.reported = account.freed;
@@ -78,16 +111,17 @@ impl Credits {
         }
         let due = bus.start_write(8);
         account.newest = Some((word, due));
-        self.returns.push(&mut bus.clock, due, Return { context, word, news });
+        self.returns.push(&mut bus.clock, due, Return { context, word, freed: account.freed, news });
         self.publish(bus, context);
     }
 
     /// Completes the writes that are due. Each interrupt follows its write.
     pub(crate) fn land(&mut self, bus: &mut Bus) {
-        while let Some(Return { context, word, news }) = self.returns.pop(&mut bus.clock) {
+        while let Some(Return { context, word, freed, news }) = self.returns.pop(&mut bus.clock) {
+            self.accounts[context].known = freed.max(self.accounts[context].known);
             // Eight contexts share a cache line (`cr_group_addresses`).
             let address = bus.regs.get(SEND_CTXT_CREDIT_RETURN_ADDR, context) + 8 * (context.index() % 8);
-            bus.dma_write(address, &word.into_bits().to_le_bytes());
+            bus.dma_write(SEND_CTXT_CREDIT_RETURN_ADDR.at(context), address, &word.into_bits().to_le_bytes());
             bus.counters.credit_returns += 1;
             bus.trace(Event::CreditReturn(context, address, word));
             bus.trace(Event::PioFree(context, news));
@@ -100,7 +134,7 @@ impl Credits {
     /// After a disable the driver zeroes or frees the word, so no write may follow.
     pub(crate) fn cancel_returns(&mut self, context: SendContext) {
         self.returns.remove(|pending| pending.context == context, drop);
-        self.accounts[context].newest = None;
+        (self.accounts[context].newest, self.accounts[context].withheld) = (None, None);
     }
 
     pub(crate) fn restart(&mut self, bus: &mut Bus, context: SendContext) {

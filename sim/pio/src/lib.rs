@@ -12,7 +12,9 @@ use hfi1_bus::{Bus, DelayLine, Departure, Release, Time, Timer, Transfer};
 use hfi1_csr::fields::{CreditCtrl, CreditWord, PioInit, SendCtxtCtrl};
 use hfi1_csr::flags::SendCtxtErrors;
 use hfi1_csr::reg::{SEND_CTXT_CREDIT_CTRL, SEND_CTXT_CTRL, SEND_CTXT_STATUS};
-use hfi1_csr::{Csr, Each, Instance, PIO_CONTEXT_STRIDE, PIO_SOP_ALIAS, SendContext, Sender, Write, banks};
+use hfi1_csr::{
+    Csr, Each, Instance, PIO_CONTEXT_STRIDE, PIO_SOP_ALIAS, RegisterFile, SendContext, Sender, Write, banks,
+};
 use hfi1_trace::{Event, Mistake};
 use hfi1_wire::{BLOCK_BYTES, Packet, Pbc};
 
@@ -58,15 +60,16 @@ impl Pio {
         };
         // Writers learn of a halt late, so their stores are no further mistake.
         let Some(ring) = &mut self.rings[context] else { return };
-        match ring.store(
-            &mut self.memory,
-            (offset % PIO_CONTEXT_STRIDE) as usize,
-            offset >= PIO_SOP_ALIAS,
-            data,
-        ) {
+        let place = (offset % PIO_CONTEXT_STRIDE) as usize;
+        match ring.store(&mut self.memory, place, offset >= PIO_SOP_ALIAS, data) {
             Ok(false) => {}
-            Ok(true) => self.block_completed(bus, context),
-            Err(error) => self.halt(bus, context, error),
+            Ok(true) => {
+                if ring.was_just_freed(place / BLOCK_BYTES, self.credits.unknown(context)) {
+                    bus.mistake(Mistake::BeyondCredits(context, place / BLOCK_BYTES));
+                }
+                self.block_completed(bus, context)
+            }
+            Err(error) => self.refuse(bus, context, error),
         }
     }
 
@@ -81,7 +84,7 @@ impl Pio {
                     self.launching.push(&mut bus.clock, due, (context, packet));
                 }
                 Ok(None) => break,
-                Err(error) => self.halt(bus, context, error),
+                Err(error) => self.refuse(bus, context, error),
             }
         }
     }
@@ -122,6 +125,38 @@ impl Pio {
         }
     }
 
+    /// Notes a read of a register.
+    #[inline]
+    pub fn read(&mut self, csr: Csr) {
+        if let Csr::SEND_CTXT_CREDIT_STATUS(context) = csr {
+            self.credits.disclose(context);
+        }
+    }
+
+    /// Returns the credits that a fault has held back, unless it still does.
+    pub fn resume(&mut self, bus: &mut Bus) {
+        self.credits.resume(bus);
+    }
+
+    /// Whether the context is enabled and not halted.
+    pub fn is_running(&self, context: SendContext) -> bool {
+        self.rings[context].is_some()
+    }
+
+    /// Whether its sender has asked for the credit interrupt, or lacks the credits for a packet like its last.
+    pub fn sender_waits(&self, regs: &RegisterFile, context: SendContext) -> bool {
+        self.rings[context].as_ref().is_some_and(|ring| {
+            regs.get(SEND_CTXT_CREDIT_CTRL, context).interrupt()
+                || !ring.has_room_without(self.credits.unknown(context))
+        })
+    }
+
+    /// The blocks that the context has sent, if its sender has used up the credits that it began with and no others.
+    pub fn first_credits_spent(&self, context: SendContext) -> Option<usize> {
+        let (ring, sent) = (self.rings[context].as_ref()?, self.credits.freed(context) as usize);
+        (ring.level().size.checked_sub(sent)? < ring.largest_packet).then_some(sent)
+    }
+
     /// Does what has become due.
     #[inline]
     pub fn wake(&mut self, bus: &mut Bus, timer: Timer) {
@@ -149,7 +184,7 @@ impl Pio {
                 self.credits.add(context, pbc.blocks());
                 self.credits.report_if_due(bus, context, pbc.return_credits());
             }
-            Departure::Refused => self.halt(bus, context, SendCtxtErrors::DISALLOWED_PACKET),
+            Departure::Refused => self.refuse(bus, context, SendCtxtErrors::DISALLOWED_PACKET),
         }
     }
 
@@ -189,10 +224,15 @@ impl Pio {
         }
     }
 
-    fn halt(&mut self, bus: &mut Bus, context: SendContext, error: SendCtxtErrors) {
+    fn refuse(&mut self, bus: &mut Bus, context: SendContext, error: SendCtxtErrors) {
+        self.halt(bus, context, error);
+        bus.mistake(Mistake::SendContextHalted(context, error));
+    }
+
+    /// Halts a running context over an error.
+    pub fn halt(&mut self, bus: &mut Bus, context: SendContext, error: SendCtxtErrors) {
         self.stop(bus, context);
         bus.regs.set(SEND_CTXT_STATUS, context, 1);
-        bus.mistake(Mistake::SendContextHalted(context, error));
         self.credits.report(bus, context, CreditWord::new().with_due_to_error(true));
         bus.flag(banks::SEND_CONTEXT, context, error);
     }

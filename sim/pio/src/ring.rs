@@ -39,6 +39,9 @@ pub(crate) struct Ring {
     oldest: usize,
     launched: usize,
     complete: usize,
+    /// The blocks of the newest packet.
+    last_packet: usize,
+    pub(crate) largest_packet: usize,
 }
 
 impl Ring {
@@ -55,6 +58,8 @@ impl Ring {
             oldest: freed.checked_rem(depth as u64).unwrap_or(0) as usize,
             launched: 0,
             complete: 0,
+            last_packet: 0,
+            largest_packet: 0,
         }
     }
 
@@ -114,7 +119,8 @@ impl Ring {
         before_wrap.copy_from_slice(&to_end[..before_wrap.len()]);
         after_wrap.copy_from_slice(&ring[..after_wrap.len()]);
         self.launched += pbc.blocks();
-        self.complete = 0;
+        (self.complete, self.last_packet) = (0, pbc.blocks());
+        self.largest_packet = self.largest_packet.max(pbc.blocks());
         Ok(Some(packet))
     }
 
@@ -134,6 +140,19 @@ impl Ring {
     #[inline]
     pub(crate) fn level(&self) -> Level {
         Level { used: self.launched, size: self.blocks.len() }
+    }
+
+    /// Whether `slot` is among the `count` that were freed last.
+    #[inline]
+    pub(crate) fn was_just_freed(&self, slot: usize, count: usize) -> bool {
+        let age =
+            if slot < self.oldest { self.oldest - slot } else { self.oldest + self.blocks.len() - slot };
+        age <= count
+    }
+
+    /// Whether a sender that does not know of so many free blocks has room for a packet like its last.
+    pub(crate) fn has_room_without(&self, unknown: usize) -> bool {
+        self.launched + unknown + self.last_packet <= self.blocks.len()
     }
 
     /// The blocks that have been stored to and make no whole packet yet.

@@ -2,10 +2,8 @@
 
 use hfi1_bus::{Bus, Posted, Time};
 use hfi1_csr::flags::rcv_counter;
-use hfi1_csr::reg::{
-    RCV_COUNTER_ARRAY32, RCV_COUNTER_ARRAY64, RCV_CTXT_CTRL, RCV_HDR_TAIL, RCV_HDR_TAIL_ADDR,
-};
-use hfi1_csr::{BusAddr, RcvContext, Source};
+use hfi1_csr::reg::*;
+use hfi1_csr::{BusAddr, Location, RcvContext, Source};
 use hfi1_trace::{Event, Fate};
 use hfi1_wire::{Packet, ReceiveType, Rhf};
 
@@ -41,8 +39,9 @@ impl Landing {
     #[inline]
     pub(crate) fn complete(&self, bus: &mut Bus, packet: &Packet) -> Option<Posted> {
         let (header, mut payload) = packet.contents().split_at(self.header_bytes);
+        let (queue, buffers) = (RCV_HDR_ADDR.at(self.context), self.buffer_register());
         for (address, bytes) in self.payload.into_iter().filter(|&(_, bytes)| bytes != 0) {
-            bus.dma_write(address, &payload[..bytes]);
+            bus.dma_write(buffers, address, &payload[..bytes]);
             payload = &payload[bytes..];
         }
         if self.rhf.eager_used() {
@@ -51,12 +50,13 @@ impl Landing {
         let posted = self.entry.map(|entry| {
             let rhf = self.rhf.with_sequence(entry.sequence).with_header_offset(entry.header_offset_dwords);
             if !header.is_empty() {
-                bus.dma_write(entry.header_address, header);
+                bus.dma_write(queue, entry.header_address, header);
             }
-            bus.dma_write(entry.header_address + header.len(), &rhf.into_bits().to_le_bytes());
+            bus.dma_write(queue, entry.header_address + header.len(), &rhf.into_bits().to_le_bytes());
             bus.regs.set(RCV_HDR_TAIL, self.context, entry.tail_after);
             if bus.regs.get(RCV_CTXT_CTRL, self.context).tail_to_host() {
-                bus.dma_write(bus.regs.get(RCV_HDR_TAIL_ADDR, self.context), &entry.tail_after.to_le_bytes());
+                let address = bus.regs.get(RCV_HDR_TAIL_ADDR, self.context);
+                bus.dma_write(RCV_HDR_TAIL_ADDR.at(self.context), address, &entry.tail_after.to_le_bytes());
             }
             Posted { context: self.context, rhf, steered: self.steered_by.is_some() }
         });
@@ -72,6 +72,11 @@ impl Landing {
         }
         self.count(bus, packet);
         posted
+    }
+
+    #[inline]
+    fn buffer_register(&self) -> Location {
+        if self.rhf.eager_used() { RCV_EGR_CTRL } else { RCV_TID_CTRL }.at(self.context)
     }
 
     fn count(&self, bus: &mut Bus, packet: &Packet) {

@@ -1,6 +1,6 @@
 //! One engine: its pipeline from tail to head, its interrupts, and its halted and cleaned-up states.
 
-use hfi1_bus::{Alarm, Bus, DelayLine, Release, Timer, Transfer};
+use hfi1_bus::{Alarm, Bus, DelayLine, Release, Strike, Time, Timer, Transfer};
 use hfi1_csr::fields::{LenGen, SdmaCtrl, SdmaStatus};
 use hfi1_csr::flags::SdmaErrors;
 use hfi1_csr::reg::{
@@ -8,6 +8,7 @@ use hfi1_csr::reg::{
     SEND_DMA_RELOAD_CNT, SEND_DMA_STATUS, SEND_DMA_TAIL,
 };
 use hfi1_csr::{Engine, Sender, Source, Write, banks};
+use hfi1_fault::Kind;
 use hfi1_trace::{Event, EventKind, Level, Mistake};
 use hfi1_wire::Pbc;
 
@@ -15,6 +16,7 @@ use crate::ahg::SavedHeaders;
 use crate::gather::gather;
 use crate::plan::Plan;
 use crate::prefetch::Prefetcher;
+use crate::watch::Watch;
 
 pub(crate) struct EngineState {
     id: Engine,
@@ -29,6 +31,9 @@ pub(crate) struct EngineState {
     launched_blocks: usize,
     saved_headers: SavedHeaders,
     idle: Alarm,
+    /// When the last packet that a fault has slowed is due.
+    slowed_until: Time,
+    watch: Watch,
 }
 
 impl EngineState {
@@ -43,6 +48,8 @@ impl EngineState {
             launched_blocks: 0,
             saved_headers: SavedHeaders::default(),
             idle: Alarm::new(Timer::SdmaIdle(id)),
+            slowed_until: Time::ZERO,
+            watch: Watch::default(),
         }
     }
 
@@ -86,15 +93,21 @@ impl EngineState {
 
     /// Starts whatever reads can be started.
     pub(crate) fn advance(&mut self, bus: &mut Bus) {
-        let running = bus.regs.get(SEND_DMA_CTRL, self.id).enable()
-            && !bus.regs.get(SEND_DMA_STATUS, self.id).halted()
-            && !bus.regs.frozen();
-        if running
-            && !self.error_found
+        if !bus.regs.engine_runs(self.id) || self.is_drained(bus) {
+            return;
+        }
+        self.watch.follow_tail(bus, self.id);
+        if !self.error_found
+            && self.suffers(bus, Kind::PauseEngine).is_none()
             && let Err(error) = self.request_packets(bus).and_then(|()| self.prefetcher.request_more(bus))
         {
             self.queue_error(bus, error);
         }
+    }
+
+    #[inline]
+    fn suffers(&self, bus: &mut Bus, kind: Kind) -> Option<Strike> {
+        bus.strikes(kind, |fault, _| fault.picks_engine(self.id), Sender::Sdma(self.id))
     }
 
     fn request_packets(&mut self, bus: &mut Bus) -> Result<(), SdmaErrors> {
@@ -110,7 +123,11 @@ impl EngineState {
             }
             let data =
                 plan.data_slots().map(|slot| self.prefetcher.fetched[self.gathering_slots + slot].descriptor);
-            let due = data.fold(bus.now(), |_, descriptor| bus.start_read(descriptor.bytes()));
+            let mut due = data.fold(bus.now(), |_, descriptor| bus.start_read(descriptor.bytes()));
+            if let Some(strike) = self.suffers(bus, Kind::SlowEngine) {
+                due = due.max(self.slowed_until) + strike.fault.by.into();
+                self.slowed_until = due;
+            }
             self.gathering.push(&mut bus.clock, due, Ok(plan));
             self.gathering_slots += plan.slots;
             self.gathering_blocks += plan.blocks();
@@ -134,7 +151,10 @@ impl EngineState {
     pub(crate) fn data_arrived(&mut self, bus: &mut Bus) {
         while let Some(step) = self.gathering.pop(&mut bus.clock) {
             if let Err(error) = step.and_then(|plan| self.launch(bus, plan)) {
-                bus.mistake(Mistake::EngineHalted(self.id, error));
+                // The DMA that failed has told whose fault that was.
+                if error != SdmaErrors::MEM_READ {
+                    bus.mistake(Mistake::EngineHalted(self.id, error));
+                }
                 self.halt(bus, error);
             }
         }
@@ -142,7 +162,7 @@ impl EngineState {
     }
 
     fn launch(&mut self, bus: &mut Bus, plan: Plan) -> Result<(), SdmaErrors> {
-        let packet = gather(bus, plan, &self.prefetcher.fetched, &mut self.saved_headers)?;
+        let packet = gather(bus, self.id, plan, &self.prefetcher.fetched, &mut self.saved_headers)?;
         self.gathering_slots -= plan.slots;
         self.gathering_blocks -= plan.blocks();
         self.launched_blocks += plan.blocks();
@@ -153,6 +173,7 @@ impl EngineState {
 
     /// Moves the head past a packet whose memory has been read, which lets the driver unmap it.
     fn retire(&mut self, bus: &mut Bus, plan: Plan) {
+        self.watch.retire(bus, self.id, &self.prefetcher.fetched, plan.slots);
         let (mut head, mut head_to_host, mut interrupt) = (0, false, false);
         for (index, slot) in self.prefetcher.fetched.drain(..plan.slots).enumerate() {
             if index == 0 || plan.data_slots().contains(&index) {
@@ -169,7 +190,11 @@ impl EngineState {
         if head_to_host {
             // It loads the bus but lands at once, so that no interrupt can overtake it.
             bus.start_write(8);
-            bus.dma_write(bus.regs.get(SEND_DMA_HEAD_ADDR, self.id), &head.to_le_bytes());
+            bus.dma_write(
+                SEND_DMA_HEAD_ADDR.at(self.id),
+                bus.regs.get(SEND_DMA_HEAD_ADDR, self.id),
+                &head.to_le_bytes(),
+            );
         }
 
         if interrupt {
@@ -214,10 +239,12 @@ impl EngineState {
         self.prefetcher.rewind();
         self.gathering.clear();
         self.idle.cancel();
+        self.watch.clear();
+        self.slowed_until = Time::ZERO;
         (self.gathering_slots, self.gathering_blocks, self.error_found) = (0, 0, false);
     }
 
-    fn halt(&mut self, bus: &mut Bus, cause: SdmaErrors) {
+    pub(crate) fn halt(&mut self, bus: &mut Bus, cause: SdmaErrors) {
         self.pause();
         bus.regs.set(SEND_DMA_STATUS, self.id, SdmaStatus::new().with_halted(true));
         bus.flag(banks::ENGINE, self.id, cause);

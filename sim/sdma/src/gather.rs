@@ -3,8 +3,9 @@
 use std::collections::VecDeque;
 
 use hfi1_bus::Bus;
-use hfi1_csr::BusAddr;
 use hfi1_csr::flags::SdmaErrors;
+use hfi1_csr::reg::SEND_DMA_HEAD;
+use hfi1_csr::{BusAddr, Engine};
 use hfi1_wire::{Packet, Pbc};
 
 use crate::ahg::{Mode, SavedHeaders};
@@ -14,6 +15,7 @@ use crate::prefetch::Fetched;
 /// Reads the packet that the first of `slots` make up.
 pub(crate) fn gather(
     bus: &mut Bus,
+    engine: Engine,
     plan: Plan,
     slots: &VecDeque<Fetched>,
     saved: &mut SavedHeaders,
@@ -32,7 +34,8 @@ pub(crate) fn gather(
     }
     for descriptor in descriptors(plan.data_slots()) {
         for (offset, piece) in unfilled.take(descriptor.bytes()) {
-            bus.dma_read(BusAddr(descriptor.address()) + offset, piece).map_err(|_| SdmaErrors::MEM_READ)?;
+            bus.dma_read(SEND_DMA_HEAD.at(engine), BusAddr(descriptor.address()) + offset, piece)
+                .map_err(|_| SdmaErrors::MEM_READ)?;
         }
     }
     if plan.mode == Mode::Save {

@@ -6,8 +6,10 @@ mod engine;
 mod gather;
 mod plan;
 mod prefetch;
+mod watch;
 
 use hfi1_bus::{Bus, Timer};
+use hfi1_csr::flags::SdmaErrors;
 use hfi1_csr::{Csr, Each, Engine, Instance, Write};
 use hfi1_wire::Pbc;
 
@@ -51,6 +53,16 @@ impl Sdma {
     #[inline]
     pub fn departed(&mut self, bus: &mut Bus, engine: Engine, pbc: Pbc) {
         self.engines[engine].departed(bus, pbc);
+    }
+
+    /// Halts an engine over an error.
+    pub fn halt(&mut self, bus: &mut Bus, engine: Engine, error: SdmaErrors) {
+        self.engines[engine].halt(bus, error);
+    }
+
+    /// Starts the work that a fault has held up, unless it still does.
+    pub fn resume(&mut self, bus: &mut Bus) {
+        Engine::all().for_each(|engine| self.engines[engine].advance(bus));
     }
 
     /// Stops every engine without an error. The heads stay readable, for the driver completes packets by them.

@@ -9,7 +9,7 @@ use hfi1_csr::reg::{SEND_DMA_BASE_ADDR, SEND_DMA_DESC_FETCHED_CNT, SEND_DMA_LEN_
 use hfi1_csr::{BusAddr, Engine};
 use hfi1_trace::Event;
 
-const DESCRIPTOR_BYTES: usize = 16;
+pub(crate) const DESCRIPTOR_BYTES: usize = 16;
 /// Assumed: the descriptors in one read, and in the engine at once. The latter must exceed a packet's 64.
 const BURST: usize = 64;
 const CAPACITY: usize = 128;
@@ -84,7 +84,8 @@ impl Prefetcher {
             return Ok(());
         };
         let raw = &mut [[0; DESCRIPTOR_BYTES]; BURST][..count];
-        bus.dma_read(address, raw.as_flattened_mut()).map_err(|_| SdmaErrors::MEM_READ)?;
+        bus.dma_read(SEND_DMA_BASE_ADDR.at(self.engine), address, raw.as_flattened_mut())
+            .map_err(|_| SdmaErrors::MEM_READ)?;
         bus.regs.count(SEND_DMA_DESC_FETCHED_CNT, self.engine, count);
         for &mut bytes in raw {
             let (descriptor, at) = (Descriptor::from_bits(u128::from_le_bytes(bytes)), self.next);

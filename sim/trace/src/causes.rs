@@ -1,8 +1,8 @@
 //! The states and reasons that events carry.
 
 use derive_more::Display;
-use hfi1_csr::flags::{SdmaErrors, SendChecks, SendCtxtErrors};
-use hfi1_csr::{Engine, Location, RcvContext, SendContext, Sender};
+use hfi1_csr::flags::SendChecks;
+use hfi1_csr::{RcvContext, Sender};
 use hfi1_wire::{Lid, Vl};
 
 /// The state of a link's physical layer, with the 8051's codes.
@@ -79,6 +79,21 @@ pub enum DmaDirection {
     /// To the host.
     #[display("write")]
     Write,
+}
+
+/// Why a DMA failed.
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DmaFailure {
+    /// The host has no memory there, or does not allow that direction.
+    #[display("not mapped for that")]
+    Unmapped,
+    /// The PCI command register forbids any DMA.
+    #[display("bus mastering is off")]
+    NoBusMaster,
+    /// An injected fault made it fail.
+    #[display("a fault made it fail")]
+    Injected,
 }
 
 /// A receive queue that has no room.
@@ -189,36 +204,9 @@ pub enum DropReason {
     /// Its flow has moved on to another generation.
     #[display("its flow in context {_0} is of another generation")]
     StaleGeneration(RcvContext),
-}
-
-/// A wrong use of the chip.
-#[derive(Clone, Copy, Debug, Display, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Mistake {
-    /// A store to the buffer of a context that is off or does not exist.
-    #[display("PIO store to send context {_0}, which is not enabled")]
-    StoreToDisabledContext(usize),
-    /// A read of the send buffers.
-    #[display("read of the write-only PIO window at {_0:#x}")]
-    PioWindowRead(u64),
-    /// Something that halts a send context.
-    #[display("send context {_0} halted: {_1}")]
-    SendContextHalted(SendContext, SendCtxtErrors),
-    /// Something that halts an engine.
-    #[display("SDMA engine {_0} halted: {_1}")]
-    EngineHalted(Engine, SdmaErrors),
-    /// A write that the register ignores.
-    #[display("write to read-only {_0}")]
-    ReadOnly(Location),
-    /// A value that the chip cannot work with.
-    #[display("impossible value {_1:#x} in {_0}")]
-    ImpossibleValue(Location, u64),
-    /// The 8051 was let out of reset with nothing to run.
-    #[display("the 8051 was started without authenticated firmware")]
-    NoFirmware,
-    /// A request that the link's present state does not allow.
-    #[display("physical state {_0:#x} was requested in state {_1}")]
-    LinkTransition(u8, PhysicalState),
+    /// An injected fault took it.
+    #[display("a fault took it")]
+    Fault,
 }
 
 /// Something that a card does and the twin does not.

@@ -1,15 +1,18 @@
 //! Events as values.
 
+use std::fmt;
+
 use derive_more::Display;
 use hfi1_csr::fields::{CreditCtrl, CreditWord, Descriptor, RcvArrayEntry};
 use hfi1_csr::{
     BusAddr, Each, Engine, HfiId, Instance, Location, RcvContext, SendContext, Sender, Source, Vector,
 };
+use hfi1_fault::{FaultId, Kind};
 use hfi1_wire::{Headers, Lid, ReceiveType, Rhf, Vl};
 
 use crate::{
-    DmaDirection, DropReason, EngineState, EventKind, FullQueue, Gap, Level, LogicalState, Mad, Mistake,
-    PhysicalState, PostedChunk, Received, Role, Segment, Sent, Wait,
+    DmaDirection, DmaFailure, DropReason, EngineState, EventKind, FullQueue, Gap, Level, LogicalState, Mad,
+    Mistake, PhysicalState, PostedChunk, Received, Role, Segment, Sent, Wait,
 };
 
 /// Where something happens.
@@ -103,7 +106,11 @@ pub enum Event<'a> {
     /// A packet of this many bytes was dropped.
     Dropped(usize, DropReason),
     /// A DMA of this many bytes failed.
-    DmaFault(DmaDirection, BusAddr, usize, &'static str),
+    DmaFault(DmaDirection, BusAddr, usize, DmaFailure),
+    /// An injected fault fired, and struck this.
+    Fault(FaultId, Kind, fmt::Arguments<'a>),
+    /// A fault that had lasted for a while is over.
+    FaultEnded(FaultId, Kind),
     /// Software used the chip wrongly.
     DriverMistake(Mistake),
     /// Software used something that is not modelled.
@@ -159,6 +166,8 @@ impl Event<'_> {
             Self::Held(..) => EventKind::PacketHeld,
             Self::Dropped(..) => EventKind::PacketDropped,
             Self::DmaFault(..) => EventKind::DmaFault,
+            Self::Fault(..) => EventKind::Fault,
+            Self::FaultEnded(..) => EventKind::FaultEnded,
             Self::DriverMistake(..) => EventKind::DriverMistake,
             Self::NotModelled(..) => EventKind::NotModelled,
         }

@@ -61,7 +61,10 @@ pub fn field_names(kind: EventKind) -> impl Iterator<Item = &'static str> {
         CsrRead | CsrWrite => "register offset value",
         PacketDropped => "bytes reason",
         DmaFault => "direction addr bytes reason",
-        DriverMistake | NotModelled => "what",
+        Fault => "number name target",
+        FaultEnded => "number name",
+        DriverMistake => "what rule register",
+        NotModelled => "what",
     };
     names.split(' ')
 }
@@ -226,7 +229,17 @@ impl Fields<'_> {
                 .bits("addr", address.0)
                 .number("bytes", bytes)
                 .text("reason", cause),
-            Event::DriverMistake(mistake) => self.text("what", mistake),
+            Event::Fault(id, kind, target) => {
+                self.number("number", id.0).text("name", kind).text("target", target)
+            }
+            Event::FaultEnded(id, kind) => self.number("number", id.0).text("name", kind),
+            Event::DriverMistake(mistake) => {
+                self.text("what", mistake).text("rule", mistake.rule());
+                mistake
+                    .register()
+                    .into_iter()
+                    .fold(self, |fields, register| fields.text("register", register))
+            }
             Event::NotModelled(gap) => self.text("what", gap),
         }
     }

@@ -1,8 +1,8 @@
 //! Choosing events by their kind and by where they happen.
 
-use hfi1_csr::{Engine, HfiId, Instance, RcvContext, SendContext, Sender};
+use hfi1_csr::{Block, Engine, HfiId, Instance, Location, RcvContext, SendContext, Sender};
 
-use crate::{DropReason, Event, EventSet, Fate, Mistake, Node};
+use crate::{DropReason, Event, EventSet, Fate, Node};
 
 /// The part of an HFI that an event is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,15 +100,13 @@ fn place_of(event: &Event) -> Option<Place> {
         Event::PioFree(context, _)
         | Event::WantPioInterrupt(context, _)
         | Event::CreditReturn(context, ..)
-        | Event::PioRing(context, _)
-        | Event::DriverMistake(Mistake::SendContextHalted(context, _)) => Sender::Pio(context).into(),
+        | Event::PioRing(context, _) => Sender::Pio(context).into(),
         Event::SdmaDescriptor(engine, ..)
         | Event::SdmaRing(engine, _)
         | Event::SdmaProgress(engine, _)
         | Event::SdmaState(engine, ..)
         | Event::SdmaInterrupt(engine, _)
-        | Event::SdmaForcedProgress(engine, _)
-        | Event::DriverMistake(Mistake::EngineHalted(engine, _)) => Place::Engine(engine),
+        | Event::SdmaForcedProgress(engine, _) => Place::Engine(engine),
         Event::HeaderQueue(context, _)
         | Event::Held(context, _)
         | Event::HeaderEntry(context, ..)
@@ -121,6 +119,7 @@ fn place_of(event: &Event) -> Option<Place> {
             Fate::Dropped(reason) => place_of_drop(reason)?,
         },
         Event::Dropped(_, reason) => place_of_drop(reason)?,
+        Event::DriverMistake(mistake) => place_of_register(mistake.register()?)?,
         Event::Interrupt(source, _) | Event::GeneralInterrupt(source) => crate::sources::place(source)?,
         _ => return None,
     })
@@ -133,6 +132,17 @@ fn place_of_drop(reason: DropReason) -> Option<Place> {
         | DropReason::JobKey(context, _)
         | DropReason::Full(context, _)
         | DropReason::StaleGeneration(context) => Some(context.into()),
+        _ => None,
+    }
+}
+
+fn place_of_register(register: Location) -> Option<Place> {
+    match (register.info().block, register.info().count, register.index()) {
+        (Block::Rxe, RcvContext::COUNT, index) => Some(RcvContext::wrapping(index).into()),
+        (Block::Txe, SendContext::COUNT, index) => Some(Sender::Pio(SendContext::wrapping(index)).into()),
+        (Block::Txe, Engine::COUNT, index) if register.info().name.contains("DMA") => {
+            Some(Place::Engine(Engine::wrapping(index)))
+        }
         _ => None,
     }
 }

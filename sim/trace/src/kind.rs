@@ -135,6 +135,12 @@ pub enum EventKind {
     /// A DMA to or from memory that the device cannot reach
     #[strum(props(group = "error"))]
     DmaFault,
+    /// An injected fault fires
+    #[strum(props(group = "error"))]
+    Fault,
+    /// A fault that has lasted for a while ends
+    #[strum(props(group = "error"))]
+    FaultEnded,
     /// Software used the chip wrongly
     #[strum(props(group = "error"))]
     DriverMistake,

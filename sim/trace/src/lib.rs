@@ -11,19 +11,21 @@ mod filter;
 mod ibhdr;
 mod kind;
 mod mad;
+mod mistake;
 mod rpcrdma;
 mod sources;
 mod text;
 mod traffic;
 
 pub use causes::{
-    DmaDirection, DropReason, EngineState, FullQueue, Gap, LogicalState, Mistake, PhysicalState, PortStatus,
-    Wait,
+    DmaDirection, DmaFailure, DropReason, EngineState, FullQueue, Gap, LogicalState, PhysicalState,
+    PortStatus, Wait,
 };
 pub use event::{Event, Node, RsmHistogram, UserContext};
 pub use fields::{Value, field_names, visit_fields};
 pub use filter::{Clause, Filter, Place};
 pub use kind::{EventKind, EventSet};
 pub use mad::Mad;
+pub use mistake::Mistake;
 pub use rpcrdma::{PostedChunk, Role, RpcObserver, Segment, Side};
 pub use traffic::{Fate, Level, Received, Sent, Serial};

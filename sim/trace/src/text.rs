@@ -135,7 +135,13 @@ impl Display for Text<'_> {
             Event::DmaFault(direction, address, bytes, cause) => {
                 write!(f, "{direction} of {bytes} bytes at {address}: {cause}")
             }
-            Event::DriverMistake(mistake) => mistake.fmt(f),
+            Event::Fault(id, kind, target) => write!(f, "{kind} (fault {id}): {target}"),
+            Event::FaultEnded(id, kind) => write!(f, "{kind} (fault {id})"),
+            Event::DriverMistake(mistake) => {
+                write!(f, "{mistake} (rule {}", mistake.rule())?;
+                mistake.register().iter().try_for_each(|register| write!(f, ", {register}"))?;
+                f.write_str(")")
+            }
             Event::NotModelled(gap) => gap.fmt(f),
         }
     }

@@ -1,6 +1,6 @@
 //! A packet in flight, and the pool that its buffer comes from.
 
-use crate::{BLOCK_BYTES, FLIT_BYTES, Headers, ICRC_BYTES, Pbc, Vl};
+use crate::{BLOCK_BYTES, Bth, FLIT_BYTES, Header16, Headers, ICRC_BYTES, LinkHeader, Pbc, Vl};
 
 /// A packet's bytes, with the PBC that launched it.
 ///
@@ -57,6 +57,20 @@ impl Packet {
     #[inline]
     pub fn headers(&self) -> Option<Headers<'_>> {
         Headers::parse(self.contents(), self.pbc.bypass(), self.pbc.sc4())
+    }
+
+    /// Marks it as having met congestion, if it has a header for that.
+    pub fn mark_fecn(&mut self) {
+        match self.headers().map(|headers| (headers.link, headers.bth, headers.rest_offset)) {
+            Some((LinkHeader::Bypass(header), ..)) => {
+                let marked = header.with_fecn(true).into_bits().to_le_bytes();
+                self.buffer[..Header16::BYTES].copy_from_slice(&marked);
+            }
+            Some((_, Some(bth), end)) => {
+                self.buffer[end - Bth::BYTES..end].copy_from_slice(&bth.with_fecn(true).to_bytes())
+            }
+            _ => {}
+        }
     }
 
     /// Whether it is a management datagram.

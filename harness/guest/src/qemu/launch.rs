@@ -46,6 +46,7 @@ pub(crate) struct Ports {
     pub(crate) stdout: UnixStream,
     pub(crate) stderr: UnixStream,
     pub(crate) ftrace: UnixStream,
+    pub(crate) host: UnixStream,
 }
 
 /// The name by which the guest mounts a shared folder.
@@ -79,7 +80,7 @@ impl Launch<'_> {
 
         line.add_console(self.console_log);
         line.command
-            .args(["-device", &format!("virtio-serial-pci,id=ports,max_ports={}", 6 + self.lines.len())]);
+            .args(["-device", &format!("virtio-serial-pci,id=ports,max_ports={}", 7 + self.lines.len())]);
         for (far_end, socket) in self.lines {
             line.attach_port(&far_end.to_string(), socket);
         }
@@ -89,6 +90,7 @@ impl Launch<'_> {
             stdout: line.add_port("stdout")?,
             stderr: line.add_port("stderr")?,
             ftrace: line.add_port("ftrace")?,
+            host: line.add_port("host")?,
         };
         line.command.preserved_fds(line.inherited).stdout(Stdio::null());
         Ok((Child::spawn(line.command)?, ports))

@@ -134,12 +134,7 @@ fn number(value: &DeValue) -> Option<f64> {
     }
 }
 
-/// Shared pairs of letters find a key whose section is missing, and edits find one with a slip in it.
 fn nearest_key(key: &str) -> String {
-    let key = key.to_lowercase();
-    let likeness = |known: &str| {
-        strsim::sorensen_dice(&key, known) + strsim::normalized_damerau_levenshtein(&key, known)
-    };
     let known = Profile::settings().map(|(known, _)| known).chain(["version".into()]);
-    known.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default()
+    hfi1_spelling::nearest(key, known).unwrap_or_default()
 }

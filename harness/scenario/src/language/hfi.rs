@@ -22,6 +22,8 @@ pub(super) fn define(language: &mut Language) {
         };
         "counter" => move |hfi: HfiId, name: &str| counter(&session, hfi, name);
         "link_down" => move |hfi: HfiId| session.drive(|lab| lab.link_down(hfi));
+        "bus_master" => move |hfi: HfiId, allowed: bool| session.with(|lab| lab.set_bus_master(hfi, allowed));
+        "reset" => move |hfi: HfiId| session.drive(|lab| lab.reset(hfi));
         "link_up" => move || session.drive(|lab| lab.link_up());
 
         "buffer" => move |hfi: HfiId, bytes: INT| {

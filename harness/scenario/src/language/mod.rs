@@ -22,6 +22,7 @@ macro_rules! properties {
 
 mod checks;
 mod events;
+mod faults;
 mod hfi;
 mod interrupts;
 mod packet;
@@ -59,6 +60,7 @@ impl Language {
             rsm::define,
             interrupts::define,
             events::define,
+            faults::define,
         ] {
             define(&mut language);
         }
@@ -82,6 +84,7 @@ mod tests {
         let settings = Settings {
             jsonl: false,
             pcap: false,
+            strict: false,
             attachments: Vec::new(),
             timing: Default::default(),
             traced: Default::default(),

@@ -5,12 +5,12 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 
-use rustix::fs::{SealFlags, fcntl_get_seals};
 use rustix::io::Errno;
 use rustix::mm::{MapFlags, ProtFlags};
 use vm_memory::mmap::MmapRegionError;
 use vm_memory::{FileOffset, MmapRegion, VolatileMemory, VolatileSlice};
 
+use super::guard;
 use crate::refusal::Refusal;
 
 /// Recognises a file behind a new descriptor. Behind an IOMMU, every page comes with one.
@@ -43,19 +43,15 @@ pub(super) struct Backing {
     pub(super) id: FileId,
     region: MmapRegion,
     writable: bool,
-    can_shrink: bool,
+    /// The file has shrunk, and the region no longer shows it.
+    lost: bool,
 }
 
 impl Backing {
     /// Maps for writing whenever the file allows it, so that one mapping serves all later ranges.
     pub(super) fn new(source: MemoryFile, must_write: bool) -> Result<Self, Refusal> {
-        let can_shrink = !fcntl_get_seals(&source.file).is_ok_and(|seals| seals.contains(SealFlags::SHRINK));
-        // Before the seal was seen, the file may still have shrunk.
-        let bytes = source.file.metadata().map_err(|error| unmappable(&error))?.len();
-        if bytes < source.bytes {
-            return Err(Refusal::BeyondFile);
-        }
-        let bytes = usize::try_from(bytes).map_err(|_| Refusal::Unmappable(Errno::NOMEM))?;
+        guard::install();
+        let bytes = usize::try_from(source.bytes).map_err(|_| Refusal::Unmappable(Errno::NOMEM))?;
         let file = FileOffset::new(source.file, 0);
         let map = |protection: ProtFlags| {
             let flags = MapFlags::SHARED | MapFlags::NORESERVE;
@@ -69,25 +65,20 @@ impl Backing {
             MmapRegionError::Mmap(error) => unmappable(&error),
             _ => Refusal::Unmappable(Errno::INVAL),
         })?;
-        Ok(Self { id: source.id, region, writable, can_shrink })
+        Ok(Self { id: source.id, region, writable, lost: false })
     }
 
     /// Whether a range that ends at `end` in its file needs no mapping of its own.
     pub(super) fn serves(&self, end: u64, must_write: bool) -> bool {
-        end <= self.region.size() as u64 && (self.writable || !must_write)
+        end <= self.region.size() as u64 && (self.writable || !must_write) && !self.lost
     }
 
-    /// `None` if the file no longer reaches so far, where a touch would raise `SIGBUS`.
+    /// Gives `copy` a piece of the file. Tells whether the file still reached so far.
     #[inline]
-    pub(super) fn slice(&self, offset: u64, bytes: usize) -> Option<VolatileSlice<'_>> {
-        if self.can_shrink && self.present_bytes()? < offset + bytes as u64 {
-            return None;
-        }
-        self.region.get_slice(offset as usize, bytes).ok()
-    }
-
-    fn present_bytes(&self) -> Option<u64> {
-        Some(self.region.file_offset()?.file().metadata().ok()?.len())
+    pub(super) fn access(&mut self, offset: u64, bytes: usize, copy: impl FnOnce(VolatileSlice)) -> bool {
+        let Ok(memory) = self.region.get_slice(offset as usize, bytes) else { return false };
+        self.lost = self.lost || !guard::touching(&self.region, || copy(memory));
+        !self.lost
     }
 }
 

@@ -138,9 +138,11 @@ impl DmaMap {
             let found = self.find(first).filter(|(_, target)| allowed(target.rights));
             let (last, target) = found.ok_or(Fault::Forbidden)?;
             let piece = (last - first).min((bytes - done - 1) as u64) as usize + 1;
-            let backing = target.file.and_then(|place| self.files[usize::from(place)].as_ref());
-            let memory = backing.ok_or(Fault::NoFile)?.slice(first.wrapping_add(target.shift), piece);
-            copy(memory.ok_or(Fault::Shrunk)?, done..done + piece);
+            let backing = target.file.and_then(|place| self.files[usize::from(place)].as_mut());
+            let copy = |memory: VolatileSlice| copy(memory, done..done + piece);
+            if !backing.ok_or(Fault::NoFile)?.access(first.wrapping_add(target.shift), piece, copy) {
+                return Err(Fault::Shrunk);
+            }
             done += piece;
         }
         Ok(())

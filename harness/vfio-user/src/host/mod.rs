@@ -2,6 +2,7 @@
 
 mod backing;
 mod dma;
+mod guard;
 mod interrupts;
 mod peer;
 #[cfg(test)]

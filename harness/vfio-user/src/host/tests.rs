@@ -149,8 +149,10 @@ fn a_file_may_shrink_or_grow() {
     assert_eq!(memory.read(BusAddr(4090), &mut [0; 8]), Err(Fault::Shrunk));
 
     file.set_len(16384).unwrap();
-    memory.map(&map(8192..=16383, 8192), Some(arriving(&file))).unwrap();
-    assert_eq!(memory.write(BusAddr(0), &[2; 16384]), Ok(()));
+    memory.map(&map(8192..=24575, 0), Some(arriving(&file))).unwrap();
+    assert_eq!(memory.write(BusAddr(8192), &[2; 16384]), Ok(()));
+    assert_eq!(memory.write(BusAddr(0), &[3; 8]), Err(Fault::Shrunk), "the first mapping stays lost");
+    assert_eq!(std::io::read_to_string(file).unwrap().as_bytes(), [2; 16384]);
 }
 
 #[test]

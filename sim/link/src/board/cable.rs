@@ -4,6 +4,7 @@ use hfi1_bus::Bus;
 use hfi1_csr::banks;
 use hfi1_csr::fields::QsfpPins;
 use hfi1_csr::reg::{ASIC_QSFP1_IN, ASIC_QSFP1_INVERT, ASIC_QSFP1_OE, ASIC_QSFP1_OUT};
+use hfi1_fault::Kind;
 
 use super::i2c::{Memory, Target};
 
@@ -17,9 +18,12 @@ impl Cage {
     pub(super) fn pins_written(&mut self, bus: &mut Bus) {
         let pulled = bus.regs.get(ASIC_QSFP1_OE, ());
         let running = bus.regs.get(ASIC_QSFP1_OUT, ()).reset_n();
-        if !running {
+        let empty = bus.suffers(&[Kind::CablePull]);
+        if !running || empty {
             *self = Self::default();
         }
+        self.cable.mute =
+            pulled.scl() && bus.strikes(Kind::CableMute, |_, _| true, "an I2C transfer").is_some();
         self.target.host_pulls(pulled.scl(), pulled.sda(), &mut self.cable);
 
         let before = bus.regs.get(ASIC_QSFP1_IN, ());
@@ -27,7 +31,8 @@ impl Cage {
             .with_scl(!pulled.scl())
             .with_sda(self.target.data_high())
             .with_reset_n(running)
-            .with_interrupt_n(!running || self.cable.status_read);
+            .with_interrupt_n(!running || empty || self.cable.status_read)
+            .with_present_n(empty);
         bus.regs.set(ASIC_QSFP1_IN, (), pins);
 
         let watched = QsfpPins::new().with_interrupt_n(true).with_present_n(true).into_bits();
@@ -40,12 +45,15 @@ impl Cage {
 #[derive(Default)]
 struct Cable {
     status_read: bool,
+    mute: bool,
 }
 
 const STATUS: u8 = 2;
 
 impl Memory for Cable {
-    const ADDRESS: u8 = 0x50;
+    fn answers_to(&self, address: u8) -> bool {
+        address == 0x50 && !self.mute
+    }
 
     fn read(&mut self, offset: u8) -> u8 {
         self.status_read |= offset == STATUS;

@@ -2,8 +2,8 @@
 
 /// A memory with a one-byte address.
 pub(super) trait Memory {
-    /// The address on the bus.
-    const ADDRESS: u8;
+    /// Whether it acknowledges this address on the bus.
+    fn answers_to(&self, address: u8) -> bool;
 
     fn read(&mut self, offset: u8) -> u8;
 }
@@ -62,10 +62,10 @@ impl Target {
         }
     }
 
-    fn clock_fell<M: Memory>(&mut self, memory: &mut M) {
+    fn clock_fell(&mut self, memory: &mut impl Memory) {
         if self.pulses == 8 {
             self.next_phase = match self.phase {
-                Phase::Address if self.byte >> 1 != M::ADDRESS => Phase::Unaddressed,
+                Phase::Address if !memory.answers_to(self.byte >> 1) => Phase::Unaddressed,
                 Phase::Address if self.byte & 1 == 0 => Phase::Offset,
                 Phase::Address | Phase::Read => Phase::Read,
                 Phase::Offset => {

@@ -26,6 +26,10 @@ impl Board {
         self.cage.pins_written(bus);
     }
 
+    pub(crate) fn follow_faults(&mut self, bus: &mut Bus) {
+        self.cage.pins_written(bus);
+    }
+
     #[inline]
     pub(crate) fn written(&mut self, bus: &mut Bus, write: &Write) {
         match write.csr {

@@ -11,6 +11,7 @@ use hfi1_csr::fields::{Identity, Mailbox, PortConfig, RamCtrl, Reset8051, SdmaCt
 use hfi1_csr::flags::HostMessages;
 use hfi1_csr::reg::*;
 use hfi1_csr::{Csr, Location, Write};
+use hfi1_fault::Kind;
 use hfi1_trace::{Gap, LogicalState, PortStatus};
 use hfi1_wire::{IdleMessage, Line, Signal};
 
@@ -81,6 +82,10 @@ impl Controller {
     #[inline]
     pub(crate) fn is_looped(&self) -> bool {
         self.training.is_looped()
+    }
+
+    pub(crate) fn furthest_state(&self) -> LogicalState {
+        self.training.furthest
     }
 
     pub(crate) fn status(&self) -> PortStatus {
@@ -156,7 +161,8 @@ impl Controller {
     /// A stopped 8051 never answers.
     fn begin_command(&mut self, bus: &mut Bus, command: Mailbox) {
         bus.regs.set(DC_DC8051_CFG_HOST_CMD_1, (), Mailbox::new());
-        if Firmware::is_running(bus) {
+        let target = format_args!("command {}", command.code());
+        if Firmware::is_running(bus) && bus.strikes(Kind::Silent8051, |_, _| true, target).is_none() {
             self.command = command;
             let done = bus.now() + bus.timing.firmware_command;
             self.command_done.set(&mut bus.clock, done);

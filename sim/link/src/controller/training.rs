@@ -48,6 +48,7 @@ pub(super) struct Training {
     /// Whether the host has been seen to finish a probe.
     host_ready: bool,
     alarm: Alarm,
+    pub(super) furthest: LogicalState,
     pub(super) inbox: IdleInbox,
 }
 
@@ -59,6 +60,7 @@ impl Default for Training {
             neighbour: Line::Quiet(None),
             host_ready: false,
             alarm: Alarm::new(Timer::Training),
+            furthest: LogicalState::Down,
             inbox: IdleInbox::default(),
         }
     }
@@ -102,6 +104,7 @@ impl Training {
         let before = (self.physical(), self.logical());
         self.phase = phase;
         let (physical, logical) = (self.physical(), self.logical());
+        self.furthest = self.furthest.max(logical);
         bus.regs.update(DC_DC8051_STS_CUR_STATE, (), |state| state.with_physical(physical as u8));
         bus.regs.update(DCC_CFG_PORT_CONFIG, (), |config| config.with_link_state(logical as u8));
         if (physical, logical) != before {
@@ -236,7 +239,7 @@ impl Training {
 
     pub(super) fn reset(&mut self, bus: &mut Bus, ram: &mut Ram) {
         self.leave(bus, ram, DownReason::SignalLost, None);
-        (self.partner, self.host_ready) = (None, false);
+        (self.partner, self.host_ready, self.furthest) = (None, false, LogicalState::Down);
     }
 
     fn leave(&mut self, bus: &mut Bus, ram: &mut Ram, reason: DownReason, farewell: Option<u8>) {

@@ -21,6 +21,7 @@ proptest! {
         let depth = packets.iter().map(|(dwords, ..)| dwords.div_ceil(16)).sum::<usize>() + spare_blocks;
         let mut rig = Rig::new(depth, 1);
         (0..blocks_before).for_each(|_| rig.send(1, 0));
+        rig.settled_word();
 
         let (mut images, mut stores, mut missing) = (Vec::new(), Vec::new(), Vec::new());
         for (packet, &(dwords, width, padding)) in packets.iter().enumerate() {

@@ -1,5 +1,7 @@
 //! The port's receiving side: the buffer whose room the neighbour's credits stand for.
 
+mod mishaps;
+
 use hfi1_bus::{Bus, Clock, DelayLine, Passage, Time, Timer, Timing, Transfer};
 use hfi1_csr::flags::rcv_counter;
 use hfi1_csr::reg::*;
@@ -7,11 +9,16 @@ use hfi1_csr::{RegisterFile, Slot};
 use hfi1_trace::{DropReason, LogicalState};
 use hfi1_wire::{Headers, LinkHeader, Packet, RECEIVE_BUFFER_BLOCKS, Signal, Vl};
 
+use self::mishaps::Detour;
+
 pub(crate) struct Ingress {
     arriving: DelayLine<Packet>,
     /// Under a time scale, management packets pass the data that it has slowed.
     overtaking: DelayLine<Packet>,
     buffered_blocks: u32,
+    /// For each VL, the blocks of duplicates, for which the neighbour has spent no credits.
+    unpaid_blocks: [u32; Vl::LANES],
+    detour: Detour,
 }
 
 impl Default for Ingress {
@@ -20,6 +27,8 @@ impl Default for Ingress {
             arriving: DelayLine::new(Timer::CablePacket),
             overtaking: DelayLine::new(Timer::CablePacket),
             buffered_blocks: 0,
+            unpaid_blocks: [0; _],
+            detour: Detour::default(),
         }
     }
 }
@@ -38,15 +47,28 @@ impl Ingress {
             self.overtaking.pop(&mut bus.clock).or_else(|| self.arriving.pop(&mut bus.clock))
         {
             self.buffered_blocks += packet.credits();
-            match self.admit(bus.regs, state, &packet) {
-                Ok(()) => bus.hand_over(Transfer::Arrived(packet)),
-                Err(reason) => {
-                    bus.regs.count(DCC_ERR_DROPPED_PKT_CNT, (), 1);
-                    bus.count_incoming_drop(&packet, reason);
-                    self.release(bus, packet, state != LogicalState::Down);
-                }
+            if self.detour.is_needed(bus) {
+                self.mishandle(bus, state, packet);
+            } else {
+                self.take_in(bus, state, packet);
             }
         }
+    }
+
+    #[inline]
+    fn take_in(&mut self, bus: &mut Bus, state: LogicalState, packet: Packet) {
+        match self.admit(bus.regs, state, &packet) {
+            Ok(()) => bus.hand_over(Transfer::Arrived(packet)),
+            Err(reason) => {
+                bus.regs.count(DCC_ERR_DROPPED_PKT_CNT, (), 1);
+                self.discard(bus, state, packet, reason);
+            }
+        }
+    }
+
+    fn discard(&mut self, bus: &mut Bus, state: LogicalState, packet: Packet, reason: DropReason) {
+        bus.count_incoming_drop(&packet, reason);
+        self.release(bus, packet, state != LogicalState::Down);
     }
 
     #[inline]
@@ -76,10 +98,13 @@ impl Ingress {
 
     #[inline]
     pub(crate) fn release(&mut self, bus: &mut Bus, packet: Packet, link_up: bool) {
-        self.buffered_blocks -= packet.credits();
-        if link_up {
+        let unpaid = &mut self.unpaid_blocks[packet.vl().slot()];
+        let blocks = packet.credits().saturating_sub(*unpaid);
+        *unpaid -= packet.credits() - blocks;
+        self.buffered_blocks -= blocks;
+        if link_up && blocks != 0 {
             bus.regs.count(DCC_PRF_TX_FLOW_CRTL_CNT, (), 1);
-            bus.hand_over(Transfer::Transmit(Signal::Credits(packet.vl(), packet.credits())));
+            bus.hand_over(Transfer::Transmit(Signal::Credits(packet.vl(), blocks)));
         }
         bus.pool.recycle(packet);
     }

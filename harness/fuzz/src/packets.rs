@@ -1,0 +1,58 @@
+//! Any bytes as packets, for a chip's receive side and for the switch with its manager.
+
+use arbitrary::Unstructured;
+use hfi1_bus::{Tracer, World};
+use hfi1_csr::flags::SendChecks;
+use hfi1_fabric::Switch;
+use hfi1_model::lab::{self, reg};
+use hfi1_model::{HfiId, Node, Span, Time};
+use hfi1_wire::{ICRC_BYTES, Line, Pbc, Signal};
+
+use crate::bench::{Bench, all_events, run, setup, spell_out};
+
+/// Each packet is a length in dwords, the low half of a PBC's flags, and its bytes. None may panic.
+pub fn packets(bytes: &[u8]) {
+    let mut bench = Bench::new(lab::simulation(setup(true)).unwrap());
+    let [here, there] = bench.hfis;
+    bench.lab.write(here, reg::SEND_CTXT_CHECK_ENABLE, bench.pio.context(), SendChecks::empty());
+    let control = bench.lab.read(there, reg::RCV_CTRL, ());
+    bench.lab.write(there, reg::RCV_CTRL, (), control.with_bypass(true));
+    let mut world = World { tracer: Tracer::new(all_events(), spell_out()), ..World::default() };
+    let mut switch = Switch::new(2, true);
+    bench.hfis.iter().for_each(|&hfi| switch.receive(&mut world, hfi, Signal::Line(Line::Up)));
+
+    let mut source = Unstructured::new(bytes);
+    while let Ok([dwords, lane, test, format]) = source.arbitrary::<[u8; 4]>()
+        && let Ok(contents) = source.bytes(4 * usize::from(dwords))
+        && !contents.is_empty()
+    {
+        let pbc = Pbc::from_bits(u32::from_le_bytes([0, lane, test, format]).into());
+        let mut packet = world.pool.filled(pbc, contents);
+        // Mostly with the right length and LID, or hardly any would get past the port.
+        if let [_, _, lid_high, lid_low, length_high, length_low, ..] = packet.contents_mut()
+            && !pbc.bypass()
+            && test & 1 == 0
+        {
+            [*length_high, *length_low] = (((contents.len() + ICRC_BYTES) / 4) as u16).to_be_bytes();
+            [*lid_high, *lid_low] = [0, if test & 2 == 0 { 3 } else { 1 }];
+        }
+        bench.pio.send_unchecked(&mut bench.lab, &packet.pbc().into_bits().to_le_bytes(), packet.contents());
+        run(bench.lab.backend_mut(), Span::micros(20));
+        bench.consume();
+        run_switch(&mut switch, &mut world, here, Signal::Packet(packet));
+    }
+}
+
+fn run_switch(switch: &mut Switch, world: &mut World, from: HfiId, signal: Signal) {
+    let limit: Time = world.agenda.now() + Span::millis(30);
+    switch.receive(world, from, signal);
+    while let Some((Node::Switch, timer)) = world.agenda.pop(limit) {
+        switch.wake(world, timer);
+        while let Some((to, signal)) = switch.next_transmitted() {
+            if let Signal::Packet(packet) = signal {
+                switch.receive(world, to, Signal::Credits(packet.vl(), packet.credits()));
+            }
+        }
+    }
+    world.agenda.idle_until(limit);
+}

@@ -1,0 +1,84 @@
+//! What was simulated. It is JSON, so that a later release can add keys and still read this one's.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+
+use hfi1_bus::{Setting, Settings};
+use hfi1_model::{Fabric, Identity, Setup, Timing};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, damaged};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Preamble {
+    /// The release that made the recording.
+    pub(crate) release: String,
+    hfis: usize,
+    switch: bool,
+    manager: bool,
+    extended_lids: bool,
+    simulator: bool,
+    /// By the keys of a timing profile. One that is missing has its default.
+    timing: BTreeMap<String, f64>,
+    time_scale: NonZeroU32,
+    seed: u64,
+}
+
+fn key(row: &Setting) -> String {
+    format!("{}.{}_{}", row.section, row.name, row.unit)
+}
+
+impl Preamble {
+    pub(crate) fn of(setup: &Setup) -> Self {
+        Self {
+            release: env!("CARGO_PKG_VERSION").to_owned(),
+            hfis: setup.hfis,
+            switch: setup.fabric != Fabric::Cable,
+            manager: setup.fabric == Fabric::ManagedSwitch,
+            extended_lids: setup.extended_lids,
+            simulator: setup.identity == Identity::Simulator,
+            timing: Timing::ROWS.iter().map(key).zip(setup.timing.numbers()).collect(),
+            time_scale: setup.timing.time_scale,
+            seed: setup.timing.seed,
+        }
+    }
+
+    pub(crate) fn setup(&self) -> Result<Setup, Error> {
+        let mut setup = Setup::new(self.hfis);
+        setup.fabric = match (self.switch, self.manager) {
+            (true, true) => Fabric::ManagedSwitch,
+            (true, false) => Fabric::UnmanagedSwitch,
+            (false, _) => Fabric::Cable,
+        };
+        setup.extended_lids = self.extended_lids;
+        setup.identity = if self.simulator { Identity::Simulator } else { Identity::Silicon };
+        // Rounding may have taken a number just beyond its range, and the model relies on the ranges.
+        setup.timing = Timing::from_rows(|row| {
+            self.timing
+                .get(&key(row))
+                .map_or(row.default, |number| number.clamp(*row.range.start(), *row.range.end()))
+        });
+        (setup.timing.time_scale, setup.timing.seed) = (self.time_scale, self.seed);
+        setup.check().map(|()| setup).map_err(damaged)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_timing_comes_back_exactly() {
+        for step in 0..=1000 {
+            let mut setup = Setup::new(3);
+            let share = (f64::from(step) / 1000.0).powi(3);
+            setup.timing =
+                Timing::from_rows(|row| row.range.start() + (row.range.end() - row.range.start()) * share);
+            let json = serde_json::to_string(&Preamble::of(&setup)).unwrap();
+            assert_eq!(
+                serde_json::from_str::<Preamble>(&json).unwrap().setup().unwrap().timing,
+                setup.timing
+            );
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! The moment at which a DMA touches the host's memory.
+
+use hfi1_csr::{BusAddr, Location};
+use hfi1_fault::{Direction, Kind};
+use hfi1_trace::{DmaDirection, DmaFailure, Event, Mistake};
+
+use crate::{Bus, Unreachable};
+
+impl Bus<'_> {
+    /// Completes a DMA read of memory that `register` leads to.
+    #[inline]
+    pub fn dma_read(
+        &mut self,
+        register: Location,
+        address: BusAddr,
+        into: &mut [u8],
+    ) -> Result<(), Unreachable> {
+        let outcome = self.may_dma(Direction::Read, register).and_then(|()| {
+            self.host.read(self.hfi, address, into).map_err(|Unreachable| DmaFailure::Unmapped)
+        });
+        outcome.map_err(|cause| self.dma_fault(register, DmaDirection::Read, address, into.len(), cause))
+    }
+
+    /// The same for a write. Writes are posted, so the unit never learns of a failure.
+    #[inline]
+    pub fn dma_write(&mut self, register: Location, address: BusAddr, data: &[u8]) {
+        let outcome = self.may_dma(Direction::Write, register).and_then(|()| {
+            self.host.write(self.hfi, address, data).map_err(|Unreachable| DmaFailure::Unmapped)
+        });
+        if let Err(cause) = outcome {
+            self.dma_fault(register, DmaDirection::Write, address, data.len(), cause);
+        }
+    }
+
+    /// Looks at memory for the checker. That takes no time, and a failure concerns nobody else.
+    #[inline]
+    pub fn peek(&mut self, address: BusAddr, into: &mut [u8]) -> Result<(), Unreachable> {
+        if self.wiring.bus_master { self.host.read(self.hfi, address, into) } else { Err(Unreachable) }
+    }
+
+    #[inline]
+    fn may_dma(&mut self, direction: Direction, register: Location) -> Result<(), DmaFailure> {
+        if !self.wiring.bus_master {
+            return Err(DmaFailure::NoBusMaster);
+        }
+        let target = std::fmt::from_fn(move |f| write!(f, "a DMA for {register}"));
+        let strike = self.strikes(Kind::DmaFail, move |fault, _| fault.direction == direction, target);
+        strike.map_or(Ok(()), |_| Err(DmaFailure::Injected))
+    }
+
+    #[cold]
+    fn dma_fault(
+        &mut self,
+        register: Location,
+        direction: DmaDirection,
+        address: BusAddr,
+        bytes: usize,
+        cause: DmaFailure,
+    ) -> Unreachable {
+        self.wiring.dma_failed |= self.wiring.bus_master;
+        self.counters.dma_faults += 1;
+        self.trace(Event::DmaFault(direction, address, bytes, cause));
+        if cause != DmaFailure::Injected {
+            self.mistake(Mistake::Dma(register, direction, address, cause));
+        }
+        Unreachable
+    }
+}

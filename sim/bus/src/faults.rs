@@ -1,0 +1,298 @@
+//! The life of a chip's injected faults: each waits for its trigger, is in force, fires, and is over.
+//!
+//! A unit asks [`Bus::strikes`] wherever a fault could disturb it. Without one in force, that costs a branch.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use hfi1_csr::{Instance, RegisterFile, RegisterId};
+use hfi1_fault::{Fault, FaultId, Kind, Mode, State};
+use hfi1_trace::Event;
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+
+use crate::{Alarm, Bus, Time, Timer};
+
+/// How far a fault has come. Of several HFIs, the greatest speaks for all.
+#[derive(Clone, Copy, Debug, derive_more::Display, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Progress {
+    /// It has ended or been cleared.
+    #[display("over")]
+    Over,
+    /// Its trigger will count from the moment when the port comes up.
+    #[display("waiting for the port to come up")]
+    Dormant,
+    /// Its trigger has not been met.
+    #[display("waiting for its trigger")]
+    Waiting,
+    /// It strikes whatever it picks.
+    #[display("in force")]
+    InForce,
+}
+
+/// A fault's progress on one chip, and how often it has fired there.
+pub type Standing = (FaultId, Progress, u64);
+
+/// One firing, or for a lasting fault one more thing that it disturbs.
+pub struct Strike {
+    /// Which fault.
+    pub id: FaultId,
+    /// Its keys.
+    pub fault: Arc<Fault>,
+    /// A seeded number, for whatever else is left to chance.
+    pub dice: u32,
+}
+
+#[derive(Clone, Copy)]
+enum Phase {
+    Dormant,
+    Waiting { earliest: Time, packets: u64 },
+    InForce { until: Option<Time>, has_fired: bool },
+}
+
+struct Injected {
+    id: FaultId,
+    fault: Arc<Fault>,
+    phase: Phase,
+    fired: u64,
+    /// The times that it has been in force and ended.
+    rounds: u64,
+    /// Its own, so that no other fault changes its choices.
+    chance: SmallRng,
+}
+
+/// The faults of one chip. No reset ends them.
+pub struct Faults {
+    live: Vec<Injected>,
+    over: Vec<(FaultId, u64)>,
+    /// A bit for each kind that is in force.
+    in_force: u32,
+    watchful: bool,
+    last_write: Option<RegisterId>,
+    alarm: Alarm,
+}
+
+impl Default for Faults {
+    fn default() -> Self {
+        let alarm = Alarm::new(Timer::Fault);
+        Self { live: Vec::new(), over: Vec::new(), in_force: 0, watchful: false, last_write: None, alarm }
+    }
+}
+
+impl Faults {
+    /// How many are not over.
+    pub fn live(&self) -> usize {
+        self.live.len()
+    }
+
+    /// Every fault that the chip has been given.
+    pub fn standings(&self) -> impl Iterator<Item = Standing> {
+        let live = self.live.iter().map(|injected| {
+            let progress = match injected.phase {
+                Phase::Dormant => Progress::Dormant,
+                Phase::Waiting { .. } => Progress::Waiting,
+                Phase::InForce { .. } => Progress::InForce,
+            };
+            (injected.id, progress, injected.fired)
+        });
+        live.chain(self.over.iter().map(|&(id, fired)| (id, Progress::Over, fired)))
+    }
+
+    /// Those that are in force.
+    pub fn in_force(&self) -> impl Iterator<Item = (FaultId, &Arc<Fault>)> {
+        let in_force = self.live.iter().filter(|injected| matches!(injected.phase, Phase::InForce { .. }));
+        in_force.map(|injected| (injected.id, &injected.fault))
+    }
+}
+
+impl Bus<'_> {
+    /// The chip's faults.
+    pub fn faults(&self) -> &Faults {
+        &self.wiring.faults
+    }
+
+    /// Whether a fault of one of these kinds is in force.
+    #[inline(always)]
+    pub fn suffers(&self, kinds: &[Kind]) -> bool {
+        self.wiring.faults.in_force & kinds.iter().fold(0, |bits, &kind| bits | 1 << kind as u32) != 0
+    }
+
+    /// The first fault of `kind` that is in force, that `picks` the `target`, and whose chance has come.
+    #[inline(always)]
+    pub fn strikes(
+        &mut self,
+        kind: Kind,
+        picks: impl Fn(&Fault, &RegisterFile) -> bool,
+        target: impl Display,
+    ) -> Option<Strike> {
+        if self.suffers(&[kind]) { self.find_strike(kind, &{ picks }, &{ target }) } else { None }
+    }
+
+    #[cold]
+    fn find_strike(
+        &mut self,
+        kind: Kind,
+        picks: &dyn Fn(&Fault, &RegisterFile) -> bool,
+        target: &dyn Display,
+    ) -> Option<Strike> {
+        let strike = self.wiring.faults.live.iter_mut().find_map(
+            |Injected { id, fault, phase, chance, .. }| {
+                let eligible =
+                    fault.kind == kind && matches!(phase, Phase::InForce { .. }) && picks(fault, self.regs);
+                (eligible && chance.random_bool(fault.rate)).then(|| Strike {
+                    id: *id,
+                    fault: fault.clone(),
+                    dice: chance.random(),
+                })
+            },
+        )?;
+        self.fire(strike.id, target);
+        Some(strike)
+    }
+
+    /// Counts and reports a firing of a fault that is in force, unless it is a lasting one that has fired.
+    pub fn fire(&mut self, id: FaultId, target: &dyn Display) {
+        let live = &mut self.wiring.faults.live;
+        let Some(place) = live.iter().position(|injected| injected.id == id) else { return };
+        let Injected { fault, phase: Phase::InForce { has_fired, .. }, fired, .. } = &mut live[place] else {
+            return;
+        };
+        let kind = fault.kind;
+        if std::mem::replace(has_fired, true) && kind.mode() == Mode::Lasting {
+            return;
+        }
+        *fired += 1;
+        let spent = kind.mode() == Mode::Instant || kind.mode() == Mode::Recurring && *fired == fault.count;
+        self.trace(Event::Fault(id, kind, format_args!("{target}")));
+        if spent {
+            self.end_round(place);
+            self.plan_faults();
+        }
+    }
+
+    /// Gives the chip a fault, which is looked at before time moves on.
+    pub fn inject(&mut self, id: FaultId, fault: Arc<Fault>) {
+        let seed = self.timing.seed ^ (u64::from(id.0) << 8 | self.hfi.index() as u64).rotate_right(24);
+        let phase = if fault.waits_for_link() { Phase::Dormant } else { self.waiting(&fault) };
+        let faults = &mut self.wiring.faults;
+        faults.live.push(Injected {
+            id,
+            fault,
+            phase,
+            fired: 0,
+            rounds: 0,
+            chance: SmallRng::seed_from_u64(seed),
+        });
+        (faults.watchful, faults.last_write) = (true, None);
+    }
+
+    /// Ends one fault for good, or all.
+    pub fn lift(&mut self, id: Option<FaultId>) {
+        while let Some(place) = self.faults().live.iter().position(|live| id.is_none_or(|id| id == live.id)) {
+            self.wiring.faults.live[place].rounds = u64::MAX;
+            self.end_round(place);
+        }
+        self.plan_faults();
+    }
+
+    /// Notes a write, for the faults that wait for one.
+    #[inline]
+    pub fn note_write(&mut self, register: RegisterId) {
+        self.wiring.faults.last_write = Some(register);
+    }
+
+    /// Whether [`Self::advance_faults`] should follow what has just happened.
+    #[inline]
+    pub fn faults_are_watchful(&self) -> bool {
+        self.wiring.faults.watchful
+    }
+
+    /// To be called whenever the agenda names [`Timer::Fault`].
+    pub fn fault_timer(&mut self) {
+        let faults = &mut self.wiring.faults;
+        faults.watchful |= faults.alarm.rings(&mut self.clock);
+        faults.last_write = None;
+    }
+
+    /// Ends the faults whose time is up and begins those whose trigger is met. Tells whether there were any.
+    pub fn advance_faults(
+        &mut self,
+        port_came_up: bool,
+        is_in: impl Fn(&RegisterFile, State) -> bool,
+    ) -> bool {
+        let (now, written, mut changed) = (self.now(), self.wiring.faults.last_write.take(), false);
+        let expired =
+            |live: &Injected| matches!(live.phase, Phase::InForce { until: Some(end), .. } if end <= now);
+        while let Some(place) = self.faults().live.iter().position(expired) {
+            self.end_round(place);
+            changed = true;
+        }
+        for place in 0..self.faults().live.len() {
+            let Injected { fault, phase, .. } = &self.faults().live[place];
+            let mut phase =
+                if matches!(phase, Phase::Dormant) && port_came_up { self.waiting(fault) } else { *phase };
+            if let Phase::Waiting { earliest, packets } = phase
+                && earliest <= now
+                && packets <= self.data_packets()
+                && fault.trigger.on_write.is_none_or(|register| written == Some(register))
+                && fault.trigger.when.is_none_or(|state| is_in(self.regs, state))
+            {
+                phase =
+                    Phase::InForce { until: fault.duration.map(|span| now + span.into()), has_fired: false };
+                changed = true;
+            }
+            self.wiring.faults.live[place].phase = phase;
+        }
+        self.plan_faults();
+        changed
+    }
+
+    fn data_packets(&self) -> u64 {
+        self.counters.pio_packets + self.counters.sdma_packets + self.counters.rx_packets
+    }
+
+    fn waiting(&self, fault: &Fault) -> Phase {
+        let packets = self.data_packets().saturating_add(fault.trigger.after_packets);
+        Phase::Waiting { earliest: self.now() + fault.trigger.after.into(), packets }
+    }
+
+    /// A fault that may fire again waits for its trigger anew.
+    fn end_round(&mut self, place: usize) {
+        let Injected { id, ref fault, phase, fired, rounds, .. } = self.faults().live[place];
+        let (kind, rounds, waiting) = (fault.kind, rounds.saturating_add(1), self.waiting(fault));
+        let again = kind.mode() != Mode::Recurring && rounds < fault.count;
+        if kind.mode() == Mode::Lasting && matches!(phase, Phase::InForce { has_fired: true, .. }) {
+            self.trace(Event::FaultEnded(id, kind));
+        }
+        let faults = &mut self.wiring.faults;
+        if again {
+            (faults.live[place].phase, faults.live[place].rounds) = (waiting, rounds);
+        } else {
+            faults.live.remove(place);
+            faults.over.push((id, fired));
+        }
+    }
+
+    /// Works out what must be looked at, and when.
+    fn plan_faults(&mut self) {
+        let (now, faults) = (self.now(), &mut self.wiring.faults);
+        faults.in_force = faults.in_force().fold(0, |bits, (_, fault)| bits | 1 << fault.kind as u32);
+        faults.watchful = faults.live.iter().any(|live| match live.phase {
+            Phase::Dormant => true,
+            Phase::Waiting { earliest, .. } => earliest <= now,
+            Phase::InForce { .. } => live.fault.kind.mode() == Mode::Instant,
+        });
+        let deadlines = faults.live.iter().filter_map(|live| match live.phase {
+            Phase::Dormant => None,
+            Phase::Waiting { earliest, .. } => Some(earliest).filter(|&earliest| earliest > now),
+            Phase::InForce { until, .. } => until,
+        });
+        match deadlines.min() {
+            Some(deadline) => faults.alarm.set(&mut self.clock, deadline),
+            None => faults.alarm.cancel(),
+        }
+    }
+}
+
+const _: () = assert!(Kind::ALL.len() <= u32::BITS as usize);

@@ -1,0 +1,41 @@
+//! The states of a chip that a fault can wait for.
+
+use hfi1_csr::reg::*;
+use hfi1_csr::{Engine, Instance, RcvContext, RegisterFile, SendContext, Sender};
+use hfi1_fault::State;
+use hfi1_link::Obstacle;
+use hfi1_trace::{Level, PortStatus};
+
+use crate::units::Units;
+
+pub(super) fn is_in(units: &Units, regs: &RegisterFile, state: State) -> bool {
+    match state {
+        State::CreditWait => SendContext::all().any(|context| units.pio.sender_waits(regs, context)),
+        State::LinkCreditWait => Sender::all()
+            .any(|sender| matches!(units.link.obstacle(regs, sender), Some(Obstacle::LinkCredits(..)))),
+        State::EngineBusy => rings(regs).any(|ring| ring.used != 0),
+        State::RingFull => rings(regs).any(|ring| ring.used != 0 && 8 * ring.used >= 7 * ring.size),
+        State::ReceiverFull => RcvContext::all().any(|context| is_full(regs, context)),
+        State::Frozen => regs.frozen(),
+        State::Training => matches!(units.link.status(), PortStatus::Training | PortStatus::NoNeighbour),
+        State::Active => units.link.status() == PortStatus::Active,
+    }
+}
+
+fn rings(regs: &RegisterFile) -> impl Iterator<Item = Level> {
+    Engine::all().filter(|&engine| regs.engine_runs(engine)).map(|engine| {
+        let [head, tail] = [SEND_DMA_HEAD, SEND_DMA_TAIL].map(|register| regs.get(register, engine) as usize);
+        Level::of_ring(head, tail, regs.get(SEND_DMA_LEN_GEN, engine).length() * 64)
+    })
+}
+
+fn is_full(regs: &RegisterFile, context: RcvContext) -> bool {
+    let queue = || {
+        let entry = regs.header_entry_dwords(context).max(1);
+        let (head, tail) =
+            (regs.get(RCV_HDR_HEAD, context).dwords(), regs.get(RCV_HDR_TAIL, context) as usize);
+        Level::of_ring(head / entry, tail / entry, regs.header_entries(context))
+    };
+    regs.get(RCV_CTXT_CTRL, context).enable()
+        && (regs.get(RCV_CTXT_STATUS, context) != 0 || queue().free() <= 1)
+}

@@ -1,0 +1,181 @@
+//! The kinds of fault.
+
+use strum::{Display, EnumMessage, EnumProperty, IntoStaticStr, VariantArray};
+
+use crate::Key;
+
+/// What a fault does. `kernel` is a line that Linux logs in reaction, and `effect` what else follows.
+#[derive(
+    Clone, Copy, Debug, Display, PartialEq, Eq, EnumMessage, EnumProperty, IntoStaticStr, VariantArray,
+)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Kind {
+    /// A packet is lost on its way to the HFI
+    #[strum(props(effect = "RC and PSM2 send it again; RcResend counts that"))]
+    Drop,
+    /// A packet arrives with one bit of its payload flipped
+    #[strum(props(effect = "the RHF shows an ICRC error, and the packet is sent again"))]
+    Corrupt,
+    /// A packet arrives late, and others pass it
+    #[strum(props(effect = "the receiver sees a gap; RcSeqNak counts that"))]
+    Delay,
+    /// A packet arrives behind the next one on its VL
+    #[strum(props(effect = "the receiver sees a gap; RcSeqNak counts that"))]
+    Reorder,
+    /// A packet arrives twice
+    #[strum(props(effect = "RC discards the copy; RcDupReq counts that"))]
+    Duplicate,
+    /// A packet arrives marked with FECN
+    #[strum(props(effect = "the receiver answers with BECN; DcRcvFecn and DcRcvBecn count them"))]
+    Fecn,
+    /// The link loses its signal in both directions
+    #[strum(props(kernel = "Link down reason: Unexpected link down"))]
+    LinkDown,
+    /// The cable is pulled out of its cage
+    #[strum(props(kernel = "QSFP module removed"))]
+    CablePull,
+    /// The cable stays in, but does not answer on I2C
+    #[strum(props(
+        kernel = "QSFP not responding",
+        effect = "that is at a probe; later, opainfo shows no cable"
+    ))]
+    CableMute,
+    /// Send contexts keep sending, but return no credits
+    #[strum(props(effect = "senders wait; PioWait counts that"))]
+    WithholdCredits,
+    /// SDMA engines start no further packet
+    #[strum(props(kernel = "transmit timeout", effect = "that is IPoIB, once its ring is full"))]
+    PauseEngine,
+    /// SDMA engines take longer for each packet
+    #[strum(props(effect = "descriptor rings fill; DmaWait counts that"))]
+    SlowEngine,
+    /// SDMA engines halt with a bit of SEND_DMA_ENG_ERR_STATUS
+    #[strum(props(kernel = "engine error: ", effect = "the driver restarts them"))]
+    EngineError,
+    /// Send contexts halt with a bit of SEND_CTXT_ERR_STATUS
+    #[strum(props(kernel = "restarting send context"))]
+    ContextError,
+    /// A bit of SEND_DMA_ERR_STATUS. A fatal one freezes the chip
+    #[strum(props(kernel = "SDMA Error: "))]
+    SdmaError,
+    /// A bit of SEND_PIO_ERR_STATUS. A fatal one freezes the chip
+    #[strum(props(kernel = "PIO Error: "))]
+    PioError,
+    /// A bit of SEND_EGRESS_ERR_STATUS. A fatal one freezes the chip
+    #[strum(props(kernel = "Egress Error: "))]
+    EgressError,
+    /// A bit of RCV_ERR_STATUS. A fatal one freezes the chip
+    #[strum(props(kernel = "Receive Error: "))]
+    ReceiveError,
+    /// The chip freezes itself, over a parity error in its receive registers
+    #[strum(props(kernel = "Receive Error: RxCsrParityErr", effect = "the driver unfreezes it"))]
+    Freeze,
+    /// A DMA fails: a read halts its engine, and a write is lost
+    #[strum(props(kernel = "engine error: 0x20 "))]
+    DmaFail,
+    /// An MSI-X message is lost, and its source stays silent until it is cleared
+    #[strum(props(effect = "what waits for that source stalls; `status` names it"))]
+    LoseInterrupt,
+    /// The 8051 ignores a command
+    #[strum(serialize = "silent-8051", props(kernel = "8051 host command "))]
+    Silent8051,
+    /// The driver's probe fails at a stage
+    #[strum(props(kernel = "probe with driver hfi1 failed"))]
+    Probe,
+    /// Registers read all ones, as those of a card that has left the bus do
+    #[strum(props(kernel = "Cannot read chip CSRs", effect = "that is at a probe"))]
+    AllOnes,
+}
+
+/// How a fault that has been triggered acts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// It fires, and is over.
+    Instant,
+    /// It holds for a time, and fires when it first makes a difference.
+    Lasting,
+    /// It fires anew for each packet, DMA, message or command that it picks.
+    Recurring,
+}
+
+impl Kind {
+    /// Every kind.
+    pub const ALL: &[Self] = Self::VARIANTS;
+
+    /// What `--fault` calls it.
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// Part of a line that it makes Linux log, if there is one.
+    pub fn kernel_message(self) -> Option<&'static str> {
+        self.get_str("kernel")
+    }
+
+    /// What else it provokes.
+    pub fn effect(self) -> Option<&'static str> {
+        self.get_str("effect")
+    }
+
+    /// How it acts.
+    pub fn mode(self) -> Mode {
+        use Kind::*;
+        match self {
+            Drop | Corrupt | Delay | Reorder | Duplicate | Fecn | DmaFail | LoseInterrupt | Silent8051 => {
+                Mode::Recurring
+            }
+            LinkDown | CablePull | CableMute | WithholdCredits | PauseEngine | SlowEngine | Probe
+            | AllOnes => Mode::Lasting,
+            EngineError | ContextError | SdmaError | PioError | EgressError | ReceiveError | Freeze => {
+                Mode::Instant
+            }
+        }
+    }
+
+    /// Whether it picks packets.
+    pub fn is_on_wire(self) -> bool {
+        use Kind::*;
+        matches!(self, Drop | Corrupt | Delay | Reorder | Duplicate | Fecn)
+    }
+
+    /// Whether it is meant for a working card, so that a probe would undo it or never get past it.
+    pub fn needs_link(self) -> bool {
+        use Kind::*;
+        self.mode() == Mode::Instant || matches!(self, LinkDown | DmaFail | LoseInterrupt)
+    }
+
+    /// The keys that it takes beyond [`Key::COMMON`].
+    pub fn own_keys(self) -> &'static [Key] {
+        use Key::*;
+        match self {
+            Self::Drop | Self::Duplicate | Self::Fecn => &[For, Rate, Opcode, Qp, Vl, Slid],
+            Self::Corrupt => &[For, Rate, Opcode, Qp, Vl, Slid, Crc],
+            Self::Delay | Self::Reorder => &[For, Rate, Opcode, Qp, Vl, Slid, By],
+            Self::LinkDown | Self::CablePull | Self::CableMute => &[For],
+            Self::WithholdCredits => &[For, Context],
+            Self::PauseEngine => &[For, Engine],
+            Self::SlowEngine => &[For, Engine, By],
+            Self::EngineError => &[Bit, Engine],
+            Self::ContextError => &[Bit, Context],
+            Self::SdmaError | Self::PioError | Self::EgressError | Self::ReceiveError => &[Bit],
+            Self::Freeze => &[],
+            Self::DmaFail => &[For, Rate, Direction],
+            Self::LoseInterrupt => &[For, Rate, Source],
+            Self::Silent8051 => &[For, Rate],
+            Self::Probe => &[For, Stage],
+            Self::AllOnes => &[For, Register],
+        }
+    }
+
+    /// How many bits its error register has.
+    pub fn bits(self) -> u8 {
+        match self {
+            Self::EngineError => 19,
+            Self::ContextError => 5,
+            Self::SdmaError => 4,
+            Self::PioError => 36,
+            Self::EgressError | Self::ReceiveError => 64,
+            _ => 0,
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Making a simulation fail on demand.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use hfi1_bus::{Host, Progress, Time};
+use hfi1_csr::{HfiId, Instance};
+use hfi1_fault::{BadFault, FaultId};
+
+use crate::Simulation;
+use crate::journal::Entry;
+
+const MAX_LIVE: usize = 64;
+const MAX_EVER: usize = 10_000;
+
+/// Something that is to go wrong, parsed from the text that `--fault` takes.
+///
+/// ```
+/// use hfi1_model::lab::{self, Header, PioOptions, ReceiveOptions};
+/// use hfi1_model::{Setup, Span, Time};
+///
+/// let mut lab = lab::start(Setup::new(2))?;
+/// let (here, there) = (lab.hfi(0)?, lab.hfi(1)?);
+/// let mut sender = lab.open_pio(here, PioOptions::default())?;
+/// let mut receiver = lab.open_receiver(there, ReceiveOptions::default())?;
+///
+/// lab.backend_mut().inject(Time::ZERO, &"drop,count=1".parse()?)?;
+/// for psn in [1, 2] {
+///     sender.send(&mut lab, &Header::rc(here, &receiver).psn(psn), b"hello")?;
+/// }
+/// lab.wait(Span::micros(10));
+/// assert_eq!(receiver.poll(&lab).map(|packet| packet.psn()), Some(2));
+/// assert_eq!(lab.backend().faults()[0].fired, 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fault(Arc<hfi1_fault::Fault>);
+
+impl Fault {
+    /// The name of its kind, such as `drop`.
+    pub fn name(&self) -> &'static str {
+        self.0.kind.name()
+    }
+
+    /// Refuses an HFI that a simulation with so many lacks.
+    pub fn check(&self, hfis: usize) -> Result<(), FaultError> {
+        match self.0.hfi {
+            Some(hfi) if hfi.index() >= hfis => Err(FaultError::NoSuchHfi(hfi, hfis)),
+            _ => Ok(()),
+        }
+    }
+
+    /// For `hfi1-sim run`. Not part of the stable interface.
+    #[doc(hidden)]
+    pub fn may_keep_port_down(&self) -> bool {
+        self.0.may_keep_port_down()
+    }
+}
+
+impl FromStr for Fault {
+    type Err = BadFault;
+
+    fn from_str(text: &str) -> Result<Self, BadFault> {
+        text.parse().map(Arc::new).map(Self)
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Why a fault cannot be set or cleared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum FaultError {
+    /// It names an HFI that is not among so many.
+    #[error("the fault names {0}, and the number of HFIs is {1}; they count from hfi=0")]
+    NoSuchHfi(HfiId, usize),
+    /// An HFI has all the faults that it can take.
+    #[error("{0} has {MAX_LIVE} faults that are not over; clear some")]
+    TooManyAtOnce(HfiId),
+    /// The simulation has been given all the faults that it can keep count of.
+    #[error("a twin takes {MAX_EVER} faults in its life; start another")]
+    TooMany,
+    /// No fault has this number.
+    #[error("there is no fault {0}; give the number that it got when it was set")]
+    NoSuchFault(FaultId),
+}
+
+/// What has become of a fault, on all its HFIs together.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct FaultReport {
+    /// Its number.
+    pub id: FaultId,
+    /// What was set.
+    pub fault: Fault,
+    /// How far it has come.
+    pub progress: Progress,
+    /// How often it has fired.
+    pub fired: u64,
+}
+
+impl fmt::Display for FaultReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "fault {} ({}) is {}; times fired: {}", self.id, self.fault, self.progress, self.fired)
+    }
+}
+
+impl<H: Host> Simulation<H> {
+    /// Runs until `at`, or not at all if that is past, and then sets a fault. Its chances follow from the seed.
+    pub fn inject(&mut self, at: Time, fault: &Fault) -> Result<FaultId, FaultError> {
+        fault.check(self.chips.len())?;
+        if self.faults.len() == MAX_EVER {
+            return Err(FaultError::TooMany);
+        }
+        self.run_until(at.max(self.now()));
+        let hfis = self.hfis().filter(|&hfi| fault.0.hfi.is_none_or(|only| only == hfi)).collect::<Vec<_>>();
+        if let Some(&full) = hfis.iter().find(|&&hfi| self.inspect(hfi).faults.live() == MAX_LIVE) {
+            return Err(FaultError::TooManyAtOnce(full));
+        }
+        self.faults.push(fault.clone());
+        let id = FaultId(self.faults.len() as u32);
+        for hfi in hfis {
+            self.chips[hfi.index()].inject(&mut self.world, &mut self.host, id, fault.0.clone());
+            self.carry_from(hfi);
+        }
+        self.host.note(Entry::Injected(self.world.agenda.now(), fault));
+        Ok(id)
+    }
+
+    /// Runs until `at` likewise, and then ends one fault, or all. Packets that it holds back arrive at once.
+    pub fn lift(&mut self, at: Time, id: Option<FaultId>) -> Result<(), FaultError> {
+        if let Some(id) = id.filter(|id| !(1..=self.faults.len()).contains(&(id.0 as usize))) {
+            return Err(FaultError::NoSuchFault(id));
+        }
+        self.run_until(at.max(self.now()));
+        for hfi in self.hfis() {
+            self.chips[hfi.index()].lift(&mut self.world, &mut self.host, id);
+            self.carry_from(hfi);
+        }
+        self.host.note(Entry::Lifted(self.world.agenda.now(), id));
+        Ok(())
+    }
+
+    /// Every fault that has been set, in that order.
+    pub fn faults(&self) -> Vec<FaultReport> {
+        let blank = |(id, fault)| FaultReport { id: FaultId(id), fault, progress: Progress::Over, fired: 0 };
+        let mut reports: Vec<_> = (1..).zip(self.faults.iter().cloned()).map(blank).collect();
+        for (id, progress, fired) in self.hfis().flat_map(|hfi| self.inspect(hfi).faults.standings()) {
+            let report = &mut reports[id.0 as usize - 1];
+            (report.progress, report.fired) = (report.progress.max(progress), report.fired + fired);
+        }
+        reports
+    }
+}

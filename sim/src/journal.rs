@@ -1,0 +1,68 @@
+//! The tap through which all that enters and leaves a simulation can be recorded. Not part of the stable interface.
+
+use hfi1_bus::{Host, Time, Unreachable};
+use hfi1_csr::{BusAddr, HfiId, Vector};
+use hfi1_fault::FaultId;
+
+use crate::{Fault, Input};
+
+/// One thing that crossed the edge of a simulation.
+///
+/// An entry with a time follows all the host's calls that came of it, and of the events up to that time.
+#[derive(Debug)]
+pub enum Entry<'a> {
+    /// An input was applied. A read has its result.
+    Applied(Time, HfiId, &'a Input<'a>),
+    /// A fault was set.
+    Injected(Time, &'a Fault),
+    /// One fault was ended, or all.
+    Lifted(Time, Option<FaultId>),
+    /// Every event up to this time has run.
+    Reached(Time),
+    /// A read of so many bytes, with the bytes if it found memory.
+    DmaRead(HfiId, BusAddr, usize, Option<&'a [u8]>),
+    /// A write, and what became of it.
+    DmaWrite(HfiId, BusAddr, &'a [u8], Result<(), Unreachable>),
+    /// An MSI-X message.
+    Interrupt(HfiId, Vector),
+}
+
+/// Takes the entries in order.
+pub type Journal = Box<dyn FnMut(Entry) + Send>;
+
+/// A host, and whoever listens in on it.
+pub(crate) struct Tapped<H> {
+    pub(crate) inner: H,
+    pub(crate) journal: Option<Journal>,
+    /// Whether the journal has calls of the host that no entry with a time has followed yet.
+    pub(crate) unsettled: bool,
+}
+
+impl<H> Tapped<H> {
+    #[inline(always)]
+    pub(crate) fn note(&mut self, entry: Entry) {
+        if let Some(journal) = &mut self.journal {
+            self.unsettled = matches!(entry, Entry::DmaRead(..) | Entry::DmaWrite(..) | Entry::Interrupt(..));
+            journal(entry);
+        }
+    }
+}
+
+impl<H: Host> Host for Tapped<H> {
+    fn read(&mut self, hfi: HfiId, address: BusAddr, into: &mut [u8]) -> Result<(), Unreachable> {
+        let outcome = self.inner.read(hfi, address, into);
+        self.note(Entry::DmaRead(hfi, address, into.len(), outcome.ok().map(|()| &*into)));
+        outcome
+    }
+
+    fn write(&mut self, hfi: HfiId, address: BusAddr, data: &[u8]) -> Result<(), Unreachable> {
+        let outcome = self.inner.write(hfi, address, data);
+        self.note(Entry::DmaWrite(hfi, address, data, outcome));
+        outcome
+    }
+
+    fn interrupt(&mut self, hfi: HfiId, vector: Vector) {
+        self.inner.interrupt(hfi, vector);
+        self.note(Entry::Interrupt(hfi, vector));
+    }
+}
