@@ -140,6 +140,7 @@ impl Twin {
                     Order::Answer(request, reply) => {
                         let answer = self.answer(request);
                         let _ = self.results.save(&self.simulation);
+                        self.recording.iter().for_each(|(_, recorder)| recorder.flush());
                         drop(reply.send(answer))
                     }
                 }

@@ -1,5 +1,9 @@
 //! The command line, where it needs no guest.
 
+#[path = "../common/mod.rs"]
+mod common;
+mod faults;
+mod replay;
 mod running;
 
 use std::os::unix::net::UnixListener;
@@ -42,6 +46,15 @@ fn wrong_arguments_give_2_and_a_remedy_before_anything_is_fetched() {
         ("run --nodes 24 --hfis 3", "48 at most"),
         ("run --sm none --extended-lids", "built-in manager"),
         ("serve", "--socket"),
+        ("run --fault dorp", "the nearest is drop"),
+        ("run --fault drop,chance=1", "it takes for, rate"),
+        ("run --fault drop,rate=2", "0 to 1"),
+        ("run --fault link-down,hfi=2", "the number of HFIs is 2"),
+        ("run --record missing/file", "give --record a file"),
+        ("fault freeze,for=1s", "it takes hfi"),
+        ("replay missing", "check the path"),
+        ("replay file", "not a recording"),
+        ("replay /dev/zero", "not a recording"),
     ] {
         let (code, output, messages) = hfi1_sim(folder.path(), arguments);
         assert_eq!((code, output.as_str()), (2, ""), "{arguments}: {messages}");
@@ -61,13 +74,14 @@ fn a_socket_in_use_is_left_alone_and_so_are_its_servers_results() {
 }
 
 #[test]
-fn the_manual_lists_every_event_as_the_program_does() {
-    let (code, list, _) = hfi1_sim(&std::env::temp_dir(), "trace list");
-    assert_eq!(code, 0);
-    assert!(
-        list.contains("hfi1_uctxtdata") && include_str!("../../docs/tracing.md").contains(&list),
-        "{list}"
-    );
+fn the_manual_lists_every_event_and_fault_as_the_program_does() {
+    for (command, page) in [
+        ("trace list", include_str!("../../docs/tracing.md")),
+        ("fault list", include_str!("../../docs/faults.md")),
+    ] {
+        let (code, list, _) = hfi1_sim(&std::env::temp_dir(), command);
+        assert!(code == 0 && list.lines().count() > 50 && page.contains(&list), "{list}");
+    }
 }
 
 #[test]

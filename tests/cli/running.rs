@@ -1,32 +1,33 @@
 //! The commands that ask a running twin.
 
 use std::path::Path;
-use std::process::{Child, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
-use std::{fs, thread};
+use std::{fs, io, thread};
 
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::common::KilledOnDrop;
 use crate::{command, hfi1_sim};
 
-struct Twin(Child);
-
-impl Twin {
-    fn start(folder: &Path, arguments: &str) -> Self {
-        let twin =
-            Self(command(folder, arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
-        let answers = || hfi1_sim(folder, &format!("status --twin {}", twin.0.id())).0 == 0;
-        assert!((0..600).any(|_| answers() || {
-            thread::sleep(Duration::from_millis(50));
-            false
-        }));
-        twin
-    }
+/// Starts `serve`, and waits until it answers.
+pub(crate) fn start(folder: &Path, arguments: &str) -> KilledOnDrop {
+    let twin = KilledOnDrop(
+        command(folder, arguments).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap(),
+    );
+    let answers = || hfi1_sim(folder, &format!("status --twin {}", twin.0.id())).0 == 0;
+    assert!((0..600).any(|_| answers() || {
+        thread::sleep(Duration::from_millis(50));
+        false
+    }));
+    twin
 }
 
-impl Drop for Twin {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
+/// Ends it as Ctrl-C would. Gives its exit code and its messages.
+pub(crate) fn stop(mut twin: KilledOnDrop) -> (i32, String) {
+    kill_process(Pid::from_child(&twin.0), Signal::INT).unwrap();
+    let messages = io::read_to_string(twin.0.stderr.take().unwrap()).unwrap();
+    (twin.0.wait().unwrap().code().unwrap(), messages)
 }
 
 #[test]
@@ -35,7 +36,7 @@ fn status_and_regs_find_the_one_twin_and_ask_which_of_several() {
     let ask = |arguments: &str| hfi1_sim(folder.path(), arguments);
     assert!(ask("status").2.contains("no twin of yours is running"));
 
-    let first = Twin::start(folder.path(), "serve --socket a --socket b");
+    let first = start(folder.path(), "serve --socket a --socket b");
     assert!(ask("status").1.contains("hfi1_1: LID 0, the port is Down: no driver"));
     let status: serde_json::Value = serde_json::from_str(&ask("status --json").1).unwrap();
     assert_eq!(status["hfis"][1]["name"], "hfi1_1");
@@ -48,7 +49,7 @@ fn status_and_regs_find_the_one_twin_and_ask_which_of_several() {
         assert_eq!(ask(wrong).0, 2, "{wrong}");
     }
 
-    let second = Twin::start(folder.path(), "serve --socket c");
+    let second = start(folder.path(), "serve --socket c");
     let (code, _, message) = ask("status");
     assert!(
         code == 2 && [&first, &second].iter().all(|twin| message.contains(&twin.0.id().to_string())),
@@ -62,7 +63,7 @@ fn status_and_regs_find_the_one_twin_and_ask_which_of_several() {
 #[test]
 fn the_traced_events_can_be_changed_while_the_twin_runs() {
     let folder = tempfile::tempdir().unwrap();
-    let _twin = Twin::start(folder.path(), "serve --socket a --socket b --sm none --out . --trace link");
+    let _twin = start(folder.path(), "serve --socket a --socket b --sm none --out . --trace link");
     let run_and_count = |events: &str| {
         assert_eq!(hfi1_sim(folder.path(), "scenario first-packet --socket a --socket b").0, 0);
         assert_eq!(hfi1_sim(folder.path(), &format!("trace set {events}")).0, 0);

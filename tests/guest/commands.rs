@@ -2,12 +2,16 @@
 
 use std::io::{self, BufRead, BufReader};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
+use std::{fs, thread};
 
 use hfi1_guest::{Job, Outcome, Run};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::guest::{Counters, HFI1_SIM, take_turn};
+use crate::common::KilledOnDrop;
+use crate::guest::{Counters, HFI1_SIM, qemu_of, take_turn};
 
 #[test]
 fn the_demo_moves_traffic_and_shows_the_devices_side() {
@@ -24,44 +28,45 @@ fn the_demo_moves_traffic_and_shows_the_devices_side() {
 }
 
 #[test]
-fn serve_prints_arguments_that_boot_one_qemu_after_another_and_survive_a_reboot() {
+fn serve_prints_arguments_that_boot_a_qemu_after_one_was_killed_in_mid_transfer_and_survive_a_reboot() {
     let (_turn, folder) = (take_turn(), tempfile::TempDir::with_prefix("it's a, é").unwrap());
     let mut command = Command::new(HFI1_SIM);
     command.current_dir(&folder).args(["serve", "--socket", "a.sock", "--socket", "b.sock", "--out", "."]);
     let mut server = command.stdout(Stdio::piped()).spawn().map(KilledOnDrop).unwrap();
     let printed = BufReader::new(server.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
 
-    let guest = hfi1_guest::Guest::prepare(&Default::default(), Default::default()).unwrap();
-    let traffic = format!("set -e\n{}\npair ibv_rc_pingpong -n 100 -s 8192", include_str!("jobs/prelude.sh"));
-    let mut run = Run::new(shlex::split(&printed).unwrap(), Job::Script(traffic.clone().into()));
+    let kill_qemu = Arc::<AtomicBool>::default();
+    let guest = hfi1_guest::Guest::prepare(&Default::default(), kill_qemu.clone()).unwrap();
+    let job = |script: &str| Job::Script(format!("set -e
+{}
+{script}", include_str!("jobs/prelude.sh")).into());
+    let mut run = Run::new(shlex::split(&printed).unwrap(), job("pair ib_write_bw -F -D 200 -s 65536"));
     (run.hfis, run.timeout) = (2, Some(Duration::from_secs(300)));
-    let assert_passes = |run: &Run, rounds_so_far: u64| {
-        assert_eq!(guest.run(run, io::sink(), io::stderr()).unwrap(), Outcome::Exited(0));
-        let received = Counters::read(folder.path()).each("rx_bytes");
-        assert!(received.iter().all(|&bytes| bytes / (100 * 8192) == rounds_so_far), "{received:?}");
-    };
-    assert_passes(&run, 1);
+    let received = || Counters::read(folder.path()).each("rx_bytes");
+    thread::scope(|scope| {
+        let first = scope.spawn(|| guest.run(&run, io::sink(), io::stderr()));
+        while !first.is_finished() && received()[0] < 10_000_000 {
+            thread::sleep(Duration::from_millis(100));
+        }
+        kill_qemu.store(true, Ordering::Relaxed);
+        assert!(matches!(first.join().unwrap(), Err(hfi1_guest::Error::Interrupted)));
+    });
+    kill_qemu.store(false, Ordering::Relaxed);
 
     // A reboot keeps the connection and the memory maps, and here it comes with the driver still running.
     let marker = shlex::try_quote(folder.path().join("rebooted").to_str().unwrap()).unwrap().into_owned();
-    let reboot_once = format!("\n[ -e {marker} ] || {{ touch {marker}; echo b > /proc/sysrq-trigger; }}");
-    run.job = Job::Script((traffic + &reboot_once).into());
+    run.job = job(&format!(
+        "pair ibv_rc_pingpong -n 100 -s 8192; [ -e {marker} ] || {{ touch {marker}; echo b > /proc/sysrq-trigger; }}"
+    ));
     run.shares.push(folder.path().to_owned());
     run.machine.extend(["-action", "reboot=reset"].map(String::from));
-    assert_passes(&run, 3);
+    let acknowledgements = received()[1];
+    assert_eq!(guest.run(&run, io::sink(), io::stderr()).unwrap(), Outcome::Exited(0));
+    assert_eq!((received()[1] - acknowledgements) / (100 * 8192), 2);
 
     kill_process(Pid::from_child(&server.0), Signal::TERM).unwrap();
     assert!(server.0.wait().unwrap().success());
     assert!(!folder.path().join("a.sock").exists());
-}
-
-struct KilledOnDrop(std::process::Child);
-
-impl Drop for KilledOnDrop {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
 }
 
 #[test]
@@ -77,7 +82,25 @@ fn a_job_that_outlasts_its_time_gives_124_the_twins_status_and_its_results() {
         "{messages}"
     );
     assert!(
-        std::fs::read_to_string(results.path().join("console.log")).unwrap().contains("SDMA num_sdma: 8")
+        fs::read_to_string(results.path().join("console.log")).unwrap().contains("SDMA num_sdma: 8")
     );
     Counters::read(results.path()).assert_each_moved(&["mad_packets", "interrupts"]);
+}
+
+#[test]
+fn a_twin_that_is_killed_leaves_no_guest() {
+    let (_turn, folder) = (take_turn(), tempfile::tempdir().unwrap());
+    let mut command = Command::new(HFI1_SIM);
+    command.args(["run", "--timeout", "60", "--", "sleep", "1000"]).env("TMPDIR", folder.path());
+    let mut run = command.stderr(Stdio::piped()).spawn().map(KilledOnDrop).unwrap();
+    let mut progress = BufReader::new(run.0.stderr.take().unwrap()).lines();
+    assert!(progress.any(|line| line.unwrap() == "Booting the guest"));
+    let qemu = qemu_of(&run.0);
+    drop(run);
+    // Nobody may be there to reap it, but a zombie has no command line.
+    let is_gone = || fs::read(qemu.join("cmdline")).unwrap_or_default().is_empty();
+    assert!((0..600).any(|_| is_gone() || {
+        thread::sleep(Duration::from_millis(50));
+        false
+    }));
 }

@@ -34,6 +34,16 @@ pub(crate) fn take_turn() -> File {
     lock
 }
 
+/// The folder under `/proc` of the QEMU that `run` has started.
+pub(crate) fn qemu_of(run: &Child) -> PathBuf {
+    let threads = fs::read_dir(format!("/proc/{}/task", run.id())).unwrap();
+    let children: String =
+        threads.flat_map(|thread| fs::read_to_string(thread.unwrap().path().join("children"))).collect();
+    let qemu = Path::new("/proc").join(children.trim());
+    assert!(fs::read_to_string(qemu.join("cmdline")).unwrap().contains("vfio-user-pci"));
+    qemu
+}
+
 /// The contents of `counters.json`.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Counters(Value);
@@ -53,6 +63,11 @@ impl Counters {
         self.each(name).iter().sum()
     }
 
+    /// How often the faults of this name have fired.
+    pub(crate) fn fired(&self, fault: &str) -> u64 {
+        self.0["faults"][fault].as_u64().unwrap_or(0)
+    }
+
     #[track_caller]
     pub(crate) fn assert_each_moved(&self, names: &[&str]) {
         for name in names {
@@ -65,6 +80,9 @@ impl Counters {
             for (name, count) in hfi.as_object_mut().unwrap() {
                 *count = (count.as_u64().unwrap() - earlier.each(name)[index]).into();
             }
+        }
+        for (name, count) in self.0["faults"].as_object_mut().unwrap() {
+            *count = (count.as_u64().unwrap() - earlier.fired(name)).into();
         }
         self
     }
@@ -95,6 +113,7 @@ pub(crate) struct Guest {
 
 impl Guest {
     /// Boots with these options of `run`, which are separated by spaces, and those in `HFI1_SIM_TEST_OPTIONS`.
+    /// The folder of the results is the current one.
     pub(crate) fn boot(options: &str) -> Self {
         let (turn, results) = (take_turn(), TempDir::with_prefix("hfi1-sim résults, ").unwrap());
         let mut command = Command::new(HFI1_SIM);
@@ -102,7 +121,10 @@ impl Guest {
             .args(["run", "--trace", "error", "--out"])
             .arg(results.path())
             .args(options.split_whitespace());
-        command.args(std::env::var("HFI1_SIM_TEST_OPTIONS").unwrap_or_default().split_whitespace());
+        let extra = std::env::var("HFI1_SIM_TEST_OPTIONS").unwrap_or_default();
+        command
+            .current_dir(&results)
+            .args(extra.split_whitespace().filter(|&word| word != "--iommu" || !options.contains(word)));
         if !options.contains("--timeout") {
             command.args(["--timeout", "900"]);
         }
@@ -164,6 +186,10 @@ impl Guest {
     pub(crate) fn counters(&self) -> Counters {
         thread::sleep(Duration::from_millis(250));
         Counters::read(self.results.path())
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        self.results.path()
     }
 
     pub(crate) fn file(&self, name: &str) -> String {

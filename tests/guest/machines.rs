@@ -4,7 +4,7 @@ use std::fs;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::guest::{Guest, PACKAGES};
+use crate::guest::{Guest, PACKAGES, qemu_of};
 
 /// Each takes seconds through a trapped BAR. These use PIO, SDMA, both kinds of receive, interrupts and the link.
 const SCENARIOS: &str = "scenarios='send-check-halt credit-interrupt sdma-ahg expected-receive link-bounce'";
@@ -27,11 +27,7 @@ fn opa_fm_and_then_vfio_pci_drive_a_cable_behind_an_iommu_and_ctrl_c_leaves_no_q
     scenarios.assert_printed(&["5 passed, 0 failed"]).counters.assert_each_moved(&["interrupts"]);
     assert!(["pio_packets", "sdma_packets"].iter().all(|name| scenarios.counters.total(name) > 0));
 
-    let threads = fs::read_dir(format!("/proc/{}/task", guest.run.id())).unwrap();
-    let children: String =
-        threads.flat_map(|thread| fs::read_to_string(thread.unwrap().path().join("children"))).collect();
-    let qemu = format!("/proc/{}", children.trim());
-    assert!(fs::read_to_string(format!("{qemu}/cmdline")).unwrap().contains("vfio-user-pci"));
+    let qemu = qemu_of(&guest.run);
     kill_process(Pid::from_child(&guest.run), Signal::INT).unwrap();
     assert_eq!(guest.exit_code(), 130);
     assert!(!fs::exists(qemu).unwrap());

@@ -1,6 +1,9 @@
 //! The stock driver and the software above it, in guests. A test that cannot get its guest fails.
 
 mod commands;
+#[path = "../common/mod.rs"]
+mod common;
+mod faults;
 mod guest;
 mod life_cycle;
 mod machines;

@@ -1,9 +1,10 @@
-//! Guest tests that take too long for every change: module parameters, four guests, and a long mixed load.
+//! Guest tests that take too long for every change: module parameters, faults, four guests, and a long mixed load.
 
 #[path = "../guest/guest.rs"]
 #[expect(dead_code, reason = "the other guest tests use the rest")]
 mod guest;
 mod parameters;
+mod sweep;
 
 use std::fs;
 use std::time::{Duration, Instant};

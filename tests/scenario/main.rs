@@ -1,6 +1,8 @@
 //! `hfi1-sim scenario`, and the driver under it.
 
 mod bad_input;
+#[path = "../common/mod.rs"]
+mod common;
 mod lab;
 mod results;
 mod shipped;

@@ -2,33 +2,23 @@
 
 use std::io::{BufRead, BufReader};
 use std::os::unix::net::UnixListener;
-use std::process::{Child, Stdio};
+use std::process::Stdio;
 
 use crate::Folder;
+use crate::common::KilledOnDrop;
 
-struct Server(Child);
-
-impl Server {
-    fn start(folder: &Folder, arguments: &str) -> Self {
-        let mut command = folder.command(&format!("serve --sm none {arguments}"));
-        let mut server = Self(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
-        // It prints QEMU's arguments once it listens.
-        BufReader::new(server.0.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
-        server
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.0.kill().ok();
-        self.0.wait().ok();
-    }
+fn serve(folder: &Folder, arguments: &str) -> KilledOnDrop {
+    let mut command = folder.command(&format!("serve --sm none {arguments}"));
+    let mut server = KilledOnDrop(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
+    // It prints QEMU's arguments once it listens.
+    BufReader::new(server.0.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    server
 }
 
 #[test]
 fn all_pass_but_those_that_need_the_model() {
     let folder = Folder::new();
-    let _server = Server::start(&folder, "--socket a b c");
+    let _server = serve(&folder, "--socket a b c");
     let output = folder.scenario("--all --socket a --socket b --socket c --time-limit 120").passed();
     assert!(output.ends_with(" passed, 0 failed, 11 skipped\n"), "{output}");
 }
@@ -36,7 +26,7 @@ fn all_pass_but_those_that_need_the_model() {
 #[test]
 fn what_the_back_end_lacks_skips_a_script() {
     let folder = Folder::new();
-    let _server = Server::start(&folder, "--fabric cable --socket a b");
+    let _server = serve(&folder, "--fabric cable --socket a b");
     let skipped = |script| folder.script(script, "--socket a --socket b").passed();
     assert_eq!(skipped("fabric(3);"), "skip  test: it needs 3 HFIs and has 2\n");
     assert!(skipped("cable()[0].counter(\"rx_packets\");").contains("needs the model in process"));

@@ -16,8 +16,6 @@ const COMPLETION_LIMIT: Duration = Duration::from_secs(30);
 const POLL_PAUSE: Duration = Duration::from_micros(100);
 const QKEY: u32 = 0x1111_1111;
 const PSN_LIMIT: u32 = 1 << 24;
-/// 4.096 µs times 2 to this power: about a second before a packet is sent again.
-const ACK_TIMEOUT: u8 = 18;
 const MOST_RETRIES: u8 = 7;
 /// The code for 0.64 ms.
 const RNR_TIMER: u8 = 12;
@@ -34,12 +32,13 @@ impl<'a> Endpoint<'a> {
         devices: &'a [Device<'a>; 2],
         transport: Transport,
         mtu: Mtu,
+        ack_timeout: u8,
         random: &mut impl Rng,
     ) -> Result<[Self; 2]> {
         let mut first = Self::new(&devices[0], transport, random.random_range(0..PSN_LIMIT))?;
         let mut second = Self::new(&devices[1], transport, random.random_range(0..PSN_LIMIT))?;
-        first.connect(&second, mtu)?;
-        second.connect(&first, mtu)?;
+        first.connect(&second, mtu, ack_timeout)?;
+        second.connect(&first, mtu, ack_timeout)?;
         Ok([first, second])
     }
 
@@ -57,7 +56,7 @@ impl<'a> Endpoint<'a> {
         self.device.name()
     }
 
-    fn connect(&mut self, peer: &Self, mtu: Mtu) -> Result<()> {
+    fn connect(&mut self, peer: &Self, mtu: Mtu, ack_timeout: u8) -> Result<()> {
         let route = route(self.device.port(), peer.device.port());
         let attributes = QpAttr {
             path_mtu: mtu,
@@ -71,7 +70,7 @@ impl<'a> Endpoint<'a> {
             max_dest_rd_atomic: 1,
             min_rnr_timer: RNR_TIMER,
             port_num: PORT,
-            timeout: ACK_TIMEOUT,
+            timeout: ack_timeout,
             retry_cnt: MOST_RETRIES,
             rnr_retry: MOST_RETRIES,
             ..QpAttr::default()

@@ -47,6 +47,10 @@ pub struct Args {
     #[arg(long, default_value_t = 1, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub rounds: u32,
 
+    /// RC sends a packet again after 4.096 µs times 2 to this power. The default is about a second
+    #[arg(long, default_value_t = 18, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=31))]
+    pub ack_timeout: u8,
+
     /// Connect by this GID, not by LID: 1 for extended LIDs. RoCE always needs one [default there: 0]
     #[arg(long, value_name = "N")]
     pub gid_index: Option<u8>,
@@ -60,7 +64,7 @@ pub fn run(args: &Args, mut report: impl Write) -> Result<(), Error> {
     let devices = [open(&args.first)?, open(&args.second)?];
     let mut random = SmallRng::seed_from_u64(args.seed);
     for check in CHECKS.into_iter().filter(|check| args.transports.contains(&check.transport)) {
-        let Tally { messages, bytes } = run_check(check, &devices, args.rounds, &mut random)?;
+        let Tally { messages, bytes } = run_check(check, &devices, args, &mut random)?;
         writeln!(report, "{:<28} ok {messages:>6} messages {bytes:>11} bytes compared", check.to_string())
             .map_err(Fault::Report)?;
     }
@@ -76,15 +80,16 @@ struct Tally {
 fn run_check(
     check: Check,
     devices: &[Device; 2],
-    rounds: u32,
+    args: &Args,
     random: &mut SmallRng,
 ) -> Result<Tally, Error> {
     let mtu = devices[0].port().mtu.min(devices[1].port().mtu);
-    let [first, second] = &mut Endpoint::connected_pair(devices, check.transport, mtu, random)
-        .map_err(|fault| fault.during(format!("connecting for {check}")))?;
+    let [first, second] =
+        &mut Endpoint::connected_pair(devices, check.transport, mtu, args.ack_timeout, random)
+            .map_err(|fault| fault.during(format!("connecting for {check}")))?;
     let (mut requester, mut responder) = (first, second);
     let mut tally = Tally::default();
-    for _ in 0..rounds {
+    for _ in 0..args.rounds {
         for size in check.sizes(mtu.bytes()) {
             for _direction in 0..2 {
                 let case = case::Case::random(check, size, random);

@@ -80,7 +80,7 @@ impl Key {
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, EnumMessage, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum State {
-    /// A sender waits for PIO credits: it asked for the interrupt, or lacks them for another packet like its last
+    /// A sender waits for PIO credits: it has asked for the interrupt, or has too few for a packet like its last
     CreditWait,
     /// A packet waits for link credits
     LinkCreditWait,

@@ -14,7 +14,7 @@ pub enum Kind {
     #[strum(props(effect = "RC and PSM2 send it again; RcResend counts that"))]
     Drop,
     /// A packet arrives with one bit of its payload flipped
-    #[strum(props(effect = "the RHF shows an ICRC error, and the packet is sent again"))]
+    #[strum(props(kernel = "errs [ icrc ]", effect = "the packet is sent again"))]
     Corrupt,
     /// A packet arrives late, and others pass it
     #[strum(props(effect = "the receiver sees a gap; RcSeqNak counts that"))]
@@ -23,10 +23,10 @@ pub enum Kind {
     #[strum(props(effect = "the receiver sees a gap; RcSeqNak counts that"))]
     Reorder,
     /// A packet arrives twice
-    #[strum(props(effect = "RC discards the copy; RcDupReq counts that"))]
+    #[strum(props(effect = "RC discards the copy; RcDupRew counts that"))]
     Duplicate,
     /// A packet arrives marked with FECN
-    #[strum(props(effect = "the receiver answers with BECN; DcRcvFecn and DcRcvBecn count them"))]
+    #[strum(props(effect = "the receiver answers with BECN"))]
     Fecn,
     /// The link loses its signal in both directions
     #[strum(props(kernel = "Link down reason: Unexpected link down"))]
@@ -35,16 +35,13 @@ pub enum Kind {
     #[strum(props(kernel = "QSFP module removed"))]
     CablePull,
     /// The cable stays in, but does not answer on I2C
-    #[strum(props(
-        kernel = "QSFP not responding",
-        effect = "that is at a probe; later, opainfo shows no cable"
-    ))]
+    #[strum(props(kernel = "QSFP not responding", effect = "that is at a probe, which keeps trying"))]
     CableMute,
     /// Send contexts keep sending, but return no credits
     #[strum(props(effect = "senders wait; PioWait counts that"))]
     WithholdCredits,
     /// SDMA engines start no further packet
-    #[strum(props(kernel = "transmit timeout", effect = "that is IPoIB, once its ring is full"))]
+    #[strum(props(kernel = "NETDEV WATCHDOG", effect = "that is IPoIB, once its ring is full"))]
     PauseEngine,
     /// SDMA engines take longer for each packet
     #[strum(props(effect = "descriptor rings fill; DmaWait counts that"))]

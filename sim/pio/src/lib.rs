@@ -143,12 +143,13 @@ impl Pio {
         self.rings[context].is_some()
     }
 
-    /// Whether its sender has asked for the credit interrupt, or lacks the credits for a packet like its last.
+    /// Whether its sender has credits to come, and has asked for their interrupt or lacks them for a packet like
+    /// its last. The interrupt alone says too little: the driver leaves it on after a link-down.
     pub fn sender_waits(&self, regs: &RegisterFile, context: SendContext) -> bool {
-        self.rings[context].as_ref().is_some_and(|ring| {
-            regs.get(SEND_CTXT_CREDIT_CTRL, context).interrupt()
-                || !ring.has_room_without(self.credits.unknown(context))
-        })
+        let Some(ring) = &self.rings[context] else { return false };
+        let to_come = ring.level().used + self.credits.unknown(context);
+        let asked = regs.get(SEND_CTXT_CREDIT_CTRL, context).interrupt();
+        to_come != 0 && (asked || to_come + ring.last_packet > ring.level().size)
     }
 
     /// The blocks that the context has sent, if its sender has used up the credits that it began with and no others.

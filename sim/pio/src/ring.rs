@@ -40,7 +40,7 @@ pub(crate) struct Ring {
     launched: usize,
     complete: usize,
     /// The blocks of the newest packet.
-    last_packet: usize,
+    pub(crate) last_packet: usize,
     pub(crate) largest_packet: usize,
 }
 
@@ -148,11 +148,6 @@ impl Ring {
         let age =
             if slot < self.oldest { self.oldest - slot } else { self.oldest + self.blocks.len() - slot };
         age <= count
-    }
-
-    /// Whether a sender that does not know of so many free blocks has room for a packet like its last.
-    pub(crate) fn has_room_without(&self, unknown: usize) -> bool {
-        self.launched + unknown + self.last_packet <= self.blocks.len()
     }
 
     /// The blocks that have been stored to and make no whole packet yet.

@@ -121,3 +121,38 @@ reload() {
 start_opa_fm() {
     /usr/lib/opa-fm/runtime/sm -e sm_0 -X /etc/opa-fm/opafm.xml > /tmp/opa-fm.log 2>&1 &
 }
+
+# rises COUNTER LEAST COMMAND...: fails unless the command raises that counter of the driver by so much, in all HFIs.
+rises() {
+    name=$1 least=$2
+    shift 2
+    before=$(driver_count "$name")
+    "$@"
+    # The kernel keeps a counter's value for 10 ms.
+    sleep 0.1
+    rise=$(($(driver_count "$name") - before))
+    echo "$name rose by $rise"
+    [ "$rise" -ge "$least" ]
+}
+
+driver_count() {
+    echo $((0 $(cat /sys/class/infiniband/hfi1_*/hw_counters/"$1" /sys/class/infiniband/hfi1_*/ports/1/hw_counters/"$1" \
+        2> /dev/null | sed 's/^/+/')))
+}
+
+# Waits until the kernel has logged the text.
+await_message() {
+    for _ in $(seq 150); do
+        dmesg | grep -qF "$1" && return
+        sleep 0.2
+    done
+    echo "the kernel has not logged '$1'" >&2
+    return 1
+}
+
+# probe N: has the driver probe the Nth HFI, from 1, and lets go of it first if it has it.
+probe() {
+    function=$(grep -lx PCI_ID=8086:24F0 /sys/bus/pci/devices/*/uevent | cut -d / -f 6 | sed -n "$1p")
+    [ ! -e "/sys/bus/pci/drivers/hfi1/$function" ] || echo "$function" > /sys/bus/pci/drivers/hfi1/unbind
+    echo "$function" > /sys/bus/pci/drivers_probe
+}

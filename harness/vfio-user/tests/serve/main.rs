@@ -1,5 +1,6 @@
 //! The server with the real model behind it, as its clients see it.
 
+mod abuse;
 mod binding;
 mod clients;
 mod independent;

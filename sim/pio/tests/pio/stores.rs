@@ -20,8 +20,10 @@ proptest! {
     ) {
         let depth = packets.iter().map(|(dwords, ..)| dwords.div_ceil(16)).sum::<usize>() + spare_blocks;
         let mut rig = Rig::new(depth, 1);
-        (0..blocks_before).for_each(|_| rig.send(1, 0));
-        rig.settled_word();
+        for _ in 0..blocks_before {
+            rig.send(1, 0);
+            rig.bench.settle();
+        }
 
         let (mut images, mut stores, mut missing) = (Vec::new(), Vec::new(), Vec::new());
         for (packet, &(dwords, width, padding)) in packets.iter().enumerate() {
