@@ -16,7 +16,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::commands::{demo, fault, inspect, predict, replay, run, scenario, serve, timing, trace};
+use crate::commands::{bench, demo, fault, inspect, predict, replay, run, scenario, serve, timing, trace};
 use crate::failure::Failure;
 
 /// A digital twin of the Omni-Path HFI 100 network adapter
@@ -33,6 +33,8 @@ enum Command {
     Scenario(scenario::Args),
     /// Predict a real card's latency or bandwidth by running the simulation
     Predict(predict::Args),
+    /// Measure the twin's own speed and memory, each beside a baseline
+    Bench(bench::Args),
     /// Print the timing profile
     Timing(timing::Args),
     /// Show what each context and engine of a running twin waits for
@@ -57,6 +59,7 @@ fn main() -> ExitCode {
         Command::Run(args) => run::execute(&args),
         Command::Scenario(args) => scenario::execute(&args),
         Command::Predict(args) => predict::execute(&args),
+        Command::Bench(args) => bench::execute(&args),
         Command::Timing(args) => timing::execute(&args),
         Command::Status(args) => inspect::status(&args),
         Command::Regs(args) => inspect::regs(&args),

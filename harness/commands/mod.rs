@@ -1,5 +1,6 @@
 //! The commands: their arguments, and the wiring of the crates that do the work.
 
+pub(crate) mod bench;
 pub(crate) mod demo;
 pub(crate) mod fault;
 pub(crate) mod inspect;

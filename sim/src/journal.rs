@@ -42,6 +42,7 @@ impl<H> Tapped<H> {
     #[inline(always)]
     pub(crate) fn note(&mut self, entry: Entry) {
         if let Some(journal) = &mut self.journal {
+            std::hint::cold_path();
             self.unsettled = matches!(entry, Entry::DmaRead(..) | Entry::DmaWrite(..) | Entry::Interrupt(..));
             journal(entry);
         }
@@ -55,6 +56,7 @@ impl<H: Host> Host for Tapped<H> {
         outcome
     }
 
+    #[inline]
     fn write(&mut self, hfi: HfiId, address: BusAddr, data: &[u8]) -> Result<(), Unreachable> {
         let outcome = self.inner.write(hfi, address, data);
         self.note(Entry::DmaWrite(hfi, address, data, outcome));

@@ -75,6 +75,17 @@ fn range(address: BusAddr, bytes: usize) -> std::ops::Range<usize> {
     start..start.saturating_add(bytes)
 }
 
+impl Hosts {
+    /// For `hfi1-sim bench`: the bytes of two buffers of different HFIs. Not part of the stable interface.
+    #[doc(hidden)]
+    pub fn both(&mut self, [first, second]: [Buffer; 2]) -> Option<[&mut [u8]; 2]> {
+        let [one, other] =
+            self.0.get_disjoint_mut([first, second].map(|buffer| buffer.hfi().index())).ok()?;
+        let [first, second] = [first, second].map(|buffer| range(buffer.address(), buffer.bytes()));
+        Some([one.memory.get_mut(first)?, other.memory.get_mut(second)?])
+    }
+}
+
 impl Host for Hosts {
     #[inline]
     fn read(&mut self, hfi: HfiId, address: BusAddr, into: &mut [u8]) -> Result<(), Unreachable> {

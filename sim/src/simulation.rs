@@ -173,9 +173,15 @@ impl<H: Host> Simulation<H> {
     }
 
     /// Takes what `hfi` has put into its cable to the other end.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn carry_from(&mut self, hfi: HfiId) {
-        while let Some(signal) = self.chips[hfi.index()].next_transmitted() {
+        if self.chips[hfi.index()].has_transmitted() {
+            self.carry_all(hfi);
+        }
+    }
+
+    fn carry_all(&mut self, hfi: HfiId) {
+        while let Some(signal) = self.chips[hfi.index()].next_transmitted(&mut self.world) {
             match &mut self.switch {
                 Some(switch) => switch.receive(&mut self.world, hfi, signal),
                 None => self.chips[hfi.index() ^ 1].receive(&mut self.world, signal),

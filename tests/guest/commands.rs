@@ -37,9 +37,17 @@ fn serve_prints_arguments_that_boot_a_qemu_after_one_was_killed_in_mid_transfer_
 
     let kill_qemu = Arc::<AtomicBool>::default();
     let guest = hfi1_guest::Guest::prepare(&Default::default(), kill_qemu.clone()).unwrap();
-    let job = |script: &str| Job::Script(format!("set -e
+    let job = |script: &str| {
+        Job::Script(
+            format!(
+                "set -e
 {}
-{script}", include_str!("jobs/prelude.sh")).into());
+{script}",
+                include_str!("jobs/prelude.sh")
+            )
+            .into(),
+        )
+    };
     let mut run = Run::new(shlex::split(&printed).unwrap(), job("pair ib_write_bw -F -D 200 -s 65536"));
     (run.hfis, run.timeout) = (2, Some(Duration::from_secs(300)));
     let received = || Counters::read(folder.path()).each("rx_bytes");
@@ -81,9 +89,7 @@ fn a_job_that_outlasts_its_time_gives_124_the_twins_status_and_its_results() {
         messages.contains("hfi1_0: LID 2, the port is Active") && messages.contains("Send context 143"),
         "{messages}"
     );
-    assert!(
-        fs::read_to_string(results.path().join("console.log")).unwrap().contains("SDMA num_sdma: 8")
-    );
+    assert!(fs::read_to_string(results.path().join("console.log")).unwrap().contains("SDMA num_sdma: 8"));
     Counters::read(results.path()).assert_each_moved(&["mad_packets", "interrupts"]);
 }
 

@@ -12,9 +12,6 @@ use crate::{Cast, Recording};
 /// Far more than all the queues of 48 chips can move in one instant.
 const MAX_STEP_BYTES: usize = 128 << 20;
 
-/// The clock stops after 213 days, and a repeating timer would then ring for ever.
-const LONGEST: Span = Span::millis(200 * 86_400_000);
-
 /// How a replay ended. The simulation's clock tells when.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ending {
@@ -50,9 +47,6 @@ impl<R: BufRead> Recording<R> {
             };
 
             let time = simulation.now() + Span::picos(picos);
-            if time.elapsed() > LONGEST {
-                return Err(damaged("it lasts more than 200 days"));
-            }
             while simulation.host().difference.is_none() && simulation.step(time) {}
             if simulation.host().difference.is_none() {
                 simulation.run_until(time);

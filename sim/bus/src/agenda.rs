@@ -1,8 +1,5 @@
 //! The event queue.
 
-use std::cmp::Ordering;
-use std::collections::BinaryHeap;
-
 use hfi1_csr::{Engine, HfiId, RcvContext};
 use hfi1_trace::Node;
 
@@ -51,68 +48,53 @@ pub enum Timer {
     Manager(HfiId),
 }
 
+#[derive(Clone, Copy)]
 struct Entry {
     due: Time,
-    sequence: u64,
     node: Node,
     timer: Timer,
 }
 
-/// Earliest first in a max-heap. The sequence number makes ties repeatable.
-impl Ord for Entry {
-    fn cmp(&self, other: &Self) -> Ordering {
-        (other.due, other.sequence).cmp(&(self.due, self.sequence))
-    }
-}
-
-impl PartialOrd for Entry {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for Entry {
-    fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
-    }
-}
-
-impl Eq for Entry {}
+/// So many of the soonest entries are passed one by one before the rest are searched.
+const NEAR: usize = 8;
 
 /// The one clock of a simulation, and all that is due on it.
 #[derive(Default)]
 pub struct Agenda {
     now: Time,
-    scheduled: u64,
-    entries: BinaryHeap<Entry>,
+    /// The next is last. Most new ones are due soon and move few others, which makes this quicker than a heap.
+    entries: Vec<Entry>,
 }
 
 impl Agenda {
     /// The present.
+    #[inline]
     pub fn now(&self) -> Time {
         self.now
     }
 
     /// When the next entry is due.
+    #[inline]
     pub fn next_due(&self) -> Option<Time> {
-        self.entries.peek().map(|entry| entry.due)
+        self.entries.last().map(|entry| entry.due)
     }
 
     /// Moves to the next entry and takes it, unless it is due after `limit`.
     #[inline]
     pub fn pop(&mut self, limit: Time) -> Option<(Node, Timer)> {
-        self.next_due().filter(|&due| due <= limit)?;
-        let entry = self.entries.pop()?;
+        let entry = self.entries.pop_if(|next| next.due <= limit)?;
         self.now = entry.due;
         Some((entry.node, entry.timer))
     }
 
     /// Moves towards `time`, but neither backwards nor past an entry.
+    #[inline]
     pub fn idle_until(&mut self, time: Time) {
         self.now = self.now.max(self.next_due().map_or(time, |due| due.min(time)));
     }
 
     /// The agenda as `node` sees it.
+    #[inline]
     pub fn clock(&mut self, node: Node) -> Clock<'_> {
         Clock { agenda: self, node }
     }
@@ -131,9 +113,25 @@ impl Clock<'_> {
         self.agenda.now
     }
 
+    /// Entries that are due together run in the order in which they were made.
     #[inline]
     pub(crate) fn schedule(&mut self, due: Time, timer: Timer) {
-        self.agenda.scheduled += 1;
-        self.agenda.entries.push(Entry { due, sequence: self.agenda.scheduled, node: self.node, timer });
+        let (entries, entry) = (&mut self.agenda.entries, Entry { due, node: self.node, timer });
+        let mut place = entries.len();
+        if place > NEAR && entries[place - NEAR].due <= due {
+            return insert_far(entries, entry);
+        }
+        entries.push(entry);
+        let entries = &mut entries[..=place];
+        while place > 0 && entries[place - 1].due <= due {
+            entries[place] = entries[place - 1];
+            place -= 1;
+        }
+        entries[place] = entry;
     }
+}
+
+#[inline(never)]
+fn insert_far(entries: &mut Vec<Entry>, entry: Entry) {
+    entries.insert(entries.partition_point(|other| other.due > entry.due), entry);
 }

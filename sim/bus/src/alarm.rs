@@ -10,49 +10,74 @@ use crate::{Clock, Time, Timer};
 /// reset leaves no stale work behind, and a guest that keeps postponing a deadline adds no entries.
 #[derive(Debug)]
 pub struct Alarm {
+    deadline: Time,
+    waker: Waker,
+}
+
+/// The soonest entry that the agenda has for a timer.
+#[derive(Debug)]
+struct Waker {
     timer: Timer,
-    deadline: Option<Time>,
-    next_wake: Option<Time>,
+    next: Time,
+}
+
+impl Waker {
+    fn new(timer: Timer) -> Self {
+        Self { timer, next: Time::NEVER }
+    }
+
+    #[inline]
+    fn wake_by(&mut self, clock: &mut Clock, due: Time) {
+        if due < self.next {
+            self.next = due;
+            clock.schedule(due, self.timer);
+        }
+    }
+
+    #[inline]
+    fn woken(&mut self, clock: &Clock) {
+        if self.next <= clock.now() {
+            self.next = Time::NEVER;
+        }
+    }
 }
 
 impl Alarm {
     /// An alarm that is not set, and that the agenda knows as `timer`.
     pub fn new(timer: Timer) -> Self {
-        Self { timer, deadline: None, next_wake: None }
+        Self { deadline: Time::NEVER, waker: Waker::new(timer) }
     }
 
     /// Sets or moves the deadline.
     #[inline]
     pub fn set(&mut self, clock: &mut Clock, deadline: Time) {
-        let deadline = deadline.max(clock.now());
-        self.deadline = Some(deadline);
-        if self.next_wake.is_none_or(|wake| deadline < wake) {
-            self.next_wake = Some(deadline);
-            clock.schedule(deadline, self.timer);
-        }
+        self.deadline = deadline.max(clock.now());
+        self.waker.wake_by(clock, self.deadline);
     }
 
     /// Removes the deadline.
+    #[inline]
     pub fn cancel(&mut self) {
-        self.deadline = None;
+        self.deadline = Time::NEVER;
     }
 
     /// Whether there is a deadline.
+    #[inline]
     pub fn is_set(&self) -> bool {
-        self.deadline.is_some()
+        self.deadline != Time::NEVER
     }
 
     /// To be called whenever the agenda names this alarm's timer. True once for each deadline that has come.
     #[inline]
     pub fn rings(&mut self, clock: &mut Clock) -> bool {
-        self.next_wake.take_if(|wake| *wake <= clock.now());
-        match self.deadline.take() {
-            Some(deadline) if deadline > clock.now() => {
-                self.set(clock, deadline);
-                false
-            }
-            deadline => deadline.is_some(),
+        self.waker.woken(clock);
+        let has_come = self.is_set() && self.deadline <= clock.now();
+        if has_come {
+            self.cancel()
+        } else {
+            self.waker.wake_by(clock, self.deadline)
         }
+        has_come
     }
 }
 
@@ -60,31 +85,31 @@ impl Alarm {
 #[derive(Debug)]
 pub struct DelayLine<T> {
     items: VecDeque<(Time, T)>,
-    alarm: Alarm,
+    waker: Waker,
 }
 
 impl<T> DelayLine<T> {
     /// An empty line that the agenda knows as `timer`.
     pub fn new(timer: Timer) -> Self {
-        Self { items: VecDeque::new(), alarm: Alarm::new(timer) }
+        Self { items: VecDeque::new(), waker: Waker::new(timer) }
     }
 
     /// Adds an item that comes out at `due`, or after those before it.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, clock: &mut Clock, due: Time, item: T) {
         if self.items.is_empty() {
-            self.alarm.set(clock, due);
+            self.waker.wake_by(clock, due.max(clock.now()));
         }
         self.items.push_back((due, item));
     }
 
     /// To be called until it gives `None` whenever the agenda names this line's timer.
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self, clock: &mut Clock) -> Option<T> {
-        self.alarm.rings(clock);
+        self.waker.woken(clock);
         let &(due, _) = self.items.front()?;
         if due > clock.now() {
-            self.alarm.set(clock, due);
+            self.waker.wake_by(clock, due);
             return None;
         }
         self.items.pop_front().map(|(_, item)| item)

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use hfi1_csr::{HfiId, RegisterFile, Sender};
 use hfi1_trace::{DropReason, Event, Fate, Gap, Mistake, Node};
-use hfi1_wire::{Packet, Pool};
+use hfi1_wire::{Packet, Pool, Signal};
 use rand::rngs::SmallRng;
 
 use crate::pcie::Lane;
@@ -30,12 +30,25 @@ pub(crate) struct Wiring {
     pub(crate) bus_master: bool,
     pub(crate) dma_failed: bool,
     mail: VecDeque<Transfer>,
+    transmitted: VecDeque<Signal>,
 }
 
 impl Backplane {
     /// As at power-on.
     pub fn new(hfi: HfiId) -> Self {
         Self { hfi, regs: RegisterFile::default(), counters: Counters::default(), wiring: Wiring::default() }
+    }
+
+    /// The oldest thing that the port has put into the cable.
+    #[inline]
+    pub fn next_transmitted(&mut self) -> Option<Signal> {
+        self.wiring.transmitted.pop_front()
+    }
+
+    /// Whether there is any.
+    #[inline]
+    pub fn has_transmitted(&self) -> bool {
+        !self.wiring.transmitted.is_empty()
     }
 
     /// The faults that it has been given.
@@ -101,6 +114,12 @@ impl Bus<'_> {
     #[inline]
     pub fn hand_over(&mut self, transfer: Transfer) {
         self.wiring.mail.push_back(transfer);
+    }
+
+    /// Puts something into the cable. It is carried off before time moves on.
+    #[inline]
+    pub fn transmit(&mut self, signal: Signal) {
+        self.wiring.transmitted.push_back(signal);
     }
 
     /// Whether any mail waits.

@@ -4,7 +4,7 @@
 //! it. So it carries the low half of the number, traced or not.
 
 use hfi1_trace::Serial;
-use hfi1_wire::{Packet, Pbc};
+use hfi1_wire::Packet;
 
 /// The last number that was given out.
 #[derive(Default)]
@@ -20,7 +20,7 @@ impl Serials {
 
     #[inline]
     pub(crate) fn stamp(packet: &mut Packet, Serial(serial): Serial) {
-        packet.relabel(Pbc::from_bits(serial << 32 | packet.pbc().into_bits() & 0xffff_ffff));
+        packet.stamp(serial as u32);
     }
 
     pub(crate) fn read(&self, packet: &Packet) -> Option<Serial> {
@@ -32,7 +32,7 @@ impl Serials {
 
 #[cfg(test)]
 mod tests {
-    use hfi1_wire::Pool;
+    use hfi1_wire::{Pbc, Pool};
 
     use super::*;
 

@@ -16,6 +16,9 @@ impl Time {
     /// The start of the simulation.
     pub const ZERO: Self = Self(0);
 
+    /// Where the clock stops. Nothing is ever due then.
+    pub(crate) const NEVER: Self = Self(u64::MAX);
+
     /// The time since the start.
     pub const fn elapsed(self) -> Span {
         Span(self.0)

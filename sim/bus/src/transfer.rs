@@ -1,7 +1,7 @@
 //! What units hand to each other. The chip carries it, so that no unit names another.
 
 use hfi1_csr::{RcvContext, Sender};
-use hfi1_wire::{Packet, Pbc, Rhf, Signal};
+use hfi1_wire::{Packet, Pbc, Rhf};
 
 /// One piece of mail between units.
 #[derive(Debug)]
@@ -12,8 +12,6 @@ pub enum Transfer {
     Withdraw(Sender),
     /// From the port to a sender: what became of its oldest packet.
     Departed(Sender, Pbc, Departure),
-    /// From the port to the cable.
-    Transmit(Signal),
     /// From the port to the receive side: a packet that now takes room in the receive buffer.
     Arrived(Packet),
     /// From the receive side to the port: that room is free again. Says where the header went, if anywhere.

@@ -180,9 +180,21 @@ impl Chip {
     }
 
     /// The oldest thing that it has put into the cable, to be carried off before time moves on.
+    #[inline(always)]
+    pub fn next_transmitted(&mut self, world: &mut World) -> Option<Signal> {
+        let mut clock = world.agenda.clock(Node::Hfi(self.backplane.hfi));
+        loop {
+            let signal = self.backplane.next_transmitted()?;
+            if let outgoing @ Some(_) = self.units.link.unless_looped(&mut clock, &world.timing, signal) {
+                return outgoing;
+            }
+        }
+    }
+
+    /// Whether it has put anything there.
     #[inline]
-    pub fn next_transmitted(&mut self) -> Option<Signal> {
-        self.units.transmitted.pop_front()
+    pub fn has_transmitted(&self) -> bool {
+        self.backplane.has_transmitted()
     }
 }
 

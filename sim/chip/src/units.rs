@@ -1,7 +1,5 @@
 //! The units behind BAR 0, and the wiring between them.
 
-use std::collections::VecDeque;
-
 use hfi1_bus::{Bus, Timer, Transfer};
 use hfi1_csr::fields::CceCtrl;
 use hfi1_csr::reg::{CCE_REVISION2, CCE_STATUS};
@@ -11,7 +9,7 @@ use hfi1_pio::Pio;
 use hfi1_rcvctxt::Receiver;
 use hfi1_sdma::Sdma;
 use hfi1_trace::{Event, Gap, LogicalState, Mistake};
-use hfi1_wire::{Guid, Signal};
+use hfi1_wire::Guid;
 
 use crate::checker;
 use crate::faults::reads;
@@ -28,8 +26,6 @@ pub(crate) struct Units {
     observer: Observer,
     /// How far the port can come by itself.
     pub(crate) port_goal: LogicalState,
-    /// What has been put into the cable, for the simulation to carry.
-    pub(crate) transmitted: VecDeque<Signal>,
 }
 
 /// The pieces of an access that lie in one quadword each: their offsets and their ranges in the data.
@@ -51,7 +47,6 @@ impl Units {
             link: Link::new(guid),
             observer: Observer::default(),
             port_goal,
-            transmitted: VecDeque::new(),
         }
     }
 
@@ -177,7 +172,6 @@ impl Units {
                     self.pio.departed(bus, context, pbc, departure)
                 }
                 Transfer::Departed(Sender::Sdma(engine), pbc, _) => self.sdma.departed(bus, engine, pbc),
-                Transfer::Transmit(signal) => self.transmitted.extend(self.link.unless_looped(bus, signal)),
                 Transfer::Arrived(packet) => self.receiver.arrive(bus, packet),
                 Transfer::Consumed(packet, posted) => {
                     if let Some(posted) = posted {

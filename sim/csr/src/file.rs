@@ -4,10 +4,13 @@ use crate::reg::{CCE_STATUS, SEND_DMA_CTRL, SEND_DMA_STATUS};
 use crate::register::FIRST_CELL;
 use crate::{Access, Block, Csr, Engine, Instance, Location, Register, RegisterInfo, Slot, Value};
 
+/// A known length lets the compiler drop the bounds check of most accesses.
+const CELLS: usize = FIRST_CELL[FIRST_CELL.len() - 1];
+
 /// Storage for every register. Units keep their visible state here, so most reads are plain lookups.
 #[derive(Clone)]
 pub struct RegisterFile {
-    cells: Box<[u64]>,
+    cells: Box<[u64; CELLS]>,
 }
 
 /// A write by the host that the access rule has already been applied to.
@@ -40,7 +43,7 @@ impl Write {
 
 impl Default for RegisterFile {
     fn default() -> Self {
-        let mut file = Self { cells: vec![0; FIRST_CELL[FIRST_CELL.len() - 1]].into() };
+        let mut file = Self { cells: vec![0; CELLS].try_into().expect("it has that length") };
         file.reset(|_| true);
         file
     }
@@ -50,7 +53,9 @@ impl RegisterFile {
     /// Gives the registers of the chosen blocks their reset values.
     pub fn reset(&mut self, chosen: impl Fn(Block) -> bool) {
         for info in RegisterInfo::all().iter().filter(|info| chosen(info.block)) {
-            self.cells[FIRST_CELL[info.id as usize]..][..info.count].fill(info.reset);
+            let cells = &mut self.cells[FIRST_CELL[info.id as usize]..][..info.count];
+            // Nearly all are 0, which is one `memset`.
+            if info.reset == 0 { cells.fill(0) } else { cells.fill(info.reset) }
         }
     }
 

@@ -1,12 +1,10 @@
 //! One port of the switch: its link, and the packets that wait to leave by it.
 
-use std::collections::VecDeque;
-
-use hfi1_bus::{Alarm, DelayLine, Timer};
+use hfi1_bus::{Alarm, DelayLine, Time, Timer};
 use hfi1_csr::{HfiId, Instance};
 use hfi1_wire::{
-    Capabilities, CreditLedger, CreditLimits, Guid, Line, NodeType, Packet, RECEIVE_BUFFER_BLOCKS, Signal,
-    Vl, VlLimit,
+    Capabilities, CreditLedger, CreditLimits, Guid, Lanes, Line, NodeType, Packet, RECEIVE_BUFFER_BLOCKS,
+    Signal, Vl, VlLimit,
 };
 
 /// What an HFI keeps for VL15: the driver's `CM_VL15_CREDITS`, in blocks.
@@ -40,8 +38,10 @@ pub(crate) struct Port {
     /// Blocks that wait here with [`Origin::Switch`].
     pub(crate) own_blocks: u32,
     pub(crate) ledger: CreditLedger,
-    pub(crate) wire_free: Alarm,
-    lanes: [VecDeque<(Packet, Origin)>; Vl::LANES],
+    pub(crate) wire_free: Time,
+    /// Set only while a packet waits for the wire.
+    pub(crate) next_turn: Alarm,
+    lanes: Lanes<(Packet, Origin)>,
     next_lane: usize,
 }
 
@@ -54,7 +54,8 @@ impl Port {
             buffered_blocks: 0,
             own_blocks: 0,
             ledger: CreditLedger::default(),
-            wire_free: Alarm::new(Timer::SwitchOutput(hfi)),
+            wire_free: Time::ZERO,
+            next_turn: Alarm::new(Timer::SwitchOutput(hfi)),
             lanes: Default::default(),
             next_lane: 0,
         }
@@ -62,29 +63,43 @@ impl Port {
 
     #[inline]
     pub(crate) fn enqueue(&mut self, packet: Packet, origin: Origin) {
-        self.lanes[packet.vl().slot()].push_back((packet, origin));
+        self.lanes.push(packet.vl(), (packet, origin));
+    }
+
+    #[inline]
+    pub(crate) fn has_packets(&self) -> bool {
+        !self.lanes.occupied().is_empty()
     }
 
     /// The next packet that has credits: VL15's, or else that of the data VL whose turn it is.
     #[inline]
     pub(crate) fn dequeue(&mut self) -> Option<(Packet, Origin)> {
-        let first = self.next_lane;
-        let data_lanes = (0..Vl::DATA_LANES).map(|step| (first + step) % Vl::DATA_LANES);
-        std::iter::once(Vl::MANAGEMENT.slot())
-            .chain(data_lanes)
-            .find_map(|lane| self.dequeue_from(lane).inspect(|_| self.next_lane = lane + 1))
+        let occupied = self.lanes.occupied();
+        let vl = match occupied.contains(Vl::MANAGEMENT) && self.may_send(Vl::MANAGEMENT) {
+            true => Vl::MANAGEMENT,
+            false => occupied.data_from(self.next_lane).find(|&vl| self.may_send(vl))?,
+        };
+        self.next_lane = vl.slot() + 1;
+        self.take(vl)
     }
 
-    /// The oldest packet of one lane, if it has credits.
+    /// VL15's oldest packet, if it has credits.
+    pub(crate) fn dequeue_management(&mut self) -> Option<(Packet, Origin)> {
+        if self.may_send(Vl::MANAGEMENT) { self.take(Vl::MANAGEMENT) } else { None }
+    }
+
     #[inline]
-    pub(crate) fn dequeue_from(&mut self, lane: usize) -> Option<(Packet, Origin)> {
-        self.lanes[lane]
-            .pop_front_if(|(packet, _)| self.ledger.affords(&HFI_BUFFER, packet.vl(), packet.credits()))
-            .inspect(|(packet, _)| self.ledger.spend(packet.vl(), packet.credits()))
+    fn may_send(&self, vl: Vl) -> bool {
+        self.lanes.front(vl).is_some_and(|(packet, _)| self.ledger.affords(&HFI_BUFFER, vl, packet.credits()))
+    }
+
+    #[inline]
+    fn take(&mut self, vl: Vl) -> Option<(Packet, Origin)> {
+        self.lanes.pop(vl).inspect(|(packet, _)| self.ledger.spend(vl, packet.credits()))
     }
 
     pub(crate) fn take_all(&mut self) -> impl Iterator<Item = (Packet, Origin)> + use<> {
-        std::mem::take(&mut self.lanes).into_iter().flatten()
+        self.lanes.take_all()
     }
 }
 

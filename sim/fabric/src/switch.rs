@@ -79,7 +79,7 @@ impl Switch {
                 }
             }
             Timer::SwitchOutput(hfi) => {
-                self.ports[hfi.index()].wire_free.rings(&mut world.agenda.clock(Node::Switch));
+                self.ports[hfi.index()].next_turn.rings(&mut world.agenda.clock(Node::Switch));
                 self.send_next(world, hfi);
             }
             Timer::Manager(hfi) => {
@@ -203,16 +203,23 @@ impl Switch {
     #[inline]
     fn send_next(&mut self, world: &mut World, to: HfiId) {
         let port = &mut self.ports[to.index()];
-        if !port.wire_free.is_set()
-            && let Some((packet, origin)) = port.dequeue()
-        {
-            let free = world.agenda.now() + Passage::of(&packet, &world.timing).on_wire(0);
-            port.wire_free.set(&mut world.agenda.clock(Node::Switch), free);
+        if !port.has_packets() {
+            return;
+        }
+        let mut clock = world.agenda.clock(Node::Switch);
+        let next = if port.wire_free <= clock.now() { port.dequeue() } else { None };
+        if let Some((packet, _)) = &next {
+            port.wire_free = clock.now() + Passage::of(packet, &world.timing).on_wire(0);
+        }
+        if port.has_packets() && port.wire_free > clock.now() {
+            port.next_turn.set(&mut clock, port.wire_free);
+        }
+        if let Some((packet, origin)) = next {
             self.forward(to, packet, origin);
         }
         // The manager keeps its speed, so its packets do not wait for one that the time scale has stretched.
         while world.timing.time_scale.get() > 1
-            && let Some((packet, origin)) = self.ports[to.index()].dequeue_from(Vl::MANAGEMENT.slot())
+            && let Some((packet, origin)) = self.ports[to.index()].dequeue_management()
         {
             self.forward(to, packet, origin);
         }

@@ -13,6 +13,11 @@ pub struct Buffer {
 }
 
 impl Buffer {
+    /// The HFI that can reach it.
+    pub fn hfi(self) -> HfiId {
+        self.hfi
+    }
+
     /// Where the HFI finds it.
     pub fn address(self) -> BusAddr {
         self.address

@@ -7,7 +7,7 @@ mod controller;
 mod egress;
 mod ingress;
 
-use hfi1_bus::{Bus, Clock, DelayLine, Release, Timer, Timing, Transfer};
+use hfi1_bus::{Bus, Clock, DelayLine, Release, Timer, Timing};
 use hfi1_csr::reg::DC_DC8051_CFG_LOCAL_GUID;
 use hfi1_csr::{Block, Csr, RegisterFile, Sender, Write};
 use hfi1_fault::{FaultId, Kind};
@@ -138,7 +138,7 @@ impl Link {
         self.board.follow_faults(bus);
         let cuts = [Kind::LinkDown, Kind::CablePull].map(|kind| bus.strikes(kind, |_, _| true, "the cable"));
         if std::mem::replace(&mut self.cut, cuts.iter().any(Option::is_some)) != self.cut {
-            bus.hand_over(Transfer::Transmit(Signal::Line(self.own_line)));
+            bus.transmit(Signal::Line(self.own_line));
             self.listen(bus);
         }
     }
@@ -160,7 +160,7 @@ impl Link {
     }
 
     /// Takes what the neighbour has just put into the cable.
-    #[inline]
+    #[inline(always)]
     pub fn receive(&mut self, clock: &mut Clock, timing: &Timing, signal: Signal) {
         let at_this_end = clock.now() + timing.cable_latency;
         let control = match signal {
@@ -174,7 +174,7 @@ impl Link {
 
     /// Takes what the port transmits. Gives it back for the cable, unless the port is its own neighbour.
     #[inline]
-    pub fn unless_looped(&mut self, bus: &mut Bus, signal: Signal) -> Option<Signal> {
+    pub fn unless_looped(&mut self, clock: &mut Clock, timing: &Timing, signal: Signal) -> Option<Signal> {
         if let Signal::Line(line) = signal {
             self.own_line = line;
             return Some(Signal::Line(if self.cut { SILENCE } else { line }));
@@ -182,7 +182,7 @@ impl Link {
         if !self.controller.is_looped() {
             return Some(signal);
         }
-        self.receive(&mut bus.clock, bus.timing, signal);
+        self.receive(clock, timing, signal);
         None
     }
 

@@ -29,6 +29,7 @@ pub struct CreditLimits {
 #[derive(Clone, Debug, Default)]
 pub struct CreditLedger {
     used: [u32; Vl::LANES],
+    total: u32,
 }
 
 impl CreditLedger {
@@ -37,13 +38,19 @@ impl CreditLedger {
     pub fn affords(&self, limits: &CreditLimits, vl: Vl, blocks: u32) -> bool {
         let lane = limits.lanes[vl.slot()];
         let wanted = self.used[vl.slot()] + blocks;
-        if self.used.iter().sum::<u32>() + blocks > limits.total {
+        if self.total + blocks > limits.total {
             return false;
         }
         let Some(borrowed @ 1..) = wanted.checked_sub(lane.dedicated) else { return true };
-        let by_others: u32 =
-            Vl::all().filter(|&other| other != vl).map(|other| self.borrowed(limits, other)).sum();
-        borrowed <= lane.shared && borrowed + by_others <= limits.shared
+        // The others can have borrowed no more than they use.
+        borrowed <= lane.shared
+            && (self.total + blocks <= limits.shared
+                || borrowed + self.borrowed_by_others(limits, vl) <= limits.shared)
+    }
+
+    #[inline(never)]
+    fn borrowed_by_others(&self, limits: &CreditLimits, vl: Vl) -> u32 {
+        Vl::all().filter(|&other| other != vl).map(|other| self.borrowed(limits, other)).sum()
     }
 
     /// Whether `vl` holds more than limits that were lowered meanwhile allow.
@@ -58,11 +65,14 @@ impl CreditLedger {
     /// Books a packet that was sent.
     pub fn spend(&mut self, vl: Vl, blocks: u32) {
         self.used[vl.slot()] += blocks;
+        self.total += blocks;
     }
 
     /// Books credits that came back. Those from before a reset of the ledger count for nothing.
     pub fn refund(&mut self, vl: Vl, blocks: u32) {
-        self.used[vl.slot()] = self.used[vl.slot()].saturating_sub(blocks);
+        let blocks = blocks.min(self.used[vl.slot()]);
+        self.used[vl.slot()] -= blocks;
+        self.total -= blocks;
     }
 }
 

@@ -133,10 +133,12 @@ impl Bth {
     /// Its length.
     pub const BYTES: usize = 12;
 
+    #[inline]
     fn at(bytes: &[u8], offset: usize) -> Option<Self> {
-        let mut wide = [0; 16];
-        wide[4..].copy_from_slice(&array_at::<{ Self::BYTES }>(bytes, offset)?);
-        Some(Self::from_bits(u128::from_be_bytes(wide)))
+        let (high, low) = (array_at(bytes, offset)?, array_at(bytes, offset + 4)?);
+        Some(Self::from_bits(
+            u128::from(u32::from_be_bytes(high)) << 64 | u128::from(u64::from_be_bytes(low)),
+        ))
     }
 
     /// As it goes on the wire.
@@ -210,7 +212,7 @@ const GRH_BYTES: usize = 40;
 
 impl<'a> Headers<'a> {
     /// Reads the headers of a packet, given without a 9B packet's ICRC. `None` if the link header is cut short.
-    #[inline]
+    #[inline(always)]
     pub fn parse(bytes: &'a [u8], bypass: bool, sc4: bool) -> Option<Self> {
         let (link, sc, link_bytes, bth_offset) = if bypass {
             let header = Header16::from_bits(u128::from_le_bytes(array_at(bytes, 0)?));
@@ -235,6 +237,7 @@ impl<'a> Headers<'a> {
     }
 
     /// The destination.
+    #[inline]
     pub fn dlid(&self) -> Lid {
         Lid(match self.link {
             LinkHeader::Ib(lrh) => lrh.dlid().into(),
@@ -243,6 +246,7 @@ impl<'a> Headers<'a> {
     }
 
     /// The source.
+    #[inline]
     pub fn slid(&self) -> Lid {
         Lid(match self.link {
             LinkHeader::Ib(lrh) => lrh.slid().into(),
@@ -251,6 +255,7 @@ impl<'a> Headers<'a> {
     }
 
     /// Whether the destination is a multicast group.
+    #[inline]
     pub fn is_multicast(&self) -> bool {
         match self.link {
             LinkHeader::Ib(_) => (Lid::FIRST_MULTICAST.0..Lid::PERMISSIVE.0).contains(&self.dlid().0),
@@ -259,6 +264,7 @@ impl<'a> Headers<'a> {
     }
 
     /// The packet's length according to its link header.
+    #[inline]
     pub fn declared_bytes(&self) -> usize {
         match self.link {
             LinkHeader::Ib(lrh) => lrh.dwords() * 4,
@@ -267,6 +273,7 @@ impl<'a> Headers<'a> {
     }
 
     /// The partition key, which 16B moved to the link header.
+    #[inline]
     pub fn pkey(&self) -> Option<u16> {
         match self.link {
             LinkHeader::Ib(_) => self.bth.map(|bth| bth.pkey()),
@@ -275,16 +282,19 @@ impl<'a> Headers<'a> {
     }
 
     /// Whether this is a 9B packet whose QP has the KDETH `prefix`.
+    #[inline]
     pub fn is_kdeth(&self, prefix: u8) -> bool {
         matches!(self.link, LinkHeader::Ib(_)) && self.bth.is_some_and(|bth| bth.qp_prefix() == prefix)
     }
 
     /// What follows the BTH, read as a KDETH header.
+    #[inline]
     pub fn kdeth(&self) -> Option<Kdeth> {
         array_at(self.rest, 0).map(|bytes| Kdeth::from_bits(u64::from_le_bytes(bytes)))
     }
 
     /// Whether this is a management datagram: one for QP0 or QP1.
+    #[inline]
     pub fn is_management(&self) -> bool {
         match (self.link, self.bth) {
             (_, Some(bth)) => bth.opcode() == Opcode::UD_SEND_ONLY && bth.qp() <= 1,

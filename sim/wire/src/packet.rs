@@ -7,56 +7,86 @@ use crate::{BLOCK_BYTES, Bth, FLIT_BYTES, Header16, Headers, ICRC_BYTES, LinkHea
 /// The PBC stays with the packet and stands for what a real link carries outside the bytes: the VL, bit 4 of
 /// the SC, and whether the CRCs are good. No software computes those CRCs, so their bytes are not modelled.
 #[derive(Debug)]
-pub struct Packet {
+pub struct Packet(Box<Body>);
+
+/// Behind one pointer, since a packet passes a dozen queues. Its sizes are asked for as often.
+#[derive(Debug, Default)]
+struct Body {
     pbc: Pbc,
+    content_bytes: u16,
+    wire_bytes: u16,
+    credits: u16,
+    size_class: u8,
     buffer: Box<[u8]>,
 }
 
 impl Packet {
     /// The control word.
+    #[inline]
     pub fn pbc(&self) -> Pbc {
-        self.pbc
+        self.0.pbc
     }
 
     /// Replaces all of the control word but the length.
+    #[inline]
     pub fn relabel(&mut self, pbc: Pbc) {
-        self.pbc = pbc.with_dwords(self.pbc.dwords());
+        self.label(pbc.with_dwords(self.0.pbc.dwords()));
+    }
+
+    /// Replaces the upper half of the control word, which no size depends on.
+    #[inline]
+    pub fn stamp(&mut self, upper_half: u32) {
+        self.0.pbc = Pbc::from_bits(u64::from(upper_half) << 32 | self.0.pbc.into_bits() & 0xffff_ffff);
+    }
+
+    #[inline]
+    fn label(&mut self, pbc: Pbc) {
+        self.0.pbc = pbc;
+        self.0.content_bytes = (pbc.supplied_bytes() - Pbc::BYTES) as u16;
+        self.0.wire_bytes = pbc.wire_bytes() as u16;
+        self.0.credits = pbc.wire_bytes().max(ICRC_BYTES).div_ceil(BLOCK_BYTES) as u16;
     }
 
     /// The lane that it travels on.
+    #[inline]
     pub fn vl(&self) -> Vl {
-        self.pbc.vl()
+        self.0.pbc.vl()
     }
 
     /// What software supplied after the PBC: the packet without a 9B packet's ICRC.
+    #[inline]
     pub fn contents(&self) -> &[u8] {
-        &self.buffer[..self.pbc.supplied_bytes() - Pbc::BYTES]
+        &self.0.buffer[..self.0.content_bytes.into()]
     }
 
     /// The same, to fill in.
+    #[inline]
     pub fn contents_mut(&mut self) -> &mut [u8] {
-        &mut self.buffer[..self.pbc.supplied_bytes() - Pbc::BYTES]
+        &mut self.0.buffer[..self.0.content_bytes.into()]
     }
 
     /// Its length on the wire.
+    #[inline]
     pub fn wire_bytes(&self) -> usize {
-        self.pbc.wire_bytes()
+        self.0.wire_bytes.into()
     }
 
     /// The flits that carry it.
+    #[inline]
     pub fn flits(&self) -> usize {
         self.wire_bytes().div_ceil(FLIT_BYTES)
     }
 
     /// The link credits that it takes.
+    #[inline]
     pub fn credits(&self) -> u32 {
-        self.wire_bytes().max(ICRC_BYTES).div_ceil(BLOCK_BYTES) as u32
+        self.0.credits.into()
     }
 
     /// Its headers, unless it ends inside the first.
-    #[inline]
+    #[inline(always)]
     pub fn headers(&self) -> Option<Headers<'_>> {
-        Headers::parse(self.contents(), self.pbc.bypass(), self.pbc.sc4())
+        Headers::parse(self.contents(), self.pbc().bypass(), self.pbc().sc4())
     }
 
     /// Marks it as having met congestion, if it has a header for that.
@@ -64,16 +94,17 @@ impl Packet {
         match self.headers().map(|headers| (headers.link, headers.bth, headers.rest_offset)) {
             Some((LinkHeader::Bypass(header), ..)) => {
                 let marked = header.with_fecn(true).into_bits().to_le_bytes();
-                self.buffer[..Header16::BYTES].copy_from_slice(&marked);
+                self.0.buffer[..Header16::BYTES].copy_from_slice(&marked);
             }
             Some((_, Some(bth), end)) => {
-                self.buffer[end - Bth::BYTES..end].copy_from_slice(&bth.with_fecn(true).to_bytes())
+                self.0.buffer[end - Bth::BYTES..end].copy_from_slice(&bth.with_fecn(true).to_bytes())
             }
             _ => {}
         }
     }
 
     /// Whether it is a management datagram.
+    #[inline]
     pub fn is_management(&self) -> bool {
         self.vl() == Vl::MANAGEMENT || self.headers().is_some_and(|headers| headers.is_management())
     }
@@ -84,13 +115,14 @@ impl Packet {
 /// They are kept by size, in powers of two, lest a flood of small packets pin large buffers.
 #[derive(Default)]
 pub struct Pool {
-    spare: [Vec<Box<[u8]>>; Self::SIZES],
+    spare: [Vec<Packet>; Self::SIZES],
 }
 
 impl Pool {
     /// From one block up to the 16 KiB that a PBC can describe.
     const SIZES: usize = 9;
 
+    #[inline]
     fn size_class(bytes: usize) -> usize {
         bytes.div_ceil(BLOCK_BYTES).next_power_of_two().ilog2() as usize
     }
@@ -99,8 +131,12 @@ impl Pool {
     #[inline]
     pub fn take(&mut self, pbc: Pbc) -> Packet {
         let class = Self::size_class(pbc.supplied_bytes() - Pbc::BYTES);
-        let buffer = self.spare[class].pop().unwrap_or_else(|| vec![0; BLOCK_BYTES << class].into());
-        Packet { pbc, buffer }
+        let mut packet = self.spare[class].pop().unwrap_or_else(|| {
+            let buffer = vec![0; BLOCK_BYTES << class].into();
+            Packet(Box::new(Body { size_class: class as u8, buffer, ..Body::default() }))
+        });
+        packet.label(pbc);
+        packet
     }
 
     /// A packet that holds `contents`, a whole number of dwords. The length in `pbc` is replaced.
@@ -113,7 +149,7 @@ impl Pool {
     /// Keeps the buffer of a packet that has reached its end.
     #[inline]
     pub fn recycle(&mut self, packet: Packet) {
-        self.spare[Self::size_class(packet.buffer.len())].push(packet.buffer);
+        self.spare[usize::from(packet.0.size_class)].push(packet);
     }
 }
 

@@ -6,7 +6,7 @@ mod neighbour;
 mod ram;
 mod training;
 
-use hfi1_bus::{Alarm, Bus, Timer, Transfer};
+use hfi1_bus::{Alarm, Bus, Timer};
 use hfi1_csr::fields::{Identity, Mailbox, PortConfig, RamCtrl, Reset8051, SdmaCtrl};
 use hfi1_csr::flags::HostMessages;
 use hfi1_csr::reg::*;
@@ -178,7 +178,7 @@ impl Controller {
             command::READ_FIELD => return Some((*self.ram.numbered(field, lane)).into()),
             command::PHYSICAL_STATE => self.training.request(bus, &mut self.ram, first, second),
             command::SEND_IDLE if self.logical_state() != LogicalState::Down => {
-                bus.hand_over(Transfer::Transmit(Signal::Idle(IdleMessage(data))))
+                bus.transmit(Signal::Idle(IdleMessage(data)))
             }
             command::SEND_IDLE | command::LCB_OWNERSHIP => {}
             command::READ_IDLE => return self.training.inbox.fetch(bus).map(|message| message.0),

@@ -1,6 +1,6 @@
 //! The physical and logical states of the port.
 
-use hfi1_bus::{Alarm, Bus, Timer, Transfer};
+use hfi1_bus::{Alarm, Bus, Timer};
 use hfi1_csr::banks;
 use hfi1_csr::flags::HostMessages;
 use hfi1_csr::reg::{DC_DC8051_STS_CUR_STATE, DCC_CFG_PORT_CONFIG};
@@ -184,7 +184,7 @@ impl Training {
     /// A port in loopback is silent to its neighbour.
     fn say(&self, bus: &mut Bus, line: Line) {
         if !self.is_looped() {
-            bus.hand_over(Transfer::Transmit(Signal::Line(line)));
+            bus.transmit(Signal::Line(line));
         }
     }
 

@@ -3,10 +3,9 @@
 use hfi1_csr::fields::VlWeight;
 use hfi1_csr::reg::{SEND_CTRL, SEND_HIGH_PRIORITY_LIMIT, SEND_HIGH_PRIORITY_LIST, SEND_LOW_PRIORITY_LIST};
 use hfi1_csr::{Instance, Register, RegisterFile, Slot};
-use hfi1_wire::Vl;
+use hfi1_wire::{LaneSet, Vl};
 
-/// For each VL, by [`Vl::slot`], the blocks of the packet that it could send now.
-pub(super) type Candidates = [Option<u32>; Vl::LANES];
+type List = Register<Slot<16>, VlWeight>;
 
 #[derive(Default)]
 pub(super) struct Arbiter {
@@ -19,59 +18,71 @@ pub(super) struct Arbiter {
 }
 
 impl Arbiter {
-    /// Chooses one of `candidates` and charges it.
+    pub(super) fn lists_written(&mut self, regs: &RegisterFile) {
+        self.high.read_list(regs, SEND_HIGH_PRIORITY_LIST);
+        self.low.read_list(regs, SEND_LOW_PRIORITY_LIST);
+    }
+
+    /// Chooses one of `candidates`, and charges it the `blocks` of its packet.
     #[inline]
-    pub(super) fn choose(&mut self, regs: &RegisterFile, candidates: &Candidates) -> Option<Vl> {
-        if candidates[Vl::MANAGEMENT.slot()].is_some() {
+    pub(super) fn choose(
+        &mut self,
+        regs: &RegisterFile,
+        candidates: LaneSet,
+        blocks: impl Fn(Vl) -> u32,
+    ) -> Option<Vl> {
+        if candidates.contains(Vl::MANAGEMENT) {
             return Some(Vl::MANAGEMENT);
         }
         if !regs.get(SEND_CTRL, ()).arbiter() {
-            let mut lanes = (0..Vl::DATA_LANES).map(|step| (self.next_lane + step) % Vl::DATA_LANES);
-            let lane = lanes.find(|&lane| candidates[lane].is_some())?;
-            self.next_lane = lane + 1;
-            return Some(Vl::from_bits(lane as u8));
+            return candidates.data_from(self.next_lane).next().inspect(|vl| self.next_lane = vl.slot() + 1);
         }
-        if self.high_blocks > regs.get(SEND_HIGH_PRIORITY_LIMIT, ()) {
-            self.choose_low(regs, candidates).or_else(|| self.choose_high(regs, candidates))
+        let (high, low) = (self.high.entries_of(candidates), self.low.entries_of(candidates));
+        if high != 0 && (low == 0 || self.high_blocks <= regs.get(SEND_HIGH_PRIORITY_LIMIT, ())) {
+            let vl = self.high.pass(regs, SEND_HIGH_PRIORITY_LIST, high, &blocks);
+            self.high_blocks += u64::from(blocks(vl));
+            Some(vl)
+        } else if low != 0 {
+            self.high_blocks = 0;
+            Some(self.low.pass(regs, SEND_LOW_PRIORITY_LIST, low, &blocks))
         } else {
-            self.choose_high(regs, candidates).or_else(|| self.choose_low(regs, candidates))
+            None
         }
-    }
-
-    fn choose_high(&mut self, regs: &RegisterFile, candidates: &Candidates) -> Option<Vl> {
-        let (vl, blocks) = self.high.choose(regs, SEND_HIGH_PRIORITY_LIST, candidates)?;
-        self.high_blocks += u64::from(blocks);
-        Some(vl)
-    }
-
-    fn choose_low(&mut self, regs: &RegisterFile, candidates: &Candidates) -> Option<Vl> {
-        let (vl, _) = self.low.choose(regs, SEND_LOW_PRIORITY_LIST, candidates)?;
-        self.high_blocks = 0;
-        Some(vl)
     }
 }
 
 /// The entry of a list that has the turn, and the blocks that it has sent in it.
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 struct Turn {
-    entry: usize,
+    entry: u32,
     blocks: u32,
+    /// For each VL, a bit for each entry that gives it a weight.
+    entries: [u16; Vl::DATA_LANES],
 }
 
 impl Turn {
-    fn choose(
-        &mut self,
-        regs: &RegisterFile,
-        list: Register<Slot<16>, VlWeight>,
-        candidates: &Candidates,
-    ) -> Option<(Vl, u32)> {
-        let later = (1..=Slot::<16>::COUNT).map(|step| Self { entry: (self.entry + step) % 16, blocks: 0 });
-        let (turn, vl, blocks) = std::iter::once(*self).chain(later).find_map(|turn| {
-            let weight = regs.get(list, Slot::at(turn.entry));
-            let vl = Vl::from_bits(weight.vl());
-            Some((turn, vl, candidates[vl.slot()].filter(|_| turn.blocks < weight.blocks().into())?))
-        })?;
-        *self = Self { blocks: turn.blocks + blocks, ..turn };
-        Some((vl, blocks))
+    fn read_list(&mut self, regs: &RegisterFile, list: List) {
+        self.entries = [0; _];
+        for (slot, weight) in Slot::all().map(|slot| (slot, regs.get(list, slot))) {
+            self.entries[usize::from(weight.vl())] |= u16::from(weight.blocks() != 0) << slot.index();
+        }
+    }
+
+    #[inline]
+    fn entries_of(&self, lanes: LaneSet) -> u16 {
+        lanes.data_from(0).fold(0, |entries, vl| entries | self.entries[vl.slot()])
+    }
+
+    /// Keeps the turn if it can be used, or else gives it to the next of `entries`.
+    #[inline]
+    fn pass(&mut self, regs: &RegisterFile, list: List, entries: u16, blocks: impl Fn(Vl) -> u32) -> Vl {
+        let weight = |entry: u32| regs.get(list, Slot::at(entry as usize));
+        if entries >> self.entry & 1 == 0 || self.blocks >= weight(self.entry).blocks().into() {
+            self.entry = (self.entry + 1 + entries.rotate_right(self.entry + 1).trailing_zeros()) % u16::BITS;
+            self.blocks = 0;
+        }
+        let vl = Vl::from_bits(weight(self.entry).vl());
+        self.blocks += blocks(vl);
+        vl
     }
 }

@@ -15,9 +15,9 @@ use hfi1_csr::flags::{SendChecks, send_counter};
 use hfi1_csr::reg::*;
 use hfi1_csr::{Csr, Each, Instance, RegisterFile, Sender, Slot, Source, Write, banks};
 use hfi1_trace::{DropReason, LogicalState, Wait};
-use hfi1_wire::{BLOCK_BYTES, CreditLedger, CreditLimits, Packet, Pbc, Signal, Vl, VlLimit};
+use hfi1_wire::{BLOCK_BYTES, CreditLedger, CreditLimits, Lanes, Packet, Pbc, Signal, Vl, VlLimit};
 
-use self::arbiter::{Arbiter, Candidates};
+use self::arbiter::Arbiter;
 use self::stretch::{Notice, is_scaled};
 
 /// Bits of `SEND_EGRESS_ERR_STATUS`.
@@ -27,7 +27,7 @@ const FIRST_ENGINE_DISALLOWED: u64 = 1 << 16;
 pub(crate) struct Egress {
     queues: Each<Sender, VecDeque<(Packet, Release)>>,
     /// For each VL, the senders whose oldest packet has passed its checks and waits there.
-    lanes: [VecDeque<Sender>; Vl::LANES],
+    lanes: Lanes<Sender>,
     /// The sender whose packet is on the wire, with the notice of that if it has yet to get it.
     sending: Option<(Sender, Option<Notice>)>,
     /// Departures that the time scale keeps from their senders for a while.
@@ -70,7 +70,7 @@ impl Egress {
     }
 
     pub(crate) fn withdraw(&mut self, bus: &mut Bus, sender: Sender) {
-        self.lanes.iter_mut().for_each(|lane| lane.retain(|&waiting| waiting != sender));
+        self.lanes.retain(|&waiting| waiting != sender);
         self.sending.take_if(|(on_wire, _)| *on_wire == sender);
         if is_scaled(bus) {
             self.finish_drain(bus, sender);
@@ -98,7 +98,10 @@ impl Egress {
                 Vl::all().for_each(|vl| self.trace_credits(bus, vl));
                 self.send_next(bus);
             }
-            Csr::SEND_LOW_PRIORITY_LIST(_) | Csr::SEND_HIGH_PRIORITY_LIST(_) => self.send_next(bus),
+            Csr::SEND_LOW_PRIORITY_LIST(_) | Csr::SEND_HIGH_PRIORITY_LIST(_) => {
+                self.arbiter.lists_written(bus.regs);
+                self.send_next(bus);
+            }
             _ => {}
         }
     }
@@ -153,7 +156,7 @@ impl Egress {
     fn present_oldest(&mut self, bus: &mut Bus, sender: Sender) {
         while let Some((packet, _)) = self.queues[sender].front() {
             let Some(reason) = self.objection(bus.regs, sender, packet) else {
-                self.lanes[packet.vl().slot()].push_back(sender);
+                self.lanes.push(packet.vl(), sender);
                 break;
             };
             if let Some((packet, _)) = self.queues[sender].pop_front() {
@@ -165,7 +168,7 @@ impl Egress {
 
     /// Judges the waiting packets anew, after a change of the port's state or of the VLs that it supports.
     fn present_again(&mut self, bus: &mut Bus) {
-        for sender in std::mem::take(&mut self.lanes).into_iter().flatten() {
+        for sender in self.lanes.take_all() {
             self.present_oldest(bus, sender);
         }
         self.send_next(bus);
@@ -226,20 +229,26 @@ impl Egress {
         if is_scaled(bus) {
             self.overtake(bus);
         }
-        if self.wire_free.is_set() || self.lanes.iter().all(VecDeque::is_empty) {
-            return;
+        if !self.wire_free.is_set() && !self.lanes.occupied().is_empty() {
+            self.arbitrate(bus);
         }
+    }
+
+    fn arbitrate(&mut self, bus: &mut Bus) {
         if !self.may_send(bus.regs) {
             return self.trace_waits(bus, None);
         }
-        let candidates: Candidates = std::array::from_fn(|lane| {
-            let (packet, _) = self.queues[*self.lanes[lane].front()?].front()?;
-            self.affords(packet).then(|| packet.credits())
-        });
-        let chosen = self.arbiter.choose(bus.regs, &candidates);
+        let blocks = |vl| {
+            self.lanes
+                .front(vl)
+                .and_then(|&sender| self.queues[sender].front())
+                .map_or(0, |(packet, _)| packet.credits())
+        };
+        let candidates = self.lanes.occupied().filter(|vl| self.ledger.affords(&self.limits, vl, blocks(vl)));
+        let chosen = self.arbiter.choose(bus.regs, candidates, blocks);
         self.trace_waits(bus, chosen);
         if let Some(vl) = chosen
-            && let Some(sender) = self.lanes[vl.slot()].pop_front()
+            && let Some(sender) = self.lanes.pop(vl)
             && let Some((packet, release)) = self.queues[sender].pop_front()
         {
             self.transmit(bus, sender, packet, release);
@@ -277,7 +286,7 @@ impl Egress {
         count(bus, sender, &packet);
         bus.trace_sent(sender, &mut packet);
         self.trace_credits(bus, pbc.vl());
-        bus.hand_over(Transfer::Transmit(Signal::Packet(packet)));
+        bus.transmit(Signal::Packet(packet));
         if pbc.interrupt() {
             bus.raise(Source::PBC);
         }

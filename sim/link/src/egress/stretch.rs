@@ -46,14 +46,14 @@ impl Egress {
     }
 
     /// Sends the packets of VL15 without waiting for the wire, which a stretched packet may hold for long.
+    #[cold]
     pub(super) fn overtake(&mut self, bus: &mut Bus) {
-        let lane = Vl::MANAGEMENT.slot();
         while self.may_send(bus.regs)
-            && let Some(&sender) = self.lanes[lane].front()
+            && let Some(&sender) = self.lanes.front(Vl::MANAGEMENT)
             && self.queues[sender].front().is_some_and(|(packet, _)| self.affords(packet))
             && let Some((packet, _)) = self.queues[sender].pop_front()
         {
-            self.lanes[lane].pop_front();
+            self.lanes.pop(Vl::MANAGEMENT);
             let pbc = packet.pbc();
             self.put_on_wire(bus, sender, packet);
             bus.hand_over(Transfer::Departed(sender, pbc, Departure::Gone));

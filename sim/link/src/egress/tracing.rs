@@ -37,7 +37,7 @@ impl Egress {
 
     /// Waiting for another VL's turn to end does not count.
     fn first_waiting(&self, bus: &Bus, vl: Vl, chosen: Option<Vl>) -> Option<(Sender, Wait)> {
-        let &sender = self.lanes[vl.slot()].front()?;
+        let &sender = self.lanes.front(vl)?;
         let (packet, _) = self.queues[sender].front()?;
         let wait = match chosen {
             _ if self.state == LogicalState::Down => Wait::LinkDown,

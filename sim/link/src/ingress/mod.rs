@@ -104,7 +104,7 @@ impl Ingress {
         self.buffered_blocks -= blocks;
         if link_up && blocks != 0 {
             bus.regs.count(DCC_PRF_TX_FLOW_CRTL_CNT, (), 1);
-            bus.hand_over(Transfer::Transmit(Signal::Credits(packet.vl(), blocks)));
+            bus.transmit(Signal::Credits(packet.vl(), blocks));
         }
         bus.pool.recycle(packet);
     }

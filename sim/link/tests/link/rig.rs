@@ -202,7 +202,7 @@ impl Rig {
 
     /// What has gone into the cable since the last call.
     pub(crate) fn signals(&mut self) -> Vec<Signal> {
-        self.take_mail(|item| if let Transfer::Transmit(signal) = item { Ok(signal) } else { Err(item) })
+        std::iter::from_fn(|| self.bench.backplane.next_transmitted()).collect()
     }
 
     pub(crate) fn lines(&mut self) -> Vec<Line> {

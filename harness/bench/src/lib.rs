@@ -1,0 +1,110 @@
+//! How fast the twin is without a guest. Each figure has its baseline, measured in turns with it.
+#![forbid(unsafe_code)]
+
+mod bulk;
+mod figures;
+mod peer;
+mod small;
+mod socket;
+
+use std::{fs, io};
+
+use hfi1_model::lab;
+
+use crate::bulk::Bulk;
+pub use crate::figures::Figures;
+use crate::small::{Shape, Traffic};
+use crate::socket::Client;
+
+const PACKETS: u64 = 200_000;
+
+/// Why there are no figures.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The model refused something.
+    #[error("the benchmark's driver failed: {0}")]
+    Lab(#[from] lab::Error),
+    /// The model delivered something wrong.
+    #[error("the benchmark's {0} did not arrive as they were sent; please report this")]
+    WrongData(&'static str),
+    /// A socket or a file failed.
+    #[error("the benchmark cannot use its sockets or read its memory: {0}; check TMPDIR")]
+    Io(#[from] io::Error),
+}
+
+type Trial<'a> = &'a mut dyn FnMut() -> Result<f64, Error>;
+
+/// The median of each trial, over rounds in which they take turns.
+fn medians<const N: usize>(rounds: usize, mut trials: [Trial; N]) -> Result<[f64; N], Error> {
+    let mut results = [const { Vec::new() }; N];
+    for _ in 0..rounds {
+        for (trial, results) in trials.iter_mut().zip(&mut results) {
+            results.push(trial()?);
+        }
+    }
+    Ok(results.map(|mut results| *results.select_nth_unstable_by(rounds / 2, f64::total_cmp).1))
+}
+
+/// This process's own memory.
+fn resident_kib() -> Result<f64, Error> {
+    let status = fs::read_to_string("/proc/self/status")?;
+    let kib = status
+        .lines()
+        .find_map(|line| line.strip_prefix("RssAnon:")?.split_whitespace().next()?.parse().ok());
+    Ok(kib.ok_or(io::Error::from(io::ErrorKind::InvalidData))?)
+}
+
+/// Takes every figure so many times, and at least once.
+pub fn measure(rounds: usize) -> Result<Figures, Error> {
+    let (rounds, mut figures) = (rounds.max(1), Figures::default());
+    measure_packets(rounds, &mut figures)?;
+
+    let bulk = std::cell::RefCell::new(Bulk::new()?);
+    [figures.bulk_gb_per_s, figures.memcpy_gb_per_s] =
+        medians(rounds, [&mut || bulk.borrow_mut().by_sdma(), &mut || bulk.borrow_mut().by_memcpy()])?;
+    drop(bulk);
+
+    let folder = tempfile::tempdir()?;
+    let (twin, peer) =
+        (Client::of_twin(&folder.path().join("twin"))?, Client::of_peer(&folder.path().join("peer"))?);
+    [figures.posted_writes_per_s, figures.peer_posted_writes_per_s, figures.read_us, figures.peer_read_us] =
+        medians(
+            rounds,
+            [&mut || twin.post(), &mut || peer.post(), &mut || twin.read(), &mut || peer.read()],
+        )?;
+    Ok(figures)
+}
+
+fn measure_packets(rounds: usize, figures: &mut Figures) -> Result<(), Error> {
+    // Memory comes first, while nothing has been freed that could be used again.
+    let before = resident_kib()?;
+    let mut many = Traffic::new(Shape { hfis: 48, senders: 48, ..Shape::PLAIN })?;
+    many.run(PACKETS)?;
+    figures.mib_per_hfi = (resident_kib()? - before) / 48.0 / 1024.0;
+    let mut busy = Traffic::new(Shape { contexts: 160, engines: 16, ..Shape::PLAIN })?;
+    busy.run(PACKETS)?;
+    let before = resident_kib()?;
+    busy.run(10 * PACKETS)?;
+    figures.growth_kib = resident_kib()? - before;
+
+    let (mut plain, mut long) = (Traffic::new(Shape::PLAIN)?, Traffic::new(Shape::PLAIN)?);
+    let mut few = Traffic::new(Shape { hfis: 4, senders: 4, ..Shape::PLAIN })?;
+    [
+        figures.packet_ns,
+        figures.all_busy_packet_ns,
+        figures.ten_times_packet_ns,
+        figures.hfis_4_packet_ns,
+        figures.hfis_48_packet_ns,
+    ] = medians(
+        rounds,
+        [
+            &mut || plain.run(PACKETS),
+            &mut || busy.run(PACKETS),
+            &mut || long.run(10 * PACKETS),
+            &mut || few.run(PACKETS),
+            &mut || many.run(PACKETS),
+        ],
+    )?;
+    figures.small_packets_per_s = 1e9 / figures.packet_ns;
+    Ok(())
+}

@@ -1,0 +1,90 @@
+//! Register accesses over vfio-user, as QEMU makes them: each in a system call of its own.
+
+use std::io::{self, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::thread;
+use std::time::Instant;
+
+use hfi1_csr::Slot;
+use hfi1_csr::reg::CCE_SCRATCH;
+use hfi1_model::{Setup, Simulation};
+use hfi1_vfio_user::{Clients, Server, Stopper};
+
+use crate::{Error, peer};
+
+const WRITES: u32 = 100_000;
+const READS: u32 = 10_000;
+
+const VERSION: u16 = 1;
+const READ: u16 = 9;
+const WRITE: u16 = 10;
+const NO_REPLY: u32 = 0x10;
+const HEADER_BYTES: usize = 16;
+
+pub(crate) struct Client {
+    socket: UnixStream,
+    stopper: Option<Stopper>,
+}
+
+fn message(command: u16, flags: u32, body: &[u8]) -> Vec<u8> {
+    let words = [(HEADER_BYTES + body.len()) as u32, flags, 0].map(u32::to_ne_bytes);
+    [&[0; 2], &command.to_ne_bytes(), words.as_flattened(), body].concat()
+}
+
+/// Eight bytes of a scratch register in BAR 0.
+fn access(data: &[u8]) -> Vec<u8> {
+    [&CCE_SCRATCH.at(Slot::at(0)).offset().to_ne_bytes()[..], &[0; 4], &8_u32.to_ne_bytes(), data].concat()
+}
+
+impl Client {
+    pub(crate) fn of_twin(socket: &Path) -> io::Result<Self> {
+        let mut server = Server::bind(&[socket.to_owned()]).map_err(io::Error::other)?;
+        let mut simulation =
+            Simulation::new(Setup::default(), Clients::default()).map_err(io::Error::other)?;
+        let stopper = server.stopper();
+        // A failure shows at the client's end.
+        thread::spawn(move || server.serve(&mut simulation, |_, _| {}).is_ok());
+        Self::connect(socket, Some(stopper))
+    }
+
+    pub(crate) fn of_peer(socket: &Path) -> io::Result<Self> {
+        peer::serve(socket).and_then(|()| Self::connect(socket, None))
+    }
+
+    fn connect(path: &Path, stopper: Option<Stopper>) -> io::Result<Self> {
+        let (mut socket, mut header) = (UnixStream::connect(path)?, [0; HEADER_BYTES]);
+        socket.write_all(&message(VERSION, 0, b"\0\0\0\0{\"capabilities\":{}}\0"))?;
+        socket.read_exact(&mut header)?;
+        let size = u32::from_ne_bytes(header.as_chunks().0[1]) as usize;
+        socket.read_exact(&mut vec![0; size.saturating_sub(HEADER_BYTES)])?;
+        Ok(Self { socket, stopper })
+    }
+
+    /// Gives the writes in a second, counted until a read has flushed them.
+    pub(crate) fn post(&self) -> Result<f64, Error> {
+        let (write, start) = (message(WRITE, NO_REPLY, &access(&[7; 8])), Instant::now());
+        (0..WRITES).try_for_each(|_| (&self.socket).write_all(&write))?;
+        self.round_trips(1)?;
+        Ok(f64::from(WRITES) / start.elapsed().as_secs_f64())
+    }
+
+    /// Gives the microseconds of each.
+    pub(crate) fn read(&self) -> Result<f64, Error> {
+        let start = Instant::now();
+        self.round_trips(READS)?;
+        Ok(start.elapsed().as_secs_f64() * 1e6 / f64::from(READS))
+    }
+
+    fn round_trips(&self, count: u32) -> io::Result<()> {
+        let (read, mut socket) = (message(READ, 0, &access(&[])), &self.socket);
+        let mut reply = vec![0; read.len() + 8];
+        (0..count).try_for_each(|_| socket.write_all(&read).and_then(|()| socket.read_exact(&mut reply)))
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        self.stopper.iter().for_each(Stopper::stop);
+    }
+}
