@@ -12,7 +12,7 @@ pub(crate) struct Loss {
     pub(crate) cause: io::Error,
 }
 
-/// Where the lines go. Writing to it never fails, for `tracing` could not pass that on.
+/// Where the lines go. Writing to it never fails, for a sink could not pass that on.
 pub(crate) struct Destination(Mutex<Stream>);
 
 struct Stream {
@@ -81,18 +81,6 @@ impl Drop for Stream {
     }
 }
 
-/// Each write is one line.
-impl Write for &Destination {
-    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        self.add(|buffer| buffer.extend(line));
-        Ok(line.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -120,7 +108,7 @@ mod tests {
         let destination = Destination::new(disk.clone());
         let lost_after = |size, lines: &[&str]| {
             disk.0.lock().unwrap().1 = size;
-            lines.iter().for_each(|line| writeln!(&*destination, "{line}").unwrap());
+            lines.iter().for_each(|line| destination.add(|buffer| writeln!(buffer, "{line}").unwrap()));
             destination.settle().map(|loss| (loss.lines, loss.cause.kind()))
         };
         assert_eq!(lost_after(6, &["one"]), None);

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use hfi1_model::{Event, EventSet, Host, Node, Simulation, Sink, Time, Timing};
+use hfi1_model::{Event, EventSet, Host, Node, Simulation, Time, Timing};
 
 use crate::counters::CountersFile;
 use crate::destination::Destination;
@@ -80,9 +80,9 @@ impl Results {
 
     /// Makes `simulation` add events to the trace. [`Simulation::select`] changes later which they are.
     pub fn attach(&self, simulation: &mut Simulation<impl Host>, selection: &Selection) {
-        let (mut text, json) = (trace::sink(self.trace.clone()), self.json.clone());
+        let (text, json) = (self.trace.clone(), self.json.clone());
         simulation.trace(EventSet::default(), move |time: Time, node: Node, event: &Event| {
-            text.record(time, node, event);
+            text.add(|buffer| trace::write(buffer, time, node, event));
             if let Some(json) = &json {
                 json.add(|buffer| json::write(buffer, time, node, event));
             }
