@@ -7,7 +7,7 @@ use std::sync::Once;
 use hfi1_capture::{CAPTURE_FILE, Capture, DISSECTOR, DISSECTOR_FILE, TIMELINE_FILE, Timeline};
 use hfi1_model::{Host, Simulation, Timing};
 
-use crate::results::{WriteError, writing};
+use crate::error::{WriteError, writing};
 
 pub(crate) struct Pictures {
     folder: PathBuf,

@@ -9,28 +9,13 @@ use hfi1_model::{Event, EventSet, Host, Node, Simulation, Time, Timing};
 
 use crate::counters::CountersFile;
 use crate::destination::Destination;
+use crate::error::{WriteError, writing};
 use crate::pictures::Pictures;
 use crate::{Selection, json, trace};
 
 const TRACE: &str = "device.trace";
 const JSON_TRACE: &str = "device.jsonl";
 const COUNTERS: &str = "counters.json";
-
-/// A result could not be written.
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "cannot write {path:?}: {cause}{}; give --out a folder that you may write to and that has room",
-    if *.lost == 0 { String::new() } else { format!("; events lost: {lost}") }
-)]
-pub struct WriteError {
-    pub(crate) path: PathBuf,
-    pub(crate) cause: io::Error,
-    pub(crate) lost: u64,
-}
-
-pub(crate) fn writing(path: &Path) -> impl FnOnce(io::Error) -> WriteError {
-    move |cause| WriteError { path: path.to_owned(), cause, lost: 0 }
-}
 
 fn create(path: &Path) -> Result<Arc<Destination>, WriteError> {
     File::create(path).map(Destination::new).map_err(writing(path))
@@ -47,21 +32,14 @@ pub struct Results {
 impl Results {
     /// Creates the folder if it is missing, and starts an empty trace.
     pub fn create(folder: Option<&Path>) -> Result<Self, WriteError> {
-        let Some(folder) = folder else {
-            return Ok(Self {
-                folder: None,
-                trace: Destination::new(io::stderr()),
-                json: None,
-                pictures: None,
-            });
+        let trace = match folder {
+            Some(folder) => {
+                fs::create_dir_all(folder).map_err(writing(folder))?;
+                create(&folder.join(TRACE))?
+            }
+            None => Destination::new(io::stderr()),
         };
-        fs::create_dir_all(folder).map_err(writing(folder))?;
-        Ok(Self {
-            folder: Some(folder.to_owned()),
-            trace: create(&folder.join(TRACE))?,
-            json: None,
-            pictures: None,
-        })
+        Ok(Self { folder: folder.map(Path::to_owned), trace, json: None, pictures: None })
     }
 
     /// If that is `wanted`, keeps the trace in the folder as JSON Lines too.
