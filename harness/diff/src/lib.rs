@@ -1,6 +1,7 @@
 //! Compares the twin's trace with the guest kernel's, as text.
 //!
 //! The kernel names no queue on most events, and its CPUs race, so events pair by content and not by order.
+#![forbid(unsafe_code)]
 
 mod credits;
 mod error;

@@ -125,6 +125,24 @@ fn read_line(source: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<usize>
     }
 }
 
+/// What ftrace says that it lost.
+struct Lost {
+    /// Of the first notice.
+    line: u64,
+    /// Unless some notice does not tell.
+    count: Option<u64>,
+}
+
+impl Lost {
+    fn at(line: u64) -> Self {
+        Self { line, count: Some(0) }
+    }
+
+    fn add(&mut self, more: Option<u64>) {
+        self.count = self.count.zip(more).and_then(|(count, more)| count.checked_add(more));
+    }
+}
+
 struct Reader<'a> {
     trace: &'a mut Trace,
     side: Side,
@@ -141,7 +159,7 @@ impl Reader<'_> {
         let file = File::open(path).map_err(failed)?;
         let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
         let (mut source, mut bytes) = (BufReader::with_capacity(1 << 16, decoded), Vec::new());
-        let (mut losses, mut unreadable) = (Vec::new(), None);
+        let (mut lost, mut unreadable) = (None, None);
         for line in 1.. {
             bytes.clear();
             let length = read_line(&mut (&mut source).take(MAX_LINE_BYTES), &mut bytes).map_err(failed)?;
@@ -162,15 +180,14 @@ impl Reader<'_> {
             };
             match Line::parse(&text) {
                 Line::Event { name, text } => self.add(line, name, text)?,
-                Line::Lost(count) => losses.push((line, count)),
+                Line::Lost(count) => lost.get_or_insert(Lost::at(line)).add(count),
                 Line::Unreadable => unreadable.get_or_insert((line, 0_u64)).1 += 1,
                 Line::Remark => {}
             }
         }
 
         let name = &self.name;
-        if let Some((line, _)) = losses.first() {
-            let count = losses.iter().try_fold(0_u64, |sum, (_, count)| sum.checked_add((*count)?));
+        if let Some(Lost { line, count }) = lost {
             self.trace.warnings.push(format!(
                 "{name}:{line}: ftrace lost {} events, so some may be missing that did happen; \
                  collect fewer events or enlarge buffer_size_kb",
@@ -216,5 +233,22 @@ impl Reader<'_> {
             self.owners.insert(name.to_owned(), Rc::new(owner));
         }
         Rc::clone(&self.owners[name])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn losses_add_up_while_every_count_is_known() {
+        let total = |counts: [Option<u64>; 2]| {
+            let mut lost = Lost::at(1);
+            counts.into_iter().for_each(|count| lost.add(count));
+            lost.count
+        };
+        assert_eq!(total([Some(2), Some(3)]), Some(5));
+        assert_eq!(total([None, Some(3)]), None);
+        assert_eq!(total([Some(u64::MAX), Some(1)]), None);
     }
 }
