@@ -17,7 +17,7 @@ pub struct SizeError;
 
 impl Size {
     /// A window of these moves 1 GiB through the model.
-    pub const LARGEST: Self = Self(16 * MIB);
+    const LARGEST: Self = Self(16 * MIB);
 
     /// So many bytes.
     pub fn new(bytes: usize) -> Result<Self, SizeError> {

@@ -37,16 +37,21 @@ pub enum ProfileError {
 /// What is wrong with a line.
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
+    /// It is not TOML.
     #[error("{0}; a profile is TOML, with lines such as `link.rate_gbps = 200`")]
     Syntax(String),
+    /// It states another version of the format.
     #[error(
         "this hfi1-sim reads only `version = {VERSION}`; write just that, without quotes, or use a newer hfi1-sim"
     )]
     Version,
+    /// No setting has its key.
     #[error("there is no `{}`; did you mean `{nearest}`? `hfi1-sim timing` lists every key", .key.escape_debug())]
     UnknownKey { key: String, nearest: String },
+    /// Its value is no number in the setting's range.
     #[error("`{key}` must be a {kind} from {least} to {most}, with no unit and no quotes")]
     Value { key: String, kind: &'static str, least: f64, most: f64 },
+    /// An earlier line has the same key.
     #[error("`{0}` is given twice; remove one")]
     Repeated(String),
 }
