@@ -6,6 +6,7 @@ mod explain;
 mod junit;
 mod language;
 mod limits;
+mod recorder;
 mod run;
 mod script;
 mod session;

@@ -2,11 +2,10 @@
 
 use std::cell::{Cell, RefCell, RefMut};
 use std::rc::Rc;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use hfi1_driver::Remote;
 use hfi1_lab::{Backend, Driver, Error};
-use hfi1_model::{Event, EventKind, EventSet, Fabric, Node, Setup, Sink, Time, lab};
+use hfi1_model::{EventKind, EventSet, Fabric, Setup, lab};
 use hfi1_report::Results;
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
@@ -14,6 +13,7 @@ use rhai::{Dynamic, EvalAltResult, Position};
 
 use crate::bench::{Bench, Devices};
 use crate::limits::Stop;
+use crate::recorder::Recorder;
 use crate::run::Settings;
 
 pub(crate) type Outcome<T> = Result<T, Box<EvalAltResult>>;
@@ -27,20 +27,6 @@ pub(crate) enum Ending {
     Broken(String),
 }
 
-pub(crate) struct Recorded {
-    pub(crate) time: Time,
-    pub(crate) node: Node,
-    pub(crate) kind: EventKind,
-    pub(crate) text: String,
-}
-
-/// The events that the script has asked to see.
-#[derive(Default)]
-pub(crate) struct Recording {
-    pub(crate) wanted: EventSet,
-    pub(crate) events: Vec<Recorded>,
-}
-
 pub(crate) struct Session {
     pub(crate) settings: Settings,
     pub(crate) stop: Stop,
@@ -49,11 +35,7 @@ pub(crate) struct Session {
     pub(crate) random: RefCell<SmallRng>,
     pub(crate) checks: Cell<u64>,
     pub(crate) ending: RefCell<Option<Ending>>,
-    recording: Arc<Mutex<Recording>>,
-}
-
-fn locked(recording: &Mutex<Recording>) -> MutexGuard<'_, Recording> {
-    recording.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(crate) recorder: Recorder,
 }
 
 impl Session {
@@ -66,7 +48,7 @@ impl Session {
             lab: RefCell::default(),
             checks: Cell::default(),
             ending: RefCell::default(),
-            recording: Arc::default(),
+            recorder: Recorder::default(),
         }
     }
 
@@ -88,10 +70,6 @@ impl Session {
         }
     }
 
-    pub(crate) fn recording(&self) -> MutexGuard<'_, Recording> {
-        locked(&self.recording)
-    }
-
     pub(crate) fn build(&self, hfis: usize, fabric: Fabric) -> Outcome<()> {
         if self.lab.borrow().is_some() {
             return Err("the fabric has been built already; give each experiment a script of its own".into());
@@ -103,7 +81,8 @@ impl Session {
             let mut simulation = lab::simulation(setup).map_err(|error| error.to_string())?;
             self.settings.traced.check(hfis).map_err(|error| error.to_string())?;
             self.results.attach(&mut simulation, &self.settings.traced);
-            simulation.add_sink(EventSet::of(EventKind::ALL), self.recorder());
+            // Every event, so that what the script records cannot change the trace.
+            simulation.add_sink(EventSet::of(EventKind::ALL), self.recorder.clone());
             Devices::Model(Box::new(simulation))
         } else if attached.len() < hfis {
             return self.end(Ending::Skipped(format!("it needs {hfis} HFIs and has {}", attached.len())));
@@ -118,18 +97,6 @@ impl Session {
 
     fn set_up<T>(&self, step: Result<T, Error>) -> Outcome<T> {
         step.or_else(|error| self.end(Ending::Broken(error.to_string())))
-    }
-
-    /// Takes every event, so that what the script records cannot change the trace.
-    fn recorder(&self) -> impl Sink + use<> {
-        let recording = self.recording.clone();
-        move |time: Time, node: Node, event: &Event| {
-            let kind = event.kind();
-            let mut recording = locked(&recording);
-            if recording.wanted.contains(kind) {
-                recording.events.push(Recorded { time, node, kind, text: event.text(node).to_string() });
-            }
-        }
     }
 
     fn lab(&self) -> Outcome<RefMut<'_, Lab>> {

@@ -7,19 +7,20 @@ use rhai::{Array, Dynamic};
 use super::Language;
 use super::time::picos;
 use super::values::object;
-use crate::session::{Outcome, Recorded};
+use crate::recorder::Recorded;
+use crate::session::Outcome;
 
 pub(super) fn define(language: &mut Language) {
     functions! { language, session:
         "record" => move |names: &str| -> Outcome<()> {
             let wanted = selected(names)?;
             session.need_model("record()")?;
-            let mut recording = session.recording();
+            let mut recording = session.recorder.recording();
             recording.wanted = recording.wanted.union(wanted);
             Ok(())
         };
         "events" => move |names: &str| -> Outcome<Array> {
-            let (chosen, recording) = (selected(names)?, session.recording());
+            let (chosen, recording) = (selected(names)?, session.recorder.recording());
             // Else a test for their absence would always pass.
             let unrecorded = |&&kind: &&EventKind| chosen.contains(kind) && !recording.wanted.contains(kind);
             if let Some(name) = EventKind::ALL.iter().find(unrecorded).map(|kind| kind.name()) {
