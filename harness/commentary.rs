@@ -37,7 +37,7 @@ impl Commentary {
             Notice::Leaving(_) => self.keep_status(simulation, headers),
             Notice::Disconnected(hfi) => {
                 self.connected.remove(&hfi);
-                self.tell_if_full(hfi, "the client has gone; waiting for the next");
+                self.tell_if_full(hfi, "the client has gone, and the HFI is reset");
             }
             Notice::Trouble(hfi, trouble) => tell(format_args!("{hfi}: {trouble}")),
             Notice::Quiet => self.follow_ports(simulation),

@@ -1,6 +1,6 @@
 //! How a command fails, and how it tells its user things.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -64,5 +64,11 @@ impl From<hfi1_guest::Error> for Failure {
 impl From<hfi1_verbs_check::Error> for Failure {
     fn from(error: hfi1_verbs_check::Error) -> Self {
         Self::check(error)
+    }
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
     }
 }

@@ -1,13 +1,14 @@
 //! Guests and their twin, started and ended together.
 
-use std::path::PathBuf;
+use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::{io, thread};
+use std::thread;
 
-use hfi1_guest::{Executable, Guest, HostLine, Job, KernelName, Outcome, PackageName, PortGoal, Run, Slots};
+use hfi1_guest::{Executable, Guest, HostLine, Job, Outcome, PortGoal, Run, Slots};
 use hfi1_model::{Fabric, Fault, Identity, Setup};
 use hfi1_status::hatch;
+use hfi1_vfio_user::Server;
 use tempfile::TempDir;
 
 use crate::commands::ENDING_SIGNALS;
@@ -17,22 +18,6 @@ use crate::failure::{Failure, tell};
 use crate::result_args::ResultArgs;
 use crate::twin::Twin;
 use crate::verdict;
-
-/// Where a guest's parts come from.
-#[derive(clap::Args)]
-pub(crate) struct SourceArgs {
-    /// The guest's kernel: one of Debian's series, such as 6.12 or 7.3, or a release such as 6.12.107+deb13-amd64
-    #[arg(long, value_name = "K", default_value_t)]
-    kernel: KernelName,
-
-    /// The QEMU to use [default: a suitable one on the PATH, or else Debian's]
-    #[arg(long, value_name = "PROGRAM")]
-    qemu: Option<PathBuf>,
-
-    /// The Debian mirror to fetch from [default: the one in this machine's apt sources]
-    #[arg(long, value_name = "URI")]
-    mirror: Option<String>,
-}
 
 /// A twin on private sockets, and the guests that are to attach to it.
 pub(crate) struct Machine {
@@ -74,7 +59,7 @@ impl Machine {
         let this_program = "/proc/self/exe".into();
         run.executables.push(Executable { host: this_program, guest: "/usr/local/bin/hfi1-sim".into() });
 
-        let twin = Twin::new(setup, &sockets, results, experiment)?;
+        let twin = Twin::new(setup, || Server::bind(&sockets), results, experiment)?;
         let remote = twin.remote.clone();
         // The line fails only when the guest or the twin has gone.
         let answer = move |line| drop(hatch::answer_guest(line, |request| remote.ask(request)));
@@ -84,23 +69,20 @@ impl Machine {
         Ok(Self { twin, run, strict: results.strict, interrupted, _sockets: folder })
     }
 
-    /// Runs the job, and gives the exit code.
-    pub(crate) fn boot(&mut self, sources: &SourceArgs, packages: &[PackageName]) -> Result<u8, Failure> {
-        let parts = hfi1_guest::Setup {
-            packages: packages.to_vec(),
-            kernel: sources.kernel.clone(),
-            several_nodes: !self.run.other_machines.is_empty(),
-            qemu: sources.qemu.clone(),
-            mirror: sources.mirror.clone(),
-        };
+    /// Runs the job, and tells the user of a bad end.
+    pub(crate) fn boot(
+        &mut self,
+        parts: &hfi1_guest::Setup,
+        output: impl Write + Send + 'static,
+    ) -> Result<Outcome, Failure> {
         let Self { twin, run, strict, interrupted, .. } = self;
-        let guest = Guest::prepare(&parts, Arc::clone(interrupted))?;
+        let guest = Guest::prepare(parts, Arc::clone(interrupted))?;
         let (remote, mut commentary) = (twin.remote.clone(), Commentary::default());
         let outcome = thread::scope(|scope| {
             let server = scope.spawn(|| {
                 twin.serve(&mut commentary).inspect_err(|_| interrupted.store(true, Ordering::Relaxed))
             });
-            let outcome = guest.run(run, io::stdout(), io::stderr());
+            let outcome = guest.run(run, output, io::stderr());
             remote.stop();
             server.join().unwrap_or_else(|_| Err(Failure::twin("the twin crashed")))?;
             Ok::<_, Failure>(outcome)
@@ -115,7 +97,8 @@ impl Machine {
             None => "--out DIR keeps the kernel's messages".to_owned(),
         };
         match &outcome {
-            Outcome::KernelFault { headline } => {
+            Outcome::KernelFault { headline, report } => {
+                tell(format_args!("this is the kernel's report.\n{headline}\n{}\n", report.join("\n")));
                 tell(format_args!("the kernel logged {headline:?}; {advice}"))
             }
             Outcome::TimedOut => {
@@ -125,6 +108,6 @@ impl Machine {
             Outcome::Exited(0) if *strict => verdict::require_no_mistake(&twin.simulation)?,
             Outcome::Exited(_) => {}
         }
-        Ok(outcome.exit_code())
+        Ok(outcome)
     }
 }

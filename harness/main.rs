@@ -4,6 +4,8 @@ mod commands;
 mod commentary;
 mod experiment_args;
 mod failure;
+mod guest_args;
+mod junit_file;
 mod machine;
 mod model_args;
 mod requests;
@@ -14,42 +16,81 @@ mod verdict;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
-use crate::commands::{bench, demo, fault, inspect, predict, replay, run, scenario, serve, timing, trace};
+use crate::commands::{
+    bench, cache, demo, fault, inspect, kernel_config, predict, replay, run, scenario, serve, smoke, timing,
+    trace, usage,
+};
 use crate::failure::Failure;
+
+/// The end of a command's help.
+macro_rules! example {
+    ($($arguments:literal),+) => {
+        concat!("Example:", $("\n  hfi1-sim ", $arguments),+)
+    };
+}
+pub(crate) use example;
 
 /// A digital twin of the Omni-Path HFI 100 network adapter
 #[derive(Parser)]
-#[command(version)]
+#[command(version, after_help = example!("demo", "run -- ibv_devinfo", "smoke --kernel ."))]
 enum Command {
     /// Boot a guest, send checked RDMA traffic between two HFIs, and show the device's side of it
+    #[command(after_help = example!("demo --pcap --out results"))]
     Demo(demo::Args),
     /// Serve HFIs over vfio-user, and print the arguments that attach your own QEMU
+    #[command(after_help = example!("serve --socket hfi0.sock --socket hfi1.sock --out results"))]
     Serve(serve::Args),
     /// Run a command, a script or a shell as root in a Debian guest with HFIs
+    #[command(after_help = example!("run -- ibv_devinfo", "run --module hfi1.ko --trace error --timeout 300 --script test.sh"))]
     Run(run::Args),
+    /// Try verbs, PSM2, IPoIB, NFS, a link bounce and a reload, and give one verdict
+    #[command(after_help = example!("smoke --kernel . --out results"))]
+    Smoke(smoke::Args),
     /// Run scripted experiments against the model, with no guest
+    #[command(after_help = example!("scenario --all", "scenario first-packet --trace pio,rx"))]
     Scenario(scenario::Args),
     /// Predict a real card's latency or bandwidth by running the simulation
+    #[command(after_help = example!("predict latency --size 8 64K"))]
     Predict(predict::Args),
     /// Measure the twin's own speed and memory, each beside a baseline
+    #[command(after_help = example!("bench --json"))]
     Bench(bench::Args),
     /// Print the timing profile
+    #[command(after_help = example!("timing > profile.toml"))]
     Timing(timing::Args),
     /// Show what each context and engine of a running twin waits for
+    #[command(after_help = example!("status --watch"))]
     Status(inspect::StatusArgs),
     /// Show registers of a running twin, split into their fields
+    #[command(after_help = example!("regs 'SendCtxtCtrl[143]' --hfi 0"))]
     Regs(inspect::RegsArgs),
     /// Make a running twin fail, from the host or from the job in its guest
+    #[command(after_help = example!("fault link-down,hfi=0,for=2s", "fault list"))]
     Fault(fault::Args),
     /// Run a recording again, with no guest
+    #[command(after_help = example!("replay bug.rec --trace '*_ibhdr' --pcap --out results"))]
     Replay(replay::Args),
     /// Work with device-side events
     #[command(subcommand)]
+    #[command(after_help = example!("trace list"))]
     Trace(trace::Command),
     /// Inside a guest: move data between two RDMA devices with every verb, and compare every byte
+    #[command(after_help = example!("verbs-check hfi1_0 hfi1_1 --transport rc"))]
     VerbsCheck(hfi1_verbs_check::Args),
+    /// Print the options that a kernel of your own needs
+    #[command(after_help = example!("kernel-config --debug > hfi1-sim.config"))]
+    KernelConfig(kernel_config::Args),
+    /// Show or clear what has been fetched for guests
+    #[command(after_help = example!("cache", "cache clear"))]
+    Cache(cache::Args),
+    /// Print a script that completes this command in a shell
+    #[command(after_help = example!("completions bash > ~/.local/share/bash-completion/completions/hfi1-sim"))]
+    Completions(usage::CompletionsArgs),
+    /// Write the manual pages of all commands
+    #[command(after_help = example!("man ~/.local/share/man/man1"))]
+    Man(usage::ManArgs),
 }
 
 fn main() -> ExitCode {
@@ -57,6 +98,11 @@ fn main() -> ExitCode {
         Command::Demo(args) => demo::execute(&args),
         Command::Serve(args) => serve::execute(&args),
         Command::Run(args) => run::execute(&args),
+        Command::Smoke(args) => smoke::execute(&args),
+        Command::KernelConfig(args) => kernel_config::execute(&args),
+        Command::Cache(args) => cache::execute(&args),
+        Command::Completions(args) => usage::completions(&args, Command::command()),
+        Command::Man(args) => usage::man(&args, Command::command()),
         Command::Scenario(args) => scenario::execute(&args),
         Command::Predict(args) => predict::execute(&args),
         Command::Bench(args) => bench::execute(&args),
@@ -71,4 +117,24 @@ fn main() -> ExitCode {
         }
     };
     outcome.unwrap_or_else(|failure| failure.report())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check_examples(command: &clap::Command) {
+        let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+        assert!(help.contains(command.get_name()), "{} has no example", command.get_name());
+        for example in help.lines().skip(1) {
+            let words = shlex::split(example).unwrap().into_iter().take_while(|word| word != ">");
+            Command::try_parse_from(words).unwrap_or_else(|error| panic!("{example}: {error}"));
+        }
+        command.get_subcommands().for_each(check_examples);
+    }
+
+    #[test]
+    fn every_command_has_an_example_that_parses() {
+        check_examples(&Command::command());
+    }
 }

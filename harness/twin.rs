@@ -64,14 +64,14 @@ impl Twin {
     /// have them replace the first one's results.
     pub(crate) fn new(
         setup: Setup,
-        sockets: &[PathBuf],
+        listen: impl FnOnce() -> Result<Server, hfi1_vfio_user::Error>,
         results: &ResultArgs,
         experiment: &ExperimentArgs,
     ) -> Result<Self, Failure> {
         let mut simulation = Simulation::new(setup.clone(), Clients::default()).map_err(Failure::input)?;
-        results.traced().check(sockets.len()).map_err(Failure::input)?;
-        experiment.faults.iter().try_for_each(|fault| fault.check(sockets.len())).map_err(Failure::input)?;
-        let server = Server::bind(sockets).map_err(Failure::twin)?;
+        results.traced().check(setup.hfis).map_err(Failure::input)?;
+        experiment.faults.iter().try_for_each(|fault| fault.check(setup.hfis)).map_err(Failure::input)?;
+        let server = listen().map_err(Failure::twin)?;
         let (traced, results) = (results.traced(), results.attach(&mut simulation, &setup)?);
         let last_headers = LastHeaders::default();
         simulation.add_sink(LastHeaders::events(), last_headers.clone());
@@ -130,6 +130,9 @@ impl Twin {
                 commentary.notice(notice, simulation, &self.last_headers);
             };
             self.server.serve(&mut self.simulation, on_notice).map_err(Failure::twin)?;
+            if self.server.is_deserted() {
+                return Ok(());
+            }
             while let Ok(order) = self.orders.try_recv() {
                 match order {
                     Order::Stop => {

@@ -8,7 +8,8 @@ use hfi1_guest::{Job, Slots};
 use hfi1_model::{Counters, Event, EventKind, EventSet, Host, Node, Setup, Simulation, Time};
 
 use crate::failure::{Failure, print};
-use crate::machine::{Machine, SourceArgs};
+use crate::guest_args::SourceArgs;
+use crate::machine::Machine;
 use crate::result_args::ResultArgs;
 
 const TIME_LIMIT: Duration = Duration::from_secs(600);
@@ -82,7 +83,7 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
             (index, taken) = if taken + 1 < excerpt.lines { (index, taken + 1) } else { (index + 1, 0) };
         }
     });
-    let code = machine.boot(&args.sources, &[])?;
+    let code = machine.boot(&args.sources.parts(), std::io::stdout())?.exit_code();
     if code == 0 {
         let lines: Vec<_> = lines.try_iter().collect();
         for (index, excerpt) in EXCERPTS.iter().enumerate() {

@@ -8,6 +8,7 @@ use hfi1_model::Fault;
 use hfi1_status::control::Request;
 
 use super::inspect::Target;
+use crate::example;
 use crate::failure::{Failure, print};
 
 const NAME_WIDTH: usize = 18;
@@ -29,10 +30,13 @@ pub(crate) struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Explain every fault and its keys
+    #[command(after_help = example!("fault list"))]
     List,
     /// Show the faults that have been set, and how often each has fired
+    #[command(after_help = example!("fault show"))]
     Show,
     /// End a fault, or all
+    #[command(after_help = example!("fault clear 2"))]
     Clear {
         /// The number that it got when it was set
         number: Option<u32>,

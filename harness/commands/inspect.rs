@@ -87,7 +87,12 @@ pub(crate) fn status(args: &StatusArgs) -> Result<ExitCode, Failure> {
 #[derive(clap::Args)]
 pub(crate) struct RegsArgs {
     /// A register by the driver's name, or a glob; perhaps with an instance, as in SEND_CTXT_CTRL[143]
-    name: String,
+    #[arg(required_unless_present = "table")]
+    name: Option<String>,
+
+    /// Print the table of all registers instead, as Markdown. This needs no twin
+    #[arg(long, exclusive = true)]
+    table: bool,
 
     /// Only this HFI
     #[arg(long, value_name = "N")]
@@ -98,7 +103,10 @@ pub(crate) struct RegsArgs {
 }
 
 pub(crate) fn regs(args: &RegsArgs) -> Result<ExitCode, Failure> {
-    args.target.order(&Request::Registers(args.name.clone(), args.hfi))
+    match &args.name {
+        Some(name) => args.target.order(&Request::Registers(name.clone(), args.hfi)),
+        None => print(std::fmt::from_fn(hfi1_status::register_table)).map(|()| ExitCode::SUCCESS),
+    }
 }
 
 #[derive(clap::Args)]

@@ -2,17 +2,17 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Duration;
 
-use hfi1_guest::{EventGlob, Ftrace, Job, ModuleParameter, PackageName};
+use hfi1_guest::{EventGlob, Ftrace, Job};
 use hfi1_model::EventKind;
 
 use crate::experiment_args::ExperimentArgs;
 use crate::failure::Failure;
-use crate::machine::{Machine, SourceArgs};
+use crate::guest_args::GuestArgs;
+use crate::machine::Machine;
 use crate::model_args::ModelArgs;
 use crate::result_args::ResultArgs;
 
@@ -36,30 +36,17 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=MAX_NODES))]
     nodes: u8,
 
-    /// A limit on the job, after which the exit code is 124
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
-    timeout: Option<Duration>,
-
-    /// Another Debian package to have in the guest. Repeatable
-    #[arg(long = "package", value_name = "NAME")]
-    packages: Vec<PackageName>,
-
-    /// A parameter for the hfi1 module. Repeatable
-    #[arg(long = "module-param", value_name = "KEY=VALUE")]
-    module_parameters: Vec<ModuleParameter>,
-
     /// A folder of the host that the guest reads and writes at the same path. Repeatable
     #[arg(long = "share", value_name = "DIR")]
     shares: Vec<PathBuf>,
-
-    /// Put the HFIs behind a translating IOMMU
-    #[arg(long)]
-    iommu: bool,
 
     /// Guest kernel events to collect into guest.trace under --out: comma-separated globs, with or without
     /// `subsystem:`, and the groups of --trace
     #[arg(long, value_name = "EVENTS", value_parser = kernel_events)]
     ftrace: Vec<KernelEvents>,
+
+    #[command(flatten)]
+    guest: GuestArgs,
 
     #[command(flatten)]
     model: ModelArgs,
@@ -70,18 +57,9 @@ pub(crate) struct Args {
     #[command(flatten)]
     experiment: ExperimentArgs,
 
-    #[command(flatten)]
-    sources: SourceArgs,
-
     /// The command and its arguments. With neither this nor --script, a shell
     #[arg(last = true)]
     command: Vec<OsString>,
-}
-
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    const YEAR: f64 = 365.0 * 86_400.0;
-    let seconds = text.parse().ok().filter(|&seconds| seconds > 0.0 && seconds <= YEAR);
-    seconds.map(Duration::from_secs_f64).ok_or("give a number of seconds above 0 and below a year")
 }
 
 #[derive(Clone)]
@@ -130,12 +108,10 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
         &args.experiment,
         job,
     )?;
-    machine.run.module_parameters.clone_from(&args.module_parameters);
     machine.run.shares.clone_from(&args.shares);
     machine.run.ftrace = ftrace;
-    machine.run.iommu = args.iommu;
-    machine.run.timeout = args.timeout;
-    machine.boot(&args.sources, &args.packages).map(ExitCode::from)
+    let parts = args.guest.configure(&mut machine.run);
+    Ok(machine.boot(&parts, io::stdout())?.exit_code().into())
 }
 
 fn read_script(path: &Path) -> Result<Vec<u8>, Failure> {

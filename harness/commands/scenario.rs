@@ -1,8 +1,7 @@
 //! `hfi1-sim scenario`.
 
 use std::collections::BTreeSet;
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -12,6 +11,7 @@ use hfi1_model::{HfiId, Instance};
 use hfi1_scenario::{Limits, Report, Script, Settings, Verdict};
 
 use crate::failure::{Failure, print, tell};
+use crate::junit_file::JunitFile;
 use crate::result_args::ResultArgs;
 use crate::timing_args::TimingArgs;
 
@@ -124,7 +124,7 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
 
 fn run_all(args: &Args) -> Result<(), Failure> {
     let (settings, scripts) = (args.settings()?, args.scripts()?);
-    let junit = args.junit.as_deref().map(|path| create(path).map(|file| (path, file))).transpose()?;
+    let junit = args.junit.as_deref().map(JunitFile::create).transpose()?;
     let mut reports = Vec::new();
     for script in &scripts {
         let folder = |out: &PathBuf| if scripts.len() == 1 { out.clone() } else { out.join(&script.name) };
@@ -137,19 +137,8 @@ fn run_all(args: &Args) -> Result<(), Failure> {
             break;
         }
     }
-    if let Some((path, file)) = junit {
-        hfi1_scenario::junit(&reports, file).map_err(|cause| unwritable(path, cause))?;
-    }
+    junit.map(|junit| junit.fill(|file| hfi1_scenario::junit(&reports, file))).transpose()?;
     conclude(&reports, scripts.len())
-}
-
-fn create(path: &Path) -> Result<File, Failure> {
-    let folder = path.parent().unwrap_or(path);
-    std::fs::create_dir_all(folder).and_then(|()| File::create(path)).map_err(|cause| unwritable(path, cause))
-}
-
-fn unwritable(path: &Path, cause: std::io::Error) -> Failure {
-    Failure::input(format_args!("cannot write {path:?}: {cause}; give --junit a file that you may write to"))
 }
 
 /// The failure of a lone script is left to [`conclude`].

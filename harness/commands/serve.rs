@@ -1,9 +1,12 @@
 //! `hfi1-sim serve`.
 
+use std::os::fd::RawFd;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::thread;
 
+use clap::ArgGroup;
+use hfi1_vfio_user::{Inherited, Server};
 use signal_hook::iterator::Signals;
 
 use super::ENDING_SIGNALS;
@@ -16,10 +19,15 @@ use crate::twin::Twin;
 use crate::verdict;
 
 #[derive(clap::Args)]
+#[command(group = ArgGroup::new("where").required(true))]
 pub(crate) struct Args {
     /// Where to listen. Each socket serves one HFI
-    #[arg(long = "socket", value_name = "PATH", required = true, num_args = 1..)]
+    #[arg(long = "socket", visible_alias = "socket-path", value_name = "PATH", num_args = 1.., group = "where")]
     sockets: Vec<PathBuf>,
+
+    /// Serve an HFI on this inherited socket, which listens or is connected. Repeatable
+    #[arg(long = "fd", value_name = "NUMBER", group = "where")]
+    descriptors: Vec<RawFd>,
 
     #[command(flatten)]
     model: ModelArgs,
@@ -32,16 +40,20 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
-    let setup = args.model.setup(args.sockets.len())?;
+    let inherited = Inherited::take_all(&args.descriptors).map_err(Failure::input)?;
+    let setup = args.model.setup(args.sockets.len() + inherited.len())?;
     let arguments = hfi1_guest::machine_arguments(&args.sockets, args.model.slots())?;
     let arguments = shlex::try_join(arguments.iter().map(String::as_str)).map_err(Failure::input)?;
     let mut signals = Signals::new(ENDING_SIGNALS).map_err(Failure::twin)?;
-    let mut twin = Twin::new(setup, &args.sockets, &args.results, &args.experiment)?;
+    let listen = || if inherited.is_empty() { Server::bind(&args.sockets) } else { Server::adopt(inherited) };
+    let mut twin = Twin::new(setup, listen, &args.results, &args.experiment)?;
 
     let remote = twin.remote.clone();
     thread::spawn(move || signals.forever().for_each(|_| remote.stop()));
-    tell("listening until Ctrl-C. Add these arguments to qemu-system-x86_64, version 10.1.1 or later:");
-    print(arguments)?;
+    if !args.sockets.is_empty() {
+        tell("listening until Ctrl-C. Add these arguments to qemu-system-x86_64, version 10.1.1 or later:");
+        print(arguments)?;
+    }
     twin.serve(&mut Commentary::full())?;
     if args.results.strict {
         verdict::require_no_mistake(&twin.simulation)?;

@@ -1,6 +1,6 @@
 # A job for `hfi1-sim run --share . --script`: ib_write_bw at 64 KiB through the twin and through Soft-RoCE, in turns.
 set -e
-. tests/guest/jobs/prelude.sh
+. harness/smoke/prelude.sh
 
 modprobe -a veth rdma_rxe
 ip link add veth0 mtu 9000 type veth peer name veth1 mtu 9000

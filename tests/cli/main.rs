@@ -1,10 +1,12 @@
 //! The command line, where it needs no guest.
 
+mod back_end;
 #[path = "../common/mod.rs"]
 mod common;
 mod faults;
 mod replay;
 mod running;
+mod set_up;
 
 use std::os::unix::net::UnixListener;
 use std::path::Path;
@@ -46,6 +48,9 @@ fn wrong_arguments_give_2_and_a_remedy_before_anything_is_fetched() {
         ("run --nodes 24 --hfis 3", "48 at most"),
         ("run --sm none --extended-lids", "built-in manager"),
         ("serve", "--socket"),
+        ("serve --socket-path=a --fd=3", "cannot be used with"),
+        ("serve --fd=1", "pass a Unix stream socket"),
+        ("serve --fd=999", "pass a Unix stream socket"),
         ("run --fault dorp", "the nearest is drop"),
         ("run --fault drop,chance=1", "it takes for, rate"),
         ("run --fault drop,rate=2", "0 to 1"),
@@ -74,13 +79,14 @@ fn a_socket_in_use_is_left_alone_and_so_are_its_servers_results() {
 }
 
 #[test]
-fn the_manual_lists_every_event_and_fault_as_the_program_does() {
+fn the_manual_lists_every_event_fault_and_register_as_the_program_does() {
     for (command, page) in [
         ("trace list", include_str!("../../docs/tracing.md")),
         ("fault list", include_str!("../../docs/faults.md")),
+        ("regs --table", include_str!("../../docs/registers.md")),
     ] {
         let (code, list, _) = hfi1_sim(&std::env::temp_dir(), command);
-        assert!(code == 0 && list.lines().count() > 50 && page.contains(&list), "{list}");
+        assert!(code == 0 && list.lines().count() > 50 && page.contains(list.trim()), "{list}");
     }
 }
 
@@ -95,4 +101,14 @@ fn out_gets_a_timeline_and_on_request_a_capture() {
     assert_eq!(size("plain/wire.pcapng"), 0);
     assert!(size("full/wire.pcapng") > 300 && size("full/opa16b.lua") > 0);
     assert_eq!(hfi1_sim(folder.path(), "scenario first-packet --pcap").0, 2);
+}
+
+#[test]
+fn bench_checks_its_traffic_and_gives_every_figure() {
+    let (code, output, messages) = hfi1_sim(&std::env::temp_dir(), "bench --json --rounds 1");
+    assert_eq!(code, 0, "{messages}");
+    let figures: serde_json::Value = serde_json::from_str(&output).unwrap();
+    for key in ["small_packets_per_s", "bulk_gb_per_s", "memcpy_gb_per_s", "read_us", "peer_read_us"] {
+        assert!(figures[key].as_f64().is_some_and(|figure| figure > 0.0), "{key}: {output}");
+    }
 }

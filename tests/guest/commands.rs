@@ -11,7 +11,7 @@ use hfi1_guest::{Job, Outcome, Run};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::common::KilledOnDrop;
-use crate::guest::{Counters, HFI1_SIM, qemu_of, take_turn};
+use crate::guest::{Counters, HFI1_SIM, PACKAGES, qemu_of, take_turn};
 
 #[test]
 fn the_demo_moves_traffic_and_shows_the_devices_side() {
@@ -25,6 +25,23 @@ fn the_demo_moves_traffic_and_shows_the_devices_side() {
         assert!(shown.contains(text), "{text:?} is not in:\n{shown}");
     }
     Counters::read(results.path()).assert_each_moved(&["pio_packets", "sdma_packets", "rx_packets"]);
+}
+
+#[test]
+fn smoke_gives_a_line_for_each_step_junit_and_a_sentence() {
+    let (_turn, results) = (take_turn(), tempfile::tempdir().unwrap());
+    let mut command = Command::new(HFI1_SIM);
+    command.args(["smoke", "--strict"]).args(PACKAGES.split_whitespace()).arg("--out").arg(results.path());
+    let smoke = command.stderr(Stdio::inherit()).output().unwrap();
+    let shown = String::from_utf8(smoke.stdout).unwrap();
+    assert!(
+        smoke.status.success() && shown.lines().filter(|line| line.starts_with("ok ")).count() == 6,
+        "{shown}"
+    );
+    assert!(shown.lines().last().unwrap().starts_with("Tested on hfi1-sim "), "{shown}");
+    let junit = fs::read_to_string(results.path().join("junit.xml")).unwrap();
+    assert!(junit.contains(r#"tests="7""#) && junit.contains(r#"failures="0""#), "{junit}");
+    Counters::read(results.path()).assert_each_moved(&["rx_expected", "rx_rsm_steered", "freezes"]);
 }
 
 #[test]
@@ -43,7 +60,7 @@ fn serve_prints_arguments_that_boot_a_qemu_after_one_was_killed_in_mid_transfer_
                 "set -e
 {}
 {script}",
-                include_str!("jobs/prelude.sh")
+                hfi1_smoke::PRELUDE
             )
             .into(),
         )

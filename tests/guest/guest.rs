@@ -131,7 +131,7 @@ impl Guest {
         let mut run = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let output = BufReader::new(run.stdout.take().unwrap());
         let mut guest = Self { run, output, results, _turn: turn };
-        guest.put("/tmp/prelude.sh", include_str!("jobs/prelude.sh"));
+        guest.put("/tmp/prelude.sh", hfi1_smoke::PRELUDE);
         guest.send(". /tmp/prelude.sh");
         guest.sh("true");
         guest

@@ -9,4 +9,5 @@ mod life_cycle;
 mod machines;
 mod proof;
 mod stack;
+mod terminal;
 mod verbs;

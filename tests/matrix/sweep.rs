@@ -27,7 +27,7 @@ fn every_probe_failure_is_survived_or_known() {
     let mut unknown = Vec::new();
     for (kernel, fault) in KERNELS.iter().flat_map(|kernel| faults.iter().map(move |fault| (kernel, fault))) {
         let (_turn, results) = (take_turn(), tempfile::tempdir().unwrap());
-        let job = format!("{}{AFTER_A_FAILURE}", include_str!("../guest/jobs/prelude.sh"));
+        let job = format!("{}{AFTER_A_FAILURE}", hfi1_smoke::PRELUDE);
         let mut run = Command::new(HFI1_SIM);
         run.args(["run", "--hfis", "1", "--timeout", "60", "--kernel", kernel, "--fault", fault]);
         run.args(fault.ends_with("interrupts").then_some("--root-bus")).arg("--out").arg(results.path());

@@ -58,8 +58,9 @@ for folder in /dev/shm /tmp; do
     must mount -t tmpfs -o mode=1777 tmpfs $folder
 done
 must mount -t tmpfs -o mode=755 tmpfs /run
-must mount -t debugfs debugfs /sys/kernel/debug
-must mount -t tracefs tracefs /sys/kernel/tracing
+# A kernel may lack these two.
+mount -t debugfs debugfs /sys/kernel/debug
+mount -t tracefs tracefs /sys/kernel/tracing
 must mount -t cgroup2 cgroup2 /sys/fs/cgroup
 mkdir -m 1777 /run/lock
 ln -s /proc/self/fd /dev/fd

@@ -22,12 +22,14 @@ run_job() {
     echo 1 > /sys/fs/cgroup/job/cgroup.kill
 }
 
-while read -r request; do
+echo "$window" > $state/window
+while read -r request window; do
     case $request in
         close-stdout) killall stdout-relay ;;
         close-stderr) killall stderr-relay ;;
         end-trace) await_short_backlog; end_ftrace ;;
         cut-trace) end_ftrace ;;
+        resize) echo "$window" > $state/window; stty -F /dev/pts/0 $window 2> /dev/null ;;
         power-off) if $abrupt_end; then echo b > /proc/sysrq-trigger; else poweroff -f -n; fi ;;
     esac
 done <&3 &

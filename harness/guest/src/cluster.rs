@@ -99,8 +99,8 @@ fn combine(ending: Result<Outcome>, node: NodeName, other: Result<Outcome>) -> R
             ending @ (Ok(Outcome::KernelFault { .. }) | Err(Error::Interrupted | Error::UnknownEvent { .. })),
             _,
         ) => ending,
-        (_, Ok(Outcome::KernelFault { headline })) => {
-            Ok(Outcome::KernelFault { headline: format!("{node}: {headline}") })
+        (_, Ok(Outcome::KernelFault { headline, report })) => {
+            Ok(Outcome::KernelFault { headline: format!("{node}: {headline}"), report })
         }
         (Ok(Outcome::Exited(code)), Err(Error::Interrupted)) => blame(Error::PowerOff { code }),
         // A job may switch another guest off, to see what its peers make of that.
@@ -120,7 +120,7 @@ mod tests {
 
     #[test]
     fn the_job_decides_unless_another_guest_broke() {
-        let fault = || Ok(Outcome::KernelFault { headline: "BUG:".to_owned() });
+        let fault = || Ok(Outcome::KernelFault { headline: "BUG:".to_owned(), report: Vec::new() });
         assert_eq!(code(Ok(Outcome::Exited(7)), Ok(Outcome::Exited(255))), 7);
         assert_eq!(code(Ok(Outcome::Exited(0)), Err(Error::JobLost)), 0);
         assert_eq!(code(Ok(Outcome::TimedOut), Err(Error::Interrupted)), 124);

@@ -1,5 +1,7 @@
 //! The lines that pass between the host and the guest's process 1 on the control port.
 
+use crate::terminal::Window;
+
 /// From the guest, in the order in which they come.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Report {
@@ -50,18 +52,34 @@ pub(crate) enum Request {
     EndTrace,
     /// The job's time is up, so the kernel's trace ends now.
     CutTrace,
+    /// The user's terminal has this size now.
+    Resize(Window),
     /// All the output has arrived. Until then, some may be waiting in the guest's memory.
     PowerOff,
 }
 
 impl Request {
-    pub(crate) fn line(self) -> &'static str {
+    pub(crate) fn line(self) -> String {
         match self {
-            Self::CloseStdout => "close-stdout\n",
-            Self::CloseStderr => "close-stderr\n",
-            Self::EndTrace => "end-trace\n",
-            Self::CutTrace => "cut-trace\n",
-            Self::PowerOff => "power-off\n",
+            Self::CloseStdout => "close-stdout
+"
+            .to_owned(),
+            Self::CloseStderr => "close-stderr
+"
+            .to_owned(),
+            Self::EndTrace => "end-trace
+"
+            .to_owned(),
+            Self::CutTrace => "cut-trace
+"
+            .to_owned(),
+            Self::Resize(window) => format!(
+                "resize {window}
+"
+            ),
+            Self::PowerOff => "power-off
+"
+            .to_owned(),
         }
     }
 }

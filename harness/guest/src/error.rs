@@ -17,8 +17,34 @@ pub enum Error {
     #[error("{name:?} stands for several packages; name one of them: {providers}")]
     VirtualPackage { name: String, providers: String },
 
-    #[error("{0:?} names no kernel; give a series such as 7.3, or a release such as 6.12.107+deb13-amd64")]
+    #[error(
+        "{0:?} names no kernel; give a series such as 7.3, a release such as 6.12.107+deb13-amd64, \
+         a .deb or a build tree"
+    )]
     KernelName(String),
+
+    #[error(
+        "{tree:?} is not a built kernel, as it has no {missing:?}; run `make bzImage modules` there, \
+         or name the folder that O= has named"
+    )]
+    NotBuilt { tree: PathBuf, missing: PathBuf },
+
+    #[error(
+        "the kernel lacks {0}; add what `hfi1-sim kernel-config` prints to its .config, and build it again"
+    )]
+    KernelOptions(String),
+
+    #[error("{0:?} is not a whole Debian package; give the linux-image .deb, or the folder of a build")]
+    NotAPackage(PathBuf),
+
+    #[error("the kernel's package has no {0}; give the linux-image .deb that `make bindeb-pkg` makes")]
+    KernelPackage(&'static str),
+
+    #[error(
+        "{path:?} {problem}; give --module a .ko that was built against the guest's kernel, \
+         or boot its whole tree with --kernel"
+    )]
+    Module { path: PathBuf, problem: String },
 
     #[error("Debian 13 and its backports have no kernel {name}; choose from: {known}")]
     UnknownKernel { name: String, known: String },
@@ -49,7 +75,10 @@ pub enum Error {
     #[error("cannot share {path:?}: {reason}; name an existing folder other than /")]
     Share { path: PathBuf, reason: String },
 
-    #[error("QEMU cannot be given the socket {0:?}; choose a path that is valid UTF-8")]
+    #[error(
+        "QEMU cannot be given the socket {0:?}; its absolute path must be UTF-8 and have at most 107 bytes, \
+         so choose another (for `run`, another TMPDIR)"
+    )]
     SocketPath(PathBuf),
 
     #[error("an argument holds a NUL byte, which no program can be given; leave it out")]
@@ -70,8 +99,23 @@ pub enum Error {
     #[error("the packages cannot be installed together; leave out the one that apt objects to:\n{0}")]
     PackageConflict(String),
 
-    #[error("Debian's packages lack {0}; try another mirror with --mirror")]
-    PackageContents(&'static str),
+    #[error(
+        "this machine lacks {0}, which fetching a guest needs. As root, run
+  \
+         on Debian or Ubuntu: apt-get install debian-archive-keyring
+  \
+         on Fedora:           dnf install apt dpkg debian-keyring
+  \
+         on Arch:             pacman -S apt dpkg debian-archive-keyring
+\
+         and except on Debian, name a Debian mirror with --mirror"
+    )]
+    HostLacks(String),
+
+    #[error(
+        "cannot write to the cache {0:?}: {1}; make it writable, or set XDG_CACHE_HOME to another folder"
+    )]
+    CacheUnwritable(PathBuf, io::Error),
 
     #[error(
         "{program:?} {problem}; name a QEMU 10.1.1 or later that has vfio-user-pci, \
@@ -79,7 +123,7 @@ pub enum Error {
     )]
     UnsuitableQemu { program: PathBuf, problem: String },
 
-    #[error("cannot start {program}: {cause}; this needs Debian's apt and dpkg, and a cache not on noexec")]
+    #[error("cannot start {program}: {cause}; the cache must not be on a noexec mount")]
     Spawn { program: String, cause: io::Error },
 
     #[error("{program} failed; check the free space in the cache and in TMPDIR. It said:\n{details}")]
@@ -122,6 +166,11 @@ impl Error {
             | Self::VirtualPackage { .. }
             | Self::PackageConflict(_)
             | Self::KernelName(_)
+            | Self::NotBuilt { .. }
+            | Self::KernelOptions(_)
+            | Self::NotAPackage(_)
+            | Self::KernelPackage(_)
+            | Self::Module { .. }
             | Self::UnknownKernel { .. }
             | Self::ParameterSyntax(_)
             | Self::UnknownParameter { .. }

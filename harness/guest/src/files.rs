@@ -1,6 +1,7 @@
 //! File operations whose errors name the path.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::error::{IoContext, Result};
@@ -19,7 +20,8 @@ pub(crate) fn read_text(path: impl AsRef<Path>) -> Result<String> {
 }
 
 pub(crate) fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<()> {
-    fs::copy(&from, to).map(drop).on_file("copy", from)
+    fs::File::open(&from).on_file("read", &from)?;
+    fs::copy(from, &to).map(drop).on_file("write", to)
 }
 
 pub(crate) fn symlink(target: impl AsRef<Path>, link: impl AsRef<Path>) -> Result<()> {
@@ -28,4 +30,10 @@ pub(crate) fn symlink(target: impl AsRef<Path>, link: impl AsRef<Path>) -> Resul
 
 pub(crate) fn absolute(path: impl AsRef<Path>) -> Result<PathBuf> {
     std::path::absolute(&path).on_file("resolve", path)
+}
+
+/// Text that changes when the file does.
+pub(crate) fn stamp(path: impl AsRef<Path>) -> Result<String> {
+    let found = fs::metadata(&path).on_file("read", path)?;
+    Ok(format!("{} {} {}.{} ", found.ino(), found.size(), found.ctime(), found.ctime_nsec()))
 }

@@ -8,14 +8,15 @@ use std::sync::atomic::AtomicBool;
 
 use crate::cache::Cache;
 use crate::cluster::{self, Node};
-use crate::debian::{self, Apt, Kernel, Mirror, Tools};
+use crate::debian::{self, Apt, Mirror, Tools};
 use crate::error::{Error, IoContext, Result};
+use crate::kernel::{BuildTree, Kernel, Replacement};
 use crate::kernel_log::{self, Findings};
 use crate::process::Interrupt;
 use crate::qemu::{Launch, Qemu};
 use crate::session::Session;
 use crate::terminal::Terminal;
-use crate::{Job, KernelName, Outcome, PackageName, Run, files, job_disk};
+use crate::{Job, KernelChoice, KernelUse, Outcome, PackageName, Run, job_disk};
 
 /// What a guest is made of, and where that comes from.
 #[derive(Clone, Debug, Default)]
@@ -23,9 +24,11 @@ pub struct Setup {
     /// Debian packages beyond the usual ones.
     pub packages: Vec<PackageName>,
     /// The kernel.
-    pub kernel: KernelName,
-    /// Whether runs may have several guests, which then need OpenSSH.
-    pub several_nodes: bool,
+    pub kernel: KernelChoice,
+    /// Rebuilt modules to load in place of the kernel's own.
+    pub modules: Vec<PathBuf>,
+    /// What the runs will ask of the guest.
+    pub uses: Vec<KernelUse>,
     /// The QEMU to use. Otherwise a suitable one on the PATH, or else Debian's backport.
     pub qemu: Option<PathBuf>,
     /// The URI of a Debian mirror. Otherwise the one in the host's apt sources.
@@ -38,6 +41,7 @@ pub struct Guest {
     qemu: Qemu,
     tools: Tools,
     kernel: Kernel,
+    modules: Vec<Replacement>,
     root_image: PathBuf,
     interrupt: Interrupt,
 }
@@ -47,22 +51,27 @@ impl Guest {
     ///
     /// Once `interrupted` is set, this and [`Guest::run`] stop promptly with [`Error::Interrupted`].
     pub fn prepare(setup: &Setup, interrupted: Arc<AtomicBool>) -> Result<Self> {
-        let interrupt = Interrupt(interrupted);
+        let interrupt = Interrupt(Arc::clone(&interrupted));
         let mirror = setup.mirror.as_deref().map(Mirror::new).transpose()?;
-        let folder = files::absolute(dirs::cache_dir().ok_or(Error::NoCacheFolder)?.join("hfi1-sim"))?;
-        let mut apt = Apt::new(folder.join("apt"), mirror, interrupt.clone());
-        let cache = Cache::new(folder, interrupt.clone());
+        let cache = Cache::of_this_user(interrupted)?;
+        let mut apt = Apt::new(cache.folder().join("apt"), mirror, interrupt.clone());
 
         // What the user can get wrong comes early.
+        if let KernelChoice::Tree(folder) = &setup.kernel {
+            BuildTree::open(folder, &setup.uses)?;
+        }
         let qemu = Qemu::choose(setup.qemu.as_deref(), &cache, &mut apt, &interrupt)?;
         let tools = Tools::fetch(&cache, &mut apt, interrupt.clone())?;
+        let kernel = Kernel::fetch(&cache, &mut apt, &tools, &setup.kernel)?;
+        kernel.check_config(&setup.uses)?;
+        let modules = setup.modules.iter().map(|file| Replacement::examine(file, &kernel, &tools));
+        let modules = modules.collect::<Result<_>>()?;
         let mut packages = setup.packages.clone();
-        if setup.several_nodes {
+        if setup.uses.contains(&KernelUse::Nodes) {
             packages.push("openssh-server".parse()?);
         }
         let root_image = debian::root_image(&cache, &mut apt, &tools, &packages)?;
-        let kernel = Kernel::fetch(&cache, &mut apt, &tools, &setup.kernel)?;
-        Ok(Self { qemu, tools, kernel, root_image, interrupt })
+        Ok(Self { qemu, tools, kernel, modules, root_image, interrupt })
     }
 
     /// Boots, runs the job and powers off. The job's output goes to the two writers as it appears; if one
@@ -75,7 +84,7 @@ impl Guest {
         stdout: impl Write + Send + 'static,
         stderr: impl Write + Send + 'static,
     ) -> Result<Outcome> {
-        self.kernel.check_parameters(&run.module_parameters)?;
+        self.kernel.check_parameters(&run.module_parameters, &self.modules)?;
         let shares = job_disk::resolve_shares(&run.shares)?;
         cluster::run(
             run,
@@ -92,7 +101,7 @@ impl Guest {
         stdout: impl Write + Send + 'static,
         stderr: impl Write + Send + 'static,
     ) -> Result<Outcome> {
-        let terminal = if matches!(run.job, Job::Shell) { Terminal::on_stdin()? } else { None };
+        let terminal = if matches!(run.job, Job::Shell) { Terminal::on_stdin() } else { None };
         let console_log = create_log(run.console_log.as_deref())?;
         let launch = Launch {
             qemu: &self.qemu,
@@ -100,7 +109,7 @@ impl Guest {
             iommu: run.iommu,
             kernel: &self.kernel,
             root_image: &self.root_image,
-            job_image: job_disk::build(&run, name, shares, terminal.as_ref(), &self.tools)?,
+            job_image: job_disk::build(&run, name, shares, &self.modules, terminal.as_ref(), &self.tools)?,
             shares,
             console_log: console_log.try_clone().trying_to("duplicate a file descriptor")?,
             lines,
@@ -134,7 +143,7 @@ fn create_log(path: Option<&Path>) -> Result<File> {
 /// The kernel's log often holds the cause of what the session saw.
 fn judge(ending: Result<Outcome>, findings: Findings) -> Result<Outcome> {
     match (ending, findings.first_fault, findings.refused_parameter) {
-        (_, Some(headline), _) => Ok(Outcome::KernelFault { headline }),
+        (_, Some(headline), _) => Ok(Outcome::KernelFault { headline, report: findings.report }),
         (Err(Error::Boot(_)), _, Some(refusal)) => Err(Error::RefusedParameter(refusal)),
         (ending, _, _) => ending,
     }

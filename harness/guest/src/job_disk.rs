@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::cluster::NodeName;
 use crate::debian::Tools;
 use crate::error::{Error, IoContext, Result};
+use crate::kernel::Replacement;
 use crate::qemu::share_tag;
 use crate::session::{PORT_WAIT, SHORT_PORT_WAIT};
 use crate::terminal::Terminal;
@@ -27,6 +28,7 @@ pub(crate) fn build(
     run: &Run,
     node: NodeName,
     shares: &[PathBuf],
+    modules: &[Replacement],
     terminal: Option<&Terminal>,
     tools: &Tools,
 ) -> Result<File> {
@@ -45,6 +47,10 @@ pub(crate) fn build(
         let copy = tree.join(executable_name(index));
         files::copy(&executable.host, &copy)?;
         fs::set_permissions(&copy, fs::Permissions::from_mode(0o755)).on_file("write", &copy)?;
+    }
+    files::create_folder(tree.join("modules"))?;
+    for module in modules {
+        files::copy(&module.file, tree.join("modules").join(&module.name))?;
     }
     tools.make_image(&tree, &image)?;
     File::open(&image).on_file("open", &image)
@@ -98,6 +104,7 @@ fn settings(run: &Run, node: NodeName, shares: &[PathBuf], terminal: Option<&Ter
     script.assign("port_wait_seconds", (port_wait * run.nodes()).as_secs().to_string())?;
     script.assign("module_parameters", parameters.join(" "))?;
     script.assign("terminal_type", terminal.map_or("dumb", |terminal| &terminal.kind))?;
+    script.assign("window", terminal.map(Terminal::window).unwrap_or_default().to_string())?;
     script.assign("working_folder", working_folder)?;
     for (index, executable) in run.executables.iter().enumerate() {
         script
@@ -125,10 +132,10 @@ fn job_script(job: &Job, terminal: Option<&Terminal>) -> Result<Vec<u8>> {
         (Job::Script(text), _) => return Ok(without_windows_marks(text)),
         (Job::Command(words), _) => script.line("", words)?,
         (Job::Shell, None) => script.line("exec ", &["sh"])?,
-        (Job::Shell, Some(Terminal { rows, columns, .. })) => {
+        (Job::Shell, Some(_)) => {
             // script(1) puts a pseudo-terminal between the pipes and the shell.
-            let shell = format!("stty rows {rows} columns {columns}; exec bash");
-            script.line("exec ", &["script", "--quiet", "--return", "--command", &shell, "/dev/null"])?;
+            let shell = "stty $(cat /.hfi1-sim/window); exec bash";
+            script.line("exec ", &["script", "--quiet", "--return", "--command", shell, "/dev/null"])?;
         }
     }
     Ok(script.0)

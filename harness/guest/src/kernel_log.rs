@@ -18,6 +18,10 @@ const FAULT_HEADLINES: [&str; 8] = [
     "Kernel panic",
 ];
 
+/// The last line of an oops or a WARN, and of a sanitizer's report.
+const REPORT_ENDS: [&str; 2] = ["---[ end", "=========================================================="];
+const MAX_REPORT_LINES: usize = 120;
+
 /// Linux 7.3 checks the format strings of trace events as a module loads, and its own driver fails for this one.
 /// That says nothing of the job, and would make every run a failure. The same of any other event counts.
 const STOCK_LINT: &str = "Event hfi1_txq_complete has double dereference";
@@ -29,23 +33,31 @@ const REFUSALS: [&str; 2] = ["invalid for parameter", "too large for parameter"]
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct Findings {
     pub(crate) first_fault: Option<String>,
+    /// What the kernel went on to say of it.
+    pub(crate) report: Vec<String>,
     pub(crate) refused_parameter: Option<String>,
     /// A warning that does not count as a fault.
     pub(crate) excused: Option<String>,
 }
 
 pub(crate) fn examine(log: impl BufRead) -> io::Result<Findings> {
-    let (mut findings, mut stock_lint) = (Findings::default(), None);
+    let (mut findings, mut stock_lint, mut in_report) = (Findings::default(), None, false);
     for line in log.split(b'\n') {
         let line = line?;
         let line = String::from_utf8_lossy(&line);
         let Some(text) = kernel_complaint(&line) else { continue };
+        if in_report {
+            findings.report.push(text.to_owned());
+            in_report = findings.report.len() < MAX_REPORT_LINES
+                && !REPORT_ENDS.iter().any(|end| text.starts_with(end));
+        }
         if text.starts_with(STOCK_LINT) {
             stock_lint = Some(text.to_owned());
         } else if FAULT_HEADLINES.iter().any(|headline| text.starts_with(headline)) {
             match stock_lint.take().filter(|_| text.contains(LINT_FUNCTION)) {
                 Some(lint) => findings.excused = Some(lint),
-                None => drop(findings.first_fault.get_or_insert_with(|| text.to_owned())),
+                None if findings.first_fault.is_some() => {}
+                None => (findings.first_fault, in_report) = (Some(text.to_owned()), true),
             }
         } else if text.starts_with("hfi1: ") && REFUSALS.iter().any(|refusal| text.contains(refusal)) {
             findings.refused_parameter.get_or_insert_with(|| text.to_owned());
@@ -88,6 +100,13 @@ mod tests {
     fn the_first_fault_is_kept() {
         let log = "<1>[ 1.0] BUG: first\n<0>[ 2.0] Kernel panic - not syncing\n";
         assert_eq!(fault_in(log).as_deref(), Some("BUG: first"));
+    }
+
+    #[test]
+    fn a_report_runs_to_its_end_mark() {
+        let log = "<4>[ 1.0] before\n<1>[ 1.1] BUG: a\n<4>[ 1.2] Call Trace:\n<6>[ 1.3] news\n\
+                   <4>[ 1.4] ---[ end trace 0 ]---\n<1>[ 2.0] BUG: b\n<4>[ 2.1] after\n";
+        assert_eq!(examine(log.as_bytes()).unwrap().report, ["Call Trace:", "---[ end trace 0 ]---"]);
     }
 
     #[test]

@@ -55,12 +55,6 @@ impl FromStr for KernelName {
     }
 }
 
-impl fmt::Display for KernelName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
 /// A parameter of the `hfi1` module, written `KEY=VALUE`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ModuleParameter {

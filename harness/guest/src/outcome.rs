@@ -9,6 +9,8 @@ pub enum Outcome {
     KernelFault {
         /// The first line of the first such report.
         headline: String,
+        /// The lines after it.
+        report: Vec<String>,
     },
     /// The job outlasted its time limit.
     TimedOut,

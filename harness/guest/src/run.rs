@@ -27,7 +27,7 @@ impl fmt::Debug for HostLine {
 pub struct Run {
     /// QEMU's arguments for the machine, its memory and its HFIs, as from [`crate::machine_arguments`].
     pub machine: Vec<String>,
-    /// The same for each further guest. They need [`crate::Setup::several_nodes`], and are alike in all else.
+    /// The same for each further guest. They need [`crate::KernelUse::Nodes`], and are alike in all else.
     pub other_machines: Vec<Vec<String>>,
     /// What to do on the first guest once all are up.
     pub job: Job,

@@ -86,7 +86,7 @@ impl<'a> Session<'a> {
     pub(crate) fn run(mut self, run: &Run, node: NodeName, terminal: Option<&Terminal>) -> Result<Outcome> {
         self.boot(node, (BOOT_LIMIT + BOOT_LIMIT_PER_HFI * run.hfis as u32) * run.nodes())?;
         let _raw_mode = terminal.map(Terminal::make_raw).transpose()?;
-        let ending = self.await_job(run.timeout).and_then(|outcome| {
+        let ending = self.await_job(run.timeout, terminal).and_then(|outcome| {
             match outcome {
                 Outcome::Exited(code) => self.power_off(code)?,
                 Outcome::TimedOut | Outcome::KernelFault { .. } => self.cut_trace()?,
@@ -129,9 +129,13 @@ impl<'a> Session<'a> {
         Err(Error::Boot(format!("after {} s it was still at {stage:?}", limit.as_secs())))
     }
 
-    fn await_job(&mut self, timeout: Option<Duration>) -> Result<Outcome> {
-        let start = Instant::now();
+    fn await_job(&mut self, timeout: Option<Duration>, terminal: Option<&Terminal>) -> Result<Outcome> {
+        let (start, mut told) = (Instant::now(), None);
         while timeout.is_none_or(|limit| start.elapsed() < limit) {
+            if let Some(window) = terminal.map(Terminal::window).filter(|&now| told.replace(now) != Some(now))
+            {
+                self.send(Request::Resize(window));
+            }
             match self.next_event()? {
                 Event::Report(Report::Exited(code)) => return Ok(Outcome::Exited(code)),
                 Event::Report(Report::Sent(_)) | Event::QemuEnded => return Err(Error::JobLost),

@@ -1,5 +1,6 @@
 //! The user's terminal, lent to a shell in the guest.
 
+use std::fmt;
 use std::io::{self, IsTerminal};
 
 use rustix::termios::{self, OptionalActions, Termios};
@@ -9,18 +10,31 @@ use crate::error::{IoContext, Result};
 /// The terminal on standard input.
 pub(crate) struct Terminal {
     pub(crate) kind: String,
-    pub(crate) rows: u16,
-    pub(crate) columns: u16,
+}
+
+/// Its size, shown as the arguments of `stty`.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Window {
+    rows: u16,
+    columns: u16,
+}
+
+impl fmt::Display for Window {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "rows {} columns {}", self.rows, self.columns)
+    }
 }
 
 impl Terminal {
-    pub(crate) fn on_stdin() -> Result<Option<Self>> {
-        if !io::stdin().is_terminal() {
-            return Ok(None);
-        }
-        let size = termios::tcgetwinsize(io::stdin()).trying_to("read the terminal's size")?;
+    pub(crate) fn on_stdin() -> Option<Self> {
         let kind = std::env::var("TERM").unwrap_or_else(|_| "vt100".to_owned());
-        Ok(Some(Self { kind, rows: size.ws_row, columns: size.ws_col }))
+        io::stdin().is_terminal().then_some(Self { kind })
+    }
+
+    /// A terminal that has gone has no size.
+    pub(crate) fn window(&self) -> Window {
+        let size = termios::tcgetwinsize(io::stdin());
+        size.map(|size| Window { rows: size.ws_row, columns: size.ws_col }).unwrap_or_default()
     }
 
     /// Passes every key on to the guest, Ctrl-C too, until the result is dropped.

@@ -3,11 +3,13 @@
 pub mod control;
 pub mod hatch;
 mod last_headers;
+mod register_table;
 mod registers;
 mod status;
 mod survey;
 mod text;
 
 pub use last_headers::LastHeaders;
+pub use register_table::register_table;
 pub use registers::{UnknownRegister, show_registers};
 pub use status::Status;

@@ -21,6 +21,8 @@ pub(crate) struct Hfi {
     pub(crate) send_contexts: Vec<SendContext>,
     pub(crate) engines: Vec<Engine>,
     pub(crate) receive_contexts: Vec<ReceiveContext>,
+    /// As in `counters.json`.
+    pub(crate) counters: serde_json::Value,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use hfi1_csr::reg::*;
 use hfi1_csr::{Engine, HfiId, Instance, RcvContext, SendContext, Sender, Source};
 use hfi1_fault::{Fault, Kind};
 use hfi1_link::Obstacle;
-use hfi1_model::{Host, Progress, Simulation};
+use hfi1_model::{Counters, Host, Progress, Simulation};
 use hfi1_trace::Level;
 use hfi1_wire::Vl;
 
@@ -21,7 +21,7 @@ impl Status {
     pub fn of(simulation: &Simulation<impl Host>, headers: &LastHeaders) -> Self {
         let hfis = simulation.hfis().map(|hfi| {
             Survey { hfi, chip: simulation.inspect(hfi), headers }
-                .hfi(simulation.port_status(hfi).to_string())
+                .hfi(simulation.port_status(hfi).to_string(), simulation.counters(hfi))
         });
         let faults = simulation.faults().into_iter().filter(|report| report.progress != Progress::Over);
         Self {
@@ -45,7 +45,7 @@ impl Ring {
 }
 
 impl Survey<'_> {
-    fn hfi(&self, port: String) -> Hfi {
+    fn hfi(&self, port: String, counters: &Counters) -> Hfi {
         let regs = self.chip.regs;
         let has_share = |vl: &Vl| {
             let data = hfi1_csr::Slot::new(vl.slot()).map(|slot| regs.get(SEND_CM_CREDIT_VL, slot));
@@ -55,6 +55,7 @@ impl Survey<'_> {
         Hfi {
             name: self.hfi.to_string(),
             port,
+            counters: serde_json::json!(counters),
             lid: regs.get(DCC_CFG_PORT_CONFIG1, ()).lid(),
             frozen: regs.frozen(),
             link_credits: Vl::all().filter(has_share).map(lane).collect(),

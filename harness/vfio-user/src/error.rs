@@ -27,6 +27,11 @@ pub enum Error {
     /// The system refused to make the socket.
     #[error("cannot listen on {0}: {1}; choose a path in a local folder that you may write to")]
     Listen(PathBuf, io::Error),
+    /// An inherited descriptor cannot be served.
+    #[error(
+        "cannot serve descriptor {0}: {1}; pass a Unix stream socket that listens or is connected, one for each HFI"
+    )]
+    Descriptor(i32, io::Error),
     /// Some socket would have no HFI behind it.
     #[error("{sockets} sockets are too many for {hfis} HFIs; name one socket for each")]
     TooManySockets {

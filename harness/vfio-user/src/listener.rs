@@ -13,11 +13,16 @@ use crate::Error;
 /// `sun_path` without its NUL.
 pub(crate) const MAX_PATH_BYTES: usize = 107;
 
-/// Removes its file when dropped.
 pub(crate) struct Listener {
     pub(crate) socket: UnixListener,
+    /// `None` if somebody else has bound the socket.
+    file: Option<SocketFile>,
+}
+
+/// Removed when dropped.
+struct SocketFile {
     /// Absolute, so that it outlasts a change of the working folder.
-    file: PathBuf,
+    path: PathBuf,
     inode: u64,
 }
 
@@ -27,7 +32,7 @@ impl Listener {
         let mut listeners = Vec::<Self>::new();
         for path in paths {
             let file = locate(path)?;
-            if listeners.iter().any(|earlier| earlier.file == file) {
+            if listeners.iter().flat_map(|earlier| &earlier.file).any(|earlier| earlier.path == file) {
                 return Err(Error::NamedTwice(path.clone()));
             }
             clear(path)?;
@@ -41,17 +46,20 @@ impl Listener {
 
     fn bind(path: &Path, file: PathBuf) -> io::Result<Self> {
         let socket = UnixListener::bind(path)?;
-        let listener = Self { socket, inode: fs::symlink_metadata(path)?.ino(), file };
-        listener.socket.set_nonblocking(true)?;
-        Ok(listener)
+        let file = SocketFile { path: file, inode: fs::symlink_metadata(path)?.ino() };
+        Ok(Self { file: Some(file), ..Self::adopt(socket)? })
+    }
+
+    pub(crate) fn adopt(socket: UnixListener) -> io::Result<Self> {
+        socket.set_nonblocking(true).map(|()| Self { socket, file: None })
     }
 }
 
-impl Drop for Listener {
+impl Drop for SocketFile {
     fn drop(&mut self) {
         // The name may have been given to something else meanwhile.
-        if fs::symlink_metadata(&self.file).is_ok_and(|found| found.ino() == self.inode) {
-            let _ = fs::remove_file(&self.file);
+        if fs::symlink_metadata(&self.path).is_ok_and(|found| found.ino() == self.inode) {
+            let _ = fs::remove_file(&self.path);
         }
     }
 }

@@ -11,6 +11,7 @@ use crate::Notice;
 use crate::connection::{Connection, End};
 use crate::function::Function;
 use crate::host::{Client, Clients, Peer};
+use crate::inherited::Origin;
 use crate::listener::Listener;
 use crate::trouble::Cause;
 
@@ -29,29 +30,45 @@ pub(crate) struct Ready {
 
 pub(crate) struct Port {
     pub(crate) hfi: HfiId,
-    listener: Listener,
+    /// Without one, there is only the client that the port began with.
+    listener: Option<Listener>,
+    first_client: Option<UnixStream>,
     deaf_until: Time,
     connection: Option<Connection>,
 }
 
 impl Port {
-    pub(crate) fn new(hfi: HfiId, listener: Listener) -> Self {
-        Self { hfi, listener, deaf_until: Time::ZERO, connection: None }
+    pub(crate) fn new(hfi: HfiId, origin: Origin) -> Self {
+        let (listener, first_client) = match origin {
+            Origin::Listening(listener) => (Some(listener), None),
+            Origin::Connected(socket) => (None, Some(socket)),
+        };
+        Self { hfi, listener, first_client, deaf_until: Time::ZERO, connection: None }
+    }
+
+    pub(crate) fn is_listening(&self) -> bool {
+        self.listener.is_some()
+    }
+
+    /// Whether it has no client, and never will.
+    pub(crate) fn is_deserted(&self) -> bool {
+        !self.is_listening() && !self.is_connected() && self.first_client.is_none()
     }
 
     pub(crate) fn is_connected(&self) -> bool {
         self.connection.is_some()
     }
 
-    /// What to wait for: the listener, then the connection if there is one.
-    pub(crate) fn interests(&self, wall: Time) -> (PollFd<'_>, Option<PollFd<'_>>) {
+    /// What to wait for: the listener, then the connection.
+    pub(crate) fn interests(&self, wall: Time) -> impl Iterator<Item = PollFd<'_>> {
         let arrivals = if wall < self.deaf_until { PollFlags::empty() } else { PollFlags::IN };
-        (PollFd::new(&self.listener.socket, arrivals), self.connection.as_ref().map(Connection::interest))
+        let listener = self.listener.as_ref().map(|listener| PollFd::new(&listener.socket, arrivals));
+        listener.into_iter().chain(self.connection.as_ref().map(Connection::interest))
     }
 
     /// How soon it needs a turn even if its sockets stay silent.
     pub(crate) fn patience(&self, wall: Time) -> Option<Span> {
-        if self.connection.as_ref().is_some_and(Connection::has_backlog) {
+        if self.first_client.is_some() || self.connection.as_ref().is_some_and(Connection::has_backlog) {
             return Some(Span::ZERO);
         }
         (wall < self.deaf_until).then(|| self.deaf_until - wall)
@@ -59,6 +76,9 @@ impl Port {
 
     /// Tells whether there was anything to do.
     pub(crate) fn take_turn(&mut self, ready: Ready, function: &mut Function, on: &mut Observer) -> bool {
+        if let Some(socket) = self.first_client.take() {
+            self.connect(socket, function, on);
+        }
         let connection = self.connection.as_mut().filter(|open| ready.connection || open.has_backlog());
         let outcome = connection.map(|connection| connection.take_turn(function));
         let active = outcome.is_some() || ready.listener;
@@ -79,19 +99,22 @@ impl Port {
     }
 
     fn accept(&mut self, function: &mut Function, on: &mut Observer) {
-        match accept_with(&self.listener.socket, SocketFlags::CLOEXEC).map(UnixStream::from) {
+        let Some(listener) = &self.listener else { return };
+        match accept_with(&listener.socket, SocketFlags::CLOEXEC).map(UnixStream::from) {
             Ok(_closed) if self.is_connected() => function.client().troubles.note(Cause::SecondClient),
-            Ok(socket) => {
-                *function.client() = Client::new(Peer::of(&socket));
-                self.connection = Some(Connection::new(socket));
-                on(Notice::Connected(self.hfi), function.simulation);
-            }
+            Ok(socket) => self.connect(socket, function, on),
             Err(Errno::AGAIN | Errno::INTR | Errno::CONNABORTED) => {}
             Err(errno) => {
                 function.client().troubles.note(Cause::CannotAccept(errno));
                 self.deaf_until = function.pace.read_clock() + ACCEPT_PAUSE;
             }
         }
+    }
+
+    fn connect(&mut self, socket: UnixStream, function: &mut Function, on: &mut Observer) {
+        *function.client() = Client::new(Peer::of(&socket));
+        self.connection = Some(Connection::new(socket));
+        on(Notice::Connected(self.hfi), function.simulation);
     }
 
     fn disconnect(&mut self, end: End, function: &mut Function, on: &mut Observer) {

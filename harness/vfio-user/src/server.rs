@@ -11,6 +11,7 @@ use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 use rustix::io::Errno;
 
 use crate::function::Function;
+use crate::inherited::{Inherited, Origin};
 use crate::listener::Listener;
 use crate::pace::Pace;
 use crate::port::{Observer, Port, Ready};
@@ -64,13 +65,26 @@ impl Server {
     ///
     /// The socket of a server that has died is replaced. No other file is ever removed.
     pub fn bind(sockets: &[PathBuf]) -> Result<Self, Error> {
+        Self::new(Listener::bind_all(sockets)?.into_iter().map(Origin::Listening))
+    }
+
+    /// The same on sockets that exist already.
+    pub fn adopt(sockets: Vec<Inherited>) -> Result<Self, Error> {
+        Self::new(sockets.into_iter().map(|socket| socket.0))
+    }
+
+    fn new(sockets: impl ExactSizeIterator<Item = Origin>) -> Result<Self, Error> {
         if sockets.len() > HfiId::COUNT {
             return Err(Error::TooManySockets { sockets: sockets.len(), hfis: HfiId::COUNT });
         }
         let stop = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK).map_err(cannot_wait)?;
-        let ports =
-            HfiId::all().zip(Listener::bind_all(sockets)?).map(|(hfi, socket)| Port::new(hfi, socket));
+        let ports = HfiId::all().zip(sockets).map(|(hfi, socket)| Port::new(hfi, socket));
         Ok(Self { ports: ports.collect(), stopper: Stopper(Arc::new(stop)), pace: None })
+    }
+
+    /// Whether it began with connected sockets only, and all those clients have gone.
+    pub fn is_deserted(&self) -> bool {
+        !self.ports.is_empty() && self.ports.iter().all(Port::is_deserted)
     }
 
     /// A handle that ends [`Self::serve`].
@@ -78,7 +92,7 @@ impl Server {
         self.stopper.clone()
     }
 
-    /// Serves client after client until it is stopped, while model time follows the wall.
+    /// Serves client after client until it is stopped or deserted, while model time follows the wall.
     ///
     /// Clients stay connected when it returns, so it may be called again with the same simulation.
     pub fn serve(
@@ -118,7 +132,7 @@ impl Server {
             } else {
                 sleep
             };
-            if self.wait(wall, sleep, &mut ready)? && self.stopper.take_stop() {
+            if self.is_deserted() || self.wait(wall, sleep, &mut ready)? && self.stopper.take_stop() {
                 pace.read_clock();
                 let now = pace.catch_up(simulation);
                 simulation.run_until(now);
@@ -139,11 +153,9 @@ impl Server {
         let mut entries: [_; 1 + 2 * HfiId::COUNT] =
             std::array::from_fn(|_| PollFd::new(&self.stopper.0, PollFlags::IN));
         let mut used = 1;
-        for (listener, connection) in self.ports.iter().map(|port| port.interests(wall)) {
-            for entry in std::iter::once(listener).chain(connection) {
-                entries[used] = entry;
-                used += 1;
-            }
+        for entry in self.ports.iter().flat_map(|port| port.interests(wall)) {
+            entries[used] = entry;
+            used += 1;
         }
         let timeout = sleep.and_then(|span| Timespec::try_from(Duration::from(span)).ok());
         match poll(&mut entries[..used], timeout.as_ref()) {
@@ -154,7 +166,8 @@ impl Server {
         let mut next = || answers.next() == Some(true);
         let stop = next();
         for (port, ready) in self.ports.iter().zip(ready) {
-            *ready = Ready { listener: next(), connection: port.is_connected() && next() };
+            *ready =
+                Ready { listener: port.is_listening() && next(), connection: port.is_connected() && next() };
         }
         Ok(stop)
     }

@@ -77,6 +77,17 @@ impl Apt {
         process::run(command, &self.interrupt)
     }
 
+    /// Refuses a file of the user's that is no package.
+    pub(crate) fn check_package(&self, deb: &Path) -> Result<()> {
+        check_host(&["dpkg-deb"], None)?;
+        let mut command = Command::new("dpkg-deb");
+        command.arg("--contents").arg(deb);
+        match process::run_with(command, &self.interrupt, drop) {
+            Err(Error::Tool { .. }) => Err(Error::NotAPackage(deb.to_owned())),
+            checked => checked,
+        }
+    }
+
     /// Unpacks the files of packages over one another in `tree`.
     pub(crate) fn unpack(&self, what: &str, debs: &[PathBuf], tree: &Path) -> Result<()> {
         let step = Step::bar(&format!("Unpacking {what}"));
@@ -93,6 +104,7 @@ impl Apt {
         if let Some(mirror) = &self.updated_from {
             return Ok(mirror.clone());
         }
+        check_host(&["apt-get", "apt-cache", "dpkg-deb"], Some(KEYRING))?;
         let mirror = self.chosen_mirror.clone().map_or_else(|| Mirror::of_host(&self.interrupt), Ok)?;
         for folder in ["lists/partial", "archives/partial", "empty/partial"] {
             files::create_folder(self.folder.join(folder))?;
@@ -145,6 +157,13 @@ impl Apt {
         option.push(self.folder.join(file));
         option
     }
+}
+
+fn check_host(programs: &[&str], file: Option<&str>) -> Result<()> {
+    let absent =
+        programs.iter().copied().filter(|program| Command::new(program).arg("--version").output().is_err());
+    let absent: Vec<_> = absent.chain(file.filter(|file| !Path::new(file).exists())).collect();
+    if absent.is_empty() { Ok(()) } else { Err(Error::HostLacks(absent.join(", "))) }
 }
 
 /// Reads a line of the form `dlstatus:3:42.1337:Retrieving file 3 of 9`.

@@ -4,14 +4,12 @@
 
 mod alternatives;
 mod apt;
-mod kernel;
 mod mirror;
 mod root;
 mod sysroot;
 mod tools;
 
 pub(crate) use apt::{Apt, Suite};
-pub(crate) use kernel::Kernel;
 pub(crate) use mirror::Mirror;
 pub(crate) use root::root_image;
 pub(crate) use sysroot::Sysroot;

@@ -26,16 +26,16 @@ impl Tools {
     }
 
     /// Statically linked, so it runs on the host and in an initramfs alike.
-    pub(super) fn busybox(&self) -> PathBuf {
+    pub(crate) fn busybox(&self) -> PathBuf {
         self.sysroot.0.join("usr/bin/busybox")
     }
 
     /// One of kmod's programs, such as `depmod`.
-    pub(super) fn kmod(&self, program: &str) -> Command {
+    pub(crate) fn kmod(&self, program: &str) -> Command {
         self.sysroot.command(&format!("usr/sbin/{program}"))
     }
 
-    pub(super) fn run(&self, command: Command) -> Result<Vec<String>> {
+    pub(crate) fn run(&self, command: Command) -> Result<Vec<String>> {
         process::run(command, &self.interrupt)
     }
 

@@ -12,17 +12,19 @@ use command_fds::CommandFdExt;
 
 use super::Qemu;
 use crate::cluster::NodeName;
-use crate::debian::Kernel;
 use crate::error::{IoContext, Result};
+use crate::kernel::Kernel;
 use crate::process::Child;
 
 const KERNEL_ARGUMENTS: &str = concat!(
     // Every message, with the priority that tells the kernel's own from those of processes.
-    "console=ttyS0 ignore_loglevel console_msg_format=syslog printk.devkmsg=on ",
+    "console=ttyS0 ignore_loglevel console_msg_format=syslog printk.time=1 printk.devkmsg=on ",
     // With -no-reboot, a panic ends QEMU.
     "panic=-1 ",
     // A vCPU that the host has descheduled must not make the kernel distrust its timers.
     "tsc=reliable no_timer_check ",
+    // A probe reads 65,536 registers without rescheduling, and on a busy host each may take a millisecond.
+    "watchdog_thresh=60 rcupdate.rcu_cpu_stall_timeout=120 ",
     "mitigations=off",
 );
 

@@ -6,6 +6,8 @@ use crate::error::{Error, Result};
 use crate::files;
 
 const MEMORY: &str = "2G";
+/// `sun_path` without its NUL.
+const MAX_SOCKET_PATH_BYTES: usize = 107;
 
 /// QEMU drops the connection after one late reply, so a busy host or a debugger must not cause one.
 const REPLY_TIMEOUT_MS: u32 = 600_000;
@@ -32,7 +34,8 @@ pub fn machine_arguments(sockets: &[impl AsRef<Path>], slots: Slots) -> Result<V
     }
     for (index, socket) in sockets.iter().enumerate() {
         let socket = files::absolute(socket)?;
-        let path = socket.to_str().ok_or_else(|| Error::SocketPath(socket.clone()))?;
+        let path = socket.to_str().filter(|path| path.len() <= MAX_SOCKET_PATH_BYTES);
+        let path = path.ok_or_else(|| Error::SocketPath(socket.clone()))?;
         let mut bus = "pcie.0".to_owned();
         if slots == Slots::RootPorts {
             bus = format!("hfi-port{index}");

@@ -73,6 +73,7 @@ impl Rig {
         (0..8).chain([15]).for_each(|vl| rig.grant(vl, 0xffff, 0));
         rig.bring_up(state);
         rig.bench.mail.clear();
+        rig.signals();
         rig
     }
 

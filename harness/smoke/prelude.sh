@@ -1,3 +1,5 @@
+# Functions that make traffic in a guest, for the smoke test and the guest tests. It must be at /tmp/prelude.sh for `far`.
+
 # Waits until something in this network namespace listens on TCP port $1.
 await_listener() {
     for _ in $(seq 300); do
@@ -37,10 +39,12 @@ far() {
 # Gives ib0 10.0.0.1, and ib1 10.0.0.2 in the namespace "far", so that IP between them cannot take a short cut.
 ipoib_up() {
     modprobe ib_ipoib
-    # Left alone, IPv6 would send packets of its own at any time.
-    echo 1 > /proc/sys/net/ipv6/conf/all/disable_ipv6
     ip netns add far
-    ip netns exec far sh -c 'echo 1 > /proc/sys/net/ipv6/conf/default/disable_ipv6'
+    # Left alone, IPv6 would send packets of its own at any time.
+    if [ -d /proc/sys/net/ipv6 ]; then
+        echo 1 > /proc/sys/net/ipv6/conf/all/disable_ipv6
+        ip netns exec far sh -c 'echo 1 > /proc/sys/net/ipv6/conf/default/disable_ipv6'
+    fi
     ip link set ib1 netns far
     ip address add 10.0.0.1/24 dev ib0
     ip -n far address add 10.0.0.2/24 dev ib1

@@ -1,0 +1,97 @@
+//! The options that a kernel must have been built with.
+
+use crate::error::{Error, Result};
+
+/// A fragment for Kconfig. The words in brackets say what needs the options below them.
+pub const NEEDED_CONFIG: &str = include_str!("needed.config");
+/// What to add to it for lockdep and KASAN.
+pub const DEBUG_CONFIG: &str = include_str!("debug.config");
+
+/// It would look for its firmware before there is a root.
+const MUST_BE_MODULE: &str = "CONFIG_INFINIBAND_HFI1";
+
+/// Something that needs more of a kernel than a boot does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KernelUse {
+    /// Several guests.
+    Nodes,
+    /// The steps of `hfi1-sim smoke`.
+    Smoke,
+    /// Folders of the host.
+    Share,
+    /// A translating IOMMU.
+    Iommu,
+    /// Collecting events.
+    Ftrace,
+}
+
+impl KernelUse {
+    fn section(self) -> &'static str {
+        match self {
+            Self::Nodes => "--nodes",
+            Self::Smoke => "smoke",
+            Self::Share => "--share",
+            Self::Iommu => "--iommu",
+            Self::Ftrace => "--ftrace",
+        }
+    }
+}
+
+/// Names every option that `config` lacks.
+pub(super) fn check(config: &str, uses: &[KernelUse]) -> Result<()> {
+    let value = |option: &str| config.lines().find_map(|line| line.strip_prefix(option)?.strip_prefix('='));
+    let is_missing = |wanted: &&str| match wanted.split_once('=') {
+        Some((MUST_BE_MODULE, _)) => value(MUST_BE_MODULE) != Some("m"),
+        Some((option, _)) => !matches!(value(option), Some("y" | "m")),
+        None => false,
+    };
+    let mut lacks = Vec::new();
+    for (names, options) in NEEDED_CONFIG.split("\n# [").skip(1).filter_map(|section| section.split_once(']'))
+    {
+        let missing: Vec<_> = options.lines().filter(is_missing).collect();
+        let applies = |&name: &&str| name == "boot" || uses.iter().any(|used| used.section() == name);
+        if let Some(name) = names.split(' ').find(applies).filter(|_| !missing.is_empty()) {
+            lacks.push(format!("{} (for {name})", missing.join(" ")));
+        }
+    }
+    if lacks.is_empty() { Ok(()) } else { Err(Error::KernelOptions(lacks.join(", "))) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::KernelUse::*;
+    use super::*;
+
+    fn complaint(from: &str, to: &str, uses: &[KernelUse]) -> Option<String> {
+        assert!(NEEDED_CONFIG.contains(from));
+        match check(&NEEDED_CONFIG.replace(from, to), uses) {
+            Err(Error::KernelOptions(lacks)) => Some(lacks),
+            other => other.map(|()| None).unwrap(),
+        }
+    }
+
+    #[test]
+    fn only_hfi1_must_be_a_module() {
+        assert_eq!(complaint("VIRTIO_BLK=y", "VIRTIO_BLK=m", &[]), None);
+        assert_eq!(complaint("=m", "=y", &[]).unwrap(), "CONFIG_INFINIBAND_HFI1=m (for boot)");
+    }
+
+    #[test]
+    fn an_option_is_missed_only_by_what_needs_it() {
+        for (used, option) in [
+            (Nodes, "CONFIG_INFINIBAND_IPOIB=m"),
+            (Smoke, "CONFIG_NFSD=m"),
+            (Share, "CONFIG_NET_9P=m"),
+            (Iommu, "CONFIG_IRQ_REMAP=y"),
+            (Ftrace, "CONFIG_EVENT_TRACING=y"),
+        ] {
+            assert_eq!(complaint(option, "", &[]), None);
+            assert_eq!(complaint(option, "", &[used]), Some(format!("{option} (for {})", used.section())));
+        }
+    }
+
+    #[test]
+    fn line_ends_do_not_matter() {
+        assert_eq!(complaint("\n", "\r\n", &[Smoke]), None);
+    }
+}

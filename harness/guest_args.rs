@@ -1,0 +1,87 @@
+//! The options that say what a guest is made of.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{PathBufValueParser, TypedValueParser};
+use hfi1_guest::{KernelChoice, KernelUse, ModuleParameter, PackageName, Run, Setup};
+
+/// Where a guest's parts come from.
+#[derive(clap::Args)]
+pub(crate) struct SourceArgs {
+    /// The guest's kernel: one of Debian's series, such as 7.3; a release, such as 6.12.107+deb13-amd64; a .deb; or a
+    /// build tree [default: 6.12]
+    #[arg(long, value_name = "K", value_parser = PathBufValueParser::new().try_map(|word| KernelChoice::named(&word)))]
+    kernel: Option<KernelChoice>,
+
+    /// A rebuilt module, such as hfi1.ko or rdmavt.ko, to load in place of the kernel's own. Repeatable
+    #[arg(long = "module", value_name = "FILE")]
+    modules: Vec<PathBuf>,
+
+    /// The QEMU to use [default: a suitable one on the PATH, or else Debian's]
+    #[arg(long, value_name = "PROGRAM")]
+    qemu: Option<PathBuf>,
+
+    /// The Debian mirror to fetch from [default: the one in this machine's apt sources]
+    #[arg(long, value_name = "URI", env = "HFI1_SIM_MIRROR", hide_env_values = true)]
+    mirror: Option<String>,
+}
+
+impl SourceArgs {
+    pub(crate) fn parts(&self) -> Setup {
+        Setup {
+            kernel: self.kernel.clone().unwrap_or_default(),
+            modules: self.modules.clone(),
+            qemu: self.qemu.clone(),
+            mirror: self.mirror.clone(),
+            ..Setup::default()
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct GuestArgs {
+    #[command(flatten)]
+    sources: SourceArgs,
+
+    /// A limit on the job, after which the exit code is 124
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+
+    /// Another Debian package to have in the guest. Repeatable
+    #[arg(long = "package", value_name = "NAME")]
+    packages: Vec<PackageName>,
+
+    /// A parameter for the hfi1 module. Repeatable
+    #[arg(long = "module-param", value_name = "KEY=VALUE")]
+    module_parameters: Vec<ModuleParameter>,
+
+    /// Put the HFIs behind a translating IOMMU
+    #[arg(long)]
+    iommu: bool,
+}
+
+impl GuestArgs {
+    /// Completes `run`, and gives what it then needs.
+    pub(crate) fn configure(&self, run: &mut Run) -> Setup {
+        run.module_parameters.clone_from(&self.module_parameters);
+        (run.iommu, run.timeout) = (self.iommu, self.timeout);
+        let uses = [
+            (!run.other_machines.is_empty()).then_some(KernelUse::Nodes),
+            (!run.shares.is_empty()).then_some(KernelUse::Share),
+            run.iommu.then_some(KernelUse::Iommu),
+            run.ftrace.is_some().then_some(KernelUse::Ftrace),
+        ];
+        Setup {
+            packages: self.packages.clone(),
+            uses: uses.into_iter().flatten().collect(),
+            ..self.sources.parts()
+        }
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    const YEAR: f64 = 365.0 * 86_400.0;
+    let seconds = text.parse().ok().filter(|&seconds| seconds > 0.0 && seconds <= YEAR);
+    seconds.map(Duration::from_secs_f64).ok_or("give a number of seconds above 0 and below a year")
+}

@@ -1,0 +1,130 @@
+//! Reading what the job prints, as it comes.
+
+use std::io::BufRead;
+use std::time::Instant;
+
+use serde_json::Value;
+
+use crate::steps::{STEPS, Step};
+use crate::{Case, Verdict};
+
+/// A step that has begun.
+struct Running {
+    start: Instant,
+    /// The twin's status then.
+    before: Value,
+    output: String,
+}
+
+impl Running {
+    fn end(self, step: &Step, failure: Option<String>) -> Case {
+        Case {
+            name: step.name,
+            failure,
+            output: self.output.trim().to_owned(),
+            elapsed: self.start.elapsed(),
+        }
+    }
+}
+
+impl Verdict {
+    /// Reads the job's output to its end, and gives `announce` each step as it ends.
+    pub fn read(output: impl BufRead, mut announce: impl FnMut(&Case)) -> Self {
+        let (mut verdict, mut running) = (Self::default(), None);
+        let mut add = |verdict: &mut Self, case| {
+            announce(&case);
+            verdict.cases.push(case);
+        };
+        for line in output.split(b'\n').map_while(Result::ok) {
+            let line = String::from_utf8_lossy(&line);
+            if let Some(versions) = line.strip_prefix("@@ versions ") {
+                verdict.versions = versions.to_owned();
+            } else if let Some(status) = line.strip_prefix("@@ begin ") {
+                running =
+                    Some(Running { start: Instant::now(), before: json(status), output: String::new() });
+            } else if let Some((code, status)) =
+                line.strip_prefix("@@ end ").and_then(|rest| rest.split_once(' '))
+                && let Some((running, step)) = running.take().zip(STEPS.get(verdict.cases.len()))
+            {
+                let failure = match code {
+                    "0" => missing_evidence(step, &running.before, &json(status)),
+                    _ => Some(format!("exit code {code}")),
+                };
+                add(&mut verdict, running.end(step, failure));
+            } else if let Some(running) = &mut running {
+                running.output += &(line + "\n");
+            }
+        }
+        if let Some((running, step)) = running.zip(STEPS.get(verdict.cases.len())) {
+            add(&mut verdict, running.end(step, Some("the guest ended meanwhile".to_owned())));
+        }
+        verdict
+    }
+}
+
+/// What is not JSON has no counters, and so proves nothing.
+fn json(text: &str) -> Value {
+    serde_json::from_str(text).unwrap_or_default()
+}
+
+fn missing_evidence(step: &Step, before: &Value, after: &Value) -> Option<String> {
+    let mut wanted = step.evidence.iter().flat_map(|&counter| [(0, counter), (1, counter)]);
+    wanted.find_map(|(hfi, (name, least))| {
+        let count = |status: &Value| status["hfis"][hfi]["counters"][name].as_u64();
+        let rise = count(after).zip(count(before)).map_or(0, |(after, before)| after.saturating_sub(before));
+        (rise < least).then(|| format!("it has bypassed the device: {name} of hfi1_{hfi} rose by {rise}"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn status(counts: [u64; 2]) -> Value {
+        let hfi = |count| {
+            let names = STEPS.iter().flat_map(|step| step.evidence).map(|&(name, _)| (name, count));
+            serde_json::json!({ "counters": names.collect::<Value>() })
+        };
+        serde_json::json!({ "hfis": counts.map(hfi) })
+    }
+
+    fn step(code: u8, counts: [u64; 2]) -> String {
+        format!("@@ begin {}\nsaid <this>\n@@ end {code} {}\n", status([7; 2]), status(counts))
+    }
+
+    fn read(text: &str) -> Verdict {
+        Verdict::read(format!("@@ versions Linux 1\n{text}").as_bytes(), |_| {})
+    }
+
+    #[test]
+    fn only_all_steps_with_their_evidence_earn_the_sentence() {
+        let good = step(0, [1 << 30; 2]);
+        let sentence = read(&good.repeat(6)).sentence(&[]).unwrap();
+        assert!(sentence.contains("with Linux 1: RC, UC and UD verbs, PSM2, "), "{sentence}");
+        assert_eq!(read(&good.repeat(5)).sentence(&[]), None);
+        for (bad, failure) in [
+            (step(3, [1 << 30; 2]), "exit code 3"),
+            (step(0, [1 << 30, 7]), "mad_packets of hfi1_1 rose by 0"),
+            ("@@ begin \n@@ end 0 \n".to_owned(), "bypassed the device"),
+            ("@@ begin \n".to_owned(), "the guest ended"),
+        ] {
+            let verdict = read(&(good.repeat(5) + &bad));
+            assert!(verdict.cases[5].to_string().contains(failure), "{}", verdict.cases[5]);
+            assert_eq!(verdict.sentence(&[]), None);
+        }
+    }
+
+    #[test]
+    fn junit_has_the_failures_and_the_steps_that_were_not_reached() {
+        let (mut verdict, mut xml) = (read(&step(3, [0; 2])), Vec::new());
+        verdict.note_guest(Some("BUG: a".to_owned()));
+        verdict.junit(&mut xml).unwrap();
+        let xml = String::from_utf8(xml).unwrap();
+        assert_eq!(
+            ["<testcase ", "<failure ", "<skipped"].map(|tag| xml.matches(tag).count()),
+            [7, 2, 5],
+            "{xml}"
+        );
+        assert!(xml.contains("said &lt;this&gt;"), "{xml}");
+    }
+}

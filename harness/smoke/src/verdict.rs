@@ -1,0 +1,85 @@
+//! The results: a line for each step, JUnit, and a sentence for a commit message.
+
+use std::fmt::{self, Display, Formatter};
+use std::io::{self, Write};
+use std::time::Duration;
+
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+use crate::steps::STEPS;
+
+/// So much of a failed step's output is shown with it.
+const LAST_LINES: usize = 12;
+
+/// How one step went. It is shown as a line, and after a failure with the end of its output.
+pub struct Case {
+    pub(crate) name: &'static str,
+    pub(crate) failure: Option<String>,
+    pub(crate) output: String,
+    pub(crate) elapsed: Duration,
+}
+
+impl Display for Case {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Some(failure) = &self.failure else {
+            return write!(f, "ok    {:7}{:6.1} s", self.name, self.elapsed.as_secs_f64());
+        };
+        write!(f, "FAIL  {}: {failure}", self.name)?;
+        let mut last = self.output.lines().skip(self.output.lines().count().saturating_sub(LAST_LINES));
+        last.try_for_each(|line| write!(f, "\n      {line}"))
+    }
+}
+
+/// How the test went.
+#[derive(Default)]
+pub struct Verdict {
+    pub(crate) versions: String,
+    pub(crate) cases: Vec<Case>,
+    /// What went wrong beside the steps, such as a warning of the kernel.
+    trouble: Option<String>,
+}
+
+impl Verdict {
+    /// Takes note of how the guest ended.
+    pub fn note_guest(&mut self, trouble: Option<String>) {
+        self.trouble = trouble;
+    }
+
+    /// What a commit message may claim, if all went well. `modules` were loaded in place of the kernel's own.
+    pub fn sentence(&self, modules: &[String]) -> Option<String> {
+        let passed = self.cases.iter().filter(|case| case.failure.is_none()).count();
+        let [covered @ .., last] = STEPS.map(|step| step.covers);
+        let rebuilt: String = modules.iter().map(|module| format!("a rebuilt {module}, ")).collect();
+        (passed == STEPS.len() && self.trouble.is_none()).then(|| {
+            format!(
+                "Tested on hfi1-sim {}, a model of the HFI 100, with {rebuilt}{}: {} and {last} passed with no kernel warning.",
+                env!("CARGO_PKG_VERSION"),
+                self.versions,
+                covered.join(", "),
+            )
+        })
+    }
+
+    /// Writes a case for each step, and one for the guest as a whole.
+    pub fn junit(&self, to: impl Write) -> io::Result<()> {
+        let status = |failure: &Option<String>| {
+            let Some(failure) = failure else { return TestCaseStatus::success() };
+            let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+            status.set_message(failure.lines().next().unwrap_or_default()).set_description(failure.as_str());
+            status
+        };
+        let ran = self.cases.iter().map(|ran| {
+            let mut case = TestCase::new(ran.name, status(&ran.failure));
+            case.set_time(ran.elapsed).set_system_out(ran.output.as_str());
+            case
+        });
+        let skipped =
+            STEPS[self.cases.len()..].iter().map(|step| TestCase::new(step.name, TestCaseStatus::skipped()));
+        let (mut suite, mut report) = (TestSuite::new("smoke"), Report::new("hfi1-sim"));
+        for mut case in ran.chain(skipped).chain([TestCase::new("guest", status(&self.trouble))]) {
+            case.set_classname("smoke");
+            suite.add_test_case(case);
+        }
+        report.add_test_suite(suite).serialize(to).map_err(io::Error::other)
+    }
+}

@@ -1,0 +1,89 @@
+//! Kernels of the user's, the cache, and hosts that lack something.
+
+use std::fs;
+use std::path::Path;
+
+use crate::{command, hfi1_sim};
+
+#[track_caller]
+fn assert_refused(folder: &Path, arguments: &str, expected: i32, remedy: &str) {
+    let (code, _, message) = hfi1_sim(folder, arguments);
+    assert_eq!((code, message.lines().count()), (expected, 1), "{message}");
+    assert!(message.contains(remedy), "{message}");
+}
+
+#[test]
+fn what_a_kernel_tree_lacks_is_named_before_anything_is_fetched() {
+    let folder = tempfile::tempdir().unwrap();
+    let (folder, config) = (folder.path(), hfi1_sim(folder.path(), "kernel-config").1);
+    let put = |file: &str, text: &str| {
+        let file = folder.join("é,tree").join(file);
+        fs::create_dir_all(file.parent().unwrap()).and_then(|()| fs::write(file, text)).unwrap();
+    };
+    put("Makefile", "");
+    assert_refused(folder, "run --kernel é,tree", 2, "has no \".config\"; run `make");
+    put(".config", &config.replace("CONFIG_INFINIBAND_HFI1=m", "").replace("CONFIG_NFSD=m", ""));
+    assert_refused(folder, "run --kernel é,tree", 2, "lacks CONFIG_INFINIBAND_HFI1=m (for boot); add");
+    assert_refused(folder, "smoke --kernel é,tree --out .", 2, "(for boot), CONFIG_NFSD=m (for smoke)");
+    assert!(
+        fs::read_to_string(folder.join("junit.xml")).unwrap().contains("<failure message=\"the kernel lacks")
+    );
+    put(".config", &config);
+    assert_refused(folder, "run --kernel é,tree", 2, "has no \"arch/x86/boot/bzImage\"");
+    put("arch/x86/boot/bzImage", "");
+    put("modules.order", "drivers/hfi1.o\n");
+    assert_refused(folder, "run --kernel é,tree", 2, "has no \"drivers/hfi1.ko\"");
+    assert!(!folder.join("hfi1-sim").exists());
+}
+
+#[test]
+fn the_cache_is_shown_and_cleared() {
+    let folder = tempfile::tempdir().unwrap();
+    for entry in ["root-1", "root-2", "building"].map(|name| folder.path().join("hfi1-sim").join(name)) {
+        fs::create_dir_all(&entry).and_then(|()| fs::write(entry.join("image"), vec![0; 2 << 20])).unwrap();
+    }
+    let shown = hfi1_sim(folder.path(), "cache").1;
+    assert!(shown.contains(" holds 6 MiB\n") && shown.ends_with("2 root             4 MiB\n"), "{shown}");
+    assert!(hfi1_sim(folder.path(), "cache clear").1.ends_with(" holds 0 MiB\n"));
+    assert_eq!(fs::read_dir(folder.path().join("hfi1-sim")).unwrap().count(), 1, "only the lock stays");
+}
+
+#[test]
+fn a_cache_that_cannot_be_written_gives_125_and_the_remedy() {
+    let folder = tempfile::tempdir().unwrap();
+    // Root may write anywhere, but nobody can make a folder of a file.
+    fs::write(folder.path().join("hfi1-sim"), "").unwrap();
+    assert_refused(folder.path(), "run -- true", 125, "set XDG_CACHE_HOME");
+}
+
+#[test]
+fn a_host_without_apt_is_told_what_to_install() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = command(folder.path(), "demo").env("PATH", folder.path()).output().unwrap();
+    let message = String::from_utf8(run.stderr).unwrap();
+    assert_eq!(run.status.code(), Some(125), "{message}");
+    assert!(
+        message.contains("lacks apt-get, apt-cache, dpkg-deb") && message.contains("dnf install"),
+        "{message}"
+    );
+    assert!(hfi1_sim(folder.path(), "cache").1.ends_with(" holds 0 MiB\n"));
+}
+
+#[test]
+fn a_socket_too_deep_for_qemu_is_refused() {
+    let folder = tempfile::TempDir::with_prefix("x".repeat(110)).unwrap();
+    assert_refused(folder.path(), "serve --socket a", 2, "at most 107 bytes");
+}
+
+#[test]
+fn completions_and_man_pages_know_the_commands() {
+    let folder = tempfile::tempdir().unwrap();
+    for shell in ["bash", "zsh", "fish"] {
+        assert!(
+            hfi1_sim(folder.path(), &format!("completions {shell}")).1.contains("module-param"),
+            "{shell}"
+        );
+    }
+    assert_eq!(hfi1_sim(folder.path(), "man man1").0, 0);
+    assert!(fs::read_to_string(folder.path().join("man1/hfi1-sim-run.1")).unwrap().contains("ibv_devinfo"));
+}
