@@ -177,7 +177,8 @@ impl Pio {
     /// Hears from the port what became of the context's oldest packet.
     #[inline]
     pub fn departed(&mut self, bus: &mut Bus, context: SendContext, pbc: Pbc, departure: Departure) {
-        let Some(ring) = &mut self.rings[context] else { return };
+        // When all contexts are initialised at once, the port may send a packet of one before it hears of that.
+        let Some(ring) = self.rings[context].as_mut().filter(|ring| ring.level().used != 0) else { return };
         match departure {
             Departure::Gone => {
                 bus.counters.pio_ring_wraps += u64::from(ring.free(pbc.blocks()));

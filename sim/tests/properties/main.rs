@@ -10,6 +10,7 @@ mod invariants;
 mod machine;
 mod model;
 mod plan;
+mod regressions;
 
 use proptest::test_runner::Config;
 
