@@ -49,4 +49,5 @@ pub enum Input<'a> {
 /// An input named an HFI that the simulation lacks, or bytes beyond the end of a space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the access lies outside the HFIs of this simulation")]
+#[non_exhaustive]
 pub struct OutOfRange;

@@ -25,12 +25,17 @@
 //! # Ok::<(), Error>(())
 //! ```
 
-pub use hfi1_csr::{Source, reg};
+pub use hfi1_csr::Source;
+/// For the harness. Not part of the stable interface, unlike [`register_named`].
+#[doc(hidden)]
+pub use hfi1_csr::reg;
+/// For the harness, which also drives sockets and cards. Not part of the stable interface.
+#[doc(hidden)]
+pub use hfi1_lab::Backend;
 use hfi1_lab::MEMORY_BASE;
 pub use hfi1_lab::{
-    Ahg, Backend, Buffer, Driver, Error, FlowState, Header, HeaderBits, HeaderBytes, Interrupt, MTU,
-    PioContext, PioOptions, ReceiveOptions, Received, Receiver, RsmRule, SdmaEngine, SdmaOptions, Tid,
-    register_named,
+    Ahg, Buffer, Driver, Error, FlowState, Header, HeaderBits, HeaderBytes, Interrupt, MTU, PioContext,
+    PioOptions, ReceiveOptions, Received, Receiver, RsmRule, SdmaEngine, SdmaOptions, Tid, register_named,
 };
 pub use hfi1_wire::ReceiveType;
 

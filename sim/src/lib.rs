@@ -24,6 +24,9 @@
 //! assert_eq!(u32::from_le_bytes(ids), 0x24f0_8086);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! What these pages show is stable. Hidden items, and the other `hfi1-*` crates, may change in any release.
+
 #![forbid(unsafe_code)]
 
 mod faults;

@@ -10,6 +10,9 @@ pub trait Instance: Copy {
     /// How many there are.
     const COUNT: usize;
     /// How many lie side by side in BAR 0 before the register's stride applies.
+    ///
+    /// For the register table. Not part of the stable interface.
+    #[doc(hidden)]
     const ADJACENT: usize = 1;
 
     /// The one numbered `index` modulo [`Self::COUNT`].

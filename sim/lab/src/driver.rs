@@ -91,12 +91,18 @@ impl<B: Backend> Driver<B> {
     }
 
     /// Reads a register.
+    ///
+    /// For the harness. Not part of the stable interface.
+    #[doc(hidden)]
     #[inline]
     pub fn read<I: Instance, V: Value>(&mut self, hfi: HfiId, register: Register<I, V>, instance: I) -> V {
         V::from_raw(self.read_at(hfi, register.at(instance)))
     }
 
     /// Writes a register.
+    ///
+    /// For the harness. Not part of the stable interface.
+    #[doc(hidden)]
     #[inline]
     pub fn write<I: Instance, V: Value>(
         &mut self,

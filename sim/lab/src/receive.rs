@@ -233,6 +233,9 @@ impl Received {
     }
 
     /// The same, taken apart.
+    ///
+    /// For the harness. Not part of the stable interface.
+    #[doc(hidden)]
     #[inline]
     pub fn headers(&self) -> Option<Headers<'_>> {
         Headers::parse(self.header(), false, self.rhf.sc4())

@@ -26,94 +26,140 @@ pub enum Node {
 }
 
 /// One thing that happened. It borrows from the model, so a disabled one costs nothing to make.
+///
+/// Read it through [`Self::kind`] and [`Self::text`]. Its variants hold the model's inner types, for the harness,
+/// and are not part of the stable interface.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Event<'a> {
     /// A user context was opened: its addresses.
+    #[doc(hidden)]
     UserContextData(&'a UserContext),
     /// A user context was opened: its sizes.
+    #[doc(hidden)]
     UserContextInfo(&'a UserContext),
     /// RSM steered a packet to a netdev context. The histogram does not count that packet yet.
+    #[doc(hidden)]
     RsmHistogram(&'a RsmHistogram),
     /// A kernel context sends a packet.
+    #[doc(hidden)]
     PioOutput(&'a Headers<'a>),
     /// An ack context sends a packet.
+    #[doc(hidden)]
     AckOutput(&'a Headers<'a>),
     /// An engine sends a packet for the kernel.
+    #[doc(hidden)]
     SdmaOutput(&'a Headers<'a>),
     /// A packet was posted to a kernel or netdev context.
+    #[doc(hidden)]
     Input(ReceiveType, &'a Headers<'a>),
     /// A credit return reported this many more blocks.
+    #[doc(hidden)]
     PioFree(SendContext, u64),
     /// A context's credit interrupt was switched.
+    #[doc(hidden)]
     WantPioInterrupt(SendContext, CreditCtrl),
     /// An engine read this slot of its ring.
+    #[doc(hidden)]
     SdmaDescriptor(Engine, usize, Descriptor),
     /// A credit word reached the host.
+    #[doc(hidden)]
     CreditReturn(SendContext, BusAddr, CreditWord),
     /// A source sent its message.
+    #[doc(hidden)]
     Interrupt(Source, Vector),
     /// A port changed state.
+    #[doc(hidden)]
     LinkState(PhysicalState, LogicalState),
     /// The manager moved the port with this LID a step on.
+    #[doc(hidden)]
     SubnetManager(HfiId, Lid, &'static str),
     /// A packet's first flit leaves.
+    #[doc(hidden)]
     PacketSent(Sent<'a>),
     /// A packet that arrived was delivered or dropped.
+    #[doc(hidden)]
     PacketReceived(Received<'a>),
     /// A send context's blocks were taken by a whole packet, or freed. What is free are its credits.
+    #[doc(hidden)]
     PioRing(SendContext, Level),
     /// The head or tail of an engine's descriptor ring moved.
+    #[doc(hidden)]
     SdmaRing(Engine, Level),
     /// The head or tail of a header queue moved.
+    #[doc(hidden)]
     HeaderQueue(RcvContext, Level),
     /// A VL spent or regained link credits, and may now send so many blocks.
+    #[doc(hidden)]
     LinkCredits(Vl, u32),
     /// An engine's head moved to this slot.
+    #[doc(hidden)]
     SdmaProgress(Engine, usize),
     /// The driver took an engine from one state to another.
+    #[doc(hidden)]
     SdmaState(Engine, EngineState, EngineState),
     /// The driver cleared these of an engine's bits in `CCE_INT_STATUS`.
+    #[doc(hidden)]
     SdmaInterrupt(Engine, u64),
     /// The driver forced this bit.
+    #[doc(hidden)]
     SdmaForcedProgress(Engine, u64),
     /// A kernel or netdev context got an entry, with the length that the driver takes its headers to have.
+    #[doc(hidden)]
     HeaderEntry(RcvContext, Rhf, Option<usize>),
     /// The driver wrote this entry of the RcvArray.
+    #[doc(hidden)]
     RcvArrayWrite(usize, RcvArrayEntry),
     /// The RSM rule with this number chose a packet's context.
+    #[doc(hidden)]
     Steered(RcvContext, usize),
     /// The driver's general handler cleared a source.
+    #[doc(hidden)]
     GeneralInterrupt(Source),
     /// A context with a vector of its own interrupted. Says whether the driver reads its tail from memory.
+    #[doc(hidden)]
     ReceiveInterrupt(RcvContext, bool),
     /// The first packet in line on a VL cannot leave.
+    #[doc(hidden)]
     SenderWaits(Sender, Vl, Wait),
     /// A management datagram was delivered.
+    #[doc(hidden)]
     MadReceived(&'a Mad),
     /// An RPC call that reached its server has this segment.
+    #[doc(hidden)]
     SegmentDecoded(Segment),
     /// An RPC reply that left its server has this segment.
+    #[doc(hidden)]
     SegmentEncoded(Segment),
     /// An RPC server has made all the reads or writes for a chunk.
+    #[doc(hidden)]
     ChunkPosted(PostedChunk),
     /// The host read this value.
+    #[doc(hidden)]
     RegisterRead(Location, u64),
     /// The host wrote this value. Bytes that a narrow write leaves alone show as 0.
+    #[doc(hidden)]
     RegisterWrite(Location, u64),
     /// A packet waits for room.
+    #[doc(hidden)]
     Held(RcvContext, FullQueue),
     /// A packet of this many bytes was dropped.
+    #[doc(hidden)]
     Dropped(usize, DropReason),
     /// A DMA of this many bytes failed.
+    #[doc(hidden)]
     DmaFault(DmaDirection, BusAddr, usize, DmaFailure),
     /// An injected fault fired, and struck this.
+    #[doc(hidden)]
     Fault(FaultId, Kind, fmt::Arguments<'a>),
     /// A fault that had lasted for a while is over.
+    #[doc(hidden)]
     FaultEnded(FaultId, Kind),
     /// Software used the chip wrongly.
+    #[doc(hidden)]
     DriverMistake(Mistake),
     /// Software used something that is not modelled.
+    #[doc(hidden)]
     NotModelled(Gap),
 }
 

@@ -69,6 +69,9 @@ pub struct Filter(Vec<Clause>);
 
 impl Filter {
     /// The kinds of which it passes any.
+    ///
+    /// For the tracer and the harness. Not part of the stable interface.
+    #[doc(hidden)]
     pub fn kinds(&self) -> EventSet {
         self.0.iter().fold(EventSet::default(), |all, clause| all.union(clause.kinds))
     }
@@ -88,6 +91,9 @@ impl From<EventSet> for Filter {
 }
 
 /// Passes what any of them passes.
+///
+/// For `--trace`. Not part of the stable interface.
+#[doc(hidden)]
 impl FromIterator<Clause> for Filter {
     fn from_iter<T: IntoIterator<Item = Clause>>(clauses: T) -> Self {
         Self(clauses.into_iter().collect())

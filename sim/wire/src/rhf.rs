@@ -52,6 +52,7 @@ impl Rhf {
 
 /// How the chip classed a packet. Its text is the kernel's.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum ReceiveType {
     /// KDETH, for a buffer that the receiver named.
     #[display("EXPECTED")]
