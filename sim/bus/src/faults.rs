@@ -31,9 +31,6 @@ pub enum Progress {
     InForce,
 }
 
-/// A fault's progress on one chip, and how often it has fired there.
-pub type Standing = (FaultId, Progress, u64);
-
 /// One firing, or for a lasting fault one more thing that it disturbs.
 pub struct Strike {
     /// Which fault.
@@ -86,8 +83,8 @@ impl Faults {
         self.live.len()
     }
 
-    /// Every fault that the chip has been given.
-    pub fn standings(&self) -> impl Iterator<Item = Standing> {
+    /// Every fault that the chip has been given, with how often it has fired there.
+    pub fn standings(&self) -> impl Iterator<Item = (FaultId, Progress, u64)> {
         let live = self.live.iter().map(|injected| {
             let progress = match injected.phase {
                 Phase::Dormant => Progress::Dormant,

@@ -126,7 +126,7 @@ impl Tracer {
     }
 
     /// The same for an event that does not name the place that it is about.
-    pub fn emit_at(&mut self, time: Time, node: Node, place: Place, event: Event) {
+    pub(crate) fn emit_at(&mut self, time: Time, node: Node, place: Place, event: Event) {
         self.taps.record(time, node, Some(place), &event);
     }
 

@@ -3,6 +3,7 @@
 //! Definitions only. What a write sets in motion belongs to the unit that owns the register.
 #![forbid(unsafe_code)]
 
+mod errors;
 pub mod fields;
 mod file;
 pub mod flags;
@@ -11,10 +12,11 @@ mod register;
 mod sources;
 mod table;
 
+pub use errors::{ErrorBank, banks, fatal};
 pub use file::{RegisterFile, Write};
 pub use ids::{BusAddr, Each, Engine, Flow, HfiId, Instance, RcvContext, SendContext, Sender, Slot, Vector};
 pub use register::{Access, Block, Location, Register, RegisterInfo, Value};
-pub use sources::{ErrorBank, Source, banks, fatal};
+pub use sources::Source;
 pub use table::{Csr, RegisterId, reg};
 
 /// Size of BAR 0. `hfi1_pcie_ddinit` fails the probe for any other.

@@ -74,6 +74,11 @@ impl RegisterInfo {
         TABLE
     }
 
+    /// Its instance numbered `index`, if it has so many.
+    pub fn instance(&self, index: usize) -> Option<Location> {
+        (index < self.count).then_some(Location { id: self.id, index: index as u16 })
+    }
+
     /// The row that Linux calls `name`. Case and underscores do not count.
     pub fn named(name: &str) -> Option<&'static Self> {
         fn letters(name: &str) -> impl Iterator<Item = u8> {

@@ -8,21 +8,14 @@ mod manager;
 mod port;
 mod switch;
 
+use hfi1_bus::MANAGER_LID;
 use hfi1_csr::{HfiId, Instance};
 use hfi1_wire::Lid;
 
 pub use crate::switch::{Switch, SwitchCounters};
 
-/// The LID of the built-in manager. The HFIs follow in order.
-const MANAGER_LID: Lid = Lid(1);
-
-/// What the manager adds to each of those to make it an extended LID. The switch forwards both.
+/// What the manager adds to an HFI's LID to make it an extended one. The switch forwards both.
 const EXTENSION: u32 = 0x10_0000;
-
-/// The LID that the built-in manager gives `hfi`.
-pub fn lid_of(hfi: HfiId) -> Lid {
-    Lid(MANAGER_LID.0 + 1 + hfi.index() as u32)
-}
 
 fn hfi_with(lid: Lid) -> Option<HfiId> {
     HfiId::new((lid.0 & !EXTENSION).checked_sub(MANAGER_LID.0 + 1)? as usize)

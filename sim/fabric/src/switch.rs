@@ -2,16 +2,16 @@
 
 use std::collections::VecDeque;
 
-use hfi1_bus::{Passage, Timer, World};
+use hfi1_bus::{MANAGER_LID, Passage, Timer, World, lid_of};
 use hfi1_csr::{HfiId, Instance};
 use hfi1_trace::{DropReason, Event, Gap, Node};
 use hfi1_wire::mad::Envelope;
 use hfi1_wire::{CreditLedger, Lid, Line, Packet, RECEIVE_BUFFER_BLOCKS, Signal, Vl};
 use serde::Serialize;
 
+use crate::hfi_with;
 use crate::manager::{Manager, Unanswerable};
 use crate::port::{self, Origin, Port};
-use crate::{MANAGER_LID, hfi_with, lid_of};
 
 /// What the switch has done since the simulation began.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]

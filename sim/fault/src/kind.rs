@@ -130,13 +130,13 @@ impl Kind {
     }
 
     /// Whether it picks packets.
-    pub fn is_on_wire(self) -> bool {
+    pub(crate) fn is_on_wire(self) -> bool {
         use Kind::*;
         matches!(self, Drop | Corrupt | Delay | Reorder | Duplicate | Fecn)
     }
 
     /// Whether it is meant for a working card, so that a probe would undo it or never get past it.
-    pub fn needs_link(self) -> bool {
+    pub(crate) fn needs_link(self) -> bool {
         use Kind::*;
         self.mode() == Mode::Instant || matches!(self, LinkDown | DmaFail | LoseInterrupt)
     }

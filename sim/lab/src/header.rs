@@ -2,6 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
+use hfi1_bus::lid_of;
 use hfi1_csr::{HfiId, Instance};
 use hfi1_wire::{BLOCK_BYTES, Bth, Extension, ICRC_BYTES, Kdeth, Lrh, NextHeader, Opcode, Pbc, Vl};
 
@@ -21,10 +22,6 @@ const PSM2_EAGER: u8 = 0xc3;
 const PSM2_EXPECTED: u8 = 0xc8;
 /// The most that the PBC's length can express, less the longest headers.
 const LONGEST_PAYLOAD: usize = 0xfff * 4 - BLOCK_BYTES;
-
-pub(crate) fn lid_of(hfi: HfiId) -> u16 {
-    2 + hfi.index() as u16
-}
 
 options! {
     /// All that precedes a payload. After the BTH comes KDETH if the QP's top byte is 0x80, and else what the
@@ -93,7 +90,7 @@ impl Header {
     /// A UD send to a QP that the QP map gives to `to`.
     pub fn ud(from: HfiId, to: &Receiver) -> Self {
         let qp = 2 * to.context().index() as u32;
-        Self { slid: lid_of(from), dlid: lid_of(to.hfi()), qp, ..Self::default() }
+        Self { slid: lid_of(from).0 as u16, dlid: lid_of(to.hfi()).0 as u16, qp, ..Self::default() }
     }
 
     /// An RC send of one packet, likewise.
@@ -116,7 +113,7 @@ impl Header {
     /// With the source LID of another HFI.
     #[must_use]
     pub fn sent_by(self, hfi: HfiId) -> Self {
-        self.slid(lid_of(hfi))
+        self.slid(lid_of(hfi).0 as u16)
     }
 
     /// The bytes for a packet with so long a payload, which must be padded to a dword.

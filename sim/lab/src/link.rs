@@ -4,7 +4,7 @@ use hfi1_csr::fields::{CceCtrl, GlobalCredit, Mailbox, RamCtrl, VlCredit};
 use hfi1_csr::reg::*;
 use hfi1_csr::{HfiId, Instance, Slot};
 use hfi1_trace::{LogicalState, PhysicalState};
-use hfi1_wire::RECEIVE_BUFFER_BLOCKS;
+use hfi1_wire::{IdleMessage, RECEIVE_BUFFER_BLOCKS};
 
 use crate::tables::{RECEIVING, SENDING, own_lid};
 use crate::{Backend, Driver, Error};
@@ -114,18 +114,18 @@ impl<B: Backend> Driver<B> {
         self.write(hfi, DCC_CFG_PORT_CONFIG1, (), own_lid(hfi));
         self.write(hfi, RCV_CTRL, (), RECEIVING);
         self.write(hfi, SEND_CTRL, (), SENDING);
-        self.enter(hfi, LogicalState::Armed, 0x103)
+        self.enter(hfi, LogicalState::Armed, IdleMessage::ARMED)
     }
 
     fn activate(&mut self, hfi: HfiId) -> Result<(), Error> {
-        self.enter(hfi, LogicalState::Active, 0x203)
+        self.enter(hfi, LogicalState::Active, IdleMessage::ACTIVE)
     }
 
-    fn enter(&mut self, hfi: HfiId, state: LogicalState, idle_message: u64) -> Result<(), Error> {
+    fn enter(&mut self, hfi: HfiId, state: LogicalState, message: IdleMessage) -> Result<(), Error> {
         let config = self.read(hfi, DCC_CFG_PORT_CONFIG, ());
         self.write(hfi, DCC_CFG_PORT_CONFIG, (), config.with_mtu_cap(MTU_10240).with_link_state(state as u8));
         self.handshake(hfi, "its port to change state", |driver| driver.is_in(hfi, state))?;
-        self.command(hfi, SEND_IDLE, idle_message)
+        self.command(hfi, SEND_IDLE, message.0)
     }
 
     fn await_physical(&mut self, hfi: HfiId, state: PhysicalState, what: &'static str) -> Result<(), Error> {

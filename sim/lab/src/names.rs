@@ -11,10 +11,6 @@ pub fn register_named(name: &str, index: usize) -> Result<Location, Error> {
         let nearest = hfi1_spelling::nearest(name, RegisterInfo::all().iter().map(|info| info.name));
         Error::UnknownRegister(name.into(), nearest.unwrap_or_default())
     })?;
-    let offset =
-        || info.offset + (index / info.adjacent) as u64 * info.stride + (index % info.adjacent) as u64 * 8;
-    (index < info.count)
-        .then(offset)
-        .and_then(Location::decode)
+    info.instance(index)
         .ok_or_else(|| invalid("the index", index, format_args!("0 to {} for {}", info.count - 1, info.name)))
 }

@@ -1,11 +1,12 @@
 //! The port-wide settings that Linux and a subnet manager make between them.
 
+use hfi1_bus::lid_of;
 use hfi1_csr::fields::{KdethPrefix, MaskedLid, RcvCtrl, SdmaCtrl, SendCtrl, VlWeight};
 use hfi1_csr::reg::*;
 use hfi1_csr::{Engine, HfiId, Instance, RcvContext, Slot};
 use hfi1_wire::Vl;
 
-use crate::header::{DEFAULT_PKEY, KDETH_PREFIX, lid_of};
+use crate::header::{DEFAULT_PKEY, KDETH_PREFIX};
 use crate::{Backend, Driver, MTU};
 
 /// The longest headers and the ICRC, which the length check allows beside the MTU.
@@ -21,7 +22,7 @@ pub(crate) const RECEIVING: RcvCtrl = RcvCtrl::new()
 
 /// The one LID that `hfi` may use and answers to.
 pub(crate) fn own_lid(hfi: HfiId) -> MaskedLid {
-    MaskedLid::new().with_lid(lid_of(hfi)).with_mask(u16::MAX)
+    MaskedLid::new().with_lid(lid_of(hfi).0 as u16).with_mask(u16::MAX)
 }
 
 impl<B: Backend> Driver<B> {

@@ -85,9 +85,7 @@ impl EngineState {
     #[inline]
     fn trace_ring(&self, bus: &mut Bus) {
         if bus.tracer.wants(EventKind::SdmaRing) {
-            let (head, tail) = (bus.regs.get(SEND_DMA_HEAD, self.id), bus.regs.get(SEND_DMA_TAIL, self.id));
-            let size = bus.regs.get(SEND_DMA_LEN_GEN, self.id).length() * 64;
-            bus.trace(Event::SdmaRing(self.id, Level::of_ring(head as usize, tail as usize, size)));
+            bus.trace(Event::SdmaRing(self.id, Level::of_engine(bus.regs, self.id)));
         }
     }
 

@@ -62,7 +62,7 @@ impl Prefetcher {
         if self.request.is_some() || tail == self.next.slot {
             return Ok(());
         }
-        let ring_size = bus.regs.get(SEND_DMA_LEN_GEN, self.engine).length() * 64;
+        let ring_size = bus.regs.get(SEND_DMA_LEN_GEN, self.engine).slots();
         if tail.max(self.next.slot) >= ring_size {
             return Err(SdmaErrors::TAIL_OUT_OF_BOUNDS);
         }

@@ -28,7 +28,7 @@ fn peek<'a>(
     count: usize,
     room: &'a mut [[u8; DESCRIPTOR_BYTES]; AT_ONCE],
 ) -> Option<impl Iterator<Item = u128> + use<'a>> {
-    let to_end = (bus.regs.get(SEND_DMA_LEN_GEN, engine).length() * 64).checked_sub(first)?;
+    let to_end = bus.regs.get(SEND_DMA_LEN_GEN, engine).slots().checked_sub(first)?;
     let slots = Some(&mut room[..count.min(to_end).min(AT_ONCE)]).filter(|slots| !slots.is_empty())?;
     let address = bus.regs.get(SEND_DMA_BASE_ADDR, engine) + first * DESCRIPTOR_BYTES;
     bus.peek(address, slots.as_flattened_mut()).ok()?;
@@ -39,7 +39,7 @@ impl Watch {
     /// Copies what the tail has passed since the last call.
     #[inline]
     pub(crate) fn follow_tail(&mut self, bus: &mut Bus, engine: Engine) {
-        let size = bus.regs.get(SEND_DMA_LEN_GEN, engine).length() * 64;
+        let size = bus.regs.get(SEND_DMA_LEN_GEN, engine).slots();
         let [head, tail] =
             [SEND_DMA_HEAD, SEND_DMA_TAIL].map(|register| bus.regs.get(register, engine) as usize);
         if head.max(tail) >= size {

@@ -265,16 +265,11 @@ impl Fields<'_> {
     }
 
     fn headers(&mut self, tag_9b: impl Display, headers: &Headers) -> &mut Self {
-        let congestion = match headers.link {
-            LinkHeader::Ib(_) => {
-                self.text("type", tag_9b);
-                headers.bth.map(|bth| (bth.fecn(), bth.becn()))
-            }
-            LinkHeader::Bypass(header) => {
-                self.text("type", "16B");
-                Some((header.fecn(), header.becn()))
-            }
+        match headers.link {
+            LinkHeader::Ib(_) => self.text("type", tag_9b),
+            LinkHeader::Bypass(_) => self.text("type", "16B"),
         };
+        let congestion = headers.congestion();
         self.number("bytes", headers.declared_bytes())
             .number("sc", headers.sc.0)
             .number("dlid", headers.dlid().0)

@@ -3,11 +3,8 @@
 use std::fmt::{self, Display, Formatter};
 
 use hfi1_wire::mad::{Envelope, MadHeader, class};
-use hfi1_wire::{Headers, ICRC_BYTES, LinkHeader, Packet};
+use hfi1_wire::{Extension, GRH_BYTES, Headers, ICRC_BYTES, LinkHeader, Packet};
 
-/// Every receive buffer starts with room for a GRH, which the kernel counts in the length.
-const GRH_BYTES: usize = 40;
-const DETH_BYTES: usize = 8;
 const BASE_VERSIONS: [u8; 2] = [0x01, 0x80];
 
 /// A management datagram that was delivered.
@@ -34,7 +31,8 @@ impl Mad {
         if !BASE_VERSIONS.contains(&header.base_version) || envelope.dest_qp != u32::from(!for_qp0) {
             return None;
         }
-        let length = GRH_BYTES + payload(&headers, DETH_BYTES)?.len();
+        // Every receive buffer starts with room for a GRH, which the kernel counts in the length.
+        let length = GRH_BYTES + payload(&headers, Extension::Datagram.bytes())?.len();
         Some(Self { envelope, header, length, sl: headers.sc.0, pkey: headers.pkey()? })
     }
 

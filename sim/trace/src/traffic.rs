@@ -1,7 +1,8 @@
 //! Whole packets, and how full the queues are that they pass.
 
 use derive_more::Display;
-use hfi1_csr::{RcvContext, Sender};
+use hfi1_csr::reg::{RCV_HDR_HEAD, RCV_HDR_TAIL, SEND_DMA_HEAD, SEND_DMA_LEN_GEN, SEND_DMA_TAIL};
+use hfi1_csr::{Engine, RcvContext, RegisterFile, Sender};
 use hfi1_wire::{Packet, Rhf};
 
 use crate::DropReason;
@@ -67,6 +68,20 @@ impl Level {
     pub fn of_ring(head: usize, tail: usize, size: usize) -> Self {
         let used = if size == 0 { 0 } else { (tail % size + size - head % size) % size };
         Self { used, size }
+    }
+
+    /// Of an engine's descriptor ring.
+    pub fn of_engine(regs: &RegisterFile, engine: Engine) -> Self {
+        let [head, tail] = [SEND_DMA_HEAD, SEND_DMA_TAIL].map(|register| regs.get(register, engine) as usize);
+        Self::of_ring(head, tail, regs.get(SEND_DMA_LEN_GEN, engine).slots())
+    }
+
+    /// Of a context's header queue.
+    pub fn of_header_queue(regs: &RegisterFile, context: RcvContext) -> Self {
+        let entry = regs.header_entry_dwords(context).max(1);
+        let head = regs.get(RCV_HDR_HEAD, context).dwords() / entry;
+        let tail = regs.get(RCV_HDR_TAIL, context) as usize / entry;
+        Self::of_ring(head, tail, regs.header_entries(context))
     }
 
     /// What is not taken.

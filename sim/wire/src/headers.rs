@@ -2,7 +2,7 @@
 
 use bitfield_struct::bitfield;
 
-use crate::{Lid, Opcode, Sc, array_at};
+use crate::{GRH_BYTES, Lid, Opcode, Sc, array_at};
 
 /// The 9B link header, read as one big-endian quadword.
 #[bitfield(u64)]
@@ -208,8 +208,6 @@ pub struct Headers<'a> {
     pub rest: &'a [u8],
 }
 
-const GRH_BYTES: usize = 40;
-
 impl<'a> Headers<'a> {
     /// Reads the headers of a packet, given without a 9B packet's ICRC. `None` if the link header is cut short.
     #[inline(always)]
@@ -278,6 +276,15 @@ impl<'a> Headers<'a> {
         match self.link {
             LinkHeader::Ib(_) => self.bth.map(|bth| bth.pkey()),
             LinkHeader::Bypass(header) => Some(header.pkey()),
+        }
+    }
+
+    /// FECN and BECN, which 16B moved there too.
+    #[inline]
+    pub fn congestion(&self) -> Option<(bool, bool)> {
+        match self.link {
+            LinkHeader::Ib(_) => self.bth.map(|bth| (bth.fecn(), bth.becn())),
+            LinkHeader::Bypass(header) => Some((header.fecn(), header.becn())),
         }
     }
 

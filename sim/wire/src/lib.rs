@@ -26,6 +26,8 @@ pub use rhf::{HeaderError, ReceiveType, Rhf};
 pub const BLOCK_BYTES: usize = 64;
 /// The link moves whole flits.
 pub const FLIT_BYTES: usize = 8;
+/// Length of the global route header.
+pub const GRH_BYTES: usize = 40;
 /// Length of the invariant CRC.
 pub const ICRC_BYTES: usize = 4;
 

@@ -126,7 +126,7 @@ impl Envelope {
         sc: 15,
     };
     /// The longest management datagram.
-    pub const MAX_MAD_BYTES: usize = 2048;
+    const MAX_MAD_BYTES: usize = 2048;
 
     /// Takes a management packet apart into its envelope, its header and the body after that.
     pub fn open(packet: &Packet) -> Option<(Self, MadHeader, &[u8])> {
@@ -151,7 +151,7 @@ impl Envelope {
         Self { slid: self.dlid, dlid: self.slid, source_qp: self.dest_qp, dest_qp: self.source_qp, ..self }
     }
 
-    /// Puts `mad`, of at most [`Self::MAX_MAD_BYTES`], in a packet: 9B if the addresses fit.
+    /// Puts `mad`, of at most 2048 bytes, in a packet: 9B if the addresses fit.
     pub fn seal(self, mad: &[u8], pool: &mut Pool) -> Packet {
         if self.slid.is_extended() || self.dlid.is_extended() {
             self.seal_16b(mad, pool)

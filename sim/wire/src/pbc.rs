@@ -38,7 +38,7 @@ impl Pbc {
     pub const NO_HCRC: u8 = 2;
 
     /// The bytes that software supplies, this word included.
-    pub fn supplied_bytes(self) -> usize {
+    pub(crate) fn supplied_bytes(self) -> usize {
         (self.dwords() * 4).max(Self::BYTES)
     }
 

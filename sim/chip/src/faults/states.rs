@@ -23,19 +23,10 @@ pub(super) fn is_in(units: &Units, regs: &RegisterFile, state: State) -> bool {
 }
 
 fn rings(regs: &RegisterFile) -> impl Iterator<Item = Level> {
-    Engine::all().filter(|&engine| regs.engine_runs(engine)).map(|engine| {
-        let [head, tail] = [SEND_DMA_HEAD, SEND_DMA_TAIL].map(|register| regs.get(register, engine) as usize);
-        Level::of_ring(head, tail, regs.get(SEND_DMA_LEN_GEN, engine).length() * 64)
-    })
+    Engine::all().filter(|&engine| regs.engine_runs(engine)).map(|engine| Level::of_engine(regs, engine))
 }
 
 fn is_full(regs: &RegisterFile, context: RcvContext) -> bool {
-    let queue = || {
-        let entry = regs.header_entry_dwords(context).max(1);
-        let (head, tail) =
-            (regs.get(RCV_HDR_HEAD, context).dwords(), regs.get(RCV_HDR_TAIL, context) as usize);
-        Level::of_ring(head / entry, tail / entry, regs.header_entries(context))
-    };
     regs.get(RCV_CTXT_CTRL, context).enable()
-        && (regs.get(RCV_CTXT_STATUS, context) != 0 || queue().free() <= 1)
+        && (regs.get(RCV_CTXT_STATUS, context) != 0 || Level::of_header_queue(regs, context).free() <= 1)
 }

@@ -139,10 +139,7 @@ fn bypass_header_bytes(headers: &Headers) -> Option<usize> {
 #[inline]
 fn trace_header_queue(bus: &mut Bus, context: RcvContext) {
     if bus.tracer.wants(EventKind::HeaderQueue) && bus.regs.get(RCV_CTXT_CTRL, context).enable() {
-        let entry = bus.regs.header_entry_dwords(context).max(1);
-        let head = bus.regs.get(RCV_HDR_HEAD, context).dwords() / entry;
-        let tail = bus.regs.get(RCV_HDR_TAIL, context) as usize / entry;
-        bus.trace(Event::HeaderQueue(context, Level::of_ring(head, tail, bus.regs.header_entries(context))));
+        bus.trace(Event::HeaderQueue(context, Level::of_header_queue(bus.regs, context)));
     }
 }
 

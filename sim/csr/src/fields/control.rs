@@ -156,7 +156,8 @@ pub struct FirmwareCtrl {
 
 impl Thermometer {
     /// Assumed: 45 degrees, with limits at 0, 100 and 105.
-    pub const IDLE_CARD: Self = Self::new().with_current(45 * 4).with_high(100 * 4).with_critical(105 * 4);
+    pub(crate) const IDLE_CARD: Self =
+        Self::new().with_current(45 * 4).with_high(100 * 4).with_critical(105 * 4);
 }
 
 register_values!(
@@ -166,7 +167,6 @@ register_values!(
     SbusRequest,
     SbusExecute,
     SbusResult,
-    Thermometer,
     SerdesCommand,
     QsfpPins,
     EpromCommand,

@@ -175,6 +175,14 @@ pub struct SdmaMemory {
     __: u64,
 }
 
+impl LenGen {
+    /// The descriptors in the ring.
+    #[inline]
+    pub fn slots(self) -> usize {
+        self.length() * 64
+    }
+}
+
 register_values!(
     SendCtrl,
     KdethPrefix,

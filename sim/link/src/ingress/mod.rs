@@ -118,10 +118,7 @@ fn count(regs: &mut RegisterFile, packet: &Packet, headers: Option<&Headers>) {
     regs.count(DCC_PRF_PORT_VL_RCV_PKTS_CNT, lane, 1);
     regs.count(DCC_PRF_PORT_VL_RCV_DATA_CNT, lane, packet.flits());
     let Some(headers) = headers else { return };
-    let (fecn, becn) = match headers.link {
-        LinkHeader::Bypass(header) => (header.fecn(), header.becn()),
-        LinkHeader::Ib(_) => headers.bth.map_or((false, false), |bth| (bth.fecn(), bth.becn())),
-    };
+    let (fecn, becn) = headers.congestion().unwrap_or_default();
     if headers.is_multicast() {
         regs.count(DCC_PRF_PORT_RCV_MULTICAST_PKT_CNT, (), 1);
     }
