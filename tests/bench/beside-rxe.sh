@@ -1,4 +1,4 @@
-# A job for `hfi1-sim run --share . --script`: ib_write_bw at 64 KiB through the twin and through Soft-RoCE, in turns.
+# The job of guest.sh: perftest through the twin and through Soft-RoCE, in turns. It prints WORK, SIDE and a figure.
 set -e
 . harness/smoke/prelude.sh
 
@@ -11,17 +11,24 @@ for n in 0 1; do
     rdma link add rxe$n type rxe netdev veth$n
 done
 
-# measure SERVER CLIENT OPTION...
+# measure WORK COLUMN TOOL ARGUMENT...
 measure() {
-    server=$1 client=$2
+    work=$1 column=$2
     shift 2
-    ib_write_bw -F -s 65536 -D 4 -d "$server" "$@" > /dev/null &
-    await_listener 18515
-    ib_write_bw -F -s 65536 -D 4 -d "$client" "$@" 127.0.0.1 | awk -v name="$client" '$1 == 65536 { print name, $4, "MiB/s" }'
-    wait
+    for side in 'twin hfi1_0 hfi1_1' 'baseline rxe0 rxe1 -x 1'; do
+        echo "$side" | {
+            read -r name server client options
+            "$@" -F -d "$server" $options > /dev/null &
+            await_listener 18515
+            figure=$("$@" -F -d "$client" $options 127.0.0.1 | awk "/^ *[0-9]+ +[0-9]+ / { print \$$column }")
+            wait $!
+            echo "$work $name ${figure:?}"
+        }
+    done
 }
 
-for _ in 1 2 3; do
-    measure hfi1_0 hfi1_1
-    measure rxe0 rxe1 -x 1
+for _ in $(seq "$1"); do
+    measure ib_write_bw,64KiB,MiB/s 4 ib_write_bw -s 65536 -D 4
+    measure ib_write_bw,8B,Mpps 5 ib_write_bw -s 8 -D 4
+    measure ib_send_lat,8B,us 5 ib_send_lat -e -s 8 -n 1000
 done
