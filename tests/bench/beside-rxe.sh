@@ -11,20 +11,28 @@ for n in 0 1; do
     rdma link add rxe$n type rxe netdev veth$n
 done
 
-# measure WORK COLUMN TOOL ARGUMENT...
+# figure SERVER CLIENT COMMAND...: the command's figure in $column. perftest prints 0 when a busy host has
+# spoilt the calibration of its clock, and is then run again.
+figure() {
+    server=$1 client=$2
+    shift 2
+    for _ in 1 2 3; do
+        "$@" -F -d "$server" > /dev/null &
+        await_listener 18515
+        value=$("$@" -F -d "$client" 127.0.0.1 | awk "/^ *[0-9]+ +[0-9]+ / && \$$column > 0 { print \$$column }")
+        wait
+        [ -z "$value" ] || break
+    done
+    echo "${value:?}"
+}
+
+# measure WORK COLUMN COMMAND...
 measure() {
     work=$1 column=$2
     shift 2
-    for side in 'twin hfi1_0 hfi1_1' 'baseline rxe0 rxe1 -x 1'; do
-        echo "$side" | {
-            read -r name server client options
-            "$@" -F -d "$server" $options > /dev/null &
-            await_listener 18515
-            figure=$("$@" -F -d "$client" $options 127.0.0.1 | awk "/^ *[0-9]+ +[0-9]+ / { print \$$column }")
-            wait $!
-            echo "$work $name ${figure:?}"
-        }
-    done
+    twin=$(figure hfi1_0 hfi1_1 "$@")
+    baseline=$(figure rxe0 rxe1 "$@" -x 1)
+    printf '%s\n' "$work twin $twin" "$work baseline $baseline"
 }
 
 for _ in $(seq "$1"); do

@@ -4,6 +4,7 @@ mod back_end;
 #[path = "../common/mod.rs"]
 mod common;
 mod faults;
+mod manual;
 mod replay;
 mod running;
 mod set_up;

@@ -1,8 +1,9 @@
-//! Guest tests that take too long for every change: module parameters, faults, four guests, and a long mixed load.
+//! Guest tests that take too long for every change: module parameters, faults, kernels, four guests, and a long mixed load.
 
 #[path = "../guest/guest.rs"]
 #[expect(dead_code, reason = "the other guest tests use the rest")]
 mod guest;
+mod own_kernel;
 mod parameters;
 mod sweep;
 

@@ -26,6 +26,12 @@ fault("context-error,hfi=0,bit=1");
 assert_eq([tx.halted, tx.errors], [true, ["disallowed_packet"]]);
 tx.restart();
 
+let engine = hfi[0].sdma();
+fault("engine-error,hfi=0,bit=9");
+assert(!engine.halted, "Linux would not restart it");
+fault("engine-error,hfi=0,bit=10");
+assert(engine.halted);
+
 let irq = rx.watch("available");
 fault("lose-interrupt,hfi=1");
 for count in [0, 1] {

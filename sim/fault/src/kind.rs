@@ -46,7 +46,7 @@ pub enum Kind {
     /// SDMA engines take longer for each packet
     #[strum(props(effect = "descriptor rings fill; DmaWait counts that"))]
     SlowEngine,
-    /// SDMA engines halt with a bit of SEND_DMA_ENG_ERR_STATUS
+    /// A bit of SEND_DMA_ENG_ERR_STATUS. All but 9 halt the engines
     #[strum(props(kernel = "engine error: ", effect = "the driver restarts them"))]
     EngineError,
     /// Send contexts halt with a bit of SEND_CTXT_ERR_STATUS

@@ -55,9 +55,13 @@ impl Sdma {
         self.engines[engine].departed(bus, pbc);
     }
 
-    /// Halts an engine over an error.
-    pub fn halt(&mut self, bus: &mut Bus, engine: Engine, error: SdmaErrors) {
-        self.engines[engine].halt(bus, error);
+    /// Gives an engine an error. All halt it but one: `sdma_engine_error` restarts no engine for that.
+    pub fn fail(&mut self, bus: &mut Bus, engine: Engine, error: SdmaErrors) {
+        const HARMLESS: u64 = 1 << 9;
+        match error.bits() {
+            HARMLESS => bus.flag(hfi1_csr::banks::ENGINE, engine, error),
+            _ => self.engines[engine].halt(bus, error),
+        }
     }
 
     /// Starts the work that a fault has held up, unless it still does.

@@ -87,7 +87,7 @@ impl Units {
         for sender in senders {
             match sender {
                 Sender::Sdma(engine) => {
-                    self.sdma.halt(bus, engine, SdmaErrors::from_bits_retain(1 << fault.bit))
+                    self.sdma.fail(bus, engine, SdmaErrors::from_bits_retain(1 << fault.bit))
                 }
                 Sender::Pio(context) => {
                     self.pio.halt(bus, context, SendCtxtErrors::from_bits_retain(1 << fault.bit))
