@@ -86,7 +86,7 @@ pub(crate) fn status(args: &StatusArgs) -> Result<ExitCode, Failure> {
 
 #[derive(clap::Args)]
 pub(crate) struct RegsArgs {
-    /// A register by the driver's name, or a glob; perhaps with an instance, as in SEND_CTXT_CTRL[143]
+    /// A register by the driver's name, or a glob; perhaps with an instance, as in `SEND_CTXT_CTRL[143]`
     #[arg(required_unless_present = "table")]
     name: Option<String>,
 

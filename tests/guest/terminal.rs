@@ -50,6 +50,7 @@ fn the_shell_has_job_control_ctrl_c_and_the_windows_size() {
     keyboard.press("until stty size | grep 40; do :; done\r", "40 132");
     keyboard.press("sh -c 'echo $((6 * 7)); exec cat'\r", "42");
     keyboard.press("\x1a", "Stopped");
+    keyboard.press("", "# ");
     // The terminal shows the line once, and cat then repeats it.
     keyboard.press("fg\r", "exec cat'\r");
     keyboard.press("echo\r", "echo\r\necho\r\n");

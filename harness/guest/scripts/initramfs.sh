@@ -7,8 +7,9 @@ set -e
 mount -t sysfs sysfs /sys
 mount -t devtmpfs devtmpfs /dev
 
-for module in /modules/*; do
-    insmod "$module"
+# There may be none.
+for module in $(ls /modules); do
+    insmod "/modules/$module"
 done
 
 # mount_disk SERIAL FOLDER: the kernel's names depend on what else the machine has.
