@@ -8,7 +8,8 @@ trap 'rm -r "$work"' EXIT
 
 for side in device guest; do
     grep -m 1 'input_ibhdr.*RC_RDMA_WRITE_FIRST' "tests/diff/$side.trace" |
-        awk '{ for (n = 0; n < 1e6; n++) { sub(/psn:0x[0-9a-f]+/, sprintf("psn:0x%08x", n)); print } }' > "$work/$side"
+        awk -F 'psn:0x[0-9a-f]+' '{ for (n = 0; n < 1e6; n++) printf "%spsn:0x%08x%s\n", $1, n, $2 }' \
+            > "$work/$side"
 done
 TIMEFORMAT='%R s'
 time "${CARGO_TARGET_DIR:-target}/release/hfi1-sim" trace diff "$work/device" "$work/guest"

@@ -6,12 +6,12 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 
-use crate::Shared;
 use crate::fields::Field;
 use crate::hfis::Scores;
 use crate::mirror::Mirror;
 use crate::report::Report;
 use crate::trace::{Owner, Record, Side};
+use crate::{Shared, side_by_side};
 
 /// Each set of unknown fields costs a key for each kernel event. The twin has two or three for an event.
 const MAX_UNKNOWN_SETS: usize = 16;
@@ -78,19 +78,23 @@ impl<'a> Keyed<'a> {
         let (visible, why) = mirror.visible(guest);
         report.leave_out_events(name, guest.len() - visible.len(), why);
 
-        let key_guest = |record| {
+        let key_guest = |&record: &&'a Record| {
             let fields = compared_fields(&mirror, Side::Guest, record);
             (record, unknown_sets.iter().map(|unknown| Key::without(&fields, unknown)).collect())
         };
-        let guest = visible.into_iter().map(key_guest).collect();
+        let key_all = |records: &[&'a Record]| records.iter().map(key_guest).collect::<Vec<_>>();
+        let (early, late) = visible.split_at(visible.len() / 2);
+        let (mut guest, late) = side_by_side(|| key_all(early), || key_all(late));
+        guest.extend(late);
         Self { name, mirror, device, guest }
     }
 
     /// Counts the events that would pair, for each PCI address and each HFI.
     pub(crate) fn score(&self, scores: &mut Scores<'a>) {
-        let device = tally(self.device.iter().map(|&(record, key)| (record, key)));
-        let guest =
-            tally(self.guest.iter().flat_map(|(record, keys)| keys.iter().map(|&key| (*record, key))));
+        let (device, guest) = side_by_side(
+            || tally(self.device.iter().copied()),
+            || tally(self.guest.iter().flat_map(|(record, keys)| keys.iter().map(|&key| (*record, key)))),
+        );
         for (address, kernels) in &guest {
             for (hfi, twins) in &device {
                 let common = kernels.iter().filter_map(|(key, count)| Some(count.min(twins.get(key)?)));

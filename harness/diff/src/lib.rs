@@ -16,6 +16,7 @@ mod report;
 mod trace;
 
 use std::path::Path;
+use std::{panic, thread};
 
 pub use crate::error::Error;
 use crate::hfis::{HfiMap, Scores};
@@ -41,7 +42,9 @@ pub fn is_mirrored(event: &str) -> bool {
 
 /// Compares the device's trace with that of each guest.
 pub fn compare(device: &Path, guests: &[impl AsRef<Path>], options: Options) -> Result<Report, Error> {
-    let (device, guest) = (Trace::read(Side::Device, &[device])?, Trace::read(Side::Guest, guests)?);
+    let (device, guest) =
+        side_by_side(|| Trace::read(Side::Device, &[device]), || Trace::read(Side::Guest, guests));
+    let (device, guest) = (device?, guest?);
     let mut report = Report::new(options.examples);
     report.warnings = [&device, &guest].iter().flat_map(|trace| trace.warnings.clone()).collect();
 
@@ -81,6 +84,13 @@ pub fn compare(device: &Path, guests: &[impl AsRef<Path>], options: Options) -> 
         return Err(Error::NothingToCompare(report.omissions()));
     }
     Ok(report)
+}
+
+fn side_by_side<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
+    thread::scope(|scope| {
+        let (first, second) = (scope.spawn(first), second());
+        (first.join().unwrap_or_else(|panic| panic::resume_unwind(panic)), second)
+    })
 }
 
 /// An event that both traces have.

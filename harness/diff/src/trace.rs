@@ -6,7 +6,7 @@ use std::fmt::{self, Display, Formatter};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
@@ -49,13 +49,13 @@ pub(crate) struct Owner {
     /// Puts hfi1_10 after hfi1_9.
     length: usize,
     pub(crate) name: String,
-    pub(crate) file: Rc<str>,
+    pub(crate) file: Arc<str>,
 }
 
 /// Where an event stands.
 #[derive(Clone, Debug)]
 pub(crate) struct Place {
-    pub(crate) file: Rc<str>,
+    pub(crate) file: Arc<str>,
     pub(crate) line: u64,
 }
 
@@ -68,7 +68,7 @@ impl Display for Place {
 #[derive(Debug)]
 pub(crate) struct Record {
     pub(crate) place: Place,
-    pub(crate) owner: Option<Rc<Owner>>,
+    pub(crate) owner: Option<Arc<Owner>>,
     /// Without the owner.
     pub(crate) text: Box<str>,
 }
@@ -87,7 +87,7 @@ pub(crate) struct Trace {
     pub(crate) events: BTreeMap<String, Vec<Record>>,
     /// How many of each event trace-cmd printed raw, for want of a function of the driver's.
     pub(crate) unformatted: BTreeMap<String, usize>,
-    pub(crate) owners: Vec<Rc<Owner>>,
+    pub(crate) owners: Vec<Arc<Owner>>,
     pub(crate) warnings: Vec<String>,
     size: usize,
     text_bytes: usize,
@@ -148,8 +148,8 @@ struct Reader<'a> {
     side: Side,
     path: &'a Path,
     number: usize,
-    name: Rc<str>,
-    owners: BTreeMap<String, Rc<Owner>>,
+    name: Arc<str>,
+    owners: BTreeMap<String, Arc<Owner>>,
 }
 
 impl Reader<'_> {
@@ -218,7 +218,7 @@ impl Reader<'_> {
             }
             _ => (None, text),
         };
-        let record = Record { place: Place { file: Rc::clone(&self.name), line }, owner, text: text.into() };
+        let record = Record { place: Place { file: Arc::clone(&self.name), line }, owner, text: text.into() };
         match self.trace.events.get_mut(event) {
             Some(records) => records.push(record),
             None => drop(self.trace.events.insert(event.to_owned(), vec![record])),
@@ -226,13 +226,13 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn owner(&mut self, name: &str) -> Rc<Owner> {
+    fn owner(&mut self, name: &str) -> Arc<Owner> {
         if !self.owners.contains_key(name) {
-            let file = Rc::clone(&self.name);
+            let file = Arc::clone(&self.name);
             let owner = Owner { file_number: self.number, length: name.len(), name: name.to_owned(), file };
-            self.owners.insert(name.to_owned(), Rc::new(owner));
+            self.owners.insert(name.to_owned(), Arc::new(owner));
         }
-        Rc::clone(&self.owners[name])
+        Arc::clone(&self.owners[name])
     }
 }
 

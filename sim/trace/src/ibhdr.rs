@@ -6,6 +6,8 @@ use hfi1_wire::{
     Bth, Extension, Header16, Headers, Kdeth, LinkHeader, NextHeader, Opcode, ReceiveType, array_at,
 };
 
+use crate::hex::hex;
+
 const CNP: Opcode = Opcode(0x80);
 
 /// The kernel tags a sent packet with its format, and a received one with how it was delivered.
@@ -23,7 +25,7 @@ impl Tag for ReceiveType {
 
 /// Writes `headers`. A 9B packet is tagged with `tag`.
 pub(crate) fn write<T: Tag>(f: &mut Formatter<'_>, tag: T, headers: &Headers) -> fmt::Result {
-    let (sc, dlid, slid) = (headers.sc, headers.dlid(), headers.slid());
+    let (sc, dlid, slid) = (headers.sc, hex(headers.dlid().0, 4), hex(headers.slid().0, 4));
     let bth = headers.bth.unwrap_or_default();
     let fields = Fields(headers.rest);
     let extension_bytes = bth.opcode().extension().map_or(0, Extension::bytes);
@@ -43,7 +45,9 @@ pub(crate) fn write<T: Tag>(f: &mut Formatter<'_>, tag: T, headers: &Headers) ->
                 lrh.sl()
             )?;
             operation(f, bth)?;
-            write!(f, " pkey:{:#06x} f:{} b:{}", bth.pkey(), u8::from(bth.fecn()), u8::from(bth.becn()))?;
+            write!(f, " pkey:{}", hex(bth.pkey(), 4))?;
+            f.write_str(if bth.fecn() { " f:1" } else { " f:0" })?;
+            f.write_str(if bth.becn() { " b:1" } else { " b:0" })?;
             sequence(f, bth, extension_bytes)?;
         }
         LinkHeader::Bypass(header) => {
@@ -92,23 +96,19 @@ fn recorded_bytes_16b(header: Header16, bth: Bth, received: bool) -> Option<u8> 
 }
 
 fn operation(f: &mut Formatter<'_>, bth: Bth) -> fmt::Result {
-    let (opcode, solicited, migration) = (bth.opcode(), u8::from(bth.solicited()), u8::from(bth.migration()));
-    write!(
-        f,
-        "op:{:#04x},{opcode} se:{solicited} m:{migration} pad:{} tver:{}",
-        opcode.0,
-        bth.pad(),
-        bth.version()
-    )
+    write!(f, "op:{},{}", hex(bth.opcode().0, 2), bth.opcode())?;
+    f.write_str(if bth.solicited() { " se:1" } else { " se:0" })?;
+    f.write_str(if bth.migration() { " m:1" } else { " m:0" })?;
+    write!(f, " pad:{} tver:{}", bth.pad(), bth.version())
 }
 
 fn sequence(f: &mut Formatter<'_>, bth: Bth, extension_bytes: impl Display) -> fmt::Result {
     write!(
         f,
-        " qpn:{:#08x} a:{} psn:{:#010x} hlen:{extension_bytes} ",
-        bth.qp(),
+        " qpn:{} a:{} psn:{} hlen:{extension_bytes} ",
+        hex(bth.qp(), 6),
         u8::from(bth.ack_request()),
-        bth.psn()
+        hex(bth.psn(), 8)
     )
 }
 
@@ -157,7 +157,7 @@ impl Fields<'_> {
             Extension::Invalidate => write!(f, "ieth rkey:{:#010x}", self.dword(0)),
             Extension::Datagram => {
                 self.datagram(f)?;
-                write!(f, " entropy:{:#04x}", self.dword(1) >> 24)
+                write!(f, " entropy:{}", hex(self.dword(1) >> 24, 2))
             }
             Extension::DatagramImmediate => self.datagram(f),
             Extension::TidRdma => self.tid_rdma(f, opcode),
@@ -167,21 +167,21 @@ impl Fields<'_> {
     fn rdma(self, f: &mut Formatter<'_>, at: usize) -> fmt::Result {
         write!(
             f,
-            "reth vaddr:{:#018x} rkey:{:#010x} dlen:{:#010x}",
-            self.qword(at),
-            self.dword(at + 2),
-            self.dword(at + 3)
+            "reth vaddr:{} rkey:{} dlen:{}",
+            hex(self.qword(at), 16),
+            hex(self.dword(at + 2), 8),
+            hex(self.dword(at + 3), 8)
         )
     }
 
     fn ack(self, f: &mut Formatter<'_>, at: usize) -> fmt::Result {
         let syndrome = self.dword(at) >> 24;
         let meaning = ["ACK", "RNRNAK", "", "NAK"].get(syndrome as usize >> 5).unwrap_or(&"");
-        write!(f, "aeth syn:{syndrome:#04x} {meaning} msn:{:#010x}", self.low24(at))
+        write!(f, "aeth syn:{} {meaning} msn:{}", hex(syndrome, 2), hex(self.low24(at), 8))
     }
 
     fn datagram(self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "deth qkey:{:#010x} sqpn:{:#08x}", self.dword(0), self.low24(1))
+        write!(f, "deth qkey:{} sqpn:{}", hex(self.dword(0), 8), hex(self.low24(1), 6))
     }
 
     fn tid_rdma(self, f: &mut Formatter<'_>, opcode: Opcode) -> fmt::Result {

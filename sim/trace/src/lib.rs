@@ -8,6 +8,7 @@ mod causes;
 mod event;
 mod fields;
 mod filter;
+mod hex;
 mod ibhdr;
 mod kind;
 mod mad;
