@@ -2,6 +2,7 @@
 
 mod choice;
 mod config;
+mod image;
 mod replacement;
 mod series;
 mod tree;
@@ -13,7 +14,7 @@ pub use self::choice::KernelChoice;
 pub use self::config::{DEBUG_CONFIG, KernelUse, NEEDED_CONFIG};
 pub(crate) use self::replacement::Replacement;
 pub(crate) use self::tree::BuildTree;
-use self::unpacked::{INIT, ROOT_MOUNTING_MODULES, Unpacked};
+use self::unpacked::{BUSY_MODULES, INIT, ROOT_MOUNTING_MODULES, Unpacked};
 use crate::cache::{Cache, Workspace};
 use crate::debian::{Apt, Tools};
 use crate::error::{Error, Result};
@@ -25,7 +26,7 @@ pub(crate) struct Kernel(PathBuf);
 
 impl Kernel {
     pub(crate) fn fetch(cache: &Cache, apt: &mut Apt, tools: &Tools, choice: &KernelChoice) -> Result<Self> {
-        let recipe = [INIT, &ROOT_MOUNTING_MODULES.join(" ")].concat();
+        let recipe = [INIT, &ROOT_MOUNTING_MODULES.join(" "), &BUSY_MODULES.join(" ")].concat();
         let build = |workspace: &Workspace, lay_out: &mut dyn FnMut(&Path) -> Result<()>| {
             let folder = workspace.scratch.join("tree");
             lay_out(&folder)?;
@@ -33,7 +34,9 @@ impl Kernel {
         };
         let entry = match choice {
             KernelChoice::Debian(name) => cache.entry("kernel", &[name.as_str(), &recipe], |workspace| {
-                build(workspace, &mut |folder| series::unpack(name, apt, folder))
+                build(workspace, &mut |folder| series::unpack(name, apt, folder))?;
+                // A kernel of the user's own is under test, so it starts as it would on a real machine.
+                Self(workspace.entry.clone()).decompress_image()
             }),
             KernelChoice::Package(deb) => {
                 cache.latest_entry("own-kernel", deb, &[&files::stamp(deb)?, &recipe], |workspace| {
@@ -51,7 +54,7 @@ impl Kernel {
     }
 
     pub(crate) fn image(&self) -> PathBuf {
-        self.0.join("vmlinuz")
+        self.0.join("image")
     }
 
     pub(crate) fn initramfs(&self) -> PathBuf {

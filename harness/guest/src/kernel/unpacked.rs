@@ -16,6 +16,20 @@ pub(super) const INIT: &str = include_str!("../../scripts/initramfs.sh");
 pub(super) const ROOT_MOUNTING_MODULES: [&str; 5] =
     ["virtio_pci", "virtio_console", "virtio_blk", "erofs", "overlay"];
 
+/// The folders of the modules that most runs load. An emulated CPU needs seconds to undo their xz.
+pub(super) const BUSY_MODULES: [&str; 10] = [
+    "drivers/infiniband/core",
+    "drivers/infiniband/hw/hfi1",
+    "drivers/infiniband/sw",
+    "drivers/infiniband/ulp/ipoib",
+    "fs/9p",
+    "fs/netfs",
+    "fs/nfs",
+    "fs/nfsd",
+    "net/9p",
+    "net/sunrpc",
+];
+
 /// Where kmod looks.
 const MODULES: &str = "lib/modules";
 
@@ -41,6 +55,9 @@ impl<'a> Unpacked<'a> {
         files::copy(self.part("vmlinuz")?, kernel.image())?;
         files::copy(self.part("config")?, kernel.config())?;
         kernel.check_config(&[])?;
+        for folder in BUSY_MODULES {
+            self.undo_xz(&self.tree.join(format!("{MODULES}/{}/kernel/{folder}", self.release)))?;
+        }
         self.kmod("depmod", &["--basedir", ".", &self.release])?;
         files::copy(self.part("modules.dep")?, kernel.module_list())?;
         if !kernel.has_module("hfi1")? {
@@ -67,6 +84,13 @@ impl<'a> Unpacked<'a> {
         let mut command = self.tools.kmod(program);
         command.args(arguments).current_dir(&self.tree);
         self.tools.run(command)
+    }
+
+    /// A kernel need not have the folder.
+    fn undo_xz(&self, folder: &Path) -> Result<()> {
+        let mut unxz = Command::new(self.tools.busybox());
+        unxz.args(["sh", "-ec", r#"[ -d "$0" ] || exit 0; cd "$0"; find . -name "*.xz" | xargs -r unxz"#]).arg(folder);
+        self.tools.run(unxz).map(drop)
     }
 
     /// The files of the modules that mount the root, relative to the tree, in an order that they load in.
@@ -97,17 +121,14 @@ impl<'a> Unpacked<'a> {
                 _ => files::copy(module, copy)?,
             }
         }
+        self.undo_xz(staging)?;
         files::copy(self.tools.busybox(), staging.join("busybox"))?;
         let init = staging.join("init");
         files::write(&init, INIT)?;
         fs::set_permissions(&init, fs::Permissions::from_mode(0o755)).on_file("write", &init)?;
 
         let mut pack = Command::new(self.tools.busybox());
-        pack.args([
-            "sh",
-            "-ec",
-            r#"find . -name "*.xz" | xargs -r unxz; find . | cpio -o -H newc -R 0:0 > "$0""#,
-        ]);
+        pack.args(["sh", "-ec", r#"find . | cpio -o -H newc -R 0:0 > "$0""#]);
         pack.arg(archive).current_dir(staging);
         self.tools.run(pack).map(drop)
     }

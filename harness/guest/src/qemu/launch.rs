@@ -25,8 +25,11 @@ const KERNEL_ARGUMENTS: &str = concat!(
     "tsc=reliable no_timer_check ",
     // A probe reads 65,536 registers without rescheduling, and on a busy host each may take a millisecond.
     "watchdog_thresh=60 rcupdate.rcu_cpu_stall_timeout=120 ",
-    "mitigations=off",
+    "mitigations=off cryptomgr.notests",
 );
+
+/// TCG runs `rep movsb` byte by byte, so the kernel must not be told that it is fast. Four levels of page tables do.
+const EMULATED_CPU: &str = "max,erms=off,fsrm=off,fsrs=off,fsrc=off,fzrm=off,la57=off";
 
 pub(crate) struct Launch<'a> {
     pub(crate) qemu: &'a Qemu,
@@ -61,7 +64,8 @@ impl Launch<'_> {
         let mut line = CommandLine { command: self.qemu.command(), inherited: Vec::new() };
         // Without the default devices there is no network card.
         line.command.args(["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"]);
-        line.command.args(["-accel", accelerator(self.iommu), "-cpu", "max", "-smp", "2"]);
+        line.command.args(["-machine", "sata=off,smbus=off,i8042=off", "-smp", "2"]);
+        line.command.args(processor(self.iommu));
         let mut kernel_arguments = KERNEL_ARGUMENTS.to_owned();
         if self.iommu {
             // It translates only for devices that come after it.
@@ -155,16 +159,17 @@ fn ending_in_path(options: &str, path: &Path) -> OsString {
     OsString::from_vec([options.as_bytes(), &pieces.join(b",,".as_slice())].concat())
 }
 
-fn accelerator(iommu: bool) -> &'static str {
+fn processor(iommu: bool) -> [&'static str; 4] {
     // Some virtual machines offer a /dev/kvm without the hardware, and a stock kernel dies under that.
     let usable = fs::read_to_string("/proc/cpuinfo").is_ok_and(|cpuinfo| can_virtualise(&cpuinfo))
         && File::options().read(true).write(true).open("/dev/kvm").is_ok();
-    match (usable, iommu) {
-        (false, _) => "tcg",
-        (true, false) => "kvm",
+    let (accelerator, cpu) = match (usable, iommu) {
+        (false, _) => ("tcg", EMULATED_CPU),
+        (true, false) => ("kvm", "max"),
         // Interrupt remapping needs the I/O APIC in QEMU.
-        (true, true) => "kvm,kernel-irqchip=split",
-    }
+        (true, true) => ("kvm,kernel-irqchip=split", "max"),
+    };
+    ["-accel", accelerator, "-cpu", cpu]
 }
 
 fn can_virtualise(cpuinfo: &str) -> bool {
