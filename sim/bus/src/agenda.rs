@@ -1,9 +1,10 @@
-//! The event queue.
+//! The clock, and the timers that are due on it.
 
 use hfi1_csr::{Engine, HfiId, RcvContext};
 use hfi1_trace::Node;
 
 use crate::Time;
+use crate::timetable::Timetable;
 
 /// Which of a node's [alarms](crate::Alarm) an entry of the agenda belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,22 +49,11 @@ pub enum Timer {
     Manager(HfiId),
 }
 
-#[derive(Clone, Copy)]
-struct Entry {
-    due: Time,
-    node: Node,
-    timer: Timer,
-}
-
-/// So many of the soonest entries are passed one by one before the rest are searched.
-const NEAR: usize = 8;
-
 /// The one clock of a simulation, and all that is due on it.
 #[derive(Default)]
 pub struct Agenda {
     now: Time,
-    /// The next is last. Most new ones are due soon and move few others, which makes this quicker than a heap.
-    entries: Vec<Entry>,
+    entries: Timetable<(Node, Timer)>,
 }
 
 impl Agenda {
@@ -76,15 +66,15 @@ impl Agenda {
     /// When the next entry is due.
     #[inline]
     pub fn next_due(&self) -> Option<Time> {
-        self.entries.last().map(|entry| entry.due)
+        self.entries.next_due()
     }
 
     /// Moves to the next entry and takes it, unless it is due after `limit`.
     #[inline]
     pub fn pop(&mut self, limit: Time) -> Option<(Node, Timer)> {
-        let entry = self.entries.pop_if(|next| next.due <= limit)?;
-        self.now = entry.due;
-        Some((entry.node, entry.timer))
+        let (due, entry) = self.entries.pop(limit)?;
+        self.now = due;
+        Some(entry)
     }
 
     /// Moves towards `time`, but neither backwards nor past an entry.
@@ -116,22 +106,6 @@ impl Clock<'_> {
     /// Entries that are due together run in the order in which they were made.
     #[inline]
     pub(crate) fn schedule(&mut self, due: Time, timer: Timer) {
-        let (entries, entry) = (&mut self.agenda.entries, Entry { due, node: self.node, timer });
-        let mut place = entries.len();
-        if place > NEAR && entries[place - NEAR].due <= due {
-            return insert_far(entries, entry);
-        }
-        entries.push(entry);
-        let entries = &mut entries[..=place];
-        while place > 0 && entries[place - 1].due <= due {
-            entries[place] = entries[place - 1];
-            place -= 1;
-        }
-        entries[place] = entry;
+        self.agenda.entries.push(due, (self.node, timer));
     }
-}
-
-#[inline(never)]
-fn insert_far(entries: &mut Vec<Entry>, entry: Entry) {
-    entries.insert(entries.partition_point(|other| other.due > entry.due), entry);
 }

@@ -18,6 +18,7 @@ mod setting;
 #[cfg(feature = "testbench")]
 pub mod testbench;
 mod time;
+mod timetable;
 mod timing;
 mod tracer;
 mod transfer;

@@ -1,0 +1,147 @@
+//! The agenda's priority queue.
+
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
+
+use crate::Time;
+
+/// A few HFIs seldom wait for more. Up to this length, a sorted vector is quicker than a heap.
+const SOONEST: usize = 32;
+
+/// Items come out by time, and those of one time in the order in which they went in.
+pub(crate) struct Timetable<T> {
+    /// All come out before any of the rest. The next is last.
+    soonest: Vec<(Time, T)>,
+    rest: BinaryHeap<Ranked<T>>,
+    rest_due: Time,
+    /// The turns given so far lie between these.
+    first_turn: u64,
+    last_turn: u64,
+}
+
+struct Ranked<T> {
+    due: Time,
+    turn: u64,
+    item: T,
+}
+
+impl<T> Default for Timetable<T> {
+    fn default() -> Self {
+        let (soonest, rest, middle) = (Vec::new(), BinaryHeap::new(), u64::MAX / 2);
+        Self { soonest, rest, rest_due: Time::NEVER, first_turn: middle, last_turn: middle }
+    }
+}
+
+impl<T: Copy> Timetable<T> {
+    #[inline]
+    pub(crate) fn next_due(&self) -> Option<Time> {
+        self.soonest.last().map(|&(due, _)| due).or_else(|| self.rest.peek().map(|next| next.due))
+    }
+
+    /// The next, unless it is due after `limit`.
+    #[inline]
+    pub(crate) fn pop(&mut self, limit: Time) -> Option<(Time, T)> {
+        match self.soonest.pop_if(|&mut (due, _)| due <= limit) {
+            None if self.rest_due <= limit => self.pop_rest(),
+            next => next,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, due: Time, item: T) {
+        if due >= self.rest_due || self.soonest.len() == SOONEST {
+            return self.push_crowded(due, item);
+        }
+        self.push_soonest(due, item);
+    }
+
+    #[inline(always)]
+    fn push_soonest(&mut self, due: Time, item: T) {
+        let mut place = self.soonest.len();
+        self.soonest.push((due, item));
+        let soonest = &mut self.soonest[..=place];
+        while place > 0 && soonest[place - 1].0 <= due {
+            soonest[place] = soonest[place - 1];
+            place -= 1;
+        }
+        soonest[place] = (due, item);
+    }
+
+    #[inline(never)]
+    fn push_crowded(&mut self, due: Time, item: T) {
+        let latecomer = if due >= self.rest_due {
+            self.last_turn += 1;
+            Ranked { due, turn: self.last_turn, item }
+        } else {
+            self.push_soonest(due, item);
+            let (due, item) = self.soonest.remove(0);
+            self.first_turn -= 1;
+            self.rest_due = due;
+            Ranked { due, turn: self.first_turn, item }
+        };
+        self.rest.push(latecomer);
+    }
+
+    #[inline(never)]
+    fn pop_rest(&mut self) -> Option<(Time, T)> {
+        let Ranked { due, item, .. } = self.rest.pop()?;
+        self.rest_due = self.rest.peek().map_or(Time::NEVER, |next| next.due);
+        Some((due, item))
+    }
+}
+
+impl<T> Ord for Ranked<T> {
+    /// The next is the greatest. As one number, time and turn compare without a branch.
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        let rank = |entry: &Self| u128::from(entry.due.elapsed().as_picos()) << 64 | u128::from(entry.turn);
+        rank(other).cmp(&rank(self))
+    }
+}
+
+impl<T> PartialOrd for Ranked<T> {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl<T> PartialEq for Ranked<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl<T> Eq for Ranked<T> {}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use rand::rngs::SmallRng;
+    use rand::{Rng, SeedableRng};
+
+    use super::*;
+    use crate::Span;
+
+    #[test]
+    fn it_agrees_with_a_sorted_set_as_it_fills_and_drains() {
+        let (mut table, mut sorted) = (Timetable::default(), BTreeSet::new());
+        let (mut random, mut now, mut longest) = (SmallRng::seed_from_u64(1), Time::ZERO, 0);
+        for number in 0..100_000 {
+            // Few different times, so that many items share one.
+            let time = now + Span::picos(random.random_range(0..6));
+            if random.random_bool(if number / 500 % 2 == 0 { 0.7 } else { 0.1 }) {
+                table.push(time, number);
+                sorted.insert((time, number));
+            } else {
+                let expected = sorted.first().copied().filter(|&(due, _)| due <= time);
+                assert_eq!(table.pop(time), expected);
+                now = expected.and_then(|_| sorted.pop_first()).map_or(now, |(due, _)| due);
+            }
+            assert_eq!(table.next_due(), sorted.first().map(|&(due, _)| due));
+            longest = longest.max(sorted.len());
+        }
+        assert!(longest > 4 * SOONEST);
+    }
+}
