@@ -7,7 +7,7 @@ use crate::guest::{Counters, HFI1_SIM, take_turn};
 
 /// Takes hfi1 out of a guest, and makes one copy with another message and one for another kernel.
 const EDIT_DRIVER: &str = r#"
-    xzcat "$(modinfo -n hfi1)" > /tmp/signed.ko
+    cp "$(modinfo -n hfi1)" /tmp/signed.ko
     # The signature's length stands before its mark of 28 bytes, in the last 4 of a header of 12.
     signature=$(tail -c 32 /tmp/signed.ko | od -An -N 4 -t u4 --endian=big)
     head -c -$((signature + 40)) /tmp/signed.ko > /tmp/plain.ko

@@ -137,7 +137,9 @@ impl Cache {
             let lock = self.lock()?;
             // Whoever held the lock may have built it.
             if !entry.exists() {
-                self.evict(|name| outdated_prefix.is_some_and(|prefix| name.starts_with(prefix)))?;
+                if let Some(prefix) = outdated_prefix {
+                    self.evict(|name| name.starts_with(prefix))?;
+                }
                 let built = self.workspace().and_then(|workspace| {
                     build(&workspace)?;
                     remove(&workspace.scratch)?;
@@ -168,6 +170,8 @@ impl Cache {
 
     fn workspace(&self) -> Result<Workspace> {
         let building = self.folder.join(WORKSPACE);
+        // A run that was killed leaves its own behind.
+        remove(&building)?;
         let workspace = Workspace { entry: building.join("entry"), scratch: building.join("scratch") };
         files::create_folder(&workspace.entry)?;
         files::create_folder(&workspace.scratch)?;
@@ -199,7 +203,7 @@ mod tests {
     }
 
     #[test]
-    fn an_interrupted_build_leaves_nothing_in_the_entry() {
+    fn an_interrupted_or_killed_build_leaves_nothing_in_the_entry() {
         let folder = tempfile::tempdir().unwrap();
         let cache = cache_in(&folder);
         let interrupted = cache.entry("root", &[], |workspace| {
@@ -207,6 +211,7 @@ mod tests {
             Err(Error::Interrupted)
         });
         assert!(interrupted.is_err());
+        files::create_folder(cache.folder.join("building/entry/half")).unwrap();
 
         let entry =
             cache.entry("root", &[], |workspace| files::write(workspace.entry.join("whole"), "")).unwrap();

@@ -24,10 +24,6 @@ pub(crate) struct Preamble {
     seed: u64,
 }
 
-fn key(row: &Setting) -> String {
-    format!("{}.{}_{}", row.section, row.name, row.unit)
-}
-
 impl Preamble {
     pub(crate) fn of(setup: &Setup) -> Self {
         Self {
@@ -37,7 +33,7 @@ impl Preamble {
             manager: setup.fabric == Fabric::ManagedSwitch,
             extended_lids: setup.extended_lids,
             simulator: setup.identity == Identity::Simulator,
-            timing: Timing::ROWS.iter().map(key).zip(setup.timing.numbers()).collect(),
+            timing: Timing::ROWS.iter().map(Setting::key).zip(setup.timing.numbers()).collect(),
             time_scale: setup.timing.time_scale,
             seed: setup.timing.seed,
         }
@@ -55,7 +51,7 @@ impl Preamble {
         // Rounding may have taken a number just beyond its range, and the model relies on the ranges.
         setup.timing = Timing::from_rows(|row| {
             self.timing
-                .get(&key(row))
+                .get(&row.key())
                 .map_or(row.default, |number| number.clamp(*row.range.start(), *row.range.end()))
         });
         (setup.timing.time_scale, setup.timing.seed) = (self.time_scale, self.seed);

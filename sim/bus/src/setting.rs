@@ -108,6 +108,13 @@ pub struct Setting {
     pub meaning: &'static str,
 }
 
+impl Setting {
+    /// Its section, name and unit, as profiles and recordings spell them.
+    pub fn key(&self) -> String {
+        format!("{}.{}_{}", self.section, self.name, self.unit)
+    }
+}
+
 /// A struct that [`settings!`](crate::settings) has declared.
 pub trait Settings {
     /// Its rows.

@@ -89,7 +89,8 @@ impl<'a> Unpacked<'a> {
     /// A kernel need not have the folder.
     fn undo_xz(&self, folder: &Path) -> Result<()> {
         let mut unxz = Command::new(self.tools.busybox());
-        unxz.args(["sh", "-ec", r#"[ -d "$0" ] || exit 0; cd "$0"; find . -name "*.xz" | xargs -r unxz"#]).arg(folder);
+        unxz.args(["sh", "-ec", r#"[ -d "$0" ] || exit 0; cd "$0"; find . -name "*.xz" | xargs -r unxz"#])
+            .arg(folder);
         self.tools.run(unxz).map(drop)
     }
 

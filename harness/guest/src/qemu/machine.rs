@@ -1,13 +1,12 @@
 //! The part of QEMU's command line that any guest of the twin needs.
 
+use std::os::unix::net::SocketAddr;
 use std::path::Path;
 
 use crate::error::{Error, Result};
 use crate::files;
 
 const MEMORY: &str = "2G";
-/// `sun_path` without its NUL.
-const MAX_SOCKET_PATH_BYTES: usize = 107;
 
 /// QEMU drops the connection after one late reply, so a busy host or a debugger must not cause one.
 const REPLY_TIMEOUT_MS: u32 = 600_000;
@@ -34,7 +33,7 @@ pub fn machine_arguments(sockets: &[impl AsRef<Path>], slots: Slots) -> Result<V
     }
     for (index, socket) in sockets.iter().enumerate() {
         let socket = files::absolute(socket)?;
-        let path = socket.to_str().filter(|path| path.len() <= MAX_SOCKET_PATH_BYTES);
+        let path = socket.to_str().filter(|path| SocketAddr::from_pathname(path).is_ok());
         let path = path.ok_or_else(|| Error::SocketPath(socket.clone()))?;
         let mut bus = "pcie.0".to_owned();
         if slots == Slots::RootPorts {
@@ -72,6 +71,12 @@ mod tests {
             arguments.iter().filter_map(|argument| serde_json::from_str(argument).ok()).collect();
         assert_eq!(devices.iter().map(|device| &device["socket"]["path"]).collect::<Vec<_>>(), sockets);
         assert_ne!(devices[0]["bus"], devices[1]["bus"]);
+    }
+
+    #[test]
+    fn a_path_may_have_107_bytes() {
+        let fits = |bytes| machine_arguments(&[format!("{:a<bytes$}", "/")], Slots::RootBus).is_ok();
+        assert!(fits(107) && !fits(108));
     }
 
     #[test]

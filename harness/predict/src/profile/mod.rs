@@ -26,7 +26,7 @@ pub struct Profile {
 impl Profile {
     /// Every value that a profile has, with its whole key.
     pub fn settings() -> impl Iterator<Item = (String, &'static Setting)> {
-        Timing::ROWS.iter().chain(HostCosts::ROWS).map(|setting| (key(setting), setting))
+        Timing::ROWS.iter().chain(HostCosts::ROWS).map(|setting| (setting.key(), setting))
     }
 
     /// The part that the model uses.
@@ -39,12 +39,8 @@ impl Profile {
     }
 
     fn value(&self, setting: &Setting) -> f64 {
-        self.given.get(&key(setting)).copied().unwrap_or(setting.default)
+        self.given.get(&setting.key()).copied().unwrap_or(setting.default)
     }
-}
-
-fn key(setting: &Setting) -> String {
-    format!("{}.{}_{}", setting.section, setting.name, setting.unit)
 }
 
 /// A file that reads back as the same values.
