@@ -1,17 +1,12 @@
-//! The commands that boot or serve a guest, and the ways in which they end.
+//! The commands that boot a guest, and the ways in which they end.
 
-use std::io::{self, BufRead, BufReader};
+use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{fs, thread};
 
-use hfi1_guest::{Job, Outcome, Run};
-use rustix::process::{Pid, Signal, kill_process};
-
 use crate::common::KilledOnDrop;
-use crate::guest::{Counters, HFI1_SIM, PACKAGES, qemu_of, take_turn};
+use crate::guest::{Counters, HFI1_SIM, qemu_of, take_turn};
 
 #[test]
 fn the_demo_moves_traffic_and_shows_the_devices_side() {
@@ -25,73 +20,6 @@ fn the_demo_moves_traffic_and_shows_the_devices_side() {
         assert!(shown.contains(text), "{text:?} is not in:\n{shown}");
     }
     Counters::read(results.path()).assert_each_moved(&["pio_packets", "sdma_packets", "rx_packets"]);
-}
-
-#[test]
-fn smoke_gives_a_line_for_each_step_junit_and_a_sentence() {
-    let (_turn, results) = (take_turn(), tempfile::tempdir().unwrap());
-    let mut command = Command::new(HFI1_SIM);
-    command.args(["smoke", "--strict"]).args(PACKAGES.split_whitespace()).arg("--out").arg(results.path());
-    let smoke = command.stderr(Stdio::inherit()).output().unwrap();
-    let shown = String::from_utf8(smoke.stdout).unwrap();
-    assert!(
-        smoke.status.success() && shown.lines().filter(|line| line.starts_with("ok ")).count() == 6,
-        "{shown}"
-    );
-    assert!(shown.lines().last().unwrap().starts_with("Tested on hfi1-sim "), "{shown}");
-    let junit = fs::read_to_string(results.path().join("junit.xml")).unwrap();
-    assert!(junit.contains(r#"tests="7""#) && junit.contains(r#"failures="0""#), "{junit}");
-    Counters::read(results.path()).assert_each_moved(&["rx_expected", "rx_rsm_steered", "freezes"]);
-}
-
-#[test]
-fn serve_prints_arguments_that_boot_a_qemu_after_one_was_killed_in_mid_transfer_and_survive_a_reboot() {
-    let (_turn, folder) = (take_turn(), tempfile::TempDir::with_prefix("it's a, é").unwrap());
-    let mut command = Command::new(HFI1_SIM);
-    command.current_dir(&folder).args(["serve", "--socket", "a.sock", "--socket", "b.sock", "--out", "."]);
-    let mut server = command.stdout(Stdio::piped()).spawn().map(KilledOnDrop).unwrap();
-    let printed = BufReader::new(server.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-
-    let kill_qemu = Arc::<AtomicBool>::default();
-    let guest = hfi1_guest::Guest::prepare(&Default::default(), kill_qemu.clone()).unwrap();
-    let job = |script: &str| {
-        Job::Script(
-            format!(
-                "set -e
-{}
-{script}",
-                hfi1_smoke::PRELUDE
-            )
-            .into(),
-        )
-    };
-    let mut run = Run::new(shlex::split(&printed).unwrap(), job("pair ib_write_bw -F -D 200 -s 65536"));
-    (run.hfis, run.timeout) = (2, Some(Duration::from_secs(300)));
-    let received = || Counters::read(folder.path()).each("rx_bytes");
-    thread::scope(|scope| {
-        let first = scope.spawn(|| guest.run(&run, io::sink(), io::stderr()));
-        while !first.is_finished() && received()[0] < 10_000_000 {
-            thread::sleep(Duration::from_millis(100));
-        }
-        kill_qemu.store(true, Ordering::Relaxed);
-        assert!(matches!(first.join().unwrap(), Err(hfi1_guest::Error::Interrupted)));
-    });
-    kill_qemu.store(false, Ordering::Relaxed);
-
-    // A reboot keeps the connection and the memory maps, and here it comes with the driver still running.
-    let marker = shlex::try_quote(folder.path().join("rebooted").to_str().unwrap()).unwrap().into_owned();
-    run.job = job(&format!(
-        "pair ibv_rc_pingpong -n 100 -s 8192; [ -e {marker} ] || {{ touch {marker}; echo b > /proc/sysrq-trigger; }}"
-    ));
-    run.shares.push(folder.path().to_owned());
-    run.machine.extend(["-action", "reboot=reset"].map(String::from));
-    let acknowledgements = received()[1];
-    assert_eq!(guest.run(&run, io::sink(), io::stderr()).unwrap(), Outcome::Exited(0));
-    assert_eq!((received()[1] - acknowledgements) / (100 * 8192), 2);
-
-    kill_process(Pid::from_child(&server.0), Signal::TERM).unwrap();
-    assert!(server.0.wait().unwrap().success());
-    assert!(!folder.path().join("a.sock").exists());
 }
 
 #[test]

@@ -94,7 +94,8 @@ fn traffic_survives_the_wire(guest: &mut Guest) {
 fn senders_wait_and_go_on(guest: &mut Guest) {
     let small = "pair ib_write_bw -F -n 100 -s 128";
     provoke(guest, "withhold-credits,hfi=1,after-packets=20,for=200ms", &format!("rises PioWait 1 {small}"));
-    provoke(guest, "slow-engine,hfi=1,by=200us", "rises DmaWait 1 pair ib_write_bw -F -u 20 -n 128 -s 65536");
+    // The ring holds half of these packets, so it fills if the guest is twice as fast as the engine.
+    provoke(guest, "slow-engine,hfi=1,by=1ms", "rises DmaWait 1 pair ib_write_bw -F -u 20 -n 128 -s 65536");
 
     // Each socket has room for only so many packets.
     let flood = "for _ in 1 2 3; do timeout 3 ping -q -i 0.001 10.0.0.2 & done; wait

@@ -1,8 +1,13 @@
-//! Guest tests that take too long for every change: module parameters, faults, kernels, four guests, and a long mixed load.
+//! Guest tests that take too long for every change: other commands, machines and kernels, module parameters, faults, and a
+//! long mixed load.
 
+mod commands;
+#[path = "../common/mod.rs"]
+mod common;
 #[path = "../guest/guest.rs"]
 #[expect(dead_code, reason = "the other guest tests use the rest")]
 mod guest;
+mod machines;
 mod own_kernel;
 mod parameters;
 mod sweep;
