@@ -37,12 +37,15 @@ impl KernelUse {
     }
 }
 
+pub(super) fn value<'a>(config: &'a str, option: &str) -> Option<&'a str> {
+    config.lines().find_map(|line| line.strip_prefix(option)?.strip_prefix('='))
+}
+
 /// Names every option that `config` lacks.
 pub(super) fn check(config: &str, uses: &[KernelUse]) -> Result<()> {
-    let value = |option: &str| config.lines().find_map(|line| line.strip_prefix(option)?.strip_prefix('='));
     let is_missing = |wanted: &&str| match wanted.split_once('=') {
-        Some((MUST_BE_MODULE, _)) => value(MUST_BE_MODULE) != Some("m"),
-        Some((option, _)) => !matches!(value(option), Some("y" | "m")),
+        Some((MUST_BE_MODULE, _)) => value(config, MUST_BE_MODULE) != Some("m"),
+        Some((option, _)) => !matches!(value(config, option), Some("y" | "m")),
         None => false,
     };
     let mut lacks = Vec::new();

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::Kernel;
+use super::{Kernel, config};
 use crate::error::{Error, IoContext, Result};
 use crate::files;
 
@@ -18,8 +18,8 @@ impl Kernel {
     /// Replaces the bzImage by the ELF file inside it, if QEMU can start that through its PVH entry.
     pub(super) fn decompress_image(&self) -> Result<()> {
         let config = files::read_text(self.config())?;
-        let is_set = |option: &&str| config.lines().any(|line| line == *option);
-        if !["CONFIG_PVH=y", "CONFIG_KERNEL_ZSTD=y"].iter().all(is_set) {
+        let is_set = |option| config::value(&config, option) == Some("y");
+        if !(is_set("CONFIG_PVH") && is_set("CONFIG_KERNEL_ZSTD")) {
             return Ok(());
         }
         let image = fs::read(self.image()).on_file("read", self.image())?;
