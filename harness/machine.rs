@@ -51,7 +51,7 @@ impl Machine {
         let arguments = |node: usize| hfi1_guest::machine_arguments(&sockets[node * hfis..][..hfis], slots);
         let mut run = Run::new(arguments(0)?, job);
         run.other_machines = (1..nodes).map(arguments).collect::<Result<_, _>>()?;
-        run.hfis = hfis;
+        (run.hfis, run.served_here) = (hfis, true);
         // On the simulator the driver deadlocks when it takes a link down.
         run.abrupt_end = setup.identity == Identity::Simulator;
         run.port_goal = if setup.fabric == Fabric::ManagedSwitch { PortGoal::Active } else { PortGoal::Init };

@@ -36,12 +36,16 @@ pub(crate) fn take_turn() -> File {
 
 /// The folder under `/proc` of the QEMU that `run` has started.
 pub(crate) fn qemu_of(run: &Child) -> PathBuf {
+    let [qemu] = qemus_of(run).try_into().unwrap();
+    assert!(fs::read_to_string(qemu.join("cmdline")).unwrap().contains("vfio-user-pci"));
+    qemu
+}
+
+fn qemus_of(run: &Child) -> Vec<PathBuf> {
     let threads = fs::read_dir(format!("/proc/{}/task", run.id())).unwrap();
     let children: String =
         threads.flat_map(|thread| fs::read_to_string(thread.unwrap().path().join("children"))).collect();
-    let qemu = Path::new("/proc").join(children.trim());
-    assert!(fs::read_to_string(qemu.join("cmdline")).unwrap().contains("vfio-user-pci"));
-    qemu
+    children.split_whitespace().map(|pid| Path::new("/proc").join(pid)).collect()
 }
 
 /// The contents of `counters.json`.
@@ -134,7 +138,22 @@ impl Guest {
         guest.put("/tmp/prelude.sh", hfi1_smoke::PRELUDE);
         guest.send(". /tmp/prelude.sh");
         guest.sh("true");
+        guest.assert_has_all_cores();
         guest
+    }
+
+    /// The probe has them on one.
+    fn assert_has_all_cores(&self) {
+        let cores = |thread: &Path| {
+            let status = fs::read_to_string(thread.join("status")).ok()?;
+            status.lines().find(|line| line.starts_with("Cpus_allowed:")).map(String::from)
+        };
+        let own = cores(Path::new("/proc/self")).unwrap();
+        let twin = Path::new("/proc").join(self.run.id().to_string());
+        for process in qemus_of(&self.run).into_iter().chain([twin]) {
+            let threads = fs::read_dir(process.join("task")).unwrap();
+            threads.filter_map(|thread| cores(&thread.ok()?.path())).for_each(|cores| assert_eq!(cores, own));
+        }
     }
 
     /// Gives the shell a line without waiting for it.

@@ -40,17 +40,7 @@ fn serve_prints_arguments_that_boot_a_qemu_after_one_was_killed_in_mid_transfer_
 
     let kill_qemu = Arc::<AtomicBool>::default();
     let guest = hfi1_guest::Guest::prepare(&Default::default(), kill_qemu.clone()).unwrap();
-    let job = |script: &str| {
-        Job::Script(
-            format!(
-                "set -e
-{}
-{script}",
-                hfi1_smoke::PRELUDE
-            )
-            .into(),
-        )
-    };
+    let job = |script: &str| Job::Script(format!("set -e\n{}\n{script}", hfi1_smoke::PRELUDE).into());
     let mut run = Run::new(shlex::split(&printed).unwrap(), job("pair ib_write_bw -F -D 200 -s 65536"));
     (run.hfis, run.timeout) = (2, Some(Duration::from_secs(300)));
     let received = || Counters::read(folder.path()).each("rx_bytes");

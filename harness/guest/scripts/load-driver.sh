@@ -9,7 +9,9 @@ if [ -n "$module_parameters" ]; then
     echo "options hfi1 $module_parameters" > /etc/modprobe.d/hfi1-sim.conf
 fi
 must /usr/sbin/modprobe -a ib_uverbs ib_umad
+report probing
 if [ -e $state/job/wanted-events.sh ]; then start_ftrace; else must /usr/sbin/modprobe hfi1; fi
+report probed
 
 # A port that is its own neighbour is out of the built-in manager's reach.
 case $(cat /sys/module/hfi1/parameters/loopback) in

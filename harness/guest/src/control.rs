@@ -7,6 +7,9 @@ use crate::terminal::Window;
 pub(crate) enum Report {
     /// The boot has reached a step, given in words for the user.
     Stage(String),
+    /// The driver is about to probe the HFIs.
+    Probing,
+    Probed,
     /// The boot cannot go on.
     Failed(String),
     /// The boot cannot go on, because a word matches none of these kernel events.
@@ -25,6 +28,8 @@ impl Report {
         let (word, rest) = line.split_once(' ').unwrap_or((line, ""));
         match word {
             "stage" => Some(Self::Stage(rest.to_owned())),
+            "probing" => Some(Self::Probing),
+            "probed" => Some(Self::Probed),
             "failed" => Some(Self::Failed(rest.to_owned())),
             "unknown-event" => {
                 let mut words = rest.split(' ').map(String::from);
@@ -61,25 +66,12 @@ pub(crate) enum Request {
 impl Request {
     pub(crate) fn line(self) -> String {
         match self {
-            Self::CloseStdout => "close-stdout
-"
-            .to_owned(),
-            Self::CloseStderr => "close-stderr
-"
-            .to_owned(),
-            Self::EndTrace => "end-trace
-"
-            .to_owned(),
-            Self::CutTrace => "cut-trace
-"
-            .to_owned(),
-            Self::Resize(window) => format!(
-                "resize {window}
-"
-            ),
-            Self::PowerOff => "power-off
-"
-            .to_owned(),
+            Self::CloseStdout => "close-stdout\n".to_owned(),
+            Self::CloseStderr => "close-stderr\n".to_owned(),
+            Self::EndTrace => "end-trace\n".to_owned(),
+            Self::CutTrace => "cut-trace\n".to_owned(),
+            Self::Resize(window) => format!("resize {window}\n"),
+            Self::PowerOff => "power-off\n".to_owned(),
         }
     }
 }

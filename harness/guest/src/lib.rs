@@ -27,6 +27,7 @@ mod job_disk;
 mod kernel;
 mod kernel_log;
 mod names;
+mod one_core;
 mod outcome;
 mod process;
 mod progress;

@@ -49,6 +49,10 @@ impl Child {
         Ok(Self { process, stderr })
     }
 
+    pub(crate) fn pid(&self) -> Pid {
+        Pid::from_child(&self.process)
+    }
+
     pub(crate) fn try_wait(&mut self) -> Result<Option<ExitStatus>> {
         self.process.try_wait().trying_to("wait for a child process")
     }
@@ -73,7 +77,7 @@ impl Drop for Child {
     fn drop(&mut self) {
         if let Ok(None) = self.process.try_wait() {
             // Both fail only if the child is gone already.
-            let _ = rustix::process::kill_process_group(Pid::from_child(&self.process), Signal::KILL);
+            let _ = rustix::process::kill_process_group(self.pid(), Signal::KILL);
             let _ = self.process.wait();
         }
     }

@@ -6,10 +6,13 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use rustix::process::getpid;
+
 use crate::cluster::NodeName;
 use crate::control::{Report, Request};
 use crate::error::{Error, IoContext, Result};
 use crate::ftrace::{self, Collector};
+use crate::one_core::OneCore;
 use crate::process::{self, Child, Interrupt, POLL_INTERVAL};
 use crate::progress::Step;
 use crate::qemu::Ports;
@@ -84,7 +87,7 @@ impl<'a> Session<'a> {
 
     /// QEMU is gone when this returns.
     pub(crate) fn run(mut self, run: &Run, node: NodeName, terminal: Option<&Terminal>) -> Result<Outcome> {
-        self.boot(node, (BOOT_LIMIT + BOOT_LIMIT_PER_HFI * run.hfis as u32) * run.nodes())?;
+        self.boot(run, node)?;
         let _raw_mode = terminal.map(Terminal::make_raw).transpose()?;
         let ending = self.await_job(run.timeout, terminal).and_then(|outcome| {
             match outcome {
@@ -107,7 +110,10 @@ impl<'a> Session<'a> {
         ending.and_then(|outcome| collected.map(|()| outcome))
     }
 
-    fn boot(&mut self, node: NodeName, limit: Duration) -> Result<()> {
+    fn boot(&mut self, run: &Run, node: NodeName) -> Result<()> {
+        let limit = (BOOT_LIMIT + BOOT_LIMIT_PER_HFI * run.hfis as u32) * run.nodes();
+        // Several guests probe side by side.
+        let (is_one_chain, mut one_core) = (run.served_here && run.hfis > 0 && run.nodes() == 1, None);
         let mut stage = "Booting the guest".to_owned();
         let step = node.is_first().then(|| Step::spinner(&stage));
         let start = Instant::now();
@@ -122,6 +128,10 @@ impl<'a> Session<'a> {
                     step.iter().for_each(|step| step.say(&next));
                     stage = next;
                 }
+                Event::Report(Report::Probing) if is_one_chain && one_core.is_none() => {
+                    one_core = OneCore::confine(vec![getpid(), self.qemu.pid()]);
+                }
+                Event::Report(Report::Probed) => one_core = None,
                 Event::QemuEnded => return Err(Error::Boot(format!("it stopped at {stage:?}"))),
                 Event::Report(_) | Event::Quiet => {}
             }
