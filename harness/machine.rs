@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use hfi1_guest::{Executable, Guest, HostLine, Job, Outcome, PortGoal, Run, Slots};
+use hfi1_guest::{Executable, Guest, HostLine, Job, KernelChoice, Outcome, PortGoal, Run, Slots};
 use hfi1_model::{Fabric, Fault, Identity, Setup};
 use hfi1_status::hatch;
 use hfi1_vfio_user::Server;
@@ -51,7 +51,7 @@ impl Machine {
         let arguments = |node: usize| hfi1_guest::machine_arguments(&sockets[node * hfis..][..hfis], slots);
         let mut run = Run::new(arguments(0)?, job);
         run.other_machines = (1..nodes).map(arguments).collect::<Result<_, _>>()?;
-        (run.hfis, run.served_here) = (hfis, true);
+        run.hfis = hfis;
         // On the simulator the driver deadlocks when it takes a link down.
         run.abrupt_end = setup.identity == Identity::Simulator;
         run.port_goal = if setup.fabric == Fabric::ManagedSwitch { PortGoal::Active } else { PortGoal::Init };
@@ -76,6 +76,7 @@ impl Machine {
         output: impl Write + Send + 'static,
     ) -> Result<Outcome, Failure> {
         let Self { twin, run, strict, interrupted, .. } = self;
+        run.probes_on_one_core = gains_from_one_core(run, &parts.kernel);
         let guest = Guest::prepare(parts, Arc::clone(interrupted))?;
         let (remote, mut commentary) = (twin.remote.clone(), Commentary::default());
         let outcome = thread::scope(|scope| {
@@ -109,5 +110,29 @@ impl Machine {
             Outcome::Exited(_) => {}
         }
         Ok(outcome)
+    }
+}
+
+/// Several guests probe side by side. And on one core a guest's CPU that waits for the other spins for a whole time
+/// slice, which enabling ftrace's events does thousands of times, and a kernel with debugging options may.
+fn gains_from_one_core(run: &Run, kernel: &KernelChoice) -> bool {
+    let is_lone = run.hfis > 0 && run.other_machines.is_empty();
+    is_lone && run.ftrace.is_none() && matches!(kernel, KernelChoice::Debian(_))
+}
+
+#[cfg(test)]
+mod tests {
+    use hfi1_guest::Ftrace;
+
+    use super::*;
+
+    #[test]
+    fn only_a_lone_untraced_guest_with_debians_kernel_probes_on_one_core() {
+        let (plain, debian) = (Run { hfis: 2, ..Run::new(Vec::new(), Job::Shell) }, KernelChoice::default());
+        assert!(gains_from_one_core(&plain, &debian));
+        assert!(!gains_from_one_core(&plain, &KernelChoice::Package("own.deb".into())));
+        let ftrace = Some(Ftrace { events: Vec::new(), file: "guest.trace".into() });
+        assert!(!gains_from_one_core(&Run { ftrace, ..plain.clone() }, &debian));
+        assert!(!gains_from_one_core(&Run { other_machines: vec![Vec::new()], ..plain }, &debian));
     }
 }

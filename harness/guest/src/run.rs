@@ -33,8 +33,8 @@ pub struct Run {
     pub job: Job,
     /// How many HFIs the driver must have found before the job starts.
     pub hfis: usize,
-    /// Whether this process serves them. It then shares one core with a lone guest's QEMU during the probe.
-    pub served_here: bool,
+    /// Whether QEMU and this process, which serves them, share one core while the driver probes.
+    pub probes_on_one_core: bool,
     /// How far up their ports must be by then.
     pub port_goal: PortGoal,
     /// Whether the job starts even if they do not get there, or the driver has not taken every HFI.
@@ -68,7 +68,7 @@ impl Run {
             other_machines: Vec::new(),
             job,
             hfis: 0,
-            served_here: false,
+            probes_on_one_core: false,
             port_goal: PortGoal::Active,
             ports_may_fail: false,
             host_line: None,

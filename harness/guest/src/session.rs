@@ -112,8 +112,7 @@ impl<'a> Session<'a> {
 
     fn boot(&mut self, run: &Run, node: NodeName) -> Result<()> {
         let limit = (BOOT_LIMIT + BOOT_LIMIT_PER_HFI * run.hfis as u32) * run.nodes();
-        // Several guests probe side by side.
-        let (is_one_chain, mut one_core) = (run.served_here && run.hfis > 0 && run.nodes() == 1, None);
+        let mut one_core = None;
         let mut stage = "Booting the guest".to_owned();
         let step = node.is_first().then(|| Step::spinner(&stage));
         let start = Instant::now();
@@ -128,7 +127,7 @@ impl<'a> Session<'a> {
                     step.iter().for_each(|step| step.say(&next));
                     stage = next;
                 }
-                Event::Report(Report::Probing) if is_one_chain && one_core.is_none() => {
+                Event::Report(Report::Probing) if run.probes_on_one_core && one_core.is_none() => {
                     one_core = OneCore::confine(vec![getpid(), self.qemu.pid()]);
                 }
                 Event::Report(Report::Probed) => one_core = None,
