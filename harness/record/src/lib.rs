@@ -13,6 +13,6 @@ mod replay;
 
 pub use crate::cast::Cast;
 pub use crate::error::Error;
-pub use crate::reader::Recording;
+pub use crate::reader::{Recording, is_recording};
 pub use crate::recorder::Recorder;
 pub use crate::replay::Ending;

@@ -11,6 +11,12 @@ use crate::preamble::Preamble;
 /// Four times the history that the recorder's compression keeps, as a power of two.
 const MAX_WINDOW_LOG: u32 = 23;
 
+/// Whether a file starts as a recording of any format does. It may be cut off or damaged further on.
+pub fn is_recording(mut file: impl Read) -> bool {
+    let mut start = [0; MAGIC.len()];
+    file.read_exact(&mut start).is_ok() && start == MAGIC.as_bytes()
+}
+
 /// A recording that has been opened.
 pub struct Recording<R> {
     /// What was simulated.
