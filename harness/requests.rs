@@ -36,6 +36,7 @@ impl Twin {
         if let Some((_, recorder)) = &self.recording {
             recorder.trace(&mut self.simulation, events);
         }
+        self.results.note_selection(&traced, self.simulation.hfis().count());
         self.simulation.select(traced.filter());
         Ok(String::new())
     }

@@ -54,6 +54,7 @@ impl ResultArgs {
             .and_then(|results| results.with_pictures(self.pcap, &setup.timing))
             .map_err(Failure::input)?;
         results.save(simulation).map_err(Failure::input)?;
+        results.note_selection(&self.traced(), setup.hfis);
         results.attach(simulation, &self.traced());
         verdict::announce_mistakes(simulation);
         Ok(results)

@@ -35,7 +35,10 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
     let ending = recording.replay(&mut simulation, &mut |simulation, events| {
         if !args.results.names_events() {
             match events.parse::<Selection>() {
-                Ok(traced) => simulation.select(traced.filter()),
+                Ok(traced) => {
+                    results.note_selection(&traced, setup.hfis);
+                    simulation.select(traced.filter());
+                }
                 Err(error) => {
                     tell(format_args!("the events that were traced cannot be traced again: {error}"))
                 }

@@ -69,6 +69,13 @@ impl Results {
         self.pictures.iter().for_each(|pictures| pictures.attach(simulation));
     }
 
+    /// Notes in the trace's file which events it gets from now on.
+    pub fn note_selection(&self, selection: &Selection, hfis: usize) {
+        if let Some(header) = trace::header(selection, hfis).filter(|_| self.folder.is_some()) {
+            self.trace.add(|buffer| buffer.extend(header.bytes()));
+        }
+    }
+
     /// Where the guest kernel's messages belong.
     pub fn console_log(&self) -> Option<PathBuf> {
         self.folder.as_ref().map(|folder| folder.join("console.log"))

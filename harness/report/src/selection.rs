@@ -56,6 +56,21 @@ impl Selection {
         (!self.clauses.iter().any(Clause::is_narrowed)).then(|| self.filter().kinds())
     }
 
+    /// Its events that mirror the kernel's, each by name, with the HFIs that their lists are narrowed to.
+    pub fn mirrored(&self) -> String {
+        let list = |clause: &Clause| {
+            let kinds = EventKind::ALL.iter().filter(|&&kind| clause.kinds.contains(kind));
+            let mirrored = kinds.filter(|kind| kind.kernel_subsystem().is_some());
+            let mut words: Vec<_> = mirrored.map(|kind| kind.name().to_owned()).collect();
+            if words.is_empty() {
+                return None;
+            }
+            words.extend(clause.hfis.iter().map(|hfi| format!("hfi={}", hfi.index())));
+            Some(words.join(","))
+        };
+        self.clauses.iter().filter_map(list).collect::<Vec<_>>().join(";")
+    }
+
     /// Refuses an HFI that a simulation with so many lacks, whose trace would silently stay empty.
     pub fn check(&self, hfis: usize) -> Result<(), BadSelection> {
         let missing = self.clauses.iter().flat_map(|clause| &clause.hfis).find(|hfi| hfi.index() >= hfis);
