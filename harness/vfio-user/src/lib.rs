@@ -33,5 +33,6 @@ pub use connection::serve_in_turns;
 pub use error::Error;
 pub use host::Clients;
 pub use inherited::Inherited;
+pub use listener::{SocketFile, bind_private};
 pub use server::{Notice, Server, Stopper};
 pub use trouble::Trouble;

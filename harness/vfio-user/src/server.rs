@@ -63,7 +63,7 @@ impl Stopper {
 impl Server {
     /// Listens at once, so clients may start as soon as this returns. Socket `i` serves HFI `i`.
     ///
-    /// The socket of a server that has died is replaced. No other file is ever removed.
+    /// Each is made by [`bind_private`](crate::bind_private).
     pub fn bind(sockets: &[PathBuf]) -> Result<Self, Error> {
         Self::new(Listener::bind_all(sockets)?.into_iter().map(Origin::Listening))
     }

@@ -1,6 +1,7 @@
 //! Socket files, and starting and stopping.
 
 use std::fs;
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 
@@ -35,6 +36,27 @@ fn a_stale_socket_is_replaced_and_ours_is_removed() {
     assert!(UnixStream::connect(&sockets[0]).is_ok());
     drop(server);
     assert!(!sockets[0].exists());
+}
+
+#[test]
+fn a_socket_is_its_owners_alone() {
+    let folder = TempDir::new().unwrap();
+    let sockets = [folder.path().join("hfi.sock")];
+    let _server = Server::bind(&sockets).unwrap();
+    assert_eq!(fs::metadata(&sockets[0]).unwrap().mode() & 0o7777, 0o600);
+}
+
+#[test]
+fn a_link_is_not_replaced_wherever_it_leads() {
+    let folder = TempDir::new().unwrap();
+    drop(UnixListener::bind(folder.path().join("dead")).unwrap());
+    for target in ["dead", "missing"] {
+        let link = folder.path().join(format!("to-{target}"));
+        symlink(target, &link).unwrap();
+        assert!(matches!(refusal(std::slice::from_ref(&link)), Error::NotASocket(_)));
+        assert!(link.is_symlink());
+    }
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 3);
 }
 
 #[test]
