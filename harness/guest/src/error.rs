@@ -34,6 +34,18 @@ pub enum Error {
     )]
     KernelOptions(String),
 
+    #[error("the kernel has {option}, {harm}; change that in its .config, and build it again")]
+    HarmfulOption { option: &'static str, harm: &'static str },
+
+    #[error("Linux {release} is too old for a guest; use {oldest} or later")]
+    KernelTooOld { release: String, oldest: String },
+
+    #[error(
+        "the kernel loads only signed modules, as it has {option}=y, and its tree cannot sign them: {problem}; \
+         restore the key and scripts/sign-file, or build it without that option"
+    )]
+    CannotSign { option: &'static str, problem: String },
+
     #[error("{0:?} is not a whole Debian package; give the linux-image .deb, or the folder of a build")]
     NotAPackage(PathBuf),
 
@@ -118,6 +130,12 @@ pub enum Error {
     CacheUnwritable(PathBuf, io::Error),
 
     #[error(
+        "the cache needs the name {0:?}, but hfi1-sim did not make what is there; \
+         move that away, or set XDG_CACHE_HOME to another folder"
+    )]
+    CacheOccupied(PathBuf),
+
+    #[error(
         "{program:?} {problem}; name a QEMU 10.1.1 or later that has vfio-user-pci, \
          or name none and Debian's will be fetched"
     )]
@@ -168,6 +186,9 @@ impl Error {
             | Self::KernelName(_)
             | Self::NotBuilt { .. }
             | Self::KernelOptions(_)
+            | Self::HarmfulOption { .. }
+            | Self::KernelTooOld { .. }
+            | Self::CannotSign { .. }
             | Self::NotAPackage(_)
             | Self::KernelPackage(_)
             | Self::Module { .. }
