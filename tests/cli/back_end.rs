@@ -41,6 +41,6 @@ fn a_connected_socket_is_served_until_its_client_goes() {
     client.shutdown(std::net::Shutdown::Write).unwrap();
     let mut reply = Vec::new();
     client.read_to_end(&mut reply).unwrap();
-    assert!(String::from_utf8_lossy(&reply).contains("write_multiple"), "{reply:?}");
+    assert!(String::from_utf8_lossy(&reply).contains("capabilities"), "{reply:?}");
     assert!(twin.0.wait().unwrap().success());
 }

@@ -6,6 +6,7 @@ use std::vec::Drain;
 
 use hfi1_csr::Instance;
 use hfi1_model::{BAR_BYTES, CONFIG_BYTES, HfiId, Input, Simulation, Space, Vector};
+use serde_json::{Value, json};
 use vfio_bindings::bindings::vfio::{
     VFIO_DEVICE_FLAGS_PCI, VFIO_DEVICE_FLAGS_RESET, VFIO_IRQ_INFO_AUTOMASKED, VFIO_IRQ_INFO_EVENTFD,
     VFIO_IRQ_INFO_MASKABLE, VFIO_PCI_BAR0_REGION_INDEX, VFIO_PCI_CONFIG_REGION_INDEX, VFIO_PCI_ERR_IRQ_INDEX,
@@ -14,7 +15,7 @@ use vfio_bindings::bindings::vfio::{
 };
 
 use crate::codec::wire::{Access, DeviceInfo, IrqInfo, RegionInfo, ShortWrite, Version};
-use crate::codec::{Body, IrqChange, MAX_DATA_BYTES, MAX_FDS, Message, Outbox, Request};
+use crate::codec::{Body, IrqChange, MAX_DATA_BYTES, MAX_FDS, Message, Outbox, Proposal, Request};
 use crate::host::{Client, Clients, Eventfd};
 use crate::pace::Pace;
 use crate::refusal::Refusal;
@@ -52,7 +53,7 @@ impl Function<'_> {
 
     #[inline]
     fn answer(&mut self, request: Request, mut fds: Drain<OwnedFd>, reply: &mut Body) -> Result<(), Refusal> {
-        if self.client().greeted == matches!(request, Request::Version) {
+        if self.client().greeted == matches!(request, Request::Version(_)) {
             return Err(Refusal::OutOfTurn);
         }
         if !matches!(request, Request::Write(..) | Request::WriteMany(_)) {
@@ -74,12 +75,13 @@ impl Function<'_> {
                 self.pace.note_read();
                 self.apply(Input::Read { space: space(access.region)?, offset: access.offset, into })?;
             }
-            Request::Version => {
+            Request::Version(proposal) => {
                 self.client().greeted = true;
                 reply.put(&Version { major: 0, minor: 0 });
-                reply.put(capabilities().as_bytes());
+                reply.put(capabilities(proposal).as_bytes());
             }
             Request::Map(_) if fds.len() > 1 => return Err(Refusal::Malformed),
+            Request::Map(map) if map.mode.is_some() && fds.len() == 0 => return Err(Refusal::Malformed),
             Request::Map(map) => self.client().map(&map, fds.next())?,
             Request::Unmap { addresses, echo } => {
                 self.client().memory.unmap(addresses)?;
@@ -126,7 +128,7 @@ impl Function<'_> {
             return Err(Refusal::OutOfRange);
         }
         if index != VFIO_PCI_MSIX_IRQ_INDEX {
-            // QEMU insists on setting up the pin that the function reports. The model never pulls it.
+            // QEMU sets up the INTx pin and the error interrupt. The model raises neither.
             return Ok(());
         }
         let interrupts = &mut self.client().interrupts;
@@ -149,15 +151,13 @@ impl Function<'_> {
 }
 
 /// QEMU has no room for a longer text than its own, which has about 190 bytes.
-fn capabilities() -> String {
-    let offer = serde_json::json!({
-        "capabilities": {
-            "max_msg_fds": MAX_FDS,
-            "max_data_xfer_size": MAX_DATA_BYTES,
-            "write_multiple": true,
-        }
-    });
-    format!("{offer}\0")
+fn capabilities(proposal: Proposal) -> String {
+    let offers = [
+        proposal.max_msg_fds.then(|| ("max_msg_fds", json!(MAX_FDS))),
+        proposal.max_data_xfer_size.then(|| ("max_data_xfer_size", json!(MAX_DATA_BYTES))),
+        proposal.write_multiple.then(|| ("write_multiple", json!(true))),
+    ];
+    format!("{}\0", json!({ "capabilities": Value::from_iter(offers.into_iter().flatten()) }))
 }
 
 const DEVICE_INFO: DeviceInfo = DeviceInfo {
@@ -195,8 +195,8 @@ fn irq_info(index: u32) -> Result<IrqInfo, Refusal> {
         }
         // With NORESIZE, QEMU would send all vectors again for each new one.
         VFIO_PCI_MSIX_IRQ_INDEX => (VFIO_IRQ_INFO_EVENTFD, Vector::COUNT as u32),
-        // QEMU warns about a count of 0, but passes over an error.
-        VFIO_PCI_ERR_IRQ_INDEX => return Err(Refusal::NotOffered),
+        // As Linux's vfio-pci has for any PCI Express function. QEMU warns about a count of 0.
+        VFIO_PCI_ERR_IRQ_INDEX => (VFIO_IRQ_INFO_EVENTFD, 1),
         VFIO_PCI_NUM_IRQS.. => return Err(Refusal::OutOfRange),
         _ => (0, 0),
     };

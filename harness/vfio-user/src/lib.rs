@@ -13,8 +13,9 @@
 //! | DMA ranges, after joining neighbours | 262,144 |
 //! | Files behind those ranges | 64 |
 //!
-//! DMA needs memory that the client shares by descriptor. The file need not be sealed: once a DMA
-//! finds that it has shrunk, its mapping is given up and every later DMA to it fails.
+//! DMA needs memory that the client shares by descriptor, for `mmap` or for file I/O. There is no DMA by
+//! messages, as the one thread would have to wait for the client. A file is closed with its last unmap. It need
+//! not be sealed: once a DMA finds that it has shrunk, its mapping is given up and every later DMA to it fails.
 
 mod codec;
 mod connection;

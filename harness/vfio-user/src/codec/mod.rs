@@ -9,7 +9,7 @@ pub(crate) mod wire;
 
 pub(crate) use inbox::{BadFraming, Inbox, Message};
 pub(crate) use outbox::{Body, Outbox};
-pub(crate) use request::{IrqChange, Map, Request, Rights};
+pub(crate) use request::{AccessMode, IrqChange, Map, Proposal, Request, Rights};
 
 /// The most data in one access. Small, so that no single message holds up the other clients for long.
 pub(crate) const MAX_DATA_BYTES: usize = 64 << 10;

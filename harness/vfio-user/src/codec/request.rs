@@ -10,13 +10,13 @@ use vfio_bindings::bindings::vfio::{
 use zerocopy::FromBytes;
 
 use super::MAX_DATA_BYTES;
-use super::wire::{self, Access, ShortWrite, command};
+use super::wire::{self, Access, ShortWrite, access_mode, command};
 use crate::refusal::Refusal;
 
 /// A command whose lengths and flags are sound. Whether the device has what it names is still open.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Request<'a> {
-    Version,
+    Version(Proposal),
     Map(Map),
     /// The reply repeats `echo`.
     Unmap {
@@ -41,12 +41,30 @@ pub(crate) enum Request<'a> {
     Reset,
 }
 
+/// Which of the server's capabilities the client has named. The reply may have no other.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Proposal {
+    pub(crate) max_msg_fds: bool,
+    pub(crate) max_data_xfer_size: bool,
+    pub(crate) write_multiple: bool,
+}
+
 /// Memory that the device may reach. Ranges include their end, because one may end at 2^64.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Map {
     pub(crate) addresses: RangeInclusive<u64>,
     pub(crate) file_offset: u64,
     pub(crate) rights: Rights,
+    /// A client that names one must send a descriptor.
+    pub(crate) mode: Option<AccessMode>,
+}
+
+/// How the server reaches the file behind some memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum AccessMode {
+    #[default]
+    Mmap,
+    FileIo,
 }
 
 /// What the device may do to memory.
@@ -125,16 +143,23 @@ fn question<T: FromBytes>(body: &[u8]) -> Result<T, Refusal> {
     Ok(split(body)?.0)
 }
 
-/// The client's capabilities limit only commands from the server, which sends none.
+/// The values of the client's limits apply only to commands from the server, which sends none.
 fn version(body: &[u8]) -> Result<Request<'_>, Refusal> {
     let (version, text) = split::<wire::Version>(body)?;
     if version.major != 0 {
         return Err(Refusal::Version);
     }
-    let is_object =
-        |json| serde_json::from_slice(json).is_ok_and(|value: serde_json::Value| value.is_object());
-    require(text.is_empty() || text.strip_suffix(&[0]).is_some_and(is_object))?;
-    Ok(Request::Version)
+    if text.is_empty() {
+        return Ok(Request::Version(Proposal::default()));
+    }
+    let json = text.strip_suffix(&[0]).and_then(|json| serde_json::from_slice(json).ok());
+    let json = json.filter(serde_json::Value::is_object).ok_or(Refusal::Malformed)?;
+    let proposed = &json["capabilities"];
+    Ok(Request::Version(Proposal {
+        max_msg_fds: proposed["max_msg_fds"].is_number(),
+        max_data_xfer_size: proposed["max_data_xfer_size"].is_number(),
+        write_multiple: proposed["write_multiple"] == true,
+    }))
 }
 
 fn addresses(first: u64, bytes: u64) -> Result<RangeInclusive<u64>, Refusal> {
@@ -143,12 +168,23 @@ fn addresses(first: u64, bytes: u64) -> Result<RangeInclusive<u64>, Refusal> {
 }
 
 fn map(map: wire::DmaMap) -> Result<Request<'static>, Refusal> {
-    require(map.flags & !(VFIO_DMA_MAP_FLAG_READ | VFIO_DMA_MAP_FLAG_WRITE) == 0)?;
+    const EITHER_MODE: u32 = access_mode::MMAP | access_mode::FILE_IO;
+    let mode = match map.flags & !(VFIO_DMA_MAP_FLAG_READ | VFIO_DMA_MAP_FLAG_WRITE) {
+        0 => None,
+        access_mode::MMAP | EITHER_MODE => Some(AccessMode::Mmap),
+        access_mode::FILE_IO => Some(AccessMode::FileIo),
+        _ => return Err(Refusal::Malformed),
+    };
     let rights = Rights {
         read: map.flags & VFIO_DMA_MAP_FLAG_READ != 0,
         write: map.flags & VFIO_DMA_MAP_FLAG_WRITE != 0,
     };
-    Ok(Request::Map(Map { addresses: addresses(map.address, map.size)?, file_offset: map.offset, rights }))
+    Ok(Request::Map(Map {
+        addresses: addresses(map.address, map.size)?,
+        file_offset: map.offset,
+        rights,
+        mode,
+    }))
 }
 
 fn unmap(echo: wire::DmaUnmap) -> Result<Request<'static>, Refusal> {

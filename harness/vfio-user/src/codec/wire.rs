@@ -26,6 +26,12 @@ pub(crate) mod flag {
     pub(crate) const ERROR: u32 = 0x20;
 }
 
+/// The bits of [`DmaMap::flags`] that VFIO itself does not have.
+pub(crate) mod access_mode {
+    pub(crate) const MMAP: u32 = 1 << 2;
+    pub(crate) const FILE_IO: u32 = 1 << 3;
+}
+
 macro_rules! layouts {
     ($($(#[$meta:meta])* $name:ident { $($field:ident: $type:ty),* })*) => {$(
         $(#[$meta])*

@@ -3,14 +3,17 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::sync::atomic::Ordering;
 
+use rustix::fs::OFlags;
 use rustix::io::Errno;
 use rustix::mm::{MapFlags, ProtFlags};
 use vm_memory::mmap::MmapRegionError;
-use vm_memory::{FileOffset, MmapRegion, VolatileMemory, VolatileSlice};
+use vm_memory::{Bytes, FileOffset, MmapRegion, VolatileMemory, VolatileSlice};
 
 use super::guard;
+use crate::codec::AccessMode;
 use crate::refusal::Refusal;
 
 /// Recognises a file behind a new descriptor. Behind an IOMMU, every page comes with one.
@@ -38,47 +41,119 @@ impl MemoryFile {
     }
 }
 
-/// The whole of a file, mapped.
+/// A file that DMA reaches, in the way that the client asked for.
 pub(super) struct Backing {
     pub(super) id: FileId,
-    region: MmapRegion,
     writable: bool,
-    /// The file has shrunk, and the region no longer shows it.
-    lost: bool,
+    reach: Reach,
+}
+
+enum Reach {
+    /// The whole file. It is `lost` once the file has shrunk, and the region no longer shows it.
+    Mapped {
+        region: MmapRegion,
+        lost: bool,
+    },
+    FileIo(File),
 }
 
 impl Backing {
-    /// Maps for writing whenever the file allows it, so that one mapping serves all later ranges.
-    pub(super) fn new(source: MemoryFile, must_write: bool) -> Result<Self, Refusal> {
-        guard::install();
-        let bytes = usize::try_from(source.bytes).map_err(|_| Refusal::Unmappable(Errno::NOMEM))?;
-        let file = FileOffset::new(source.file, 0);
-        let map = |protection: ProtFlags| {
-            let flags = MapFlags::SHARED | MapFlags::NORESERVE;
-            MmapRegion::build(Some(file.clone()), bytes, protection.bits() as i32, flags.bits() as i32)
+    /// It is writable whenever the file allows that, so that one backing serves all later ranges.
+    pub(super) fn new(source: MemoryFile, mode: AccessMode, must_write: bool) -> Result<Self, Refusal> {
+        let id = source.id;
+        let (reach, writable) = match mode {
+            AccessMode::Mmap => map_whole(source, must_write)?,
+            AccessMode::FileIo => open_for_io(source.file, must_write)?,
         };
-        let (region, writable) = match map(ProtFlags::READ | ProtFlags::WRITE) {
-            Err(_) if !must_write => (map(ProtFlags::READ), false),
-            region => (region, true),
-        };
-        let region = region.map_err(|error| match error {
-            MmapRegionError::Mmap(error) => unmappable(&error),
-            _ => Refusal::Unmappable(Errno::INVAL),
-        })?;
-        Ok(Self { id: source.id, region, writable, lost: false })
+        Ok(Self { id, writable, reach })
     }
 
-    /// Whether a range that ends at `end` in its file needs no mapping of its own.
-    pub(super) fn serves(&self, end: u64, must_write: bool) -> bool {
-        end <= self.region.size() as u64 && (self.writable || !must_write) && !self.lost
+    /// Whether a range that ends at `end` in its file needs no backing of its own.
+    pub(super) fn serves(&self, end: u64, mode: AccessMode, must_write: bool) -> bool {
+        let reaches = match &self.reach {
+            Reach::Mapped { region, lost } => {
+                mode == AccessMode::Mmap && end <= region.size() as u64 && !lost
+            }
+            Reach::FileIo(_) => mode == AccessMode::FileIo,
+        };
+        reaches && (self.writable || !must_write)
     }
 
-    /// Gives `copy` a piece of the file. Tells whether the file still reached so far.
+    /// Tells whether the file still reached so far.
     #[inline]
-    pub(super) fn access(&mut self, offset: u64, bytes: usize, copy: impl FnOnce(VolatileSlice)) -> bool {
-        let Ok(memory) = self.region.get_slice(offset as usize, bytes) else { return false };
-        self.lost = self.lost || !guard::touching(&self.region, || copy(memory));
-        !self.lost
+    pub(super) fn read(&mut self, offset: u64, into: &mut [u8]) -> bool {
+        match &mut self.reach {
+            Reach::Mapped { region, lost } => touch(region, lost, offset, into.len(), |memory| {
+                memory.copy_to(into);
+            }),
+            Reach::FileIo(file) => file.read_exact_at(into, offset).is_ok(),
+        }
+    }
+
+    /// Tells whether the file took it.
+    #[inline]
+    pub(super) fn write(&mut self, offset: u64, data: &[u8]) -> bool {
+        match &mut self.reach {
+            Reach::Mapped { region, lost } => {
+                touch(region, lost, offset, data.len(), |memory| store(memory, data))
+            }
+            Reach::FileIo(file) => file.write_all_at(data, offset).is_ok(),
+        }
+    }
+}
+
+/// Also tells whether it is writable.
+fn map_whole(source: MemoryFile, must_write: bool) -> Result<(Reach, bool), Refusal> {
+    guard::install();
+    let bytes = usize::try_from(source.bytes).map_err(|_| Refusal::Unmappable(Errno::NOMEM))?;
+    let file = FileOffset::new(source.file, 0);
+    let map = |protection: ProtFlags| {
+        let flags = MapFlags::SHARED | MapFlags::NORESERVE;
+        MmapRegion::build(Some(file.clone()), bytes, protection.bits() as i32, flags.bits() as i32)
+    };
+    let (region, writable) = match map(ProtFlags::READ | ProtFlags::WRITE) {
+        Err(_) if !must_write => (map(ProtFlags::READ), false),
+        region => (region, true),
+    };
+    let region = region.map_err(|error| match error {
+        MmapRegionError::Mmap(error) => unmappable(&error),
+        _ => Refusal::Unmappable(Errno::INVAL),
+    })?;
+    Ok((Reach::Mapped { region, lost: false }, writable))
+}
+
+/// Also tells whether it is writable.
+fn open_for_io(file: File, must_write: bool) -> Result<(Reach, bool), Refusal> {
+    let flags = rustix::fs::fcntl_getfl(&file).map_err(Refusal::Unmappable)?;
+    let readable = !flags.intersects(OFlags::WRONLY | OFlags::PATH);
+    // With O_APPEND, Linux ignores the offset of a write.
+    let writable = flags.contains(OFlags::RDWR) && !flags.contains(OFlags::APPEND);
+    if !readable || must_write && !writable {
+        return Err(Refusal::Unmappable(Errno::ACCESS));
+    }
+    Ok((Reach::FileIo(file), writable))
+}
+
+/// Gives `copy` a piece of `region`. Tells whether the file still reached so far.
+#[inline]
+fn touch(
+    region: &MmapRegion,
+    lost: &mut bool,
+    offset: u64,
+    bytes: usize,
+    copy: impl FnOnce(VolatileSlice),
+) -> bool {
+    let Ok(memory) = region.get_slice(offset as usize, bytes) else { return false };
+    *lost = *lost || !guard::touching(region, || copy(memory));
+    !*lost
+}
+
+/// A CPU that sees an aligned word sees all of it, and all that was written before it.
+#[inline]
+fn store(memory: VolatileSlice, data: &[u8]) {
+    let as_word = |word| memory.store(u64::from_ne_bytes(word), 0, Ordering::Release).is_ok();
+    if !data.try_into().is_ok_and(as_word) {
+        memory.copy_from(data);
     }
 }
 

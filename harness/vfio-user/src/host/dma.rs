@@ -1,14 +1,12 @@
 //! From the addresses that the device uses to the client's memory.
 
 use std::ops::{Range, RangeInclusive};
-use std::sync::atomic::Ordering;
 
 use hfi1_model::BusAddr;
 use rangemap::RangeInclusiveMap;
-use vm_memory::{Bytes, VolatileSlice};
 
 use super::backing::{Backing, FileId, MemoryFile};
-use crate::codec::{Map, Rights};
+use crate::codec::{AccessMode, Map, Rights};
 use crate::refusal::Refusal;
 
 /// 1 GiB in scattered pages, and four times what Linux's VFIO allows.
@@ -37,22 +35,29 @@ struct Target {
     shift: u64,
 }
 
+/// A file, for as long as any address leads to it.
+struct OpenFile {
+    backing: Backing,
+    /// How many addresses do. That can be all 2^64.
+    addresses: u128,
+}
+
 pub(crate) struct DmaMap {
     ranges: RangeInclusiveMap<u64, Target>,
-    files: Vec<Option<Backing>>,
+    files: [Option<OpenFile>; MAX_FILES],
     /// Without an IOMMU, nearly every DMA falls into the same range.
     last_hit: Option<(RangeInclusive<u64>, Target)>,
 }
 
 impl Default for DmaMap {
     fn default() -> Self {
-        Self { ranges: RangeInclusiveMap::new(), files: Vec::new(), last_hit: None }
+        Self { ranges: RangeInclusiveMap::new(), files: [const { None }; _], last_hit: None }
     }
 }
 
 impl DmaMap {
     pub(super) fn knows(&self, id: FileId) -> bool {
-        self.files.iter().flatten().any(|backing| backing.id == id)
+        self.files.iter().flatten().any(|open| open.backing.id == id)
     }
 
     pub(super) fn map(&mut self, map: &Map, file: Option<MemoryFile>) -> Result<(), Refusal> {
@@ -82,55 +87,69 @@ impl DmaMap {
             return Err(Refusal::TooManyRanges);
         }
         self.last_hit = None;
+        self.release_files(&addresses);
         self.ranges.remove(addresses);
         Ok(())
     }
 
-    /// The place of a mapping of `file` that covers `map`.
+    /// The place of a backing of `file` that covers `map`, whose addresses now count for it.
     fn back(&mut self, map: &Map, file: MemoryFile) -> Result<u8, Refusal> {
+        let mode = map.mode.unwrap_or_default();
+        let limit = match mode {
+            AccessMode::Mmap => file.bytes,
+            // A file such as /proc/PID/mem has no length.
+            AccessMode::FileIo if file.bytes == 0 => u64::MAX,
+            AccessMode::FileIo => file.bytes,
+        };
         let last = map.file_offset.checked_add(map.addresses.end() - map.addresses.start());
-        let end = last.filter(|&last| last < file.bytes).ok_or(Refusal::BeyondFile)? + 1;
-        let fits = |backing: &Backing| backing.id == file.id && backing.serves(end, map.rights.write);
-        if let Some(place) = self.files.iter().position(|place| place.as_ref().is_some_and(fits)) {
-            return Ok(place as u8);
+        let end = last.filter(|&last| last < limit).ok_or(Refusal::BeyondFile)? + 1;
+        let addresses = count(&map.addresses);
+        for (place, open) in (0..).zip(&mut self.files) {
+            if let Some(open) = open
+                && open.backing.id == file.id
+                && open.backing.serves(end, mode, map.rights.write)
+            {
+                open.addresses += addresses;
+                return Ok(place);
+            }
         }
-        self.close_unused_files();
         let place = self.files.iter().position(Option::is_none).ok_or(Refusal::TooManyFiles)?;
-        self.files[place] = Some(Backing::new(file, map.rights.write)?);
+        self.files[place] =
+            Some(OpenFile { backing: Backing::new(file, mode, map.rights.write)?, addresses });
         Ok(place as u8)
     }
 
-    /// Not done at each unmap: behind an IOMMU, the last page of a file comes and goes all the time.
-    fn close_unused_files(&mut self) {
-        let mut kept: Vec<_> = std::iter::repeat_with(|| None).take(MAX_FILES).collect();
-        for place in self.ranges.iter().filter_map(|(_, target)| target.file).map(usize::from) {
-            if let Some(backing) = self.files[place].take() {
-                kept[place] = Some(backing);
+    /// Closes each file that only `addresses` lead to, so that the client can free its memory.
+    fn release_files(&mut self, addresses: &RangeInclusive<u64>) {
+        for (range, target) in self.ranges.overlapping(addresses) {
+            let Some(place) = target.file else { continue };
+            let shared = *range.start().max(addresses.start())..=*range.end().min(addresses.end());
+            let file = &mut self.files[usize::from(place)];
+            if let Some(open) = file {
+                open.addresses -= count(&shared);
             }
+            file.take_if(|open| open.addresses == 0);
         }
-        self.files = kept;
     }
 
     pub(super) fn read(&mut self, address: BusAddr, into: &mut [u8]) -> Result<(), Fault> {
         let allowed = |rights: Rights| rights.read;
-        self.walk(address, into.len(), allowed, |memory, part| {
-            memory.copy_to(&mut into[part]);
-        })
+        self.walk(address, into.len(), allowed, |backing, offset, part| backing.read(offset, &mut into[part]))
     }
 
     pub(super) fn write(&mut self, address: BusAddr, data: &[u8]) -> Result<(), Fault> {
         let allowed = |rights: Rights| rights.write;
-        self.walk(address, data.len(), allowed, |memory, part| store(memory, &data[part]))
+        self.walk(address, data.len(), allowed, |backing, offset, part| backing.write(offset, &data[part]))
     }
 
-    /// Hands `copy` each piece of memory in turn, with the part of the buffer that belongs to it.
+    /// Hands `copy` each file and offset in turn, with the part of the buffer that belongs there.
     #[inline]
     fn walk(
         &mut self,
         address: BusAddr,
         bytes: usize,
         allowed: impl Fn(Rights) -> bool,
-        mut copy: impl FnMut(VolatileSlice, Range<usize>),
+        mut copy: impl FnMut(&mut Backing, u64, Range<usize>) -> bool,
     ) -> Result<(), Fault> {
         let mut done = 0;
         while done < bytes {
@@ -138,9 +157,9 @@ impl DmaMap {
             let found = self.find(first).filter(|(_, target)| allowed(target.rights));
             let (last, target) = found.ok_or(Fault::Forbidden)?;
             let piece = (last - first).min((bytes - done - 1) as u64) as usize + 1;
-            let backing = target.file.and_then(|place| self.files[usize::from(place)].as_mut());
-            let copy = |memory: VolatileSlice| copy(memory, done..done + piece);
-            if !backing.ok_or(Fault::NoFile)?.access(first.wrapping_add(target.shift), piece, copy) {
+            let open = target.file.and_then(|place| self.files[usize::from(place)].as_mut());
+            let backing = &mut open.ok_or(Fault::NoFile)?.backing;
+            if !copy(backing, first.wrapping_add(target.shift), done..done + piece) {
                 return Err(Fault::Shrunk);
             }
             done += piece;
@@ -159,11 +178,6 @@ impl DmaMap {
     }
 }
 
-/// A CPU that sees an aligned word sees all of it, and all that was written before it.
-#[inline]
-fn store(memory: VolatileSlice, data: &[u8]) {
-    let as_word = |word| memory.store(u64::from_ne_bytes(word), 0, Ordering::Release).is_ok();
-    if !data.try_into().is_ok_and(as_word) {
-        memory.copy_from(data);
-    }
+fn count(addresses: &RangeInclusive<u64>) -> u128 {
+    u128::from(addresses.end() - addresses.start()) + 1
 }

@@ -10,7 +10,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::dma::{MAX_FILES, MAX_RANGES};
 use super::*;
-use crate::codec::Rights;
+use crate::codec::{AccessMode, Rights};
 
 const BOTH: Rights = Rights { read: true, write: true };
 /// The reference covers so many addresses, at the bottom or at the top of the address space.
@@ -28,12 +28,12 @@ fn arriving(file: &File) -> MemoryFile {
 }
 
 fn map(addresses: RangeInclusive<u64>, file_offset: u64) -> Map {
-    Map { addresses, file_offset, rights: BOTH }
+    Map { addresses, file_offset, rights: BOTH, mode: None }
 }
 
 #[derive(Clone, Debug)]
 enum Step {
-    Map { file: Option<usize>, offset: usize, rights: Rights },
+    Map { file: Option<usize>, offset: usize, rights: Rights, mode: AccessMode },
     Unmap,
     UnmapAll,
     Read,
@@ -43,8 +43,15 @@ enum Step {
 /// A step, with the first address and the length that it applies to.
 fn step() -> impl Strategy<Value = (Step, usize, usize)> {
     let rights = (prop::bool::weighted(0.9), prop::bool::weighted(0.9));
-    let map = (prop::option::weighted(0.9, 0..2usize), 0..FILE_BYTES, rights)
-        .prop_map(|(file, offset, (read, write))| Step::Map { file, offset, rights: Rights { read, write } });
+    let mode = prop_oneof![Just(AccessMode::Mmap), Just(AccessMode::FileIo)];
+    let map = (prop::option::weighted(0.9, 0..2usize), 0..FILE_BYTES, rights, mode).prop_map(
+        |(file, offset, (read, write), mode)| Step::Map {
+            file,
+            offset,
+            rights: Rights { read, write },
+            mode,
+        },
+    );
     let step = prop_oneof![
         30 => map,
         4 => Just(Step::Unmap),
@@ -81,7 +88,7 @@ proptest! {
             let addresses = base + first as u64..=base + (inside.end - 1) as u64;
             let address = BusAddr(*addresses.start());
             match step {
-                Step::Map { file, offset, rights } => {
+                Step::Map { file, offset, rights, mode } => {
                     let expected = if cells[inside.clone()].iter().any(Option::is_some) {
                         Err(Refusal::Overlap)
                     } else if file.is_some() && offset + inside.len() > FILE_BYTES {
@@ -92,7 +99,7 @@ proptest! {
                         }
                         Ok(())
                     };
-                    let map = Map { addresses, file_offset: offset as u64, rights };
+                    let map = Map { addresses, file_offset: offset as u64, rights, mode: Some(mode) };
                     prop_assert_eq!(memory.map(&map, file.map(|file| arriving(&files[file]))), expected);
                 }
                 Step::Unmap => {
@@ -118,6 +125,10 @@ proptest! {
                     prop_assert_eq!(memory.write(address, &data), expected);
                 }
             }
+            for (index, file) in files.iter().enumerate() {
+                let is_used = cells.iter().flatten().any(|(_, place)| place.is_some_and(|(file, _)| file == index));
+                prop_assert_eq!(memory.knows(arriving(file).id), is_used);
+            }
         }
         for (file, expected) in files.iter().zip(contents) {
             let mut found = [0; FILE_BYTES];
@@ -135,7 +146,9 @@ fn many_ranges_of_one_file_share_one_mapping() {
     }
     let mappings = || std::fs::read_to_string("/proc/self/maps").unwrap().matches("mapped-once").count();
     assert_eq!(mappings(), 1);
-    memory.unmap(0..=u64::MAX).unwrap();
+    memory.unmap(0..=99 << 16).unwrap();
+    assert_eq!(mappings(), 1);
+    memory.unmap(99 << 16..=100 << 16).unwrap();
     assert_eq!(mappings(), 0);
 }
 
@@ -157,13 +170,26 @@ fn a_file_may_shrink_or_grow() {
 
 #[test]
 fn a_file_that_is_open_for_reading_maps_only_for_reading() {
-    let (file, mut memory) = (memfd("rom", 4096), DmaMap::default());
+    let file = memfd("rom", 4096);
     let file = File::open(format!("/proc/self/fd/{}", file.as_raw_fd())).unwrap();
-    let rom = Map { rights: Rights { read: true, write: false }, ..map(0..=4095, 0) };
-    memory.map(&rom, Some(arriving(&file))).unwrap();
-    assert_eq!(memory.read(BusAddr(0), &mut [0; 8]), Ok(()));
-    let ram = memory.map(&map(4096..=8191, 0), Some(arriving(&file)));
-    assert_eq!(ram, Err(Refusal::Unmappable(rustix::io::Errno::ACCESS)));
+    for mode in [AccessMode::Mmap, AccessMode::FileIo].map(Some) {
+        let mut memory = DmaMap::default();
+        let rom = Map { rights: Rights { read: true, write: false }, mode, ..map(0..=4095, 0) };
+        memory.map(&rom, Some(arriving(&file))).unwrap();
+        assert_eq!(memory.read(BusAddr(0), &mut [0; 8]), Ok(()));
+        let ram = memory.map(&Map { mode, ..map(4096..=8191, 0) }, Some(arriving(&file)));
+        assert_eq!(ram, Err(Refusal::Unmappable(rustix::io::Errno::ACCESS)));
+    }
+}
+
+#[test]
+fn file_io_reaches_a_file_that_cannot_be_mapped() {
+    let (text, mut found, mut memory) = (b"in this process", [0; 15], DmaMap::default());
+    let rights = Rights { read: true, write: false };
+    let range = Map { rights, mode: Some(AccessMode::FileIo), ..map(0..=14, text.as_ptr().addr() as u64) };
+    memory.map(&range, Some(arriving(&File::open("/proc/self/mem").unwrap()))).unwrap();
+    memory.read(BusAddr(0), &mut found).unwrap();
+    assert_eq!(&found, text);
 }
 
 #[test]

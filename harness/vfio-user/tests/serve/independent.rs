@@ -29,7 +29,7 @@ fn registers_dma_interrupts_and_reset_work() {
     let mut client = Client::new(&rig.sockets[1]).unwrap();
     let sizes: Vec<_> = (0..9).map(|index| client.region(index).unwrap().size).collect();
     assert_eq!(sizes, [BAR_BYTES, 0, 0, 0, 0, 0, 0, CONFIG_BYTES, 0]);
-    assert_eq!(client.get_irq_info(MSIX).unwrap().count, 256);
+    assert_eq!([0, 1, MSIX, 3, 4].map(|index| client.get_irq_info(index).unwrap().count), [1, 0, 256, 1, 0]);
 
     let (ram, eventfd) = (guest_ram(), new_eventfd());
     client.dma_map(1024, 0x8000, 1024, ram.as_raw_fd()).unwrap();

@@ -23,6 +23,20 @@ fn a_dma_lands_without_a_further_message() {
 }
 
 #[test]
+fn an_access_mode_is_honoured_and_needs_a_descriptor() {
+    let rig = Rig::start();
+    let mut client = Raw::attach(&rig.sockets[0]);
+    for (flags, address) in [(0b0111, PAGE), (0b1011, 2 * PAGE), (0b1111, 3 * PAGE)] {
+        let (map, ram) = (body(&[32, flags], &[0, address, 4096]), guest_ram());
+        assert_eq!(client.ask(DMA_MAP, &map), Err(Errno::INVAL));
+        client.ask_with(DMA_MAP, &map, &[ram.as_fd()]).unwrap();
+        client.perform(dma_to(address));
+        eventually(|| word_at(&ram, 0) != 0);
+    }
+    rig.stop().assert_troubles(&["do not fit"]);
+}
+
+#[test]
 fn descriptors_find_their_messages_in_a_pipeline() {
     let rig = Rig::start();
     let mut client = Raw::attach(&rig.sockets[0]);

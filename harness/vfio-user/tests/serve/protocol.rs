@@ -32,7 +32,8 @@ fn qemus_start_up_is_answered_without_trouble() {
         let info = client.ask(GET_REGION_INFO, &body(&[32, 0, index, 0], &[0, 0]));
         assert_eq!(info, Ok(body(&[32, flags, index, 0], &[size, 0])));
     }
-    assert_eq!(client.ask(GET_IRQ_INFO, &body(&[16, 0, 3, 0], &[])), Err(Errno::NOTSUP));
+    assert_eq!(client.ask(GET_IRQ_INFO, &body(&[16, 0, 3, 0], &[])), Ok(body(&[16, 1, 3, 1], &[])));
+    assert_eq!(client.set_irqs(ASSIGN, 3, 0, 1, &[new_eventfd().as_fd()]), Ok(vec![]));
     assert_eq!(client.ask(GET_IRQ_INFO, &body(&[16, 0, MSIX, 0], &[])), Ok(body(&[16, 1, MSIX, 256], &[])));
     let config = client.ask(READ, &access(CONFIG, 0, 4096, &[])).unwrap();
     assert_eq!((config.len(), &config[16..20]), (16 + 4096, &[0x86, 0x80, 0xf0, 0x24][..]));
@@ -47,6 +48,21 @@ fn qemus_start_up_is_answered_without_trouble() {
         assert_eq!(client.ask(migration, &body(&[16, 0], &[0])), Err(Errno::NOTSUP));
     }
     rig.stop().assert_troubles(&[]);
+}
+
+#[test]
+fn only_what_was_proposed_is_offered() {
+    for (proposed, offered) in [
+        ("", "{}"),
+        ("{}\0", "{}"),
+        ("{\"capabilities\":{\"max_msg_fds\":1,\"write_multiple\":false}}\0", "{\"max_msg_fds\":16}"),
+        ("{\"capabilities\":{\"max_data_xfer_size\":4096}}\0", "{\"max_data_xfer_size\":65536}"),
+    ] {
+        let rig = Rig::start();
+        let reply =
+            Raw::connect(&rig.sockets[0]).ask(VERSION, &[&[0; 4], proposed.as_bytes()].concat()).unwrap();
+        assert_eq!(String::from_utf8_lossy(&reply[4..]), format!("{{\"capabilities\":{offered}}}\0"));
+    }
 }
 
 #[test]
