@@ -33,7 +33,8 @@ impl SourceArgs {
             kernel: self.kernel.clone().unwrap_or_default(),
             modules: self.modules.clone(),
             qemu: self.qemu.clone(),
-            mirror: self.mirror.clone(),
+            // A CI service makes an empty variable of one that is not set.
+            mirror: self.mirror.clone().filter(|uri| !uri.is_empty()),
             ..Setup::default()
         }
     }
