@@ -7,15 +7,18 @@ target=${CARGO_TARGET_DIR:-target}
 program=$target/release/hfi1-sim
 version=$("$program" --version | cut -d ' ' -f 2)
 
-root=$(mktemp -d)
-trap 'rm -r "$root"' EXIT
+staging=$(mktemp -d)
+trap 'rm -r "$staging"' EXIT
 umask 022
-chmod 755 "$root"
+root=$staging/root
+mkdir "$root"
 share=$root/usr/share
 
 install -Ds "$program" "$root/usr/bin/hfi1-sim"
 install -Dm 644 -t "$share/doc/hfi1-sim" README.md LICENSE-*
 install -Dm 644 -t "$share/doc/hfi1-sim/docs" docs/*
+install -Dm 755 dist/serve.sh "$root/usr/libexec/hfi1-sim/serve"
+install -Dm 644 dist/vfio-user.json "$share/vfio-user/50-hfi1-sim.json"
 "$program" man "$share/man/man1"
 gzip -9n "$share"/man/man1/*
 for place in bash:bash-completion/completions/hfi1-sim zsh:zsh/vendor-completions/_hfi1-sim \
