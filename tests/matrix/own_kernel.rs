@@ -1,6 +1,7 @@
-//! `--kernel` with a package, and `--module`. Debian's own kernel stands in for a user's.
+//! `--kernel` with a package or a tree, and `--module`. Debian's own kernel stands in for a user's.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use crate::guest::{Counters, HFI1_SIM, take_turn};
@@ -15,16 +16,42 @@ const EDIT_DRIVER: &str = r#"
     sed 's/vermagic=./vermagic=1/' /tmp/plain.ko > old.ko
     echo text > text.ko"#;
 
-#[test]
-fn a_package_boots_with_a_swapped_driver_and_wrong_files_are_refused() {
-    let (_turn, folder) = (take_turn(), tempfile::TempDir::with_prefix("a patch, é").unwrap());
-    let run = |options: &str, script: &str| {
-        let mut command = Command::new(HFI1_SIM);
-        command.args(["run", "--timeout", "120", "--share", "."]).args(options.split(' '));
-        let run = command.args(["--", "sh", "-ec", script]).current_dir(&folder).output().unwrap();
-        (run.status.code().unwrap(), String::from_utf8_lossy(&[run.stdout, run.stderr].concat()).into_owned())
-    };
-    let (code, said) = run("--hfis 0", &format!("uname -r > release{EDIT_DRIVER}"));
+/// Runs on the host. Lays out `linux.deb` as `make` would have, with an hfi1 that is unsigned and has debug
+/// information. Debian's key is not to be had, so `sign-file` only notes its calls.
+const MAKE_TREE: &str = r#"
+    dpkg-deb --extract linux.deb package
+    home=$(dirname "$(find "$PWD/package" -name modules.builtin)")
+    mkdir -p tree/arch/x86/boot tree/include/config tree/scripts
+    cp release tree/include/config/kernel.release
+    cp package/boot/vmlinuz-* tree/arch/x86/boot/bzImage
+    { echo CONFIG_MODULE_SIG_FORCE=y; echo 'CONFIG_MODULE_SIG_KEY="my key.pem"'; cat package/boot/config-*; } > tree/.config
+    cp "$home"/modules.builtin* tree
+    cd tree
+    while read -r module; do
+        mkdir -p "${module%/*}"
+        xz -dc "$home/kernel/$module.xz" > "$module"
+    done < ../modules.order
+    cp ../modules.order .
+    objcopy --add-section .debug_planted=.config ../hfi1.ko drivers/infiniband/hw/hfi1/hfi1.ko
+    printf '#!/bin/sh\necho "$1,$2,$3" >> ../signed\n' > scripts/sign-file"#;
+
+/// The modules that a guest loads, as a tree would list them.
+const LIST_MODULES: &str = r#"
+    modprobe -a --show-depends hfi1 ib_umad virtio_pci virtio_console virtio_blk erofs overlay 9p 9pnet_virtio crc32c |
+        sed -n 's|^insmod .*/kernel/\(.*\.ko\).*|\1|p' | sort -u > modules.order"#;
+
+fn run_in(folder: &Path, options: &str, script: &str) -> (i32, String) {
+    let mut command = Command::new(HFI1_SIM);
+    command.args(["run", "--timeout", "120", "--share", "."]).args(options.split(' '));
+    let run = command.args(["--", "sh", "-ec", script]).current_dir(folder).output().unwrap();
+    (run.status.code().unwrap(), String::from_utf8_lossy(&[run.stdout, run.stderr].concat()).into_owned())
+}
+
+/// A folder with Debian's kernel as `linux.deb`, and what the scripts above take out of a guest.
+fn folder_with_kernel() -> tempfile::TempDir {
+    let folder = tempfile::TempDir::with_prefix("a patch, é").unwrap();
+    let script = format!("uname -r > release{EDIT_DRIVER}{LIST_MODULES}");
+    let (code, said) = run_in(folder.path(), "--hfis 0", &script);
     assert_eq!(code, 0, "{said}");
 
     let cache = Command::new(HFI1_SIM).arg("cache").output().unwrap().stdout;
@@ -34,7 +61,39 @@ fn a_package_boots_with_a_swapped_driver_and_wrong_files_are_refused() {
     let mut debs = fs::read_dir(cache + "/apt/archives").unwrap().map(|file| file.unwrap().path());
     let deb = debs.find(|deb| deb.to_string_lossy().contains(&package)).unwrap();
     std::os::unix::fs::symlink(deb, folder.path().join("linux.deb")).unwrap();
+    folder
+}
 
+#[test]
+fn a_trees_modules_are_stripped_and_signed_once_and_a_kernel_without_a_root_is_not_called_faulty() {
+    let (_turn, folder) = (take_turn(), folder_with_kernel());
+    let run = |script: &str| run_in(folder.path(), "--hfis 1 --kernel tree --out out", script);
+    let on_host = |script: &str| {
+        assert!(Command::new("sh").args(["-ec", script]).current_dir(&folder).status().unwrap().success());
+    };
+    on_host(MAKE_TREE);
+    let (code, said) = run("true");
+    assert!(code == 2 && said.contains("loads only signed modules"), "{said}");
+
+    on_host("chmod +x tree/scripts/sign-file");
+    let (code, said) = run(r#"dmesg | grep planted; ! grep -q debug_planted "$(modinfo -n hfi1)""#);
+    assert!(code == 0 && said.contains("hfi1_0: Setting a planted text"), "{said}");
+    Counters::read(&folder.path().join("out")).assert_each_moved(&["mad_packets"]);
+
+    // The kernel refuses a module whose signature is malformed.
+    on_host("echo '~Module signature appended~' >> tree/fs/erofs/erofs.ko");
+    let (code, said) = run("true");
+    assert_eq!(code, 125, "{said}");
+    let read =
+        |file: &str| String::from_utf8_lossy(&fs::read(folder.path().join(file)).unwrap()).into_owned();
+    assert!(read("out/console.log").contains("cannot mount the guest's root"));
+    assert_eq!(read("signed"), "sha256,my key.pem,certs/signing_key.x509\n");
+}
+
+#[test]
+fn a_package_boots_with_a_swapped_driver_and_wrong_files_are_refused() {
+    let (_turn, folder) = (take_turn(), folder_with_kernel());
+    let run = |options: &str, script: &str| run_in(folder.path(), options, script);
     for (options, cause) in [
         ("--module old.ko", "is for \"1."),
         ("--module text.ko", "is not a kernel module"),

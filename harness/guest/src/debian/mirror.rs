@@ -24,6 +24,11 @@ impl Mirror {
         }
     }
 
+    /// apt leaves the packages of a `file:` archive where they are, and puts those of a `copy:` among its downloads.
+    pub(super) fn for_apt(&self) -> String {
+        self.0.strip_prefix("file:").map_or_else(|| self.0.clone(), |path| format!("copy:{path}"))
+    }
+
     /// The mirror that the host's apt is set up for. Its lists need not have been fetched.
     pub(super) fn of_host(interrupt: &Interrupt) -> Result<Self> {
         let mut command = Command::new("apt-get");

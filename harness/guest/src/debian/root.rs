@@ -7,7 +7,7 @@ use std::process::Command;
 use super::alternatives::Alternatives;
 use super::{Apt, Suite, Tools};
 use crate::PackageName;
-use crate::cache::Cache;
+use crate::cache::{Cache, Kind};
 use crate::error::{IoContext, Result};
 use crate::files;
 use crate::progress::Step;
@@ -43,7 +43,7 @@ pub(crate) fn root_image(
     let mut packages: Vec<_> = extra.iter().map(PackageName::as_str).chain(BASE_PACKAGES).collect();
     packages.sort_unstable();
     packages.dedup();
-    let entry = cache.entry("root", &[&packages[..], &[CONFIGURE]].concat(), |workspace| {
+    let entry = cache.entry(Kind::Root, &[&packages[..], &[CONFIGURE]].concat(), |workspace| {
         let debs = apt.download("the guest's packages", Suite::Stable, &packages)?;
         let tree = workspace.scratch.join("tree");
         apt.unpack("the guest's packages", &debs, &tree)?;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::{Apt, Suite, Sysroot};
-use crate::cache::Cache;
+use crate::cache::{Cache, Kind};
 use crate::error::Result;
 use crate::process::{self, Interrupt};
 
@@ -18,7 +18,7 @@ pub(crate) struct Tools {
 
 impl Tools {
     pub(crate) fn fetch(cache: &Cache, apt: &mut Apt, interrupt: Interrupt) -> Result<Self> {
-        let entry = cache.entry("tools", &PACKAGES, |workspace| {
+        let entry = cache.entry(Kind::Tools, &PACKAGES, |workspace| {
             let debs = apt.download("the image tools", Suite::Stable, &PACKAGES)?;
             apt.unpack("the image tools", &debs, &workspace.entry)
         })?;

@@ -10,6 +10,13 @@ pub const DEBUG_CONFIG: &str = include_str!("debug.config");
 /// It would look for its firmware before there is a root.
 const MUST_BE_MODULE: &str = "CONFIG_INFINIBAND_HFI1";
 
+/// The first process is a script, so nothing could load this.
+const MUST_BE_BUILT_IN: &str = "CONFIG_BINFMT_SCRIPT";
+const OWN_COMMAND_LINE: &str = "CONFIG_CMDLINE_OVERRIDE";
+
+/// The oldest series that a guest has been booted with.
+const OLDEST_SERIES: [u32; 2] = [5, 10];
+
 /// Something that needs more of a kernel than a boot does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KernelUse {
@@ -41,10 +48,25 @@ pub(super) fn value<'a>(config: &'a str, option: &str) -> Option<&'a str> {
     config.lines().find_map(|line| line.strip_prefix(option)?.strip_prefix('='))
 }
 
-/// Names every option that `config` lacks.
+/// `release` is as `uname -r` prints it.
+pub(super) fn check_release(release: &str) -> Result<()> {
+    let numbers = release.split(|c: char| !c.is_ascii_digit()).map_while(|number| number.parse::<u32>().ok());
+    if numbers.lt(OLDEST_SERIES) {
+        let [major, minor] = OLDEST_SERIES;
+        return Err(Error::KernelTooOld { release: release.to_owned(), oldest: format!("{major}.{minor}") });
+    }
+    Ok(())
+}
+
+/// Names every option that `config` lacks, or one that it must not have.
 pub(super) fn check(config: &str, uses: &[KernelUse]) -> Result<()> {
+    if value(config, OWN_COMMAND_LINE) == Some("y") {
+        let harm = "so it would ignore the arguments that make its reports reach the host";
+        return Err(Error::HarmfulOption { option: OWN_COMMAND_LINE, harm });
+    }
     let is_missing = |wanted: &&str| match wanted.split_once('=') {
         Some((MUST_BE_MODULE, _)) => value(config, MUST_BE_MODULE) != Some("m"),
+        Some((MUST_BE_BUILT_IN, _)) => value(config, MUST_BE_BUILT_IN) != Some("y"),
         Some((option, _)) => !matches!(value(config, option), Some("y" | "m")),
         None => false,
     };
@@ -77,6 +99,18 @@ mod tests {
     fn only_hfi1_must_be_a_module() {
         assert_eq!(complaint("VIRTIO_BLK=y", "VIRTIO_BLK=m", &[]), None);
         assert_eq!(complaint("=m", "=y", &[]).unwrap(), "CONFIG_INFINIBAND_HFI1=m (for boot)");
+    }
+
+    #[test]
+    fn scripts_must_run_before_any_module_is_loaded() {
+        assert_eq!(complaint("SCRIPT=y", "SCRIPT=m", &[]).unwrap(), "CONFIG_BINFMT_SCRIPT=y (for boot)");
+    }
+
+    #[test]
+    fn releases_compare_as_numbers() {
+        let accepts = |release| check_release(release).is_ok();
+        assert_eq!(["5.10.0-32-amd64", "5.15.0+", "6.1.0-rc1", "10.0.0"].map(accepts), [true; 4]);
+        assert_eq!(["5.9.16", "5.4.0-216-generic", "4.18.0-553.el8_10.x86_64"].map(accepts), [false; 3]);
     }
 
     #[test]

@@ -3,6 +3,7 @@
 mod choice;
 mod config;
 mod image;
+mod install;
 mod replacement;
 mod series;
 mod tree;
@@ -14,8 +15,8 @@ pub use self::choice::KernelChoice;
 pub use self::config::{DEBUG_CONFIG, KernelUse, NEEDED_CONFIG};
 pub(crate) use self::replacement::Replacement;
 pub(crate) use self::tree::BuildTree;
-use self::unpacked::{BUSY_MODULES, INIT, ROOT_MOUNTING_MODULES, Unpacked};
-use crate::cache::{Cache, Workspace};
+use self::unpacked::{BUSY_MODULES, GUARD, INIT, ROOT_MOUNTING_MODULES, Unpacked};
+use crate::cache::{Cache, Kind, Workspace};
 use crate::debian::{Apt, Tools};
 use crate::error::{Error, Result};
 use crate::{ModuleParameter, files};
@@ -27,26 +28,28 @@ pub(crate) struct Kernel(PathBuf);
 impl Kernel {
     pub(crate) fn fetch(cache: &Cache, apt: &mut Apt, tools: &Tools, choice: &KernelChoice) -> Result<Self> {
         let recipe = [INIT, &ROOT_MOUNTING_MODULES.join(" "), &BUSY_MODULES.join(" ")].concat();
+        // Debian's kernels do mount the root, so a change of the guard is no reason to fetch them again.
+        let own_recipe = [&recipe, GUARD].concat();
         let build = |workspace: &Workspace, lay_out: &mut dyn FnMut(&Path) -> Result<()>| {
             let folder = workspace.scratch.join("tree");
             lay_out(&folder)?;
             Unpacked::find(folder, tools)?.build(workspace)
         };
         let entry = match choice {
-            KernelChoice::Debian(name) => cache.entry("kernel", &[name.as_str(), &recipe], |workspace| {
+            KernelChoice::Debian(name) => cache.entry(Kind::Kernel, &[name.as_str(), &recipe], |workspace| {
                 build(workspace, &mut |folder| series::unpack(name, apt, folder))?;
                 // A kernel of the user's own is under test, so it starts as it would on a real machine.
                 Self(workspace.entry.clone()).decompress_image()
             }),
             KernelChoice::Package(deb) => {
-                cache.latest_entry("own-kernel", deb, &[&files::stamp(deb)?, &recipe], |workspace| {
+                cache.latest_entry(Kind::OwnKernel, deb, &[&files::stamp(deb)?, &own_recipe], |workspace| {
                     build(workspace, &mut |folder| unpack_package(deb, apt, folder))
                 })
             }
             KernelChoice::Tree(path) => {
                 let tree = BuildTree::open(path, &[])?;
-                cache.latest_entry("own-kernel", path, &[&tree.stamp()?, &recipe], |workspace| {
-                    build(workspace, &mut |folder| tree.install(folder))
+                cache.latest_entry(Kind::OwnKernel, path, &[&tree.stamp()?, &own_recipe], |workspace| {
+                    build(workspace, &mut |folder| tree.install(folder, workspace, tools))
                 })
             }
         };

@@ -9,12 +9,21 @@ use crate::error::{Error, Result};
 const IMAGE_PACKAGE: &str = "linux-image-";
 
 pub(super) fn unpack(name: &KernelName, apt: &mut Apt, folder: &Path) -> Result<()> {
-    let package = choose_package(name, &apt.names(IMAGE_PACKAGE)?)?;
-    let suite = if package.starts_with("linux-image-6.12.") { Suite::Stable } else { Suite::Backports };
+    let suite = suite_of(name);
+    let package = choose_package(name, &apt.names(suite, IMAGE_PACKAGE)?)?;
     let mut debs = apt.download("the kernel", suite, &[&package])?;
     // The rest would only serve to install it.
     debs.retain(|deb| deb.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"linux-")));
     apt.unpack("the kernel", &debs, folder)
+}
+
+/// Debian 13 has one series of its own, and all others are backports.
+fn suite_of(name: &KernelName) -> Suite {
+    if is_in_series(name.as_str(), KernelName::default().as_str()) { Suite::Stable } else { Suite::Backports }
+}
+
+fn is_in_series(version: &str, series: &str) -> bool {
+    format!("{version}.").starts_with(&format!("{series}."))
 }
 
 /// Of the image `packages`, the one that is this release, or else the newest plain one of this series.
@@ -28,8 +37,8 @@ fn choose_package(name: &KernelName, packages: &[String]) -> Result<String> {
     };
     let mut plain: Vec<_> = releases().filter_map(numbered).collect();
     plain.sort_unstable();
-    let in_series = |version: &str| format!("{version}.").starts_with(&format!("{name}."));
-    let newest = || plain.iter().rfind(|(_, version, _)| in_series(version)).map(|&(.., release)| release);
+    let newest =
+        || plain.iter().rfind(|(_, version, _)| is_in_series(version, name)).map(|&(.., release)| release);
     match releases().find(|&release| release == name).or_else(newest) {
         Some(release) => Ok(format!("{IMAGE_PACKAGE}{release}")),
         None => {
@@ -42,6 +51,13 @@ fn choose_package(name: &KernelName, packages: &[String]) -> Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_another_series_needs_backports() {
+        let is_stable = |name: &str| suite_of(&name.parse().unwrap()) == Suite::Stable;
+        assert_eq!(["6.12", "6.12.9", "6.12.107+deb13-amd64"].map(is_stable), [true; 3]);
+        assert_eq!(["6", "6.1", "6.120", "7.3"].map(is_stable), [false; 4]);
+    }
 
     #[test]
     fn a_series_stands_for_its_newest_plain_release() {

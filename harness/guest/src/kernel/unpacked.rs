@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::Kernel;
+use super::{Kernel, config};
 use crate::cache::Workspace;
 use crate::debian::Tools;
 use crate::error::{Error, IoContext, Result};
@@ -13,6 +13,7 @@ use crate::files;
 use crate::progress::Step;
 
 pub(super) const INIT: &str = include_str!("../../scripts/initramfs.sh");
+pub(super) const GUARD: &str = include_str!("../../scripts/initramfs-guard.sh");
 pub(super) const ROOT_MOUNTING_MODULES: [&str; 5] =
     ["virtio_pci", "virtio_console", "virtio_blk", "erofs", "overlay"];
 
@@ -51,6 +52,7 @@ impl<'a> Unpacked<'a> {
 
     pub(super) fn build(&self, workspace: &Workspace) -> Result<()> {
         let _step = Step::spinner(&format!("Indexing the modules of Linux {}", self.release));
+        config::check_release(&self.release)?;
         let kernel = Kernel(workspace.entry.clone());
         files::copy(self.part("vmlinuz")?, kernel.image())?;
         files::copy(self.part("config")?, kernel.config())?;
@@ -125,7 +127,8 @@ impl<'a> Unpacked<'a> {
         self.undo_xz(staging)?;
         files::copy(self.tools.busybox(), staging.join("busybox"))?;
         let init = staging.join("init");
-        files::write(&init, INIT)?;
+        files::write(staging.join("initramfs.sh"), INIT)?;
+        files::write(&init, GUARD)?;
         fs::set_permissions(&init, fs::Permissions::from_mode(0o755)).on_file("write", &init)?;
 
         let mut pack = Command::new(self.tools.busybox());

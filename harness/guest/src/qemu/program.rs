@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::cache::Cache;
+use crate::cache::{Cache, Kind};
 use crate::debian::{Apt, Suite, Sysroot};
 use crate::error::{Error, Result};
 use crate::process::{self, Interrupt};
@@ -51,7 +51,7 @@ impl Qemu {
     }
 
     fn fetch(cache: &Cache, apt: &mut Apt) -> Result<Self> {
-        let entry = cache.entry("qemu", &[PACKAGE], |workspace| {
+        let entry = cache.entry(Kind::Qemu, &[PACKAGE], |workspace| {
             let debs = apt.download("QEMU", Suite::Backports, &[PACKAGE])?;
             apt.unpack("QEMU", &debs, &workspace.entry)
         })?;

@@ -1,7 +1,10 @@
 //! A folder of entries that are built once, appear whole or not at all, and never change.
 
+mod ownership;
+
 use std::collections::BTreeMap;
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -11,6 +14,8 @@ use rustix::io::FdFlags;
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
+pub(crate) use self::ownership::{APT_MARK, Kind};
+use self::ownership::{DIGEST_DIGITS, WORKSPACE, WORKSPACE_PARTS};
 use crate::error::{Error, IoContext, Result};
 use crate::files;
 use crate::process::{Interrupt, POLL_INTERVAL};
@@ -20,7 +25,6 @@ use crate::progress::Step;
 const FORMAT: u32 = 1;
 
 const LOCK: &str = "lock";
-const WORKSPACE: &str = "building";
 
 /// All that has been fetched or built for guests.
 pub struct Cache {
@@ -37,12 +41,14 @@ pub struct Holding {
     pub bytes: u64,
 }
 
-/// The empty folders that an entry is built in.
+/// The folders that an entry is built in, which start empty.
 pub(crate) struct Workspace {
     /// Becomes the entry.
     pub(crate) entry: PathBuf,
     /// Thrown away afterwards.
     pub(crate) scratch: PathBuf,
+    /// The entries that this one will replace.
+    pub(crate) outdated: Vec<PathBuf>,
 }
 
 /// The right to build. Child processes inherit it: when a run is killed, the `tar` that it started lives on
@@ -71,47 +77,48 @@ impl Cache {
     /// What it holds, by kind.
     pub fn holdings(&self) -> BTreeMap<String, Holding> {
         let mut holdings = BTreeMap::<_, Holding>::new();
-        for name in self.names() {
-            let files = WalkDir::new(self.folder.join(&name)).into_iter().flatten();
+        for (path, heading) in self.owned() {
+            let files = WalkDir::new(path).into_iter().flatten();
             let bytes: u64 = files.filter_map(|file| file.metadata().ok()).map(|found| found.len()).sum();
-            let holding = holdings.entry(name.rsplit_once('-').map_or(&*name, |parts| parts.0).to_owned());
-            let holding = holding.or_default();
+            let holding = holdings.entry(heading.to_owned()).or_default();
             *holding = Holding { entries: holding.entries + 1, bytes: holding.bytes + bytes };
         }
         holdings
     }
 
-    /// Empties it, once no other run is filling it.
+    /// Removes all that hfi1-sim made there and nothing else, once no other run is filling it.
     pub fn clear(&self) -> Result<()> {
-        let _lock = self.lock()?;
-        self.evict(|_| true)
-    }
-
-    fn names(&self) -> Vec<String> {
-        let found = fs::read_dir(&self.folder).into_iter().flatten().flatten();
-        found.filter_map(|entry| entry.file_name().into_string().ok()).filter(|name| name != LOCK).collect()
-    }
-
-    /// Entries also disappear whole or not at all. The cache must be locked.
-    fn evict(&self, chosen: impl Fn(&str) -> bool) -> Result<()> {
-        let bin = self.folder.join(WORKSPACE);
-        for name in self.names().into_iter().filter(|name| name != WORKSPACE && chosen(name)) {
-            // A rename needs no room on the disk, as a new folder would.
-            remove(&bin)?;
-            fs::rename(self.folder.join(&name), &bin).on_file("remove", self.folder.join(&name))?;
+        // A folder that is not a cache gets no lock file either.
+        if self.owned().is_empty() {
+            return Ok(());
         }
-        remove(&bin)
+        let _lock = self.lock()?;
+        self.discard_workspace()?;
+        self.owned().iter().try_for_each(|(path, _)| self.evict(path))
+    }
+
+    /// What hfi1-sim made in the folder, each with its heading. Nothing else may be removed.
+    fn owned(&self) -> Vec<(PathBuf, &'static str)> {
+        let paths = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|found| found.path());
+        paths.filter_map(|path| ownership::heading(&path).map(|heading| (path, heading))).collect()
+    }
+
+    /// Entries also disappear whole or not at all. The cache must be locked, and have no workspace.
+    fn evict(&self, entry: &Path) -> Result<()> {
+        // A rename needs no room on the disk, as a new folder would.
+        fs::rename(entry, self.folder.join(WORKSPACE)).on_file("remove", entry)?;
+        self.discard_workspace()
     }
 
     /// The same as [`Self::entry`], but it takes the place of those that were made from `source` before.
     pub(crate) fn latest_entry(
         &self,
-        kind: &str,
+        kind: Kind,
         source: &Path,
         ingredients: &[&str],
         build: impl FnOnce(&Workspace) -> Result<()>,
     ) -> Result<PathBuf> {
-        let family = format!("{kind}-{}.", digest(&[&source.to_string_lossy()]));
+        let family = format!("{}-{}.", kind.name(), digest(&[&source.to_string_lossy()]));
         self.named_entry(&(family.clone() + &digest(ingredients)), Some(&family), build)
     }
 
@@ -119,11 +126,11 @@ impl Cache {
     /// locked. Reading an entry takes no lock and writes nothing.
     pub(crate) fn entry(
         &self,
-        kind: &str,
+        kind: Kind,
         ingredients: &[&str],
         build: impl FnOnce(&Workspace) -> Result<()>,
     ) -> Result<PathBuf> {
-        self.named_entry(&format!("{kind}-{}", digest(ingredients)), None, build)
+        self.named_entry(&format!("{}-{}", kind.name(), digest(ingredients)), None, build)
     }
 
     fn named_entry(
@@ -133,28 +140,38 @@ impl Cache {
         build: impl FnOnce(&Workspace) -> Result<()>,
     ) -> Result<PathBuf> {
         let entry = self.folder.join(name);
-        if !entry.exists() {
-            let lock = self.lock()?;
-            // Whoever held the lock may have built it.
-            if !entry.exists() {
-                if let Some(prefix) = outdated_prefix {
-                    self.evict(|name| name.starts_with(prefix))?;
-                }
-                let built = self.workspace().and_then(|workspace| {
-                    build(&workspace)?;
-                    remove(&workspace.scratch)?;
-                    rustix::fs::syncfs(&lock.0).on_file("write", &workspace.entry)?;
-                    fs::rename(&workspace.entry, &entry).on_file("create", &entry)
-                });
-                built.and(remove(&self.folder.join(WORKSPACE)))?;
-            }
+        if entry.exists() {
+            return Ok(entry);
         }
+        let lock = self.lock()?;
+        // Whoever held the lock may have built it.
+        if entry.exists() {
+            return Ok(entry);
+        }
+        let outdated = outdated_prefix.map(|prefix| self.owned_with_prefix(prefix)).unwrap_or_default();
+        let built = self.workspace(outdated.clone()).and_then(|workspace| {
+            build(&workspace)?;
+            remove_folder(&workspace.scratch)?;
+            rustix::fs::syncfs(&lock.0).on_file("write", &workspace.entry)?;
+            fs::rename(&workspace.entry, &entry).on_file("create", &entry)
+        });
+        built.and(self.discard_workspace())?;
+        outdated.iter().try_for_each(|path| self.evict(path))?;
         Ok(entry)
+    }
+
+    fn owned_with_prefix(&self, prefix: &str) -> Vec<PathBuf> {
+        let paths = self.owned().into_iter().map(|(path, _)| path);
+        paths
+            .filter(|path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(prefix)))
+            .collect()
     }
 
     fn lock(&self) -> Result<Lock> {
         let path = self.folder.join(LOCK);
-        let file = fs::create_dir_all(&self.folder).and_then(|()| File::create(&path));
+        // A user's file of this name serves as well, and keeps its contents.
+        let open = || File::options().append(true).create(true).open(&path);
+        let file = fs::create_dir_all(&self.folder).and_then(|()| open());
         let file = file.map_err(|cause| Error::CacheUnwritable(self.folder.clone(), cause))?;
         rustix::io::fcntl_setfd(&file, FdFlags::empty()).on_file("lock", &path)?;
         let mut waiting = None;
@@ -168,31 +185,39 @@ impl Cache {
         }
     }
 
-    fn workspace(&self) -> Result<Workspace> {
-        let building = self.folder.join(WORKSPACE);
+    fn workspace(&self, outdated: Vec<PathBuf>) -> Result<Workspace> {
         // A run that was killed leaves its own behind.
-        remove(&building)?;
-        let workspace = Workspace { entry: building.join("entry"), scratch: building.join("scratch") };
-        files::create_folder(&workspace.entry)?;
-        files::create_folder(&workspace.scratch)?;
-        Ok(workspace)
+        self.discard_workspace()?;
+        let building = self.folder.join(WORKSPACE);
+        DirBuilder::new().mode(0o700).create(&building).on_file("create", &building)?;
+        let [entry, scratch] = WORKSPACE_PARTS.map(|part| building.join(part));
+        files::create_folder(&entry)?;
+        files::create_folder(&scratch)?;
+        Ok(Workspace { entry, scratch, outdated })
+    }
+
+    fn discard_workspace(&self) -> Result<()> {
+        let building = self.folder.join(WORKSPACE);
+        match ownership::heading(&building) {
+            Some(_) => remove_folder(&building),
+            None if building.symlink_metadata().is_ok() => Err(Error::CacheOccupied(building)),
+            None => Ok(()),
+        }
     }
 }
 
-fn digest(ingredients: &[&str]) -> String {
-    format!("{:.12x}", Sha256::digest(format!("{FORMAT}\0{}", ingredients.join("\0"))))
+/// A short name for `ingredients`.
+pub(crate) fn digest(ingredients: &[&str]) -> String {
+    format!("{:.DIGEST_DIGITS$x}", Sha256::digest(format!("{FORMAT}\0{}", ingredients.join("\0"))))
 }
 
-fn remove(path: &Path) -> Result<()> {
-    match path.symlink_metadata() {
-        Ok(found) if found.is_dir() => fs::remove_dir_all(path).on_file("remove", path),
-        Ok(_) => fs::remove_file(path).on_file("remove", path),
-        Err(_) => Ok(()),
-    }
+fn remove_folder(path: &Path) -> Result<()> {
+    fs::remove_dir_all(path).on_file("remove", path)
 }
 
 #[cfg(test)]
 mod tests {
+    use std::os::unix::fs::MetadataExt;
     use std::process::{Command, Stdio};
     use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -206,15 +231,16 @@ mod tests {
     fn an_interrupted_or_killed_build_leaves_nothing_in_the_entry() {
         let folder = tempfile::tempdir().unwrap();
         let cache = cache_in(&folder);
-        let interrupted = cache.entry("root", &[], |workspace| {
+        let interrupted = cache.entry(Kind::Root, &[], |workspace| {
             files::write(workspace.entry.join("half"), "")?;
             Err(Error::Interrupted)
         });
         assert!(interrupted.is_err());
-        files::create_folder(cache.folder.join("building/entry/half")).unwrap();
+        files::create_folder(cache.folder.join(WORKSPACE).join("entry/half")).unwrap();
 
-        let entry =
-            cache.entry("root", &[], |workspace| files::write(workspace.entry.join("whole"), "")).unwrap();
+        let entry = cache
+            .entry(Kind::Root, &[], |workspace| files::write(workspace.entry.join("whole"), ""))
+            .unwrap();
         assert!(entry.join("whole").exists() && !entry.join("half").exists());
     }
 
@@ -229,7 +255,7 @@ mod tests {
         };
         thread::scope(|scope| {
             for _ in 0..4 {
-                scope.spawn(|| cache_in(&folder).entry("root", &["bash"], build).unwrap());
+                scope.spawn(|| cache_in(&folder).entry(Kind::Root, &["bash"], build).unwrap());
             }
         });
         assert_eq!(builds.into_inner(), 1);
@@ -251,21 +277,48 @@ mod tests {
         child.wait().unwrap();
     }
 
+    fn own_kernel(cache: &Cache, source: &str, stamp: &str) -> PathBuf {
+        let build = |workspace: &Workspace| files::write(workspace.entry.join("modules.erofs"), "");
+        cache.latest_entry(Kind::OwnKernel, source.as_ref(), &[stamp], build).unwrap()
+    }
+
     #[test]
     fn each_source_keeps_only_its_latest_entry() {
         let folder = tempfile::tempdir().unwrap();
         let cache = cache_in(&folder);
-        let entries = [("/a", "old"), ("/b", "old"), ("/a", "new")].map(|(source, stamp)| {
-            cache.latest_entry("own-kernel", source.as_ref(), &[stamp], |_| Ok(())).unwrap()
-        });
+        let entries = [("/a", "old"), ("/b", "old"), ("/a", "new")]
+            .map(|(source, stamp)| own_kernel(&cache, source, stamp));
         assert_eq!(entries.map(|entry| entry.exists()), [false, true, true]);
         assert_eq!(cache.holdings()["own-kernel"].entries, 2);
     }
 
     #[test]
+    fn building_and_replacing_an_entry_harm_no_other_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = cache_in(&folder);
+        let backup = own_kernel(&cache, "/a", "old").with_added_extension("backup");
+        let others =
+            [backup.join("modules.erofs"), cache.folder.join("building/notes"), cache.folder.join(LOCK)];
+        for file in &others {
+            files::create_folder(file.parent().unwrap()).unwrap();
+            files::write(file, "mine").unwrap();
+        }
+        own_kernel(&cache, "/a", "new");
+        assert_eq!(others.map(|file| files::read_text(file).unwrap()), ["mine"; 3]);
+    }
+
+    #[test]
+    fn the_workspace_is_its_owners_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        let workspace =
+            cache_in(&folder).lock().and_then(|_| cache_in(&folder).workspace(Vec::new())).unwrap();
+        assert_eq!(workspace.scratch.parent().unwrap().metadata().unwrap().mode() & 0o777, 0o700);
+    }
+
+    #[test]
     fn other_ingredients_make_another_entry() {
         let folder = tempfile::tempdir().unwrap();
-        let entry = |ingredients| cache_in(&folder).entry("root", ingredients, |_| Ok(())).unwrap();
+        let entry = |ingredients| cache_in(&folder).entry(Kind::Root, ingredients, |_| Ok(())).unwrap();
         assert_ne!(entry(&["a", "b"]), entry(&["ab"]));
     }
 }

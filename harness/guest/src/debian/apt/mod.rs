@@ -1,10 +1,12 @@
 //! A private apt: the host's program, with its own sources, lists and downloads, and nothing installed.
 
 use std::ffi::OsString;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::Mirror;
+use crate::cache::APT_MARK;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::process::{self, Interrupt};
@@ -12,8 +14,8 @@ use crate::progress::Step;
 
 const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
 
-/// The part of the archive that packages are preferred from.
-#[derive(Clone, Copy)]
+/// A part of the archive. Backports depend on packages of the stable suite, so the later includes the earlier.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Suite {
     Stable,
     Backports,
@@ -26,33 +28,62 @@ impl Suite {
             Self::Backports => "trixie-backports",
         }
     }
+
+    fn components(self) -> &'static str {
+        match self {
+            Self::Stable => "main non-free-firmware",
+            Self::Backports => "main",
+        }
+    }
 }
 
 /// Use it only while the cache is locked.
 pub(crate) struct Apt {
     folder: PathBuf,
-    chosen_mirror: Option<Mirror>,
-    /// The mirror that the lists came from, once they have been fetched.
-    updated_from: Option<Mirror>,
+    keyring: &'static str,
+    /// The user's, or else the host's once that has been looked up.
+    mirror: Option<Mirror>,
+    /// The last suite whose lists have been fetched.
+    updated: Option<Suite>,
     interrupt: Interrupt,
 }
 
 impl Apt {
     pub(crate) fn new(folder: PathBuf, mirror: Option<Mirror>, interrupt: Interrupt) -> Self {
-        Self { folder, chosen_mirror: mirror, updated_from: None, interrupt }
+        Self { folder, keyring: KEYRING, mirror, updated: None, interrupt }
     }
 
     /// Fetches `packages` and all that they depend on, and returns the files. `what` names them to the user.
+    ///
+    /// They come from `suite` where it has them. Backports are consulted only if they may be needed.
     pub(crate) fn download(&mut self, what: &str, suite: Suite, packages: &[&str]) -> Result<Vec<PathBuf>> {
-        let mirror = self.update()?;
-        let install = || {
-            let mut command = self.apt_get();
-            command.args(["--target-release", suite.name(), "install"]).args(packages);
-            command
-        };
+        let mirror = self.consult(suite)?;
+        let names = match self.resolve(suite, packages) {
+            Err(unknown @ Error::UnknownPackage(_)) if suite == Suite::Stable => {
+                match self.consult(Suite::Backports) {
+                    Ok(_) => self.resolve(suite, packages),
+                    Err(Error::Fetch { .. }) => Err(unknown),
+                    Err(other) => Err(other),
+                }
+            }
+            names => names,
+        }?;
+        let mut download = self.install(suite, packages);
+        download.arg("--download-only");
+        self.fetch(&format!("Fetching {what}"), download, &mirror)?;
+        Ok(names.iter().map(|name| self.folder.join("archives").join(name)).collect())
+    }
 
+    fn install(&self, suite: Suite, packages: &[&str]) -> Command {
+        let mut command = self.apt_get();
+        command.args(["--target-release", suite.name(), "install"]).args(packages);
+        command
+    }
+
+    /// The names of the files that `packages` need.
+    fn resolve(&self, suite: Suite, packages: &[&str]) -> Result<Vec<String>> {
         // apt lists only the files that it lacks, so it is shown a folder without any.
-        let mut list = install();
+        let mut list = self.install(suite, packages);
         list.arg("--print-uris").arg(self.option("Dir::Cache::archives", "empty"));
         // Any quieter, and apt would not say which packages conflict.
         list.args(["--quiet=1", "--assume-yes"]);
@@ -61,17 +92,12 @@ impl Apt {
             Error::Tool { details, .. } => explain_unresolved(details, &listing),
             other => other,
         })?;
-
-        let mut download = install();
-        download.arg("--download-only");
-        self.fetch(&format!("Fetching {what}"), download, &mirror)?;
-        let names = listing.iter().filter_map(|line| file_listed(line));
-        Ok(names.map(|name| self.folder.join("archives").join(name)).collect())
+        Ok(listing.iter().filter_map(|line| file_listed(line)).map(str::to_owned).collect())
     }
 
-    /// The packages whose names start with `prefix`.
-    pub(crate) fn names(&mut self, prefix: &str) -> Result<Vec<String>> {
-        self.update()?;
+    /// The packages of `suite`, or of one that it includes, whose names start with `prefix`.
+    pub(crate) fn names(&mut self, suite: Suite, prefix: &str) -> Result<Vec<String>> {
+        self.consult(suite)?;
         let mut command = self.program("apt-cache");
         command.args(["-oAPT::Cache::AllNames=false", "pkgnames", prefix]);
         process::run(command, &self.interrupt)
@@ -100,25 +126,45 @@ impl Apt {
         Ok(())
     }
 
-    fn update(&mut self) -> Result<Mirror> {
-        if let Some(mirror) = &self.updated_from {
-            return Ok(mirror.clone());
-        }
-        check_host(&["apt-get", "apt-cache", "dpkg-deb"], Some(KEYRING))?;
-        let mirror = self.chosen_mirror.clone().map_or_else(|| Mirror::of_host(&self.interrupt), Ok)?;
-        for folder in ["lists/partial", "archives/partial", "empty/partial"] {
-            files::create_folder(self.folder.join(folder))?;
-        }
-        let sources = [Suite::Stable, Suite::Backports].map(|suite| {
-            format!("deb [signed-by={KEYRING}] {mirror} {} main non-free-firmware\n", suite.name())
-        });
-        files::write(self.folder.join("sources.list"), sources.concat())?;
-        files::write(self.folder.join("apt.conf"), include_str!("apt.conf"))?;
+    /// Makes apt see the suites up to `last` and no other, so that a mirror need have no other.
+    fn consult(&mut self, last: Suite) -> Result<Mirror> {
+        check_host(&["apt-get", "apt-cache", "dpkg-deb"], Some(self.keyring))?;
+        let mirror = self.mirror.clone().map_or_else(|| Mirror::of_host(&self.interrupt), Ok)?;
+        self.mirror = Some(mirror.clone());
+        self.create_folders()?;
+        let source = |suite: Suite| {
+            let (name, components) = (suite.name(), suite.components());
+            format!("deb [signed-by={}] {} {name} {components}\n", self.keyring, mirror.for_apt())
+        };
+        let suites = [Suite::Stable, Suite::Backports].into_iter().filter(|&suite| suite <= last);
+        self.set_file("sources.list", &suites.map(source).collect::<String>())?;
+        self.set_file("apt.conf", include_str!("apt.conf"))?;
 
-        let mut update = self.apt_get();
-        update.args(["--allow-releaseinfo-change", "update"]);
-        self.fetch("Fetching Debian's package lists", update, &mirror)?;
-        Ok(self.updated_from.insert(mirror).clone())
+        if self.updated < Some(last) {
+            let mut update = self.apt_get();
+            update.args(["--allow-releaseinfo-change", "update"]);
+            self.fetch("Fetching Debian's package lists", update, &mirror)?;
+            self.updated = Some(last);
+        }
+        Ok(mirror)
+    }
+
+    fn create_folders(&mut self) -> Result<()> {
+        if !self.folder.join(APT_MARK).is_dir() {
+            if self.folder.symlink_metadata().is_ok() {
+                return Err(Error::CacheOccupied(self.folder.clone()));
+            }
+            // Another process may have cleared the cache since the lists were fetched.
+            self.updated = None;
+        }
+        let folders = [APT_MARK, "lists/partial", "archives/partial"];
+        folders.iter().try_for_each(|folder| files::create_folder(self.folder.join(folder)))
+    }
+
+    /// apt reads all its lists again if its sources have been written to.
+    fn set_file(&self, name: &str, text: &str) -> Result<()> {
+        let path = self.folder.join(name);
+        if fs::read_to_string(&path).is_ok_and(|old| old == text) { Ok(()) } else { files::write(path, text) }
     }
 
     fn fetch(&self, message: &str, mut command: Command, mirror: &Mirror) -> Result<()> {
@@ -197,6 +243,9 @@ fn explain_unresolved(details: String, listing: &[String]) -> Error {
         None => Error::PackageConflict(conflicts.join("\n")),
     }
 }
+
+#[cfg(test)]
+mod mirror_tests;
 
 #[cfg(test)]
 mod tests {

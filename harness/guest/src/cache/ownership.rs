@@ -1,0 +1,87 @@
+//! Telling what hfi1-sim made from anything else in the cache's folder, which may be a user's folder too.
+//!
+//! A name alone proves nothing: `kernel-` and twelve hexadecimal digits could be a user's build of a commit.
+
+use std::fs;
+use std::path::Path;
+
+/// The hexadecimal digits of each digest in an entry's name.
+pub(super) const DIGEST_DIGITS: usize = 12;
+
+/// Where an entry is built, and where it is taken apart.
+pub(super) const WORKSPACE: &str = "building.hfi1-sim";
+pub(super) const WORKSPACE_PARTS: [&str; 2] = ["entry", "scratch"];
+/// Caches of release 0.1.0 may have a killed run's workspace under this name.
+const PLAIN_WORKSPACE: &str = "building";
+
+const APT: &str = "apt";
+/// The first thing that is made in apt's folder. No other apt has it.
+pub(crate) const APT_MARK: &str = "empty/partial";
+
+/// What an entry holds.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Kind {
+    Qemu,
+    Tools,
+    Root,
+    Kernel,
+    OwnKernel,
+}
+
+impl Kind {
+    const ALL: [Self; 5] = [Self::Qemu, Self::Tools, Self::Root, Self::Kernel, Self::OwnKernel];
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Qemu => "qemu",
+            Self::Tools => "tools",
+            Self::Root => "root",
+            Self::Kernel => "kernel",
+            Self::OwnKernel => "own-kernel",
+        }
+    }
+
+    /// A file that every entry of this kind has.
+    fn mark(self) -> &'static str {
+        match self {
+            Self::Qemu => "usr/bin/qemu-system-x86_64",
+            Self::Tools => "usr/bin/mkfs.erofs",
+            Self::Root => "root.erofs",
+            Self::Kernel | Self::OwnKernel => "modules.erofs",
+        }
+    }
+
+    fn could_be_named(self, name: &str) -> bool {
+        let is_digest = |text: &str| {
+            text.len() == DIGEST_DIGITS
+                && text.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
+        };
+        let digests = name.strip_prefix(self.name()).and_then(|rest| rest.strip_prefix('-'));
+        digests.is_some_and(|digests| digests.splitn(2, '.').all(is_digest))
+    }
+}
+
+/// The heading that `path` is listed under, if hfi1-sim made it. That is never so of a link.
+pub(super) fn heading(path: &Path) -> Option<&'static str> {
+    if !is_folder(path) {
+        return None;
+    }
+    match path.file_name()?.to_str()? {
+        WORKSPACE => Some(PLAIN_WORKSPACE),
+        PLAIN_WORKSPACE => has_only_workspace_parts(path).then_some(PLAIN_WORKSPACE),
+        APT => is_folder(&path.join(APT_MARK)).then_some(APT),
+        name => {
+            let kind = Kind::ALL.into_iter().find(|kind| kind.could_be_named(name))?;
+            path.join(kind.mark()).is_file().then_some(kind.name())
+        }
+    }
+}
+
+fn is_folder(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| found.is_dir())
+}
+
+fn has_only_workspace_parts(folder: &Path) -> bool {
+    let parts = WORKSPACE_PARTS.iter().filter(|part| is_folder(&folder.join(part))).count();
+    parts > 0 && fs::read_dir(folder).is_ok_and(|children| children.count() == parts)
+}
