@@ -5,9 +5,9 @@ use std::collections::VecDeque;
 use hfi1_csr::{HfiId, RegisterFile, Sender};
 use hfi1_trace::{DropReason, Event, Fate, Gap, Mistake, Node};
 use hfi1_wire::{Packet, Pool, Signal};
-use rand::rngs::SmallRng;
 
 use crate::pcie::Lane;
+use crate::random::Random;
 use crate::{Clock, Counters, Faults, Host, Time, Timing, Tracer, Transfer, World};
 
 /// The part of a chip that belongs to no unit.
@@ -25,7 +25,7 @@ pub struct Backplane {
 pub(crate) struct Wiring {
     pub(crate) to_host: Lane,
     pub(crate) to_device: Lane,
-    pub(crate) chance: Option<SmallRng>,
+    pub(crate) chance: Option<Random>,
     pub(crate) faults: Faults,
     pub(crate) bus_master: bool,
     pub(crate) dma_failed: bool,

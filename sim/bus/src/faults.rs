@@ -8,9 +8,8 @@ use std::sync::Arc;
 use hfi1_csr::{Instance, RegisterFile, RegisterId};
 use hfi1_fault::{Fault, FaultId, Kind, Mode, State};
 use hfi1_trace::Event;
-use rand::rngs::SmallRng;
-use rand::{Rng, SeedableRng};
 
+use crate::random::Random;
 use crate::{Alarm, Bus, Time, Timer};
 
 /// How far a fault has come. Of several HFIs, the greatest speaks for all.
@@ -56,7 +55,7 @@ struct Injected {
     /// The times that it has been in force and ended.
     rounds: u64,
     /// Its own, so that no other fault changes its choices.
-    chance: SmallRng,
+    chance: Random,
 }
 
 /// The faults of one chip. No reset ends them.
@@ -137,10 +136,10 @@ impl Bus<'_> {
             |Injected { id, fault, phase, chance, .. }| {
                 let eligible =
                     fault.kind == kind && matches!(phase, Phase::InForce { .. }) && picks(fault, self.regs);
-                (eligible && chance.random_bool(fault.rate)).then(|| Strike {
+                (eligible && chance.happens(fault.rate)).then(|| Strike {
                     id: *id,
                     fault: fault.clone(),
-                    dice: chance.random(),
+                    dice: chance.next_u32(),
                 })
             },
         )?;
@@ -173,14 +172,7 @@ impl Bus<'_> {
         let seed = self.timing.seed ^ (u64::from(id.0) << 8 | self.hfi.index() as u64).rotate_right(24);
         let phase = if fault.waits_for_link() { Phase::Dormant } else { self.waiting(&fault) };
         let faults = &mut self.wiring.faults;
-        faults.live.push(Injected {
-            id,
-            fault,
-            phase,
-            fired: 0,
-            rounds: 0,
-            chance: SmallRng::seed_from_u64(seed),
-        });
+        faults.live.push(Injected { id, fault, phase, fired: 0, rounds: 0, chance: Random::new(seed) });
         (faults.watchful, faults.last_write) = (true, None);
     }
 

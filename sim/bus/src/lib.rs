@@ -12,6 +12,7 @@ mod interrupts;
 mod lids;
 mod passage;
 mod pcie;
+mod random;
 mod report;
 mod serial;
 mod setting;

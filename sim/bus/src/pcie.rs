@@ -1,9 +1,8 @@
 //! How long things take on the host bus, where all the units of a chip queue behind each other.
 
 use hfi1_csr::Instance;
-use rand::rngs::SmallRng;
-use rand::{Rng, SeedableRng};
 
+use crate::random::Random;
 use crate::{Bus, Span, Time, Timing};
 
 /// One direction of the PCIe link.
@@ -58,7 +57,7 @@ impl Bus<'_> {
             return Span::ZERO;
         }
         let seed = self.timing.seed ^ (self.hfi.index() as u64).rotate_right(8);
-        let chance = self.wiring.chance.get_or_insert_with(|| SmallRng::seed_from_u64(seed));
-        Span::picos(chance.random_range(0..=self.timing.dma_jitter.as_picos()))
+        let chance = self.wiring.chance.get_or_insert_with(|| Random::new(seed));
+        Span::picos(chance.up_to(self.timing.dma_jitter.as_picos()))
     }
 }
