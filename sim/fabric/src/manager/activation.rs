@@ -13,6 +13,10 @@ const ONE_PORT: u32 = 1 << 24;
 const CONFIGURATION_STARTED: u32 = 1 << 9;
 /// The M_Key, the two directed LIDs and the two paths, which lie between the header and the attribute.
 const ROUTE_BYTES: usize = 152;
+/// 4.096 µs times two to this power, or 0.54 s, as opa-fm's `sm_initialize_port` sets it. The driver repeats a trap
+/// after that time. With its initial 0 it does so as the repress arrives, and `hfi1_handle_trap_timer` can then use
+/// a trap that the repress has freed.
+const SUBNET_TIMEOUT: u8 = 17;
 
 mod attribute {
     pub(super) const NODE_INFO: u16 = 0x11;
@@ -25,6 +29,7 @@ mod attribute {
 mod port_info {
     pub(super) const LID: usize = 0;
     pub(super) const STATES: usize = 19;
+    pub(super) const SUBNET_TIMEOUT: usize = 47;
     pub(super) const MANAGER_LID: usize = 108;
     pub(super) const MTUS: usize = 128;
     pub(super) const BYTES: usize = 242;
@@ -187,6 +192,7 @@ impl Activation {
         info[port_info::LID..][..4].copy_from_slice(&self.lid.0.to_be_bytes());
         info[port_info::MANAGER_LID..][..4].copy_from_slice(&MANAGER_LID.0.to_be_bytes());
         info[port_info::STATES] = LogicalState::Armed as u8;
+        info[port_info::SUBNET_TIMEOUT] = SUBNET_TIMEOUT;
         // `data_vls_operational` wants an MTU on exactly the VLs that have credits.
         info[port_info::MTUS] &= 0xf0;
         info[port_info::MTUS + 1..][..3].fill(0);

@@ -24,6 +24,7 @@ pub(crate) struct Agent {
     port: usize,
     state: u8,
     lid: [u8; 4],
+    subnet_timeout: u8,
     heard_neighbour: bool,
     /// It refuses the request with this number, from 0.
     refuses: Option<usize>,
@@ -32,7 +33,15 @@ pub(crate) struct Agent {
 
 impl Agent {
     pub(crate) fn new(port: usize) -> Self {
-        Self { port, state: 2, lid: [0; 4], heard_neighbour: true, refuses: None, asked: Vec::new() }
+        Self {
+            port,
+            state: 2,
+            lid: [0; 4],
+            subnet_timeout: 0,
+            heard_neighbour: true,
+            refuses: None,
+            asked: Vec::new(),
+        }
     }
 
     fn answer(&mut self, rig: &mut Rig, Mad { envelope, header, mut body }: Mad) {
@@ -44,7 +53,10 @@ impl Agent {
             _ if refused => {}
             IDENTIFY => data[24..32].copy_from_slice(&guid(self.port)),
             READ_PORT => data[19] = self.state,
-            ARM => (self.lid, self.state) = (data[..4].try_into().unwrap(), data[19]),
+            ARM => {
+                (self.lid, self.state, self.subnet_timeout) =
+                    (data[..4].try_into().unwrap(), data[19], data[47])
+            }
             READ_STATE => (data[1], data[3]) = (u8::from(self.heard_neighbour) << 4, self.state),
             ACTIVATE => self.state = data[3],
             _ => {}
@@ -78,6 +90,11 @@ fn a_port_gets_its_lid_and_goes_active_and_is_then_left_alone() {
     let (_, agent) = served(Agent::new(2));
     assert_eq!((&agent.asked[..], agent.state), (&ALL_STEPS[..], 4));
     assert_eq!(u32::from_be_bytes(agent.lid), lid(2).into());
+}
+
+#[test]
+fn a_port_waits_as_long_for_a_traps_repress_as_under_opa_fm() {
+    assert_eq!(served(Agent::new(0)).1.subnet_timeout, 17);
 }
 
 #[test]
