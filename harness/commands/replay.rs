@@ -1,13 +1,13 @@
 //! `hfi1-sim replay`.
 
 use std::fs::File;
-use std::io::BufReader;
-use std::path::PathBuf;
+use std::io::{self, BufReader, Read, Seek, Write};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
 
 use hfi1_model::Simulation;
-use hfi1_record::{Cast, Ending, Error, Recording};
+use hfi1_record::{Divergence, Ending, Error, Outcome, Recording, ReplayHost, is_recording};
 use hfi1_report::Selection;
 
 use crate::failure::{Failure, print, tell};
@@ -24,15 +24,14 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
-    let unreadable = |error| Failure::input(format_args!("cannot replay {:?}: {error}", args.file));
-    let file = File::open(&args.file).map(BufReader::new).map_err(Error::Read);
-    let recording = file.and_then(Recording::open).map_err(unreadable)?;
+    let unreadable = |error| unreplayable(&args.file, error);
+    let recording = Recording::open(BufReader::new(open_seekable(&args.file)?)).map_err(unreadable)?;
     let (setup, release, start) = (recording.setup.clone(), recording.release.clone(), Instant::now());
     args.results.traced().check(setup.hfis).map_err(Failure::input)?;
-    let mut simulation = Simulation::new(setup.clone(), Cast::default()).map_err(Failure::input)?;
+    let mut simulation = Simulation::new(setup.clone(), ReplayHost::default()).map_err(Failure::input)?;
     let results = args.results.attach(&mut simulation, &setup)?;
 
-    let ending = recording.replay(&mut simulation, &mut |simulation, events| {
+    let outcome = recording.replay(&mut simulation, &mut |simulation, events| {
         if !args.results.names_events() {
             match events.parse::<Selection>() {
                 Ok(traced) => {
@@ -46,24 +45,48 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
         }
     });
     let saved = results.save(&simulation);
-    let (ending, now) = (ending.map_err(unreadable)?, simulation.now());
+    let (Outcome { ending, divergence }, now) = (outcome.map_err(unreadable)?, simulation.now());
     saved.map_err(Failure::twin)?;
     verdict::sum_up(&simulation);
-    match ending {
-        Ending::Whole => {}
-        Ending::Cut => {
-            tell(format_args!("the recording is cut off at {now} s, as by a crash; replayed up to the cut"))
-        }
-        Ending::Diverged(difference) => {
-            return Err(Failure::check(format_args!(
-                "the replay diverges at {now} s: {difference}. The model differs from that of hfi1-sim {release}, \
-                 which made the recording"
-            )));
-        }
+    if ending == Ending::Cut {
+        tell(format_args!("the recording is cut off at {now} s, as by a crash; replayed up to the cut"));
+    }
+    if let Some(Divergence { time, first, differences }) = divergence {
+        return Err(Failure::check(format_args!(
+            "the replay diverges at {time} s: {first}. It went on to the end at {now} s; differences in all: \
+             {differences}. The model differs from that of hfi1-sim {}, which made the recording",
+            release.escape_debug()
+        )));
     }
     print(format_args!("replayed {now} s in {:.3} s, with no difference", start.elapsed().as_secs_f64()))?;
     if args.results.strict {
         verdict::require_no_mistake(&simulation)?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn unreplayable(path: &Path, error: Error) -> Failure {
+    Failure::input(format_args!("cannot replay {path:?}: {error}"))
+}
+
+/// A recording is read twice, to check it and to replay it, so one that comes from a pipe is copied first.
+fn open_seekable(path: &Path) -> Result<File, Failure> {
+    let unreadable = |error| unreplayable(path, Error::Read(error));
+    let mut file = File::open(path).map_err(unreadable)?;
+    if file.rewind().is_ok() {
+        return Ok(file);
+    }
+    let mut start = Vec::new();
+    (&file).take(64).read_to_end(&mut start).map_err(unreadable)?;
+    if !is_recording(&start[..]) {
+        return Err(unreplayable(path, Error::NotARecording));
+    }
+    let copy = tempfile::tempfile().and_then(|mut copy| {
+        copy.write_all(&start)?;
+        io::copy(&mut file, &mut copy)?;
+        Ok(copy)
+    });
+    copy.map_err(|error| {
+        Failure::twin(format_args!("cannot copy {path:?} to a temporary file: {error}; make room in TMPDIR"))
+    })
 }

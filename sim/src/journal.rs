@@ -4,15 +4,19 @@ use hfi1_bus::{Host, Time, Unreachable};
 use hfi1_csr::{BusAddr, HfiId, Vector};
 use hfi1_fault::FaultId;
 
-use crate::{Fault, Input};
+use crate::{Fault, Input, Space};
 
 /// One thing that crossed the edge of a simulation.
 ///
 /// An entry with a time follows all the host's calls that came of it, and of the events up to that time.
 #[derive(Debug)]
 pub enum Entry<'a> {
-    /// An input was applied. A read has its result.
-    Applied(Time, HfiId, &'a Input<'a>),
+    /// The host read these bytes at an offset.
+    Read(Time, HfiId, Space, u64, &'a [u8]),
+    /// The host wrote these bytes at an offset.
+    Write(Time, HfiId, Space, u64, &'a [u8]),
+    /// The host reset a card.
+    Reset(Time, HfiId),
     /// A fault was set.
     Injected(Time, &'a Fault),
     /// One fault was ended, or all.
@@ -21,10 +25,24 @@ pub enum Entry<'a> {
     Reached(Time),
     /// A read of so many bytes, with the bytes if it found memory.
     DmaRead(HfiId, BusAddr, usize, Option<&'a [u8]>),
+    /// The same for a read by the checker.
+    Peek(HfiId, BusAddr, usize, Option<&'a [u8]>),
     /// A write, and what became of it.
     DmaWrite(HfiId, BusAddr, &'a [u8], Result<(), Unreachable>),
     /// An MSI-X message.
     Interrupt(HfiId, Vector),
+}
+
+impl<'a> Entry<'a> {
+    /// The entry for an input that has been applied.
+    #[inline]
+    pub(crate) fn of(time: Time, hfi: HfiId, input: Input<'a>) -> Self {
+        match input {
+            Input::Read { space, offset, into } => Self::Read(time, hfi, space, offset, into),
+            Input::Write { space, offset, data } => Self::Write(time, hfi, space, offset, data),
+            Input::Reset => Self::Reset(time, hfi),
+        }
+    }
 }
 
 /// Takes the entries in order.
@@ -43,7 +61,17 @@ impl<H> Tapped<H> {
     pub(crate) fn note(&mut self, entry: Entry) {
         if let Some(journal) = &mut self.journal {
             std::hint::cold_path();
-            self.unsettled = matches!(entry, Entry::DmaRead(..) | Entry::DmaWrite(..) | Entry::Interrupt(..));
+            match entry {
+                Entry::DmaRead(..) | Entry::DmaWrite(..) | Entry::Interrupt(..) => self.unsettled = true,
+                // The checker must have no effect on the other entries.
+                Entry::Peek(..) => {}
+                Entry::Read(..)
+                | Entry::Write(..)
+                | Entry::Reset(..)
+                | Entry::Injected(..)
+                | Entry::Lifted(..)
+                | Entry::Reached(..) => self.unsettled = false,
+            }
             journal(entry);
         }
     }
@@ -53,6 +81,12 @@ impl<H: Host> Host for Tapped<H> {
     fn read(&mut self, hfi: HfiId, address: BusAddr, into: &mut [u8]) -> Result<(), Unreachable> {
         let outcome = self.inner.read(hfi, address, into);
         self.note(Entry::DmaRead(hfi, address, into.len(), outcome.ok().map(|()| &*into)));
+        outcome
+    }
+
+    fn peek(&mut self, hfi: HfiId, address: BusAddr, into: &mut [u8]) -> Result<(), Unreachable> {
+        let outcome = self.inner.peek(hfi, address, into);
+        self.note(Entry::Peek(hfi, address, into.len(), outcome.ok().map(|()| &*into)));
         outcome
     }
 

@@ -168,7 +168,7 @@ impl<H: Host> Simulation<H> {
             Input::Reset => chip.reset(world, host),
         }
         self.carry_from(hfi);
-        self.host.note(Entry::Applied(self.world.agenda.now(), hfi, &input));
+        self.host.note(Entry::of(self.world.agenda.now(), hfi, input));
         Ok(())
     }
 

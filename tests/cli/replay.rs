@@ -1,14 +1,19 @@
 //! Recordings: whole, cut, damaged, and at odds with the model.
 
 use std::fs;
+use std::io::Write;
 use std::path::Path;
+use std::process::Stdio;
 
-use crate::hfi1_sim;
 use crate::running::{start, stop};
+use crate::{command, hfi1_sim};
 
 const FIRST_LINE: &[u8] = b"hfi1-sim recording 1\n";
-/// Made by the first release with format 1. It must open for ever.
-const FORMAT_1: &[u8] = include_bytes!("../../harness/fuzz/cases/recordings/format-1");
+/// Made by `serve` of release 0.1.0 and a scenario, so its firmware is zeros. It has every kind of record, 40 SDMA
+/// packets, jitter and a random `drop`. It must open for ever, though a later model may differ from it.
+const FORMAT_1: &[u8] = include_bytes!("format-1.rec");
+/// The time of its last record.
+const FORMAT_1_END: &str = "1.903853602 s";
 
 fn replay(folder: &Path, recording: &[u8], options: &str) -> (i32, String) {
     fs::write(folder.join("given.rec"), recording).unwrap();
@@ -65,40 +70,83 @@ fn a_recording_that_was_cut_replays_up_to_the_cut() {
     }
 }
 
+/// Gives the exit code, and checks that the replay has come to the end and written all its results.
+fn replay_to_the_end(folder: &Path, recording: &[u8]) -> (i32, String) {
+    fs::write(folder.join("given.rec"), recording).unwrap();
+    let (code, output, messages) = hfi1_sim(folder, "replay given.rec --out again --pcap");
+    assert!(
+        output.contains(FORMAT_1_END) || messages.contains(&format!("to the end at {FORMAT_1_END}")),
+        "{messages}"
+    );
+    let read = |name: &str| fs::read(folder.join("again").join(name)).unwrap();
+    let counters: serde_json::Value = serde_json::from_slice(&read("counters.json")).unwrap();
+    assert_eq!(counters["hfis"][0]["sdma_packets"], 40, "{messages}");
+    assert_eq!(String::from_utf8(read("device.trace")).unwrap().matches("hfi1_sdma_descriptor").count(), 80);
+    assert!(read("wire.pcapng").len() > 40 * 40);
+    (code, messages)
+}
+
 #[test]
-fn a_replay_that_diverges_names_the_first_difference() {
+fn a_recording_of_the_first_release_replays_whole() {
     let folder = tempfile::tempdir().unwrap();
-    let plain = zstd::decode_all(&record(folder.path(), false).0[FIRST_LINE.len()..]).unwrap();
-    let with = |old: &str, new: &str| {
+    let (code, messages) = replay_to_the_end(folder.path(), FORMAT_1);
+    assert_eq!(code, i32::from(messages.contains("diverges at")), "{messages}");
+}
+
+#[test]
+fn a_replay_that_diverges_goes_on_to_the_end_and_counts_the_differences() {
+    let folder = tempfile::tempdir().unwrap();
+    let plain = zstd::decode_all(&FORMAT_1[FIRST_LINE.len()..]).unwrap();
+    for (old, new) in
+        [("\"seed\":5", "\"seed\":6"), ("pcie.read_latency_ns\":600.0", "pcie.read_latency_ns\":6.0e4")]
+    {
         let place = plain.windows(old.len()).position(|window| window == old.as_bytes()).unwrap();
         let changed = [&plain[..place], new.as_bytes(), &plain[place + old.len()..]].concat();
-        replay(folder.path(), &[FIRST_LINE, &zstd::encode_all(&changed[..], 1).unwrap()].concat(), "")
-    };
-    for (old, new, difference) in [
-        (
-            "\"simulator\":false",
-            "\"simulator\":true ",
-            "CCE_REVISION2 of hfi1_0 reads 0x300, where the recording has 0x0",
-        ),
-        ("pcie.read_latency_ns\":600.0", "pcie.read_latency_ns\":6.0e4", "the recording has a DMA read of "),
-    ] {
-        let (code, messages) = with(old, new);
-        assert!(code == 1 && messages.contains("diverges at") && messages.contains(difference), "{messages}");
+        let recording = [FIRST_LINE, &zstd::encode_all(&changed[..], 1).unwrap()].concat();
+        let (code, messages) = replay_to_the_end(folder.path(), &recording);
+        assert!(
+            code == 1 && messages.contains("diverges at") && messages.contains("hfi1-sim 0.1.0"),
+            "{messages}"
+        );
+        let count = messages.split("differences in all: ").nth(1).and_then(|rest| rest.split('.').next());
+        assert!(count.unwrap().parse::<u64>().unwrap() >= 40, "{messages}");
     }
 }
 
 #[test]
-fn format_1_opens_and_damage_is_not_taken_for_a_difference() {
+fn damage_is_refused_before_earlier_results_are_replaced() {
     let folder = tempfile::tempdir().unwrap();
-    let (code, messages) = replay(folder.path(), FORMAT_1, "");
-    assert!(code == 0 || code == 1 && messages.contains("diverges"), "{messages}");
-
-    for place in [200, FORMAT_1.len() / 2, FORMAT_1.len() - 1] {
-        let mut damaged = FORMAT_1.to_vec();
-        damaged[place] ^= 0x10;
-        let (code, messages) = replay(folder.path(), &damaged, "");
-        assert!(code == 2 && messages.contains("damaged"), "{place}: {messages}");
+    let (new, _) = record(folder.path(), false);
+    fs::create_dir(folder.path().join("again")).unwrap();
+    let earlier = ["device.trace", "counters.json"].map(|name| {
+        fs::copy(folder.path().join(name), folder.path().join("again").join(name)).unwrap();
+        (name, fs::read(folder.path().join(name)).unwrap())
+    });
+    for recording in [FORMAT_1, &new] {
+        for place in [26, 200, recording.len() / 2, recording.len() - 1] {
+            let mut damaged = recording.to_vec();
+            damaged[place] ^= 0x10;
+            let (code, messages) = replay(folder.path(), &damaged, "");
+            assert!(code == 2 && messages.contains("damaged"), "{place}: {messages}");
+        }
     }
-    assert!(replay(folder.path(), b"hfi1-sim recording 2\n", "").1.contains("use a newer release"));
+    assert!(replay(folder.path(), b"hfi1-sim recording 3\n", "").1.contains("use a newer release"));
     assert!(replay(folder.path(), FIRST_LINE, "").1.contains("record it again"));
+    for (name, bytes) in earlier {
+        assert_eq!(fs::read(folder.path().join("again").join(name)).unwrap(), bytes);
+    }
+}
+
+#[test]
+fn a_recording_can_come_from_a_pipe() {
+    let folder = tempfile::tempdir().unwrap();
+    let (recording, trace) = record(folder.path(), false);
+    let mut replay = command(folder.path(), "replay /dev/stdin --out again")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
+    replay.stdin.take().unwrap().write_all(&recording).unwrap();
+    assert!(replay.wait().unwrap().success());
+    assert_eq!(fs::read_to_string(folder.path().join("again/device.trace")).unwrap(), trace);
 }

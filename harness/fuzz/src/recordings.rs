@@ -1,17 +1,23 @@
 //! Any bytes as a recording.
 
+use std::io::Cursor;
+
 use hfi1_model::Simulation;
-use hfi1_record::{Cast, Recording};
+use hfi1_record::{Recording, ReplayHost};
 use hfi1_report::Selection;
 
 /// Takes them as a file, or else as what a file has inside its compression, which no mutation would get past.
 pub fn recordings(bytes: &[u8]) {
     let mut file = b"hfi1-sim recording 1\n".to_vec();
     zstd::stream::copy_encode(bytes, &mut file, -7).unwrap();
-    let Ok(recording) = Recording::open(bytes).or_else(|_| Recording::open(&file[..])) else { return };
-    let mut simulation = Simulation::new(recording.setup.clone(), Cast::default()).unwrap();
+    let Ok(recording) =
+        Recording::open(Cursor::new(bytes)).or_else(|_| Recording::open(Cursor::new(&file[..])))
+    else {
+        return;
+    };
+    let mut simulation = Simulation::new(recording.setup.clone(), ReplayHost::default()).unwrap();
     simulation.trace(Default::default(), crate::bench::spell_out());
-    let _ending = recording.replay(&mut simulation, &mut |simulation, events| {
+    let _outcome = recording.replay(&mut simulation, &mut |simulation, events| {
         events.parse::<Selection>().into_iter().for_each(|traced| simulation.select(traced.filter()));
     });
 }

@@ -6,7 +6,7 @@ use arbitrary::{Arbitrary, Unstructured};
 use hfi1_csr::{PIO_CONTEXT_STRIDE, PIO_SOP_ALIAS, PIO_WINDOW, RegisterInfo};
 use hfi1_model::lab::{self, Backend, register_named};
 use hfi1_model::{Input, Simulation, Space, Span, Time};
-use hfi1_record::{Cast, Ending, Recorder, Recording};
+use hfi1_record::{Ending, Outcome, Recorder, Recording, ReplayHost};
 
 use crate::bench::{Bench, run, setup};
 
@@ -102,8 +102,11 @@ pub fn registers(bytes: &[u8]) {
     if let Some((recorder, mut file)) = recording {
         recorder.finish(simulation).and_then(|()| file.rewind()).unwrap();
         let recording = Recording::open(BufReader::new(file)).unwrap();
-        let mut replayed = Simulation::new(recording.setup.clone(), Cast::default()).unwrap();
-        assert_eq!(recording.replay(&mut replayed, &mut |_, _| {}).unwrap(), Ending::Whole);
+        let mut replayed = Simulation::new(recording.setup.clone(), ReplayHost::default()).unwrap();
+        assert_eq!(
+            recording.replay(&mut replayed, &mut |_, _| {}).unwrap(),
+            Outcome { ending: Ending::Whole, divergence: None }
+        );
         simulation.hfis().for_each(|hfi| assert_eq!(replayed.counters(hfi), simulation.counters(hfi)));
     }
 }

@@ -1,37 +1,55 @@
-//! The records of format 1. A later format may add variants at the end of an enum, and must change none.
+//! The records of a recording. A later format may add variants at the end of an enum, and must change none.
 
+use std::borrow::Cow;
 use std::fmt::{self, Display, Formatter};
 
-use hfi1_model::journal::Entry;
-use hfi1_model::{Input, Instance, Space};
-use serde::{Deserialize, Serialize};
+use hfi1_model::{BusAddr, HfiId, Instance, Space, Vector};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_bytes::ByteBuf;
 
-/// The first line, up to the version.
+/// The first line, up to the format's number.
 pub(crate) const MAGIC: &str = "hfi1-sim recording ";
-pub(crate) const VERSION: u32 = 1;
+/// The second line from format 2 on, up to the release.
+pub(crate) const MADE_BY: &str = "made by hfi1-sim ";
+pub(crate) const RELEASE: &str = env!("CARGO_PKG_VERSION");
 /// Twice the longest access.
 pub(crate) const MAX_RECORD_BYTES: usize = 128 << 10;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Format {
+    /// A bare Zstandard frame, in which the checker's reads stand as DMA reads.
+    One = 1,
+    /// The frame in chunks with checksums, and the checker's reads as [`Record::Peek`].
+    #[default]
+    Two = 2,
+}
+
+impl Format {
+    pub(crate) const NEWEST: Self = Self::Two;
+}
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Record<'a> {
     /// With the picoseconds since the step before. It follows the calls that came of it and of the events until then.
-    Step(u64, #[serde(borrow)] Step<'a>),
-    Call(#[serde(borrow)] Call<'a>),
+    Step(u64, Step<'a>),
+    Call(Call<'a>),
+    /// What the checker saw in memory. A replay offers it to its own checker, and never compares it.
+    Peek(Call<'a>),
 }
 
 /// Something that was done to the simulation.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Step<'a> {
     /// With what was read.
-    Read(#[serde(borrow)] Access<'a>),
-    Write(#[serde(borrow)] Access<'a>),
+    Read(Access<'a>),
+    Write(Access<'a>),
     Reset {
         hfi: u8,
     },
-    Inject(&'a str),
+    Inject(Cow<'a, str>),
     Lift(Option<u32>),
     /// The traced events were changed to these.
-    Trace(&'a str),
+    Trace(Cow<'a, str>),
     Wait,
     End,
 }
@@ -41,8 +59,8 @@ pub(crate) struct Access<'a> {
     pub(crate) hfi: u8,
     pub(crate) in_bar: bool,
     pub(crate) offset: u64,
-    #[serde(with = "serde_bytes")]
-    pub(crate) bytes: &'a [u8],
+    #[serde(serialize_with = "serde_bytes::serialize", deserialize_with = "owned_bytes")]
+    pub(crate) bytes: Cow<'a, [u8]>,
 }
 
 /// Something that the simulation did to its host, with the host's answer.
@@ -53,8 +71,13 @@ pub(crate) struct Call<'a> {
     /// Whether the DMA found memory.
     pub(crate) reached: bool,
     /// What it read there.
-    #[serde(with = "serde_bytes")]
-    pub(crate) data: &'a [u8],
+    #[serde(serialize_with = "serde_bytes::serialize", deserialize_with = "owned_bytes")]
+    pub(crate) data: Cow<'a, [u8]>,
+}
+
+/// The recorder borrows its bytes. A replay reads ahead, and so must own them.
+fn owned_bytes<'de, 'a, D: Deserializer<'de>>(deserializer: D) -> Result<Cow<'a, [u8]>, D::Error> {
+    ByteBuf::deserialize(deserializer).map(|bytes| bytes.into_vec().into())
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,8 +88,16 @@ pub(crate) enum Request {
 }
 
 impl Request {
-    pub(crate) fn write(address: u64, data: &[u8]) -> Self {
-        Self::Write { address, bytes: data.len(), crc32: crc32fast::hash(data) }
+    pub(crate) fn read(address: BusAddr, bytes: usize) -> Self {
+        Self::Read { address: address.0, bytes }
+    }
+
+    pub(crate) fn write(address: BusAddr, data: &[u8]) -> Self {
+        Self::Write { address: address.0, bytes: data.len(), crc32: crc32fast::hash(data) }
+    }
+
+    pub(crate) fn interrupt(vector: Vector) -> Self {
+        Self::Interrupt { vector: vector.index() as u8 }
     }
 }
 
@@ -83,36 +114,44 @@ impl Display for Request {
 }
 
 impl<'a> Call<'a> {
-    /// `None` for an entry that is a step.
-    pub(crate) fn of(entry: &Entry<'a>) -> Option<Self> {
-        let (hfi, request, reached, data) = match *entry {
-            Entry::DmaRead(hfi, address, bytes, data) => {
-                (hfi, Request::Read { address: address.0, bytes }, data.is_some(), data)
-            }
-            Entry::DmaWrite(hfi, address, data, outcome) => {
-                (hfi, Request::write(address.0, data), outcome.is_ok(), None)
-            }
-            Entry::Interrupt(hfi, vector) => {
-                (hfi, Request::Interrupt { vector: vector.index() as u8 }, true, None)
-            }
-            _ => return None,
-        };
-        Some(Self { hfi: hfi.index() as u8, request, reached, data: data.unwrap_or_default() })
+    /// A read, with its bytes if it found memory.
+    pub(crate) fn read(hfi: HfiId, address: BusAddr, bytes: usize, data: Option<&'a [u8]>) -> Self {
+        let call = Self::without_data(hfi, Request::read(address, bytes), data.is_some());
+        Self { data: data.unwrap_or_default().into(), ..call }
     }
-}
 
-impl<'a> Step<'a> {
-    pub(crate) fn of(hfi: u8, input: &'a Input) -> Self {
-        let access = |space, offset, bytes| Access { hfi, in_bar: space == Space::Bar, offset, bytes };
-        match input {
-            Input::Read { space, offset, into } => Self::Read(access(*space, *offset, &**into)),
-            Input::Write { space, offset, data } => Self::Write(access(*space, *offset, *data)),
-            _ => Self::Reset { hfi },
+    pub(crate) fn without_data(hfi: HfiId, request: Request, reached: bool) -> Self {
+        Self { hfi: hfi.index() as u8, request, reached, data: Cow::default() }
+    }
+
+    pub(crate) fn is(&self, hfi: HfiId, request: Request) -> bool {
+        usize::from(self.hfi) == hfi.index() && self.request == request
+    }
+
+    /// The length of a read, whether or not it found memory. Any other call has none.
+    pub(crate) fn bytes_read(&self) -> usize {
+        match self.request {
+            Request::Read { bytes, .. } => bytes,
+            Request::Write { .. } | Request::Interrupt { .. } => 0,
         }
     }
 }
 
-impl Access<'_> {
+impl Display for Call<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{} by hfi1_{}", self.request, self.hfi)
+    }
+}
+
+impl<'a> Access<'a> {
+    pub(crate) fn new(hfi: HfiId, space: Space, offset: u64, bytes: &'a [u8]) -> Self {
+        let in_bar = match space {
+            Space::Bar => true,
+            Space::Config => false,
+        };
+        Self { hfi: hfi.index() as u8, in_bar, offset, bytes: bytes.into() }
+    }
+
     pub(crate) fn space(&self) -> Space {
         if self.in_bar { Space::Bar } else { Space::Config }
     }

@@ -3,16 +3,24 @@
 //! `docs/replay.md` describes the format.
 #![forbid(unsafe_code)]
 
-mod cast;
+mod chunks;
 mod error;
 mod format;
+mod format_1;
+mod host;
+mod memory;
 mod preamble;
 mod reader;
 mod recorder;
+mod recording;
 mod replay;
+mod steps;
+#[cfg(test)]
+mod tests;
 
-pub use crate::cast::Cast;
 pub use crate::error::Error;
-pub use crate::reader::{Recording, is_recording};
+pub use crate::host::{Divergence, ReplayHost};
+pub use crate::reader::{Ending, is_recording};
 pub use crate::recorder::Recorder;
-pub use crate::replay::Ending;
+pub use crate::recording::Recording;
+pub use crate::replay::Outcome;

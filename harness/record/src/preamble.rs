@@ -8,6 +8,7 @@ use hfi1_model::{Fabric, Identity, Setup, Timing};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, damaged};
+use crate::format::RELEASE;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Preamble {
@@ -27,7 +28,7 @@ pub(crate) struct Preamble {
 impl Preamble {
     pub(crate) fn of(setup: &Setup) -> Self {
         Self {
-            release: env!("CARGO_PKG_VERSION").to_owned(),
+            release: RELEASE.to_owned(),
             hfis: setup.hfis,
             switch: setup.fabric != Fabric::Cable,
             manager: setup.fabric == Fabric::ManagedSwitch,

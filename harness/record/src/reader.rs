@@ -1,15 +1,14 @@
-//! Reading a recording, record by record.
+//! Reading a recording's first lines, and then the frames inside its compression.
 
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 
-use hfi1_model::Setup;
-
+use crate::chunks::ChunkReader;
 use crate::error::{Error, damaged};
-use crate::format::{MAGIC, MAX_RECORD_BYTES, VERSION};
-use crate::preamble::Preamble;
+use crate::format::{Format, MAGIC, MAX_RECORD_BYTES};
 
 /// Four times the history that the recorder's compression keeps, as a power of two.
 const MAX_WINDOW_LOG: u32 = 23;
+const MAX_LINE_BYTES: u64 = 128;
 
 /// Whether a file starts as a recording of any format does. It may be cut off or damaged further on.
 pub fn is_recording(mut file: impl Read) -> bool {
@@ -17,66 +16,77 @@ pub fn is_recording(mut file: impl Read) -> bool {
     file.read_exact(&mut start).is_ok() && start == MAGIC.as_bytes()
 }
 
-/// A recording that has been opened.
-pub struct Recording<R> {
-    /// What was simulated.
-    pub setup: Setup,
-    /// The release of hfi1-sim that made it.
-    pub release: String,
-    pub(crate) records: Records<R>,
+/// How a recording ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// Where its twin stopped.
+    Whole,
+    /// Before that, as when the twin was killed.
+    Cut,
 }
 
-pub(crate) struct Records<R>(BufReader<zstd::Decoder<'static, R>>);
+/// The decompressed stream, in which each frame stands behind its length.
+pub(crate) struct Frames<'a> {
+    pub(crate) format: Format,
+    stream: BufReader<zstd::Decoder<'static, Box<dyn BufRead + 'a>>>,
+    frame: Vec<u8>,
+}
 
-impl<R: BufRead> Recording<R> {
-    /// Reads as far as what was simulated.
-    pub fn open(mut file: R) -> Result<Self, Error> {
-        let mut first_line = Vec::new();
-        (&mut file).take(32).read_until(b'\n', &mut first_line).map_err(Error::Read)?;
-        let version =
-            str::from_utf8(&first_line).ok().and_then(|line| line.strip_prefix(MAGIC)?.trim().parse().ok());
-        match version.ok_or(Error::NotARecording)? {
-            ..=VERSION => {}
-            newer => return Err(Error::Newer(newer)),
-        }
-        let mut decoder = zstd::Decoder::with_buffer(file).map_err(Error::Read)?.single_frame();
-        decoder.window_log_max(MAX_WINDOW_LOG).map_err(Error::Read)?;
-        let (mut records, mut json) =
-            (Records(BufReader::with_capacity(MAX_RECORD_BYTES, decoder)), Vec::new());
-        if !records.append_next(&mut json)? {
-            return Err(Error::Empty);
-        }
-        let preamble: Preamble = serde_json::from_slice(&json).map_err(damaged)?;
-        Ok(Self { setup: preamble.setup()?, release: preamble.release, records })
+impl<'a> Frames<'a> {
+    pub(crate) fn open(mut file: impl BufRead + 'a) -> Result<Self, Error> {
+        let mut header = Vec::new();
+        (&mut file).take(MAX_LINE_BYTES).read_until(b'\n', &mut header)?;
+        let format = format_of(&header)?;
+        let compressed: Box<dyn BufRead> = match format {
+            Format::One => Box::new(file),
+            Format::Two => {
+                (&mut file).take(MAX_LINE_BYTES).read_until(b'\n', &mut header)?;
+                Box::new(BufReader::new(ChunkReader::new(file, &header)))
+            }
+        };
+        let mut decoder = zstd::Decoder::with_buffer(compressed)?.single_frame();
+        decoder.window_log_max(MAX_WINDOW_LOG)?;
+        Ok(Self { format, stream: BufReader::new(decoder), frame: Vec::new() })
     }
-}
 
-impl<R: BufRead> Records<R> {
-    /// Tells whether there was a whole record.
-    pub(crate) fn append_next(&mut self, bytes: &mut Vec<u8>) -> Result<bool, Error> {
+    /// `None` if no whole frame is left.
+    pub(crate) fn next(&mut self) -> Result<Option<&[u8]>, Error> {
         let mut length = [0; 4];
-        if !unless_cut(self.0.read_exact(&mut length))? {
-            return Ok(false);
+        if unless_cut(self.stream.read_exact(&mut length))?.is_none() {
+            return Ok(None);
         }
-        let (start, length) = (bytes.len(), u32::from_le_bytes(length) as usize);
+        let length = u32::from_le_bytes(length) as usize;
         if length > MAX_RECORD_BYTES {
             return Err(damaged(format_args!("a record claims {length} bytes")));
         }
-        bytes.resize(start + length, 0);
-        unless_cut(self.0.read_exact(&mut bytes[start..]))
+        self.frame.resize(length, 0);
+        Ok(unless_cut(self.stream.read_exact(&mut self.frame))?.map(|()| &self.frame[..]))
     }
 
-    /// Reads on to the checksum, which is at the very end.
-    pub(crate) fn verify_rest(&mut self) -> Result<(), Error> {
-        unless_cut(io::copy(&mut self.0, &mut io::sink()).map(drop)).map(drop)
+    /// Tells how the compressed stream ends. Nothing may be left in it, or follow it.
+    pub(crate) fn finish(&mut self) -> Result<Ending, Error> {
+        let Some(rest) = unless_cut(self.stream.fill_buf())? else { return Ok(Ending::Cut) };
+        let at_end = rest.is_empty()
+            && unless_cut(self.stream.get_mut().get_mut().fill_buf())?.is_some_and(<[u8]>::is_empty);
+        if at_end { Ok(Ending::Whole) } else { Err(damaged("more follows its end")) }
     }
 }
 
-fn unless_cut(read: io::Result<()>) -> Result<bool, Error> {
+fn format_of(first_line: &[u8]) -> Result<Format, Error> {
+    let rest = first_line.strip_prefix(MAGIC.as_bytes()).ok_or(Error::NotARecording)?;
+    let number = str::from_utf8(rest).ok().and_then(|rest| rest.strip_suffix('\n')?.parse().ok());
+    match number {
+        Some(1) => Ok(Format::One),
+        Some(2) => Ok(Format::Two),
+        Some(newer @ 3..) => Err(Error::Newer(newer)),
+        Some(0) | None => Err(damaged("its first line names no format")),
+    }
+}
+
+fn unless_cut<T>(read: io::Result<T>) -> Result<Option<T>, Error> {
     match read {
-        Ok(()) => Ok(true),
-        Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(false),
-        Err(error) if error.raw_os_error().is_some() => Err(Error::Read(error)),
-        Err(error) => Err(damaged(error)),
+        Ok(value) => Ok(Some(value)),
+        Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(None),
+        Err(error) => Err(error.into()),
     }
 }

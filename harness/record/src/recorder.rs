@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use hfi1_model::journal::Entry;
 use hfi1_model::{Host, Instance, Setup, Simulation, Time};
 
-use crate::format::{Call, MAGIC, Record, Step, VERSION};
+use crate::chunks::ChunkWriter;
+use crate::format::{Access, Call, Format, MADE_BY, MAGIC, RELEASE, Record, Request, Step};
 use crate::preamble::Preamble;
 
 const LEVEL: i32 = 3;
@@ -34,8 +35,9 @@ impl Recorder {
         setup: &Setup,
         simulation: &mut Simulation<impl Host>,
     ) -> io::Result<Self> {
-        writeln!(file, "{MAGIC}{VERSION}")?;
-        let mut encoder = Encoder::new(Box::new(file), LEVEL)?;
+        let header = format!("{MAGIC}{}\n{MADE_BY}{RELEASE}\n", Format::NEWEST as u32);
+        file.write_all(header.as_bytes())?;
+        let mut encoder = Encoder::new(Box::new(ChunkWriter::new(file, header.as_bytes())), LEVEL)?;
         encoder.include_checksum(true)?;
         let preamble = serde_json::to_vec(&Preamble::of(setup))?;
         encoder.write_all(&(preamble.len() as u32).to_le_bytes())?;
@@ -51,7 +53,7 @@ impl Recorder {
 
     /// Notes that the traced events are about to become these.
     pub fn trace(&self, simulation: &mut Simulation<impl Host>, events: &str) {
-        self.mark(simulation, Step::Trace(events));
+        self.mark(simulation, Step::Trace(events.into()));
     }
 
     /// Makes all that has been recorded survive a crash.
@@ -77,11 +79,30 @@ impl Recorder {
 impl Stream {
     fn note(&mut self, entry: &Entry) {
         match *entry {
-            Entry::Applied(time, hfi, input) => self.step(time, Step::of(hfi.index() as u8, input)),
-            Entry::Injected(time, fault) => self.step(time, Step::Inject(&fault.to_string())),
+            Entry::Read(time, hfi, space, offset, bytes) => {
+                self.step(time, Step::Read(Access::new(hfi, space, offset, bytes)))
+            }
+            Entry::Write(time, hfi, space, offset, bytes) => {
+                self.step(time, Step::Write(Access::new(hfi, space, offset, bytes)))
+            }
+            Entry::Reset(time, hfi) => self.step(time, Step::Reset { hfi: hfi.index() as u8 }),
+            Entry::Injected(time, fault) => self.step(time, Step::Inject(fault.to_string().into())),
             Entry::Lifted(time, id) => self.step(time, Step::Lift(id.map(|id| id.0))),
             Entry::Reached(time) => self.step(time, Step::Wait),
-            _ => Call::of(entry).into_iter().for_each(|call| self.add(&Record::Call(call))),
+            Entry::DmaRead(hfi, address, bytes, data) => {
+                self.add(&Record::Call(Call::read(hfi, address, bytes, data)))
+            }
+            Entry::Peek(hfi, address, bytes, data) => {
+                self.add(&Record::Peek(Call::read(hfi, address, bytes, data)))
+            }
+            Entry::DmaWrite(hfi, address, data, outcome) => self.add(&Record::Call(Call::without_data(
+                hfi,
+                Request::write(address, data),
+                outcome.is_ok(),
+            ))),
+            Entry::Interrupt(hfi, vector) => {
+                self.add(&Record::Call(Call::without_data(hfi, Request::interrupt(vector), true)))
+            }
         }
     }
 

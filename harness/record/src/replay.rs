@@ -1,104 +1,99 @@
 //! Giving a simulation the inputs of a recording.
 
-use std::io::BufRead;
+use std::io::{BufRead, Seek};
 
 use hfi1_csr::Location;
-use hfi1_model::{FaultId, HfiId, Input, Instance, Simulation, Span, Time};
+use hfi1_model::{FaultError, FaultId, HfiId, Input, Instance, Simulation, Time};
 
 use crate::error::{Error, damaged};
-use crate::format::{Access, Record, Step};
-use crate::{Cast, Recording};
+use crate::format::{Access, Step};
+use crate::host::{Divergence, ReplayHost};
+use crate::reader::Ending;
+use crate::recording::Recording;
 
-/// Far more than all the queues of 48 chips can move in one instant.
-const MAX_STEP_BYTES: usize = 128 << 20;
-
-/// How a replay ended. The simulation's clock tells when.
+/// What a replay has found. The simulation's clock tells when it ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Ending {
-    /// At the end of the recording, having done the same.
-    Whole,
-    /// Likewise, but the recording has no proper end.
-    Cut,
-    /// At this first difference.
-    Diverged(String),
+pub struct Outcome {
+    /// How the recording ends.
+    pub ending: Ending,
+    /// `None` if the model did all that the recording has, and nothing else.
+    pub divergence: Option<Divergence>,
 }
 
-impl<R: BufRead> Recording<R> {
-    /// Replays it into a new simulation of [`Self::setup`]. `retrace` hears of each change of the traced events.
+impl<R: BufRead + Seek> Recording<R> {
+    /// Gives every input to a new simulation of [`Self::setup`], whatever differs on the way. `retrace` hears of
+    /// each change of the traced events.
     pub fn replay(
         mut self,
-        simulation: &mut Simulation<Cast>,
-        retrace: &mut dyn FnMut(&mut Simulation<Cast>, &str),
-    ) -> Result<Ending, Error> {
-        let (mut encoded, mut read) = (Vec::new(), Vec::new());
-        let ending = loop {
-            encoded.clear();
-            if !self.records.append_next(&mut encoded)? {
-                return Ok(Ending::Cut);
+        simulation: &mut Simulation<ReplayHost>,
+        retrace: &mut dyn FnMut(&mut Simulation<ReplayHost>, &str),
+    ) -> Result<Outcome, Error> {
+        let time_scale = self.setup.timing.time_scale;
+        let mut steps = self.steps()?;
+        *simulation.host_mut() = ReplayHost::new(steps.format(), time_scale);
+        while let Some((time, step)) = simulation.host_mut().begin_step(&mut steps)? {
+            while let Some(due) = simulation.next_due().filter(|&due| due <= time) {
+                simulation.host_mut().now = due;
+                simulation.step(due);
             }
-            let (record, rest) = postcard::take_from_bytes(&encoded).map_err(damaged)?;
-            let calls = &mut simulation.host_mut().calls;
-            if !rest.is_empty() || calls.len() > MAX_STEP_BYTES {
-                return Err(damaged("a record has the wrong length"));
-            }
-            let Record::Step(picos, step) = record else {
-                calls.extend(&encoded);
-                continue;
-            };
-
-            let time = simulation.now() + Span::picos(picos);
-            while simulation.host().difference.is_none() && simulation.step(time) {}
-            if simulation.host().difference.is_none() {
-                simulation.run_until(time);
-                take(simulation, &step, &mut read, retrace)?;
-                simulation.host_mut().end_step();
-            }
-            match (simulation.host_mut().difference.take(), step) {
-                (Some(difference), _) => break Ending::Diverged(difference),
-                (None, Step::End) => break Ending::Whole,
-                (None, _) => {}
-            }
-        };
-        // A flipped bit must not pass for a change of the model.
-        self.records.verify_rest().map(|()| ending)
+            simulation.host_mut().now = time;
+            simulation.run_until(time);
+            take(simulation, &step, retrace)?;
+            simulation.host_mut().end_step();
+        }
+        Ok(Outcome { ending: steps.ending(), divergence: simulation.host().divergence().cloned() })
     }
 }
 
 fn take(
-    simulation: &mut Simulation<Cast>,
+    simulation: &mut Simulation<ReplayHost>,
     step: &Step,
-    read: &mut Vec<u8>,
-    retrace: &mut dyn FnMut(&mut Simulation<Cast>, &str),
+    retrace: &mut dyn FnMut(&mut Simulation<ReplayHost>, &str),
 ) -> Result<(), Error> {
-    match *step {
-        Step::Read(ref access) => {
-            read.resize(access.bytes.len(), 0);
+    match step {
+        Step::Read(access) => {
+            let mut read = vec![0; access.bytes.len()];
             apply(
                 simulation,
                 access.hfi,
-                Input::Read { space: access.space(), offset: access.offset, into: read },
+                Input::Read { space: access.space(), offset: access.offset, into: &mut read },
             )?;
-            if read != access.bytes {
-                simulation.host_mut().difference.get_or_insert_with(|| misread(access, read));
+            if read != *access.bytes {
+                simulation.host_mut().note_difference(|| misread(access, &read));
             }
         }
-        Step::Write(ref access @ Access { hfi, offset, bytes, .. }) => {
-            apply(simulation, hfi, Input::Write { space: access.space(), offset, data: bytes })?
-        }
-        Step::Reset { hfi } => apply(simulation, hfi, Input::Reset)?,
+        Step::Write(access) => apply(
+            simulation,
+            access.hfi,
+            Input::Write { space: access.space(), offset: access.offset, data: &access.bytes },
+        )?,
+        Step::Reset { hfi } => apply(simulation, *hfi, Input::Reset)?,
         Step::Inject(fault) => {
-            simulation.inject(Time::ZERO, &fault.parse().map_err(damaged)?).map_err(damaged)?;
+            let injected = simulation.inject(Time::ZERO, &fault.parse().map_err(damaged)?);
+            note_refusal(simulation, injected.err());
         }
-        Step::Lift(id) => simulation.lift(Time::ZERO, id.map(FaultId)).map_err(damaged)?,
+        Step::Lift(id) => {
+            let lifted = simulation.lift(Time::ZERO, id.map(FaultId));
+            note_refusal(simulation, lifted.err());
+        }
         Step::Trace(events) => retrace(simulation, events),
         Step::Wait | Step::End => {}
     }
     Ok(())
 }
 
-fn apply(simulation: &mut Simulation<Cast>, hfi: u8, input: Input) -> Result<(), Error> {
+fn apply(simulation: &mut Simulation<ReplayHost>, hfi: u8, input: Input) -> Result<(), Error> {
     let hfi = HfiId::new(hfi.into()).ok_or_else(|| damaged(format_args!("it names HFI {hfi}")))?;
     simulation.apply(Time::ZERO, hfi, input).map_err(damaged)
+}
+
+/// A model in which earlier faults last longer may have no room for a fault that the recorded one took.
+fn note_refusal(simulation: &mut Simulation<ReplayHost>, refusal: Option<FaultError>) {
+    if let Some(refusal) = refusal {
+        simulation
+            .host_mut()
+            .note_difference(|| format!("the model refuses a change of the faults ({refusal})"));
+    }
 }
 
 /// Names the first quadword that differs.

@@ -35,7 +35,7 @@ impl Bus<'_> {
     /// Looks at memory for the checker. That takes no time, and a failure concerns nobody else.
     #[inline]
     pub fn peek(&mut self, address: BusAddr, into: &mut [u8]) -> Result<(), Unreachable> {
-        if self.wiring.bus_master { self.host.read(self.hfi, address, into) } else { Err(Unreachable) }
+        if self.wiring.bus_master { self.host.peek(self.hfi, address, into) } else { Err(Unreachable) }
     }
 
     #[inline]

@@ -13,6 +13,13 @@ pub trait Host {
     /// Fills `into` from `address` on.
     fn read(&mut self, hfi: HfiId, address: BusAddr, into: &mut [u8]) -> Result<(), Unreachable>;
 
+    /// Reads for the checker, which compares descriptors with what they were. A card makes no such read, so a host
+    /// that logs or times DMA can leave these out. A failure only makes the checker skip its comparison.
+    #[inline]
+    fn peek(&mut self, hfi: HfiId, address: BusAddr, into: &mut [u8]) -> Result<(), Unreachable> {
+        self.read(hfi, address, into)
+    }
+
     /// Stores `data` from `address` on. Software polls words, so eight aligned bytes must change at once.
     fn write(&mut self, hfi: HfiId, address: BusAddr, data: &[u8]) -> Result<(), Unreachable>;
 
