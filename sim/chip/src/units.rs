@@ -129,8 +129,10 @@ impl Units {
         self.receiver.freeze(bus);
     }
 
-    /// Resets all but the registers of the board. It starts as a freeze, so that every lost packet is counted.
+    /// Resets all but the registers of the board. It starts as a freeze, so that every lost packet is counted,
+    /// but it writes nothing more to the host.
     pub(crate) fn reset(&mut self, bus: &mut Bus) {
+        self.receiver.cancel_landings(bus);
         self.freeze(bus);
         self.deliver_mail(bus);
         (self.pio, self.sdma, self.receiver, self.observer) = Default::default();

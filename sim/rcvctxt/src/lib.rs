@@ -129,6 +129,11 @@ impl Receiver {
         }
     }
 
+    /// Drops the packets that are on their way to the host, whose memory may have a new owner after a reset.
+    pub fn cancel_landings(&mut self, bus: &mut Bus) {
+        self.landings.remove(|_| true, |(packet, _)| discard(bus, packet, DropReason::ReceiveDisabled));
+    }
+
     /// Drops the packets that wait for room. The chip is frozen already, so later ones are dropped too.
     ///
     /// Those that have found room land first, or they would leave holes in their queues. So the unit keeps no

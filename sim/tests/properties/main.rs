@@ -11,6 +11,7 @@ mod machine;
 mod model;
 mod plan;
 mod regressions;
+mod resets;
 
 use proptest::test_runner::Config;
 
