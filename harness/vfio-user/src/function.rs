@@ -153,9 +153,9 @@ impl Function<'_> {
 /// QEMU has no room for a longer text than its own, which has about 190 bytes.
 fn capabilities(proposal: Proposal) -> String {
     let offers = [
-        proposal.max_msg_fds.then(|| ("max_msg_fds", json!(MAX_FDS))),
-        proposal.max_data_xfer_size.then(|| ("max_data_xfer_size", json!(MAX_DATA_BYTES))),
-        proposal.write_multiple.then(|| ("write_multiple", json!(true))),
+        proposal.max_msg_fds.then_some(("max_msg_fds", json!(MAX_FDS))),
+        proposal.max_data_xfer_size.then_some(("max_data_xfer_size", json!(MAX_DATA_BYTES))),
+        proposal.write_multiple.then_some(("write_multiple", json!(true))),
     ];
     format!("{}\0", json!({ "capabilities": Value::from_iter(offers.into_iter().flatten()) }))
 }
