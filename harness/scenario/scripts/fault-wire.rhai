@@ -20,6 +20,18 @@ for crc in [["bad", ["icrc"]], ["good", []]] {
     assert_eq(packet.payload.to_array().filter(|byte| byte != 0).len, 1, "one bit has flipped");
 }
 
+// The bit is never one of the padding that fills a payload's last dword.
+let flips = fault("corrupt,crc=good");
+for bytes in [1, 2, 3, 5, 64] {
+    for round in 0..10 {
+        for packet in [ud(rx, #{ bytes: bytes }), rc(rx, #{ bytes: bytes }), eager(rx, #{ bytes: bytes })] {
+            tx.send(packet);
+            assert(rx.receive().payload != packet.payload, `a payload of ${bytes} bytes arrived intact`);
+        }
+    }
+}
+flips.clear();
+
 fault(`fecn,qp=${2 * rx.number},count=1`);
 fault("duplicate,count=1");
 tx.send(rc(rx, #{ psn: 6 }));

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use hfi1_wire::mad::{Envelope, MadHeader, class};
-use hfi1_wire::{Extension, GRH_BYTES, Headers, ICRC_BYTES, LinkHeader, Packet};
+use hfi1_wire::{Extension, GRH_BYTES, Packet};
 
 const BASE_VERSIONS: [u8; 2] = [0x01, 0x80];
 
@@ -32,7 +32,7 @@ impl Mad {
             return None;
         }
         // Every receive buffer starts with room for a GRH, which the kernel counts in the length.
-        let length = GRH_BYTES + payload(&headers, Extension::Datagram.bytes())?.len();
+        let length = GRH_BYTES + headers.payload(Extension::Datagram.bytes())?.len();
         Some(Self { envelope, header, length, sl: headers.sc.0, pkey: headers.pkey()? })
     }
 
@@ -40,19 +40,6 @@ impl Mad {
     pub(crate) fn slid(&self) -> u16 {
         self.envelope.slid.0 as u16
     }
-}
-
-/// What lies between a packet's extension headers and its padding.
-pub(crate) fn payload<'a>(headers: &Headers<'a>, extension_bytes: usize) -> Option<&'a [u8]> {
-    const TRAILER_16B: usize = ICRC_BYTES + 1;
-    let after = match (headers.link, headers.bth) {
-        (LinkHeader::Ib(_), bth) => usize::from(bth?.pad()),
-        (LinkHeader::Bypass(_), Some(bth)) => {
-            usize::from(bth.pad() | u8::from(bth.migration()) << 2) + TRAILER_16B
-        }
-        (LinkHeader::Bypass(_), None) => 3 + TRAILER_16B,
-    };
-    headers.rest.get(extension_bytes..headers.rest.len().checked_sub(after)?)
 }
 
 impl Display for Mad {

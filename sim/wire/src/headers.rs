@@ -2,7 +2,7 @@
 
 use bitfield_struct::bitfield;
 
-use crate::{GRH_BYTES, Lid, Opcode, Sc, array_at};
+use crate::{GRH_BYTES, ICRC_BYTES, Lid, Opcode, Sc, array_at};
 
 /// The 9B link header, read as one big-endian quadword.
 #[bitfield(u64)]
@@ -298,6 +298,23 @@ impl<'a> Headers<'a> {
     #[inline]
     pub fn kdeth(&self) -> Option<Kdeth> {
         array_at(self.rest, 0).map(|bytes| Kdeth::from_bits(u64::from_le_bytes(bytes)))
+    }
+
+    /// What lies between so many bytes of extension headers and the padding. `None` if the packet is too short for both.
+    pub fn payload(&self, extension_bytes: usize) -> Option<&'a [u8]> {
+        self.rest.get(extension_bytes..self.rest.len().checked_sub(self.bytes_after_payload())?)
+    }
+
+    /// The padding, and what a 16B packet has after that: its ICRC and the tail byte.
+    pub fn bytes_after_payload(&self) -> usize {
+        const TRAILER_16B: usize = ICRC_BYTES + 1;
+        match (self.link, self.bth) {
+            (LinkHeader::Ib(_), bth) => bth.map_or(0, |bth| bth.pad().into()),
+            (LinkHeader::Bypass(_), Some(bth)) => {
+                usize::from(bth.pad() | u8::from(bth.migration()) << 2) + TRAILER_16B
+            }
+            (LinkHeader::Bypass(_), None) => 3 + TRAILER_16B,
+        }
     }
 
     /// Whether this is a management datagram: one for QP0 or QP1.

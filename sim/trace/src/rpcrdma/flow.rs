@@ -1,15 +1,20 @@
 //! One direction of an RC connection: which of its packets are new, and the messages that they make.
 
-use hfi1_wire::{Headers, array_at};
+use hfi1_wire::{Extension, Headers, array_at};
 
 use super::header;
-use crate::mad::payload;
 
 const PSN_MASK: u32 = 0xff_ffff;
+const QP_MASK: u32 = 0xff_ffff;
 /// A PSN further than this from the expected one belongs to a new connection on the same QP.
 const WINDOW: u32 = 1 << 14;
 /// A read takes a PSN for each packet of its response, and no packet tells the MTU.
 const SMALLEST_MTU: u32 = 256;
+/// `TID_RDMA_MAX_SEGMENT_SIZE`. A TID RDMA write takes a PSN for each segment.
+const TID_SEGMENT_BYTES: u32 = 256 << 10;
+/// Where `tid_rdma_write_req` and `tid_rdma_read_req` have their `reth` and their `verbs_qp`.
+const TID_RETH: usize = 8;
+const TID_VERBS_QP: usize = 32;
 /// So much of a send is kept, which is room for over 600 segments.
 const KEPT_BYTES: usize = 16 << 10;
 
@@ -35,7 +40,11 @@ impl Target {
 /// A packet of the requester.
 #[derive(Clone, Copy)]
 pub(super) struct Request<'a> {
+    /// The QP that it is for.
+    pub(super) qp: u32,
     psn: u32,
+    /// The PSNs that it is sure to take.
+    psns: u32,
     part: Part<'a>,
 }
 
@@ -52,8 +61,9 @@ impl<'a> Request<'a> {
     pub(super) fn of(headers: &Headers<'a>) -> Option<Self> {
         let bth = headers.bth?;
         let send = |first, last| {
-            Some(Part::Send { first, last, bytes: payload(headers, bth.opcode().extension()?.bytes())? })
+            Some(Part::Send { first, last, bytes: headers.payload(bth.opcode().extension()?.bytes())? })
         };
+        let tid_target = || Target::at(headers.rest.get(TID_RETH..)?);
         let part = match bth.opcode().0 {
             0x00 => send(true, false)?,
             0x01 => send(false, false)?,
@@ -62,9 +72,19 @@ impl<'a> Request<'a> {
             0x06 | 0x0a | 0x0b => Part::WriteStart(Target::at(headers.rest)?),
             0x0c => Part::Read(Target::at(headers.rest)?),
             0x07..=0x09 | 0x13 | 0x14 => Part::Other,
+            0xe0 => Part::WriteStart(tid_target()?),
+            0xe4 => Part::Read(tid_target()?),
             _ => return None,
         };
-        Some(Self { psn: bth.psn() & PSN_MASK, part })
+        let mut request = Self { qp: bth.qp(), psn: bth.psn() & PSN_MASK, psns: 1, part };
+        // A TID RDMA request goes to a KDETH QP, and takes its PSNs from the QP that it names.
+        if bth.opcode().extension() == Some(Extension::TidRdma) {
+            request.qp = u32::from_be_bytes(array_at(headers.rest, TID_VERBS_QP)?) & QP_MASK;
+            if let Part::WriteStart(target) = part {
+                request.psns = target.length.div_ceil(TID_SEGMENT_BYTES).max(1);
+            }
+        }
+        Some(request)
     }
 }
 
@@ -90,7 +110,7 @@ impl Flow {
         if !self.is_next(request) {
             return None;
         }
-        self.next_psn = Some((request.psn + 1) & PSN_MASK);
+        self.next_psn = Some((request.psn + request.psns) & PSN_MASK);
         self.read = None;
         match request.part {
             Part::Send { first, last, bytes } => {

@@ -121,9 +121,9 @@ impl RpcObserver {
     /// Takes any packet, and gives `emit` the events of the HFI at that `side`.
     pub fn observe(&mut self, side: Side, packet: &Packet, emit: &mut dyn FnMut(Event)) {
         let Some(headers) = packet.headers() else { return };
-        let (Some(bth), Some(request)) = (headers.bth, Request::of(&headers)) else { return };
+        let Some(request) = Request::of(&headers) else { return };
         let (from, to) = (headers.slid().0, headers.dlid().0);
-        let key = (side, from, to, bth.qp());
+        let key = (side, from, to, request.qp);
         self.make_room_for(key);
         self.packets += 1;
         let (last_used, flow) = self.flows.entry(key).or_default();

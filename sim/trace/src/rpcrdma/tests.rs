@@ -12,6 +12,9 @@ const SEND_ONLY: u8 = 4;
 const WRITE_ONLY: u8 = 0x0a;
 const READ: u8 = 0x0c;
 const SEND_ONLY_WITH_INVALIDATE: u8 = 0x17;
+const TID_WRITE_REQ: u8 = 0xe0;
+const TID_READ_REQ: u8 = 0xe4;
+const KDETH_QP: u32 = 0x80_0002;
 const NOTHING: [&str; 0] = [];
 
 /// The server's port.
@@ -103,6 +106,43 @@ fn a_call_in_several_packets_counts_once_despite_loss_and_repeats() {
         .map(|(opcode, psn, words)| port.gets(opcode, psn, words).len());
     assert_eq!(counts, [0, 0, 0, 0, 2, 0, 0, 0]);
     assert_eq!(port.gets(SEND_ONLY, 0x40_0000, &WRITE_CALL).len(), 2, "a new connection on the same QP");
+}
+
+/// The header of a TID RDMA request for `length` bytes at `offset` under `handle`.
+fn tid_request(verbs_qp: u32, offset: u32, handle: u32, length: u32) -> [u32; 9] {
+    [0, 0, 0, offset, handle, length, 0, 0, verbs_qp]
+}
+
+#[test]
+fn a_call_is_seen_after_tid_rdma_has_taken_psns() {
+    // A write takes one for each segment of 256 KiB, and a read one for each packet of its response.
+    for (opcode, length, psns) in [(TID_WRITE_REQ, 0x9_0000, 3), (TID_READ_REQ, 0x4_0000, 32)] {
+        let mut port = Port::default();
+        assert_eq!(port.gets(SEND_ONLY, 0, &WRITE_CALL).len(), 2);
+        for _ in 0..2 {
+            port.see(Side::Receiver, KDETH_QP, opcode, 1, &tid_request(4, 0, 0xd1, length));
+        }
+        assert_eq!(port.gets(SEND_ONLY, 1 + psns, &WRITE_CALL).len(), 2, "{opcode:#x}");
+    }
+}
+
+#[test]
+fn a_server_may_move_its_chunks_by_tid_rdma() {
+    let mut port = Port::default();
+    let write_list = [1, 1, 0xb1, 0x8_0000, 0, 0, 0];
+    let call = [&[7, 1, 32, 0, 1, 148, 0xa1, 0x4_0000, 0, 0x1000, 0][..], &write_list, &[0, 7, 0]].concat();
+    assert_eq!(port.gets(SEND_ONLY, 0, &call).len(), 2);
+    let mut sends_tid =
+        |opcode, psn, header: [u32; 9]| port.see(Side::Sender, KDETH_QP, opcode, psn, &header);
+    assert_eq!(
+        sends_tid(TID_READ_REQ, 10, tid_request(6, 0x1000, 0xa1, 0x4_0000)),
+        ["svcrdma_post_read_chunk: sqecount=1 xid=0x00000007"]
+    );
+    assert_eq!(sends_tid(TID_WRITE_REQ, 42, tid_request(6, 0, 0xb1, 0x8_0000)), NOTHING);
+    // Its second segment again.
+    assert_eq!(sends_tid(TID_WRITE_REQ, 43, tid_request(6, 0x4_0000, 0xb1, 0x4_0000)), NOTHING);
+    let reply = [&[7, 1, 32, 0, 0][..], &write_list, &[0, 7, 1]].concat();
+    assert_eq!(port.sends(SEND_ONLY, 44, &reply)[0], "svcrdma_post_write_chunk: sqecount=1 xid=0x00000007");
 }
 
 #[test]
