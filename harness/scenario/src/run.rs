@@ -114,7 +114,7 @@ fn interpret(script: &Script, settings: Settings, stop: Stop, results: Results) 
         }
     });
 
-    let outcome = language.engine.run(&script.text);
+    let outcome = language.run(&script.text);
     let verdict = match (session.ending.take(), outcome) {
         (Some(Ending::Failed(position, cause)), _) => Verdict::Failed(located(script, position, &cause)),
         (Some(Ending::Skipped(reason)), _) => Verdict::Skipped(reason),
@@ -123,7 +123,7 @@ fn interpret(script: &Script, settings: Settings, stop: Stop, results: Results) 
             None => cause,
         }),
         (None, Err(error)) => Verdict::Failed(explain(script, &error, &session, &language.names)),
-        (None, Ok(())) => Verdict::Passed(session.checks.get()),
+        (Some(Ending::Passed), _) | (None, Ok(())) => Verdict::Passed(session.checks.get()),
     };
     // Letting go of the devices comes before the verdict, for the next script wants them.
     let lab = session.lab.take();

@@ -22,6 +22,7 @@ pub(crate) type Shared = Rc<Session>;
 
 /// An end to a script that `catch` cannot hold up.
 pub(crate) enum Ending {
+    Passed,
     Failed(Position, String),
     Skipped(String),
     Broken(String),

@@ -21,6 +21,7 @@ macro_rules! properties {
 }
 
 mod checks;
+mod comparers;
 mod events;
 mod faults;
 mod hfi;
@@ -34,9 +35,9 @@ mod sdma;
 mod time;
 mod values;
 
-use rhai::Engine;
+use rhai::{Dynamic, Engine, Position};
 
-use crate::session::Shared;
+use crate::session::{Outcome, Shared};
 
 pub(crate) struct Language {
     pub(crate) engine: Engine,
@@ -51,6 +52,7 @@ impl Language {
         for define in [
             sandbox::define,
             checks::define,
+            comparers::define,
             time::define,
             hfi::define,
             packet::define,
@@ -65,6 +67,18 @@ impl Language {
             define(&mut language);
         }
         language
+    }
+
+    /// Runs a script. One that leaves by `return` is judged as if by `exit`.
+    pub(crate) fn run(&self, text: &str) -> Outcome<()> {
+        self.engine.compile(text)?;
+        // Rhai lets a comment that is never closed take all the rest, a stray bracket included.
+        if self.engine.compile(format!("{text}\n)")).is_ok() {
+            return Err("syntax error: a /* comment is never closed; end it with */".into());
+        }
+        // A last statement of our own keeps the value of the script's from being taken for a status.
+        let status: Dynamic = self.engine.eval(&format!("{text}\n;0"))?;
+        checks::leave(&self.session, Position::NONE, &status)
     }
 }
 
