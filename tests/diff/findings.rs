@@ -2,7 +2,7 @@
 
 use hfi1_model::EventKind;
 
-use crate::{DEVICE, GUEST, diff, diff_with, hfi1_sim, only};
+use crate::{DEVICE, GUEST, diff, diff_with, hfi1_sim, only, trace};
 
 #[test]
 fn the_traces_of_one_run_agree_and_the_report_says_what_it_left_out() {
@@ -96,12 +96,8 @@ fn each_guest_may_bring_its_own_trace() {
     let whole = diff(DEVICE, GUEST).1;
     let verdict = whole.lines().last().unwrap();
     hfi1_sim("trace diff d g0 g1", &files).assert(0, &["hfi1_1 is 0000:01:00.0 in g1", verdict]);
-    hfi1_sim("trace diff d g1", &files).assert(0, &["hfi1_0: no guest's trace names this HFI"]);
-}
-
-/// A trace of one event, whose texts start with `start`.
-fn trace(event: &str, start: &str, texts: &[&str]) -> String {
-    texts.iter().map(|text| format!("1.0: {event}: {start}{text}\n")).collect()
+    hfi1_sim("trace diff d g1", &files).assert(1, &["hfi1_0: no guest's trace names this HFI", "--only"]);
+    hfi1_sim("trace diff d g1 --only *,hfi=1", &files).assert(0, &["input_ibhdr of hfi1_0: 2 events"]);
 }
 
 const TWIN: &str = "[hfi1_0] ctxt 2(157) ";
@@ -160,6 +156,20 @@ fn a_trace_may_be_partial_only_when_it_is_said_to_be_and_only_at_its_ends() {
     diff_with("--partial", &device, guest(&packets[1..4]))
         .assert(0, &["2 events: they come before or after"]);
     diff_with("--partial", &device, guest(&["psn:2", "psn:4"])).assert(1, &["psn:3"]);
+}
+
+#[test]
+fn a_partial_trace_needs_no_unique_event() {
+    let packets = ["psn:1", "psn:2", "psn:3"].repeat(4);
+    let device = trace("input_ibhdr", "[hfi1_0] ", &packets);
+    let guest = |texts: &[&str]| trace("input_ibhdr", "[0000:01:00.0] ", texts);
+    for part in [0..1, 1..6, 4..12, 2..11] {
+        diff_with("--partial", &device, guest(&packets[part.clone()])).assert(0, &["before or after"]);
+        diff(&device, guest(&packets[part])).assert(1, &["give --partial"]);
+    }
+    diff_with("--partial", &device, guest(&["psn:1", "psn:2", "psn:1", "psn:2"]))
+        .assert(1, &["psn:3", " 1 missing"]);
+    diff_with("--partial", &device, guest(&["psn:1"; 5])).assert(1, &["4 matched"]);
 }
 
 #[test]

@@ -5,6 +5,10 @@ use crate::{DEVICE, GUEST, diff};
 const TRACE_HEADER: &str = "# tracer: nop\n#\n# entries-in-buffer/entries-written: 50/50   #P:2\n#\n\
                             #           TASK-PID     CPU#  |||||  TIMESTAMP  FUNCTION\n";
 
+const LATENCY_HEADER: &str = "# tracer: nop\n#\n# nop latency trace v1.1.5 on 6.12.0\n\
+                              # latency: 0 us, #50/50, CPU#0 | (M:desktop VP:0, KP:0, SP:0 HP:0 #P:2)\n\
+                              #    | task: -0 (uid:0 nice:0 policy:0 rt_prio:0)\n";
+
 /// `GUEST`, with each line made anew from its event's name and text.
 fn rewritten(line: impl Fn(&str, &str) -> String) -> String {
     let events = GUEST.lines().map(|line| line.split_once("] ").unwrap().1.split_once(": ").unwrap().1);
@@ -19,7 +23,16 @@ fn every_form_gives_the_same_report() {
     let report = rewritten(|name, text| {
         format!("  ib_write_bw-290   [001]    46.640448: {:21} {text}\n", format!("{name}:"))
     });
-    let forms: [Vec<u8>; 9] = [
+    let forms: [Vec<u8>; 12] = [
+        (LATENCY_HEADER.to_owned()
+            + &rewritten(|name, text| format!("  <idle>-0         1d.h1.  812us+: {name}: {text}\n")))
+            .into(),
+        rewritten(|name, text| format!("  ib_write_bw-290   [001]    46.640448: (+1520)  {name}: {text}\n"))
+            .into(),
+        rewritten(|name, text| {
+            format!("     ib_write_bw     290 [001]    46.640448:    hfi1_tx:{name}: {text}\n")
+        })
+        .into(),
         format!("{TRACE_HEADER}{GUEST}").into(),
         format!("\u{feff}{TRACE_HEADER}{GUEST}").replace('\n', "\r\n").into(),
         format!("version = 7\nCPU 0 is empty\ncpus=2\n{report}").into(),

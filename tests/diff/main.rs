@@ -1,11 +1,13 @@
 //! `trace diff`, on excerpts of a run's two traces, and the arguments of `--ftrace`.
 
+mod absent;
 mod bad_input;
 mod findings;
 mod formats;
+mod limits;
 
 use std::fs;
-use std::process::Command;
+use std::process::{Command, Output};
 
 const DEVICE: &str = include_str!("device.trace");
 const GUEST: &str = include_str!("guest.trace");
@@ -31,7 +33,10 @@ fn hfi1_sim(arguments: &str, files: &[(&str, &[u8])]) -> Outcome {
     }
     let mut command = Command::new(env!("CARGO_BIN_EXE_hfi1-sim"));
     command.current_dir(&folder).env("XDG_CACHE_HOME", folder.path()).args(arguments.split_whitespace());
-    let output = command.output().unwrap();
+    outcome(command.output().unwrap())
+}
+
+fn outcome(output: Output) -> Outcome {
     Outcome(
         output.status.code().unwrap(),
         String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
@@ -50,4 +55,9 @@ fn diff(device: impl AsRef<[u8]>, guest: impl AsRef<[u8]>) -> Outcome {
 /// The lines of `trace` that `keep` accepts.
 fn only(trace: &str, mut keep: impl FnMut(&str) -> bool) -> String {
     trace.split_inclusive('\n').filter(|line| keep(line)).collect()
+}
+
+/// A trace of one event, whose texts start with `start`.
+fn trace(event: &str, start: &str, texts: &[&str]) -> String {
+    texts.iter().map(|text| format!("1.0: {event}: {start}{text}\n")).collect()
 }

@@ -83,6 +83,25 @@ fn the_kernel_traces_what_the_twin_does() {
     let (code, report) = diff(&device, &kernel.replacen("rcvhdr_cnt:2048", "rcvhdr_cnt:2049", 1));
     assert!(code == 1 && report.contains("rcvhdr_cnt: device 2048, guest 2049"), "{report}");
     assert!(report.ends_with(" 0 missing, 1 differing\n"), "{report}");
+
+    // Both headers say that all of these were collected.
+    assert!([&device, &kernel].iter().all(|trace| trace.starts_with("# hfi1-sim collects ")));
+    for text in COMPARED.into_iter().chain(["[hfi1_1]"]) {
+        let (code, report) = diff(&without(&device, text), &kernel);
+        assert_eq!(code, 1, "the device without {text}:\n{report}");
+    }
+    for text in COMPARED.into_iter().chain(["[0000:02:00.0]"]) {
+        let (code, report) = diff(&device, &without(&kernel, text));
+        assert_eq!(code, 1, "the guest without {text}:\n{report}");
+    }
+    // And that this was not.
+    let uncollected = format!("{device}1.0: hfi1_write_rcvarray: [hfi1_0] index 1 value 0x1\n");
+    let (code, report) = diff(&uncollected, &kernel);
+    assert!(code == 0 && report.contains("--ftrace did not name them"), "{report}");
+}
+
+fn without(trace: &str, text: &str) -> String {
+    trace.split_inclusive('\n').filter(|line| !line.contains(text)).collect()
 }
 
 fn diff(device: &str, kernel: &str) -> (i32, String) {

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use hfi1_diff::Options;
+use hfi1_diff::{Coverage, Options};
+use hfi1_report::Selection;
 
 use crate::failure::{Failure, print};
 
@@ -15,7 +16,8 @@ pub(crate) struct Args {
     #[arg(value_name = "DEVICE.trace")]
     device: PathBuf,
 
-    /// Each guest kernel's trace: from --ftrace, or the text of trace, trace_pipe or `trace-cmd report`
+    /// Each guest kernel's trace: from --ftrace, or the text of trace, trace_pipe, `trace-cmd report` or
+    /// `perf script`
     #[arg(value_name = "GUEST.trace", required = true)]
     guests: Vec<PathBuf>,
 
@@ -23,14 +25,31 @@ pub(crate) struct Args {
     #[arg(long)]
     partial: bool,
 
+    /// Compare only these events, written as for --trace. An hfi=N among them narrows the list. Repeatable
+    #[arg(long, value_name = "EVENTS")]
+    only: Vec<Selection>,
+
     /// Show every difference, not just the first few of each event
     #[arg(long)]
     all: bool,
 }
 
+impl Args {
+    fn only(&self) -> Result<Option<Coverage>, Failure> {
+        let selection: Selection = self.only.iter().collect();
+        if selection.names_place() {
+            return Err(Failure::input(
+                "--only cannot narrow by context or engine; use hfi=N, or pick lines with grep",
+            ));
+        }
+        Ok(Coverage::parse(&selection.mirrored()).filter(|_| !self.only.is_empty()))
+    }
+}
+
 pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
-    let options = Options { partial: args.partial, examples: if args.all { usize::MAX } else { EXAMPLES } };
-    let report = hfi1_diff::compare(&args.device, &args.guests, options).map_err(Failure::input)?;
+    let examples = if args.all { usize::MAX } else { EXAMPLES };
+    let options = Options { partial: args.partial, only: args.only()?, examples };
+    let report = hfi1_diff::compare(&args.device, &args.guests, &options).map_err(Failure::input)?;
     print(&report)?;
     Ok(if report.agrees() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::trace::{MAX_EVENTS, MAX_LINE_BYTES, MAX_TEXT_BYTES};
+use crate::trace::{MAX_EVENT_NAMES, MAX_LINE_BYTES, MAX_LINES, MAX_OWNERS, MAX_TEXT_BYTES};
 
 /// Something is wrong with the files.
 #[derive(Debug, thiserror::Error)]
@@ -22,10 +22,22 @@ pub enum Error {
     LongLine { path: PathBuf, line: u64 },
 
     #[error(
-        "{0:?} exceeds {MAX_EVENTS} events or {gib} GiB; pick fewer events from both traces, as with grep",
+        "{0:?} exceeds the limit of {MAX_LINES} lines or {gib} GiB; pick fewer events from both traces, as with grep",
         gib = MAX_TEXT_BYTES >> 30
     )]
     TooLarge(PathBuf),
+
+    #[error(
+        "{0:?} exceeds the limit of {MAX_EVENT_NAMES} kinds of event or {MAX_OWNERS} devices; \
+         pick fewer events from both traces, as with grep"
+    )]
+    TooVaried(PathBuf),
+
+    #[error(
+        "comparing these traces exceeds this process's limit of {limit_mib} MiB of memory; \
+         pick fewer events from both traces, as with grep, or raise the limit with ulimit"
+    )]
+    OutOfMemory { limit_mib: usize },
 
     #[error(
         "there is nothing to compare: no line of {0:?} has the form `TIME: EVENT: TEXT`; \

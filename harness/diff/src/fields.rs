@@ -5,6 +5,9 @@ use std::borrow::Cow;
 /// The words of a header's text that stand alone, and name no value.
 const HEADER_WORDS: [&str; 9] = ["reth", "aeth", "deth", "ieth", "ACK", "NAK", "RNRNAK", "mgmt", "pkt"];
 
+/// The longest mirrored event has about 40. The rest of a text with more is one field.
+const MAX_FIELDS: usize = 128;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Field<'a> {
     pub(crate) name: &'a str,
@@ -84,6 +87,10 @@ fn split_at<'a>(text: &'a str, separator: &str) -> Option<(&'a str, &'a str)> {
 fn labelled<'a>(text: &'a str, fields: &mut Vec<Field<'a>>) {
     let mut words = text.split_ascii_whitespace();
     while let Some(word) = words.next() {
+        if fields.len() >= MAX_FIELDS {
+            let rest: Vec<_> = [word].into_iter().chain(words).collect();
+            return fields.push(Field { name: "rest", value: rest.join(" ").into() });
+        }
         let is_name = word.starts_with(|c: char| c.is_ascii_alphabetic());
         let sign = word.bytes().position(|byte| byte == b':' || byte == b'=');
         fields.push(match sign {

@@ -16,63 +16,48 @@ impl<'a> Scores<'a> {
     }
 }
 
-pub(crate) struct HfiMap<'a> {
-    hfis: BTreeMap<&'a Owner, &'a Owner>,
-    /// HFIs that no address stands for, as those of another guest.
-    strangers: BTreeSet<&'a Owner>,
-}
+/// The HFI that each address stands for.
+pub(crate) struct HfiMap<'a>(BTreeMap<&'a Owner, &'a Owner>);
 
 impl<'a> HfiMap<'a> {
     /// Takes the best pairs first. Where the events cannot tell, it follows the order in which the driver probes.
     pub(crate) fn new(device: &'a Trace, guest: &'a Trace, scores: &Scores<'a>) -> Self {
         let mut pairs = Vec::new();
         for (position, address) in guest.owners.iter().map(|owner| &**owner).enumerate() {
-            for (unit, hfi) in device.owners.iter().map(|owner| &**owner).enumerate() {
-                let score = scores.0.get(&(address, hfi)).copied().unwrap_or_default();
-                pairs.push((Reverse(score), position.abs_diff(unit), address, hfi));
+            let header = guest.headers[address.file_number].as_ref();
+            for (rank, hfi) in device.owners.iter().map(|owner| &**owner).enumerate() {
+                if header.zip(hfi.unit).is_none_or(|(header, unit)| header.has_hfi(unit)) {
+                    let score = scores.0.get(&(address, hfi)).copied().unwrap_or_default();
+                    pairs.push((Reverse(score), position.abs_diff(rank), address, hfi));
+                }
             }
         }
         pairs.sort();
-        let mut map =
-            Self { hfis: BTreeMap::new(), strangers: device.owners.iter().map(|owner| &**owner).collect() };
+        let (mut hfis, mut taken) = (BTreeMap::new(), BTreeSet::new());
         for (.., address, hfi) in pairs {
-            if !map.hfis.contains_key(address) && map.strangers.remove(hfi) {
-                map.hfis.insert(address, hfi);
+            if !hfis.contains_key(address) && taken.insert(hfi) {
+                hfis.insert(address, hfi);
             }
         }
-        // A guest whose events name no device may have any of the HFIs.
-        if guest.owners.is_empty() {
-            map.strangers.clear();
-        }
-        map
+        Self(hfis)
     }
 
-    /// The twin's name for the owner of a kernel event, or failing that the kernel's.
+    /// The twin's name for the owner of an event, or failing that the kernel's.
     pub(crate) fn translate<'b>(&self, record: &'b Record) -> Option<&'b Owner>
     where
         'a: 'b,
     {
-        record.owner.as_deref().map(|address| self.hfis.get(address).copied().unwrap_or(address))
+        record.owner.as_deref().map(|owner| self.0.get(owner).copied().unwrap_or(owner))
     }
 
-    pub(crate) fn has_strangers(&self) -> bool {
-        !self.strangers.is_empty()
-    }
-
-    /// Whether an event of the device belongs to an HFI that the guest's trace never names.
-    pub(crate) fn is_strangers(&self, record: &Record) -> bool {
-        record.owner.as_deref().is_some_and(|hfi| self.strangers.contains(hfi))
-    }
-
-    pub(crate) fn describe(&self, report: &mut Report) {
-        for (address, hfi) in &self.hfis {
+    pub(crate) fn describe(&self, device: &Trace, report: &mut Report) {
+        for (address, hfi) in &self.0 {
             report.hfis.push(format!("{} is {} in {}", hfi.name, address.name, address.file));
         }
-        for hfi in &self.strangers {
-            report.leave_out(
-                &hfi.name,
-                "no guest's trace names this HFI; if another guest has it, add its trace",
-            );
+        // A guest whose events name no device may have any of the HFIs.
+        let is_absent = |hfi: &Owner| !self.0.is_empty() && self.0.values().all(|&mapped| mapped != hfi);
+        for hfi in device.owners.iter().filter(|hfi| is_absent(hfi)) {
+            report.hfis.push(format!("{}: no guest's trace names this HFI", hfi.name));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::Shared;
+use crate::events::Shared;
 use crate::report::{Finding, Report};
 use crate::trace::Record;
 
@@ -29,7 +29,7 @@ struct Totals {
 }
 
 impl Totals {
-    fn of(event: &str, records: &[Record], report: &mut Report) -> Self {
+    fn of(event: &str, records: &[&Record], report: &mut Report) -> Self {
         let (mut totals, mut previous) = (Self::default(), None::<(u64, Counts)>);
         for record in records {
             let current = parse(&record.text);
@@ -61,7 +61,7 @@ impl Totals {
 }
 
 pub(crate) fn compare(event: &Shared, report: &mut Report) {
-    let [twin, kernel] = [event.device, event.guest].map(|records| Totals::of(event.name, records, report));
+    let [twin, kernel] = [&event.device, &event.guest].map(|records| Totals::of(event.name, records, report));
     let packets = format!("all contexts: device {}, guest {}", event.device.len(), event.guest.len());
     let mut lines = vec![packets.clone()];
     let mut judge = |agrees, line: &String| match agrees {

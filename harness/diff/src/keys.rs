@@ -6,15 +6,21 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 
+use crate::budget::Budget;
+use crate::events::Shared;
 use crate::fields::Field;
-use crate::hfis::Scores;
+use crate::hfis::{HfiMap, Scores};
 use crate::mirror::Mirror;
 use crate::report::Report;
 use crate::trace::{Owner, Record, Side};
-use crate::{Shared, side_by_side};
+use crate::{Error, side_by_side};
 
 /// Each set of unknown fields costs a key for each kernel event. The twin has two or three for an event.
 const MAX_UNKNOWN_SETS: usize = 16;
+/// What a further key takes, with its count in [`Keyed::score`].
+const BYTES_PER_KEY: usize = 80;
+/// So many of the fields that the twin adds are named in the report.
+const MAX_ADDED_NAMES: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Key(u64);
@@ -42,14 +48,20 @@ pub(crate) struct Keyed<'a> {
     pub(crate) device: Vec<(&'a Record, Key)>,
     /// Each has a key for every set of fields that some event of the device does not know.
     pub(crate) guest: Vec<(&'a Record, Vec<Key>)>,
+    /// Whether the kernel's text says which HFI the event belongs to.
+    pub(crate) names_hfi: bool,
 }
 
 impl<'a> Keyed<'a> {
-    pub(crate) fn new(Shared { name, mirror, device, guest }: Shared<'a>, report: &mut Report) -> Self {
+    pub(crate) fn new(
+        Shared { name, mirror, device, guest }: Shared<'a>,
+        budget: &Budget,
+        report: &mut Report,
+    ) -> Result<Self, Error> {
         let (mut unknown_sets, mut added, mut excuses) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
         let key_device = |record: &'a Record| {
             let (mut fields, own) = mirror.format.split(&record.text);
-            added.extend(fields.drain(own..).map(|field| field.name));
+            added.extend(fields.drain(own..).map(|field| field.name).take(MAX_ADDED_NAMES - added.len()));
             excuses.extend(mirror.excuse(&mut fields));
             let unknown: Vec<_> =
                 fields.iter().filter(|field| field.is_unknown()).map(|field| field.name).collect();
@@ -59,11 +71,12 @@ impl<'a> Keyed<'a> {
             }
             (record, key)
         };
-        let device = device.iter().map(key_device).collect();
+        let device = device.into_iter().map(key_device).collect();
         // A partner that knows more is the better one.
         unknown_sets.sort_by_key(Vec::len);
 
         let unknown: BTreeSet<_> = unknown_sets.iter().flatten().copied().collect();
+        budget.take(unknown.iter().chain(&added).map(|name| 4 * name.len()).sum())?;
         let list = |names: BTreeSet<&str>| Vec::from_iter(names).join(", ");
         if !unknown.is_empty() {
             report.leave_out(
@@ -75,9 +88,11 @@ impl<'a> Keyed<'a> {
             report.leave_out(name, format!("{}: the kernel does not print this", list(added)));
         }
         excuses.into_iter().for_each(|excuse| report.leave_out(name, excuse));
-        let (visible, why) = mirror.visible(guest);
+        let (visible, why) = mirror.visible(&guest);
         report.leave_out_events(name, guest.len() - visible.len(), why);
 
+        budget.take(visible.len() * unknown_sets.len().saturating_sub(1) * BYTES_PER_KEY)?;
+        let names_hfi = visible.iter().any(|record| record.owner.is_some());
         let key_guest = |&record: &&'a Record| {
             let fields = compared_fields(&mirror, Side::Guest, record);
             (record, unknown_sets.iter().map(|unknown| Key::without(&fields, unknown)).collect())
@@ -86,7 +101,15 @@ impl<'a> Keyed<'a> {
         let (early, late) = visible.split_at(visible.len() / 2);
         let (mut guest, late) = side_by_side(|| key_all(early), || key_all(late));
         guest.extend(late);
-        Self { name, mirror, device, guest }
+        Ok(Self { name, mirror, device, guest, names_hfi })
+    }
+
+    /// The HFI that a record's partner must belong to.
+    pub(crate) fn hfi(&self, hfis: &HfiMap<'a>, side: Side, record: &'a Record) -> Option<&'a Owner> {
+        match side {
+            Side::Device => record.owner.as_deref().filter(|_| self.names_hfi),
+            Side::Guest => hfis.translate(record),
+        }
     }
 
     /// Counts the events that would pair, for each PCI address and each HFI.

@@ -104,7 +104,9 @@ impl Mirror {
                 each("SDE({engine}) status {status}", Quirk::None)
             }
             "hfi1_rcvhdr" | "hfi1_write_rcvarray" | "hfi1_receive_interrupt" => each("", Quirk::None),
-            "hfi1_sdma_progress" => Self { method: Method::None(LOOKS), ..each("", Quirk::None) },
+            "hfi1_sdma_progress" => {
+                Self { method: Method::None(LOOKS), ..each("SDE({engine}) ", Quirk::None) }
+            }
             _ => return None,
         })
     }
@@ -133,13 +135,20 @@ impl Mirror {
             && fields::number(&self.format.split(&record.text).0, "subctxt").is_some_and(|number| number != 0)
     }
 
+    /// Whether the kernel has looked at a head or at credits that had not moved, of which the twin prints nothing.
+    pub(crate) fn shows_no_work(&self, record: &Record) -> bool {
+        let (fields, _) = self.format.split(&record.text);
+        let number = |name| fields::number(&fields, name);
+        number("extra") == Some(0) || number("hwhead").is_some_and(|head| Some(head) == number("swhead"))
+    }
+
     /// Whether the twin's event is what [`POWER_OFF`] describes, if no later one has a partner.
     pub(crate) fn stops_engine(&self, record: &Record) -> bool {
         self.quirk == Quirk::EngineState && record.text.ends_with("new state ?")
     }
 
     /// The kernel's events that show on the device, and why any others do not.
-    pub(crate) fn visible<'a>(&self, records: &'a [Record]) -> (Vec<&'a Record>, &'static str) {
+    pub(crate) fn visible<'a>(&self, records: &[&'a Record]) -> (Vec<&'a Record>, &'static str) {
         let mut controls = HashMap::<(Option<&Owner>, _), _>::new();
         let mut is_nested = |record: &'a Record| {
             let (fields, _) = self.format.split(&record.text);
@@ -150,11 +159,11 @@ impl Mirror {
         };
         let stays_down = |record: &Record| &*record.text == "current state s00_HwDown new state s00_HwDown";
         match self.quirk {
-            Quirk::Nested => (records.iter().filter(|record| !is_nested(record)).collect(), NESTED),
+            Quirk::Nested => (records.iter().copied().filter(|record| !is_nested(record)).collect(), NESTED),
             Quirk::EngineState => {
-                (records.iter().filter(|record| !stays_down(record)).collect(), FIRST_STATE)
+                (records.iter().copied().filter(|record| !stays_down(record)).collect(), FIRST_STATE)
             }
-            _ => (records.iter().collect(), ""),
+            _ => (records.to_vec(), ""),
         }
     }
 }

@@ -1,74 +1,70 @@
 //! Gives each event its partner: an equal one, or else one that is nearly so.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::fmt::Write;
-use std::ops::RangeInclusive;
 
 use foldhash::{HashMap, HashSet};
 
+use crate::events::Narrowing;
 use crate::fields::Field;
 use crate::hfis::HfiMap;
 use crate::keys::{Key, Keyed, compared_fields};
 use crate::mirror::POWER_OFF;
 use crate::report::{Finding, Report};
+use crate::span::Span;
 use crate::trace::{Owner, Record, Side};
 
 /// How many unpaired events on each side of its expected place may be a changed event's partner.
 const NEIGHBOURS: usize = 8;
+/// The hashes of so many of the device's events are kept for the next search among neighbours.
+const KEPT_HASHES: usize = 1024;
+const UNOWNED: &str = "they name no HFI, and may belong to one that is not compared";
 
-/// The lines of the device's trace from the first to the last event that the guest's surely has too.
-pub(crate) struct Span(Option<RangeInclusive<u64>>);
-
-impl Span {
-    pub(crate) fn shared_by(events: &[Keyed]) -> Self {
-        let mut lines = Vec::new();
-        for event in events {
-            // An event that recurs does not say when.
-            let mut unique = HashMap::default();
-            for &(record, key) in &event.device {
-                unique.entry(key).and_modify(|line| *line = None).or_insert(Some(record.place.line));
-            }
-            lines.extend(event.guest.iter().flat_map(|(_, keys)| keys).filter_map(|key| *unique.get(key)?));
-        }
-        Self(lines.iter().min().zip(lines.iter().max()).map(|(&first, &last)| first..=last))
-    }
-
-    fn contains(&self, record: &Record) -> bool {
-        self.0.as_ref().is_none_or(|lines| lines.contains(&record.place.line))
-    }
-}
-
-pub(crate) fn compare(event: &Keyed, hfis: &HfiMap, span: &Span, partial: bool, report: &mut Report) {
-    let names_hfi = event.guest.iter().any(|(record, _)| record.owner.is_some());
-    let mut pairing = Pairing { event, hfis, names_hfi, taken: vec![false; event.device.len()] };
+pub(crate) fn compare<'a>(
+    event: &'a Keyed<'a>,
+    narrowing: &Narrowing<'a>,
+    span: &Span,
+    partial: bool,
+    report: &mut Report,
+) {
+    let (Narrowing { hfis, scope }, name) = (narrowing, event.name);
+    let mut pairing = Pairing { event, hfis, taken: vec![false; event.device.len()] };
     let unequal = pairing.pair_equal(span);
-    report.matched(event.name, event.guest.len() - unequal.len());
-    pairing.pair_similar(&unequal, report);
+    report.matched(name, event.guest.len() - unequal.len());
+
+    let mut unowned = 0;
+    let has_all_hfis = scope.has_all_hfis(Side::Guest, name);
+    for record in pairing.pair_similar(&unequal, report) {
+        if record.owner.is_none() && !has_all_hfis {
+            unowned += 1;
+        } else {
+            report.found(name, Finding::NotInDevice, || record.to_string());
+        }
+    }
 
     let last_paired = pairing.taken.iter().rposition(|&taken| taken);
-    let (mut outside, mut unowned, mut stops) = (0, 0, 0);
+    let has_all_hfis = scope.has_all_hfis(Side::Device, name);
+    let (mut outside, mut stops) = (0, 0);
     for (index, record) in pairing.unpaired() {
         if Some(index) > last_paired && event.mirror.stops_engine(record) {
             stops += 1;
-        } else if record.owner.is_none() && hfis.has_strangers() {
+        } else if record.owner.is_none() && !has_all_hfis {
             unowned += 1;
         } else if partial && !span.contains(record) {
             outside += 1;
         } else {
             report.outside_span |= !span.contains(record);
-            report.found(event.name, Finding::NotInGuest, || record.to_string());
+            report.found(name, Finding::NotInGuest, || record.to_string());
         }
     }
-    report.leave_out_events(event.name, stops, POWER_OFF);
-    report.leave_out_events(event.name, outside, "they come before or after what the guest's trace covers");
-    report.leave_out_events(event.name, unowned, "they name no HFI, and may be another guest's");
+    report.leave_out_events(name, stops, POWER_OFF);
+    report.leave_out_events(name, outside, "they come before or after what the guest's trace covers");
+    report.leave_out_events(name, unowned, UNOWNED);
 }
 
 struct Pairing<'a> {
     event: &'a Keyed<'a>,
     hfis: &'a HfiMap<'a>,
-    /// Whether the kernel's text says which HFI the event belongs to.
-    names_hfi: bool,
     /// For each of the device's events, whether it has a partner.
     taken: Vec<bool>,
 }
@@ -79,14 +75,11 @@ type Unequal<'a> = (&'a Record, usize);
 impl<'a> Pairing<'a> {
     fn unpaired(&self) -> impl Iterator<Item = (usize, &'a Record)> {
         let records = self.event.device.iter().map(|&(record, _)| record).enumerate();
-        records.filter(|&(index, record)| !self.taken[index] && !self.hfis.is_strangers(record))
+        records.filter(|&(index, _)| !self.taken[index])
     }
 
     fn hfi(&self, side: Side, record: &'a Record) -> Option<&'a Owner> {
-        match side {
-            Side::Device => record.owner.as_deref().filter(|_| self.names_hfi),
-            Side::Guest => self.hfis.translate(record),
-        }
+        self.event.hfi(self.hfis, side, record)
     }
 
     fn pair_equal(&mut self, span: &Span) -> Vec<Unequal<'a>> {
@@ -113,17 +106,19 @@ impl<'a> Pairing<'a> {
         unequal
     }
 
-    fn pair_similar(&mut self, unequal: &[Unequal<'a>], report: &mut Report) {
+    /// Gives the kernel's events that are still alone.
+    fn pair_similar(&mut self, unequal: &[Unequal<'a>], report: &mut Report) -> Vec<&'a Record> {
         let name = self.event.name;
-        let mut candidates: BTreeMap<_, _> = self.unpaired().map(|(index, _)| (index, None)).collect();
+        let mut candidates: BTreeSet<_> = self.unpaired().map(|(index, _)| index).collect();
+        let (mut kept, mut alone) = (HashMap::default(), Vec::new());
         // Where a run of changed events has got to, since no equal pair marks the place.
         let mut run = None;
         for &(record, latest) in unequal {
             let place = run.filter(|&(start, _)| start == latest).map_or(latest, |(_, reached)| reached);
             let kernel = self.fields(Side::Guest, record);
-            let nearest = self.nearest(&mut candidates, place, &hashes(&kernel));
+            let nearest = self.nearest(&candidates, &mut kept, place, &hashes(&kernel));
             let Some(index) = nearest else {
-                report.found(name, Finding::NotInDevice, || record.to_string());
+                alone.push(record);
                 continue;
             };
             candidates.remove(&index);
@@ -138,24 +133,28 @@ impl<'a> Pairing<'a> {
                 )
             });
         }
+        alone
     }
 
     /// The candidate near `place` that differs least, if in no more than a third of its fields.
     fn nearest(
         &self,
-        candidates: &mut BTreeMap<usize, Option<Hashes>>,
+        candidates: &BTreeSet<usize>,
+        kept: &mut HashMap<usize, Hashes>,
         place: usize,
         kernel: &Hashes,
     ) -> Option<usize> {
+        if kept.len() > KEPT_HASHES {
+            kept.clear();
+        }
         let after = candidates.range(place..).take(NEIGHBOURS);
-        let near: Vec<_> =
-            after.chain(candidates.range(..place).rev().take(NEIGHBOURS)).map(|(&index, _)| index).collect();
-        let distances = near.into_iter().filter_map(|index| {
+        let near = after.chain(candidates.range(..place).rev().take(NEIGHBOURS));
+        let distances = near.map(|&index| {
             let fields = || hashes(&self.fields(Side::Device, self.event.device[index].0));
-            let twin = candidates.get_mut(&index)?.get_or_insert_with(fields);
+            let twin = kept.entry(index).or_insert_with(fields);
             let changed =
                 twin.iter().zip(kernel).filter(|(twin, kernel)| twin.is_some() && twin != kernel).count();
-            Some((index, changed + twin.len().abs_diff(kernel.len())))
+            (index, changed + twin.len().abs_diff(kernel.len()))
         });
         let (index, distance) = distances.min_by_key(|&(_, distance)| distance)?;
         (distance <= kernel.len().div_ceil(3)).then_some(index)
@@ -163,7 +162,7 @@ impl<'a> Pairing<'a> {
 
     fn fields(&self, side: Side, record: &'a Record) -> Vec<Field<'a>> {
         let mut fields = compared_fields(&self.event.mirror, side, record);
-        if self.names_hfi {
+        if self.event.names_hfi {
             let value = self.hfi(side, record).map_or("none", |hfi| &hfi.name).into();
             fields.insert(0, Field { name: "hfi", value });
         }

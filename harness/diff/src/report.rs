@@ -2,6 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
+use std::sync::Arc;
+
+use crate::budget::Budget;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Finding {
@@ -32,8 +35,9 @@ struct Tally {
 }
 
 /// The outcome of a comparison. It displays as a table, followed by the details.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Report {
+    budget: Arc<Budget>,
     examples: usize,
     events: BTreeMap<String, Tally>,
     left_out: Vec<String>,
@@ -41,11 +45,22 @@ pub struct Report {
     pub(crate) warnings: Vec<String>,
     /// Whether the guest's trace lacks events from the very start or end of the device's.
     pub(crate) outside_span: bool,
+    /// Whether some trace does not say what it collects.
+    pub(crate) may_be_uncollected: bool,
 }
 
 impl Report {
-    pub(crate) fn new(examples: usize) -> Self {
-        Self { examples, ..Self::default() }
+    pub(crate) fn new(examples: usize, budget: Arc<Budget>) -> Self {
+        Self {
+            budget,
+            examples,
+            events: BTreeMap::new(),
+            left_out: Vec::new(),
+            hfis: Vec::new(),
+            warnings: Vec::new(),
+            outside_span: false,
+            may_be_uncollected: false,
+        }
     }
 
     /// Whether nothing that was compared is missing or different.
@@ -74,11 +89,14 @@ impl Report {
     }
 
     pub(crate) fn found(&mut self, event: &str, finding: Finding, describe: impl FnOnce() -> String) {
-        let limit = self.examples;
+        let (limit, budget) = (self.examples, Arc::clone(&self.budget));
         let (count, examples) = &mut self.tally(event).findings[finding as usize];
         *count += 1;
         if examples.len() < limit {
-            examples.push(describe());
+            let example = describe();
+            if budget.take(example.capacity() + 3 * size_of::<String>()).is_ok() {
+                examples.push(example);
+            }
         }
     }
 
@@ -155,6 +173,12 @@ impl Display for Report {
         }
         let (matched, differing) = (self.matches(), self.count(Finding::Differing));
         let missing = self.count(Finding::NotInGuest) + self.count(Finding::NotInDevice);
+        if missing > 0 && self.may_be_uncollected {
+            writeln!(
+                f,
+                "If a trace was not meant to have some events or HFIs, name the others with --only."
+            )?;
+        }
         let verdict = if self.agrees() { "No difference" } else { "The traces differ" };
         write!(f, "{verdict}: {matched} matched, {missing} missing, {differing} differing")
     }

@@ -1,21 +1,28 @@
 //! One side's events, read from its files.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display, Formatter};
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::Path;
 use std::sync::Arc;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::Error;
+use crate::budget::Budget;
+use crate::coverage::Coverage;
 use crate::line::Line;
 
 pub(crate) const MAX_LINE_BYTES: u64 = 64 << 10;
-pub(crate) const MAX_EVENTS: usize = 10_000_000;
+pub(crate) const MAX_LINES: usize = 10_000_000;
 pub(crate) const MAX_TEXT_BYTES: usize = 2 << 30;
+pub(crate) const MAX_EVENT_NAMES: usize = 10_000;
+pub(crate) const MAX_OWNERS: usize = 256;
+
+/// The most memory that an event takes besides its text: its record, its key and its places in the tables that pair it.
+const BYTES_PER_RECORD: usize = 384;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Side {
@@ -28,8 +35,8 @@ impl Side {
     fn naming(name: &str) -> Option<Self> {
         let is_address =
             || name.split([':', '.']).map(|part| u32::from_str_radix(part, 16).is_ok()).eq([true; 4]);
-        match name.strip_prefix("hfi1_") {
-            Some(unit) => unit.parse::<u16>().ok().map(|_| Self::Device),
+        match unit(name) {
+            Some(_) => Some(Self::Device),
             None => is_address().then_some(Self::Guest),
         }
     }
@@ -42,12 +49,16 @@ impl Side {
     }
 }
 
+fn unit(name: &str) -> Option<u8> {
+    name.strip_prefix("hfi1_")?.parse().ok()
+}
+
 /// An HFI, as one side calls it. They sort as the driver numbers them.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Owner {
-    file_number: usize,
-    /// Puts hfi1_10 after hfi1_9.
-    length: usize,
+    pub(crate) file_number: usize,
+    /// The number in the twin's name for it. A PCI address has none.
+    pub(crate) unit: Option<u8>,
     pub(crate) name: String,
     pub(crate) file: Arc<str>,
 }
@@ -73,6 +84,13 @@ pub(crate) struct Record {
     pub(crate) text: Box<str>,
 }
 
+impl Record {
+    /// Whether trace-cmd or perf printed it raw, for want of a function of the driver's.
+    pub(crate) fn is_unformatted(&self) -> bool {
+        self.text.starts_with("[FAILED TO PARSE]")
+    }
+}
+
 impl Display for Record {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "{}: ", self.place)?;
@@ -85,27 +103,54 @@ impl Display for Record {
 pub(crate) struct Trace {
     /// By name, each in the order of its files.
     pub(crate) events: BTreeMap<String, Vec<Record>>,
-    /// How many of each event trace-cmd printed raw, for want of a function of the driver's.
-    pub(crate) unformatted: BTreeMap<String, usize>,
+    /// What each file says that it collects, if it does.
+    pub(crate) headers: Vec<Option<Coverage>>,
     pub(crate) owners: Vec<Arc<Owner>>,
     pub(crate) warnings: Vec<String>,
-    size: usize,
+    lines: usize,
     text_bytes: usize,
 }
 
 impl Trace {
-    pub(crate) fn read(side: Side, paths: &[impl AsRef<Path>]) -> Result<Self, Error> {
+    pub(crate) fn read(side: Side, paths: &[impl AsRef<Path>], budget: &Budget) -> Result<Self, Error> {
         let mut trace = Self::default();
         for (number, path) in paths.iter().map(AsRef::as_ref).enumerate() {
             let name = path.display().to_string().into();
-            Reader { trace: &mut trace, side, path, number, name, owners: BTreeMap::new() }.read()?;
+            Reader { trace: &mut trace, budget, side, path, number, name, owners: BTreeMap::new() }.read()?;
         }
         match paths.first() {
-            Some(path) if trace.size == 0 => return Err(Error::NoEvents(path.as_ref().to_owned())),
+            Some(path) if trace.events.is_empty() => return Err(Error::NoEvents(path.as_ref().to_owned())),
             _ => trace.owners.sort(),
         }
         Ok(trace)
     }
+
+    /// Adds to the device's owners those of `units` that none of its events names.
+    pub(crate) fn add_silent_hfis(&mut self, units: &BTreeSet<u8>) {
+        for &unit in units {
+            if self.owners.iter().all(|owner| owner.unit != Some(unit)) {
+                let name = format!("hfi1_{unit}");
+                self.owners.push(Arc::new(Owner { file_number: 0, unit: Some(unit), name, file: "".into() }));
+            }
+        }
+        self.owners.sort();
+    }
+}
+
+/// Whether a regular file is beyond the limits, which is found without holding any of it.
+fn is_too_large(mut file: &File) -> io::Result<bool> {
+    let metadata = file.metadata()?;
+    if !metadata.is_file() {
+        return Ok(false);
+    } else if metadata.len() > MAX_TEXT_BYTES as u64 {
+        return Ok(true);
+    }
+    let (mut chunk, mut lines) = (vec![0; 1 << 16], 0);
+    while let length @ 1.. = file.read(&mut chunk)? {
+        lines += memchr::memchr_iter(b'\n', &chunk[..length]).count();
+    }
+    file.rewind()?;
+    Ok(lines > MAX_LINES)
 }
 
 /// Appends one line with its end, which is LF, CRLF or CR. Gives its length.
@@ -145,6 +190,7 @@ impl Lost {
 
 struct Reader<'a> {
     trace: &'a mut Trace,
+    budget: &'a Budget,
     side: Side,
     path: &'a Path,
     number: usize,
@@ -157,9 +203,12 @@ impl Reader<'_> {
         let path = self.path;
         let failed = |cause| Error::Read { path: path.to_owned(), cause };
         let file = File::open(path).map_err(failed)?;
+        if is_too_large(&file).map_err(failed)? {
+            return Err(Error::TooLarge(path.to_owned()));
+        }
         let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
         let (mut source, mut bytes) = (BufReader::with_capacity(1 << 16, decoded), Vec::new());
-        let (mut lost, mut unreadable) = (None, None);
+        let (mut lost, mut unreadable, mut header) = (None, None, None::<Coverage>);
         for line in 1.. {
             bytes.clear();
             let length = read_line(&mut (&mut source).take(MAX_LINE_BYTES), &mut bytes).map_err(failed)?;
@@ -170,9 +219,10 @@ impl Reader<'_> {
                 return Err(Error::Binary(path.to_owned()));
             } else if length as u64 == MAX_LINE_BYTES {
                 return Err(Error::LongLine { path: path.to_owned(), line });
-            } else if self.trace.size > MAX_EVENTS || self.trace.text_bytes > MAX_TEXT_BYTES {
+            } else if self.trace.lines >= MAX_LINES || self.trace.text_bytes > MAX_TEXT_BYTES {
                 return Err(Error::TooLarge(path.to_owned()));
             }
+            self.trace.lines += 1;
             // A task's name may be any bytes, and text copied from a web page has no-break spaces.
             let text: Cow<str> = match str::from_utf8(&bytes) {
                 Ok(text) if text.is_ascii() => text.into(),
@@ -182,6 +232,7 @@ impl Reader<'_> {
                 Line::Event { name, text } => self.add(line, name, text)?,
                 Line::Lost(count) => lost.get_or_insert(Lost::at(line)).add(count),
                 Line::Unreadable => unreadable.get_or_insert((line, 0_u64)).1 += 1,
+                Line::Header(coverage) => header.get_or_insert_default().add(&coverage),
                 Line::Remark => {}
             }
         }
@@ -199,16 +250,21 @@ impl Reader<'_> {
                 .warnings
                 .push(format!("{name}:{line}: skipped as no event; such lines in all: {count}"));
         }
+        let header = header.filter(|header| self.is_true(header));
+        self.trace.headers.push(header);
         self.trace.owners.extend(self.owners.into_values());
         Ok(())
     }
 
+    /// A header that lacks an event of its file is another file's, as when two were joined.
+    fn is_true(&self, header: &Coverage) -> bool {
+        let is_here = |record: &Record| Arc::ptr_eq(&record.place.file, &self.name);
+        let mut events = self.trace.events.iter().filter(|(_, records)| records.last().is_some_and(is_here));
+        events.all(|(event, _)| header.has_event(event) || !crate::is_mirrored(event))
+    }
+
     fn add(&mut self, line: u64, event: &str, text: &str) -> Result<(), Error> {
-        self.trace.size += 1;
-        if text.starts_with("[FAILED TO PARSE]") {
-            *self.trace.unformatted.entry(event.to_owned()).or_default() += 1;
-            return Ok(());
-        }
+        self.budget.take(BYTES_PER_RECORD + text.len())?;
         let bracketed = text.strip_prefix('[').and_then(|rest| rest.split_once(']'));
         let (owner, text) = match bracketed.and_then(|(name, rest)| Some((Side::naming(name)?, name, rest))) {
             Some((side, name, rest)) if side == self.side => (Some(self.owner(name)), rest.trim_start()),
@@ -223,13 +279,18 @@ impl Reader<'_> {
             Some(records) => records.push(record),
             None => drop(self.trace.events.insert(event.to_owned(), vec![record])),
         }
+        if self.trace.events.len() > MAX_EVENT_NAMES
+            || self.trace.owners.len() + self.owners.len() > MAX_OWNERS
+        {
+            return Err(Error::TooVaried(self.path.to_owned()));
+        }
         Ok(())
     }
 
     fn owner(&mut self, name: &str) -> Arc<Owner> {
         if !self.owners.contains_key(name) {
             let file = Arc::clone(&self.name);
-            let owner = Owner { file_number: self.number, length: name.len(), name: name.to_owned(), file };
+            let owner = Owner { file_number: self.number, unit: unit(name), name: name.to_owned(), file };
             self.owners.insert(name.to_owned(), Arc::new(owner));
         }
         Arc::clone(&self.owners[name])

@@ -40,6 +40,16 @@ probe_hfis() {
     done
 }
 
+# Tells `trace diff` which events and HFIs this trace has, so that it knows the uncollected from the missing.
+# Only these subsystems have events that the twin mirrors. The capitals keep the line out of a search for an event.
+trace_header() {
+    first=$((${node#n} * hfis))
+    {
+        sed -nE 's/^(hfi1_[a-z_]+|ib_mad|rpcrdma)://p' $instance/set_event
+        seq -f 'hfi=%g' $first $((first + hfis - 1))
+    } | tr a-z A-Z | paste -s -d , | sed 's/^/# hfi1-sim collects /'
+}
+
 start_ftrace() {
     must mkdir $instance
     echo 32768 > $instance/buffer_size_kb
@@ -48,6 +58,7 @@ start_ftrace() {
     must load_without_probing
     . $state/job/wanted-events.sh
     enable_events
+    trace_header | relay ftrace of
     # trace_pipe gives each event once. ctxt_rsm_hist counts a packet whenever its line is read.
     relay ftrace of < $instance/trace_pipe 3>&- &
     probe_hfis

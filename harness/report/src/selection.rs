@@ -56,6 +56,11 @@ impl Selection {
         (!self.clauses.iter().any(Clause::is_narrowed)).then(|| self.filter().kinds())
     }
 
+    /// Whether some list is narrowed to a context or an engine.
+    pub fn names_place(&self) -> bool {
+        self.clauses.iter().any(|clause| !clause.places.is_empty())
+    }
+
     /// Its events that mirror the kernel's, each by name, with the HFIs that their lists are narrowed to.
     pub fn mirrored(&self) -> String {
         let list = |clause: &Clause| {
