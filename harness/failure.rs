@@ -15,11 +15,15 @@ pub(crate) fn tell(message: impl Display) {
 
 /// Writes a command's own output. A reader that stops early, as `head` does, is no failure.
 pub(crate) fn print(text: impl Display) -> Result<(), Failure> {
-    match writeln!(io::stdout(), "{text}") {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Failure::twin(format_args!("cannot write to standard output: {error}")))
-        }
-        _ => Ok(()),
+    is_read(writeln!(io::stdout(), "{text}")).map(drop)
+}
+
+/// Whether anybody still reads standard output, going by the result of a write to it.
+pub(crate) fn is_read(written: io::Result<()>) -> Result<bool, Failure> {
+    match written {
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        Err(error) => Err(Failure::twin(format_args!("cannot write to standard output: {error}"))),
     }
 }
 
@@ -63,7 +67,7 @@ impl From<hfi1_guest::Error> for Failure {
 
 impl From<hfi1_verbs_check::Error> for Failure {
     fn from(error: hfi1_verbs_check::Error) -> Self {
-        Self::check(error)
+        if error.report_failure().is_some() { Self::twin(error) } else { Self::check(error) }
     }
 }
 

@@ -4,11 +4,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
-use hfi1_guest::{KernelChoice, KernelUse, ModuleParameter, PackageName, Run, Setup};
+use hfi1_guest::{
+    Accelerator, AllowedWarning, KernelChoice, KernelUse, ModuleParameter, PackageName, Run, Setup,
+};
 
-/// Where a guest's parts come from.
+/// What every command that boots a guest takes.
 #[derive(clap::Args)]
-pub(crate) struct SourceArgs {
+pub(crate) struct BootArgs {
     /// The guest's kernel: one of Debian's series, such as 7.3; a release, such as 6.12.107+deb13-amd64; a .deb; or a
     /// build tree [default: 6.12]
     #[arg(long, value_name = "K", value_parser = PathBufValueParser::new().try_map(|word| KernelChoice::named(&word)))]
@@ -17,6 +19,14 @@ pub(crate) struct SourceArgs {
     /// A rebuilt module, such as hfi1.ko or rdmavt.ko, to load in place of the kernel's own. Repeatable
     #[arg(long = "module", value_name = "FILE")]
     modules: Vec<PathBuf>,
+
+    /// A kernel report that contains this text does not count, and the verdict names it. Repeatable
+    #[arg(long = "allow-warning", value_name = "TEXT", allow_hyphen_values = true)]
+    allowed_warnings: Vec<AllowedWarning>,
+
+    /// What runs the guest's instructions
+    #[arg(long, value_enum, default_value_t = Accel::Tcg, ignore_case = true)]
+    accel: Accel,
 
     /// The QEMU to use [default: a suitable one on the PATH, or else Debian's]
     #[arg(long, value_name = "PROGRAM")]
@@ -27,8 +37,22 @@ pub(crate) struct SourceArgs {
     mirror: Option<String>,
 }
 
-impl SourceArgs {
-    pub(crate) fn parts(&self) -> Setup {
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Accel {
+    /// QEMU emulates the CPU
+    Tcg,
+    /// The host's CPU. On most hosts PSM2 then dies with SIGILL
+    Kvm,
+}
+
+impl BootArgs {
+    /// Completes `run`, and gives what it then needs.
+    pub(crate) fn configure(&self, run: &mut Run) -> Setup {
+        run.allowed_warnings.extend_from_slice(&self.allowed_warnings);
+        run.accelerator = match self.accel {
+            Accel::Tcg => Accelerator::Tcg,
+            Accel::Kvm => Accelerator::Kvm,
+        };
         Setup {
             kernel: self.kernel.clone().unwrap_or_default(),
             modules: self.modules.clone(),
@@ -43,7 +67,7 @@ impl SourceArgs {
 #[derive(clap::Args)]
 pub(crate) struct GuestArgs {
     #[command(flatten)]
-    sources: SourceArgs,
+    boot: BootArgs,
 
     /// A limit on the job, after which the exit code is 124
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
@@ -76,7 +100,7 @@ impl GuestArgs {
         Setup {
             packages: self.packages.clone(),
             uses: uses.into_iter().flatten().collect(),
-            ..self.sources.parts()
+            ..self.boot.configure(run)
         }
     }
 }

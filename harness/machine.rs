@@ -1,21 +1,26 @@
 //! Guests and their twin, started and ended together.
 
 use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use hfi1_guest::{Executable, Guest, HostLine, Job, KernelChoice, Outcome, PortGoal, Run, Slots};
+use hfi1_guest::{
+    Ending, Executable, Guest, Hook, HostLine, Job, KernelChoice, LogFile, Observations, Outcome, PortGoal,
+    Run, Slots,
+};
 use hfi1_model::{Fabric, Fault, Identity, Setup};
 use hfi1_status::hatch;
 use hfi1_vfio_user::Server;
 use tempfile::TempDir;
 
-use crate::commands::ENDING_SIGNALS;
 use crate::commentary::Commentary;
 use crate::experiment_args::ExperimentArgs;
 use crate::failure::{Failure, tell};
+use crate::outputs::JunitPlace;
 use crate::result_args::ResultArgs;
+use crate::signals::ending_signals;
 use crate::twin::Twin;
 use crate::verdict;
 
@@ -23,6 +28,8 @@ use crate::verdict;
 pub(crate) struct Machine {
     pub(crate) twin: Twin,
     pub(crate) run: Run,
+    /// What was seen in the guests, once they have run.
+    pub(crate) observed: Observations,
     strict: bool,
     interrupted: Arc<AtomicBool>,
     _sockets: TempDir,
@@ -36,13 +43,16 @@ impl Machine {
         slots: Slots,
         results: &ResultArgs,
         experiment: &ExperimentArgs,
+        junit: JunitPlace,
         job: Job,
     ) -> Result<Self, Failure> {
         let interrupted = Arc::<AtomicBool>::default();
-        for signal in ENDING_SIGNALS {
+        for signal in ending_signals() {
             signal_hook::flag::register(signal, Arc::clone(&interrupted)).map_err(Failure::twin)?;
         }
-        let folder = TempDir::with_prefix("hfi1-sim.").map_err(|error| {
+        let owner_only = PermissionsExt::from_mode(0o700);
+        let folder = tempfile::Builder::new().prefix("hfi1-sim.").permissions(owner_only).tempdir();
+        let folder = folder.map_err(|error| {
             Failure::twin(format_args!("cannot make a folder for sockets: {error}; check TMPDIR"))
         })?;
         let sockets: Vec<_> = (0..setup.hfis).map(|hfi| folder.path().join(format!("{hfi}.sock"))).collect();
@@ -59,14 +69,32 @@ impl Machine {
         let this_program = "/proc/self/exe".into();
         run.executables.push(Executable { host: this_program, guest: "/usr/local/bin/hfi1-sim".into() });
 
-        let twin = Twin::new(setup, || Server::bind(&sockets), results, experiment)?;
+        let twin = Twin::new(setup, || Server::bind(&sockets), results, experiment, junit)?;
         let remote = twin.remote.clone();
         // The line fails only when the guest or the twin has gone.
         let answer = move |line| drop(hatch::answer_guest(line, |request| remote.ask(request)));
         run.host_line = Some(HostLine(Arc::new(answer)));
         run.ports_may_fail = experiment.faults.iter().any(Fault::may_keep_port_down);
-        run.console_log = twin.results.console_log();
-        Ok(Self { twin, run, strict: results.strict, interrupted, _sockets: folder })
+        let outputs = twin.outputs.clone();
+        // Twin::finish tries again, and reports a failure.
+        run.on_accepted = Some(Hook(Arc::new(move || drop(outputs.start()))));
+
+        let observed = Observations::default();
+        let mut machine = Self { twin, run, observed, strict: results.strict, interrupted, _sockets: folder };
+        machine.run.console_logs = machine.create_logs("console", "log")?;
+        Ok(machine)
+    }
+
+    /// Creates a result for each guest: `STEM.EXTENSION`, `STEM.n1.EXTENSION` and so on. Without `--out` there are none.
+    pub(crate) fn create_logs(&self, stem: &str, extension: &str) -> Result<Vec<LogFile>, Failure> {
+        let Some(folder) = &self.twin.outputs.folder else { return Ok(Vec::new()) };
+        let create = |node| {
+            let name =
+                if node == 0 { format!("{stem}.{extension}") } else { format!("{stem}.n{node}.{extension}") };
+            let file = folder.create(&name).map_err(Failure::input)?;
+            Ok(LogFile { path: folder.path_of(&name), file: Arc::new(file) })
+        };
+        (0..=self.run.other_machines.len()).map(create).collect()
     }
 
     /// Runs the job, and tells the user of a bad end.
@@ -75,39 +103,76 @@ impl Machine {
         parts: &hfi1_guest::Setup,
         output: impl Write + Send + 'static,
     ) -> Result<Outcome, Failure> {
-        let Self { twin, run, strict, interrupted, .. } = self;
+        let Self { twin, run, interrupted, .. } = self;
         run.probes_on_one_core = gains_from_one_core(run, &parts.kernel);
+        run.accelerator.check()?;
         let guest = Guest::prepare(parts, Arc::clone(interrupted))?;
-        let (remote, mut commentary) = (twin.remote.clone(), Commentary::default());
-        let outcome = thread::scope(|scope| {
+        guest.check(run)?;
+
+        let remote = twin.remote.clone();
+        let mut commentary = Commentary::default();
+        let (served, Ending { outcome, observed }) = thread::scope(|scope| {
             let server = scope.spawn(|| {
                 twin.serve(&mut commentary).inspect_err(|_| interrupted.store(true, Ordering::Relaxed))
             });
-            let outcome = guest.run(run, output, io::stderr());
+            let ending = guest.run(run, output, io::stderr());
             remote.stop();
-            server.join().unwrap_or_else(|_| Err(Failure::twin("the twin crashed")))?;
-            Ok::<_, Failure>(outcome)
-        })?;
-        if let Err(hfi1_guest::Error::Boot(_) | hfi1_guest::Error::OnNode { .. }) = outcome {
-            commentary.explain_ports();
-        }
-        let outcome = outcome?;
+            (server.join().unwrap_or_else(|_| Err(Failure::twin("the twin crashed"))), ending)
+        });
+        let outcome = match outcome {
+            Err(error) if !twin.outputs.has_started() && !error.is_explained_by_results() => {
+                return Err(error.into());
+            }
+            outcome => outcome,
+        };
+        let finished = twin.finish();
+        served?;
+        self.observed = observed;
+        self.remarks().iter().for_each(tell);
+        self.conclude(outcome, finished, &commentary)
+    }
 
-        let advice = match &run.console_log {
-            Some(log) => format!("{} has the kernel's messages", log.display()),
+    /// What belongs beside the verdict, in the user's words.
+    pub(crate) fn remarks(&self) -> Vec<String> {
+        let Observations { allowed_warnings, oom_kills, unused_modules, .. } = &self.observed;
+        let allowed =
+            allowed_warnings.iter().map(|text| format!("an allowed kernel warning does not count: {text}"));
+        let killed = oom_kills
+            .iter()
+            .map(|process| format!("the guest ran out of memory, and its kernel killed process {process}"));
+        let unused = unused_modules.iter().map(|name| format!("the rebuilt module {name} was not loaded"));
+        allowed.chain(killed).chain(unused).collect()
+    }
+
+    fn conclude(
+        &self,
+        outcome: Result<Outcome, hfi1_guest::Error>,
+        finished: Result<(), Failure>,
+        commentary: &Commentary,
+    ) -> Result<Outcome, Failure> {
+        let advice = match self.run.console_logs.first() {
+            Some(log) => format!("{} has the kernel's messages", log.path.display()),
             None => "--out DIR keeps the kernel's messages".to_owned(),
         };
         match &outcome {
-            Outcome::KernelFault { headline, report } => {
-                tell(format_args!("this is the kernel's report.\n{headline}\n{}\n", report.join("\n")));
-                tell(format_args!("the kernel logged {headline:?}; {advice}"))
+            // The report outranks a result that could not be written.
+            Ok(Outcome::KernelBug(report)) => {
+                finished.unwrap_or_else(tell);
+                tell(format_args!("this is the kernel's report.\n{report}\n"));
+                tell(format_args!("the kernel logged {:?}; {advice}", report.headline));
+                return Ok(outcome?);
             }
-            Outcome::TimedOut => {
+            Ok(Outcome::TimedOut) => {
                 commentary.show_last_status();
                 tell(format_args!("the job ran out of time; {advice}"));
             }
-            Outcome::Exited(0) if *strict => verdict::require_no_mistake(&twin.simulation)?,
-            Outcome::Exited(_) => {}
+            Err(hfi1_guest::Error::Boot(_) | hfi1_guest::Error::OnNode { .. }) => commentary.explain_ports(),
+            Ok(Outcome::Exited(_)) | Err(_) => {}
+        }
+        finished?;
+        let outcome = outcome?;
+        if self.strict && outcome == Outcome::Exited(0) {
+            verdict::check_strictly(&self.twin.simulation)?;
         }
         Ok(outcome)
     }
@@ -131,7 +196,7 @@ mod tests {
         let (plain, debian) = (Run { hfis: 2, ..Run::new(Vec::new(), Job::Shell) }, KernelChoice::default());
         assert!(gains_from_one_core(&plain, &debian));
         assert!(!gains_from_one_core(&plain, &KernelChoice::Package("own.deb".into())));
-        let ftrace = Some(Ftrace { events: Vec::new(), file: "guest.trace".into() });
+        let ftrace = Some(Ftrace { events: Vec::new(), files: Vec::new() });
         assert!(!gains_from_one_core(&Run { ftrace, ..plain.clone() }, &debian));
         assert!(!gains_from_one_core(&Run { other_machines: vec![Vec::new()], ..plain }, &debian));
     }

@@ -5,11 +5,12 @@ mod commentary;
 mod experiment_args;
 mod failure;
 mod guest_args;
-mod junit_file;
 mod machine;
 mod model_args;
+mod outputs;
 mod requests;
 mod result_args;
+mod signals;
 mod timing_args;
 mod twin;
 mod verdict;
@@ -22,7 +23,7 @@ use crate::commands::{
     bench, cache, demo, fault, inspect, kernel_config, predict, replay, run, scenario, serve, smoke, timing,
     trace, usage,
 };
-use crate::failure::Failure;
+use crate::failure::{Failure, is_read};
 
 /// The end of a command's help.
 macro_rules! example {
@@ -94,7 +95,16 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Command::parse() {
+    let outcome = match Command::try_parse() {
+        Ok(command) => execute(command),
+        Err(mistake) if mistake.use_stderr() => mistake.exit(),
+        Err(help) => is_read(help.print()).map(|_| ExitCode::SUCCESS),
+    };
+    outcome.unwrap_or_else(Failure::report)
+}
+
+fn execute(command: Command) -> Result<ExitCode, Failure> {
+    match command {
         Command::Demo(args) => demo::execute(&args),
         Command::Serve(args) => serve::execute(&args),
         Command::Run(args) => run::execute(&args),
@@ -115,8 +125,7 @@ fn main() -> ExitCode {
         Command::VerbsCheck(args) => {
             hfi1_verbs_check::run(&args, std::io::stdout()).map(|()| ExitCode::SUCCESS).map_err(Failure::from)
         }
-    };
-    outcome.unwrap_or_else(|failure| failure.report())
+    }
 }
 
 #[cfg(test)]

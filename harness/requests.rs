@@ -33,7 +33,7 @@ impl Twin {
     fn retrace(&mut self, events: &str) -> Result<String, Refusal> {
         let traced: Selection = events.parse()?;
         traced.check(self.simulation.hfis().count())?;
-        if let Some((_, recorder)) = &self.recording {
+        if let Some(recorder) = &self.recorder {
             recorder.trace(&mut self.simulation, events);
         }
         self.results.note_selection(&traced, self.simulation.hfis().count());

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use hfi1_model::{Host, Setup, Simulation};
-use hfi1_report::{Results, Selection};
+use hfi1_report::{Extras, OutFolder, Results, Selection};
 
 use crate::failure::Failure;
 use crate::verdict;
@@ -23,13 +23,13 @@ pub(crate) struct ResultArgs {
 
     /// Also write the trace as JSON Lines, to device.jsonl under --out
     #[arg(long, requires = "out")]
-    pub(crate) jsonl: bool,
+    jsonl: bool,
 
     /// Also capture every packet for Wireshark, to wire.pcapng under --out
     #[arg(long, requires = "out")]
-    pub(crate) pcap: bool,
+    pcap: bool,
 
-    /// Fail, with exit code 1, if the checker reports a wrong use of the chip
+    /// Fail, with exit code 1, if the checker reports a wrong use of the chip, or a fault never fires
     #[arg(long)]
     pub(crate) strict: bool,
 }
@@ -43,17 +43,18 @@ impl ResultArgs {
         !self.trace.is_empty()
     }
 
+    pub(crate) fn extras(&self) -> Extras {
+        Extras { jsonl: self.jsonl, pcap: self.pcap }
+    }
+
     /// Creates the files, and makes `simulation` fill them.
     pub(crate) fn attach(
         &self,
         simulation: &mut Simulation<impl Host>,
         setup: &Setup,
+        folder: Option<&OutFolder>,
     ) -> Result<Results, Failure> {
-        let results = Results::create(self.out.as_deref()).and_then(|results| results.with_json(self.jsonl));
-        let results = results
-            .and_then(|results| results.with_pictures(self.pcap, &setup.timing))
-            .map_err(Failure::input)?;
-        results.save(simulation).map_err(Failure::input)?;
+        let results = Results::create(folder, self.extras(), &setup.timing).map_err(Failure::input)?;
         results.note_selection(&self.traced(), setup.hfis);
         results.attach(simulation, &self.traced());
         verdict::announce_mistakes(simulation);

@@ -1,14 +1,11 @@
 //! A simulation behind vfio-user sockets, as every command that has a guest needs it.
 
-use std::fs::File;
-use std::io;
 use std::panic::{self, AssertUnwindSafe};
-use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, Sender};
 
 use hfi1_model::{Setup, Simulation, Time};
 use hfi1_record::Recorder;
-use hfi1_report::Results;
+use hfi1_report::{OutputFile, Results};
 use hfi1_status::LastHeaders;
 use hfi1_status::control::{Answer, Folder, Listening, Request};
 use hfi1_vfio_user::{Clients, Notice, Server, Stopper};
@@ -16,6 +13,7 @@ use hfi1_vfio_user::{Clients, Notice, Server, Stopper};
 use crate::commentary::Commentary;
 use crate::experiment_args::ExperimentArgs;
 use crate::failure::{Failure, tell};
+use crate::outputs::{JunitPlace, Outputs};
 use crate::result_args::ResultArgs;
 use crate::verdict;
 
@@ -54,60 +52,67 @@ pub(crate) struct Twin {
     pub(crate) results: Results,
     pub(crate) remote: Remote,
     pub(crate) last_headers: LastHeaders,
-    pub(crate) recording: Option<(PathBuf, Recorder)>,
+    pub(crate) recorder: Option<Recorder>,
     server: Server,
     orders: Receiver<Order>,
+    pub(crate) outputs: Outputs,
 }
 
 impl Twin {
-    /// Listens on a socket for each HFI of `setup`. The sockets come first, lest a second server that cannot
-    /// have them replace the first one's results.
+    /// Listens on a socket for each HFI of `setup`, and claims the outputs. The caller starts those.
     pub(crate) fn new(
         setup: Setup,
         listen: impl FnOnce() -> Result<Server, hfi1_vfio_user::Error>,
         results: &ResultArgs,
         experiment: &ExperimentArgs,
+        junit: JunitPlace,
     ) -> Result<Self, Failure> {
         let mut simulation = Simulation::new(setup.clone(), Clients::default()).map_err(Failure::input)?;
         results.traced().check(setup.hfis).map_err(Failure::input)?;
         experiment.faults.iter().try_for_each(|fault| fault.check(setup.hfis)).map_err(Failure::input)?;
         let server = listen().map_err(Failure::twin)?;
-        let (traced, results) = (results.traced(), results.attach(&mut simulation, &setup)?);
+        let outputs = Outputs::claim(results.out.as_deref(), experiment.record.as_deref(), junit)?;
+        let traced = results.traced();
+        let results = results.attach(&mut simulation, &setup, outputs.folder.as_ref())?;
         let last_headers = LastHeaders::default();
         simulation.add_sink(LastHeaders::events(), last_headers.clone());
 
-        let mut recording = None;
-        if let Some(path) = &experiment.record {
-            let recorder = File::create(path).and_then(|file| Recorder::start(file, &setup, &mut simulation));
-            let recorder = recorder.map_err(|cause| Failure::input(unrecordable(path, cause)))?;
+        let start_recorder = |file: &OutputFile| {
+            let recorder = Recorder::start(file.clone(), &setup, &mut simulation);
+            recorder.map_err(|cause| Failure::twin(file.error(cause)))
+        };
+        let recorder = outputs.recording.as_ref().map(start_recorder).transpose()?;
+        if let Some(recorder) = &recorder {
             recorder.trace(&mut simulation, &traced.to_string());
-            recording = Some((path.clone(), recorder));
         }
         for fault in &experiment.faults {
             simulation.inject(Time::ZERO, fault).map_err(Failure::input)?;
         }
         let (sender, orders) = mpsc::channel();
         let remote = Remote { orders: sender, stopper: server.stopper() };
-        Ok(Self { simulation, results, remote, last_headers, recording, server, orders })
+        Ok(Self { simulation, results, remote, last_headers, recorder, server, orders, outputs })
     }
 
-    /// Serves until it is stopped, and saves the results however that ends.
+    /// Serves until it is stopped. [`Self::finish`] follows, however that ends.
     pub(crate) fn serve(&mut self, commentary: &mut Commentary) -> Result<(), Failure> {
         let _control = self.open_control_socket();
-        let served = panic::catch_unwind(AssertUnwindSafe(|| self.serve_and_obey(commentary)));
-        let recorded = self.recording.take().map_or(Ok(()), |(path, recorder)| match served {
-            Ok(_) => recorder.finish(&mut self.simulation).map_err(|cause| unrecordable(&path, cause)),
-            // The model is in no state to run on.
-            Err(_) => {
-                recorder.flush();
-                Ok(())
-            }
+        panic::catch_unwind(AssertUnwindSafe(|| self.serve_and_obey(commentary))).unwrap_or_else(|_| {
+            // The model is in no state to run on to the recording's end.
+            self.recorder.take().iter().for_each(Recorder::flush);
+            Err(Failure::twin("the twin crashed; please report the message above"))
+        })
+    }
+
+    /// Completes the results and the recording, and tells the user what the twin has found.
+    pub(crate) fn finish(&mut self) -> Result<(), Failure> {
+        let started = self.outputs.start();
+        let recording = self.recorder.take().zip(self.outputs.recording.as_ref());
+        let recorded = recording.map_or(Ok(()), |(recorder, file)| {
+            recorder.finish(&mut self.simulation).map_err(|cause| file.error(cause))
         });
         let saved = self.results.save(&self.simulation);
         verdict::sum_up(&self.simulation);
-        served.map_err(|_| Failure::twin("the twin crashed; please report the message above"))??;
-        saved.map_err(Failure::twin)?;
-        recorded.map_err(Failure::twin)
+        started.and(saved.and(recorded).map_err(Failure::twin))
     }
 
     fn open_control_socket(&self) -> Option<Listening> {
@@ -125,7 +130,7 @@ impl Twin {
                 if notice == Notice::Quiet {
                     // A failure that lasts is reported by the last save.
                     let _ = self.results.save(simulation);
-                    self.recording.iter().for_each(|(_, recorder)| recorder.flush());
+                    self.recorder.iter().for_each(Recorder::flush);
                 }
                 commentary.notice(notice, simulation, &self.last_headers);
             };
@@ -143,17 +148,11 @@ impl Twin {
                     Order::Answer(request, reply) => {
                         let answer = self.answer(request);
                         let _ = self.results.save(&self.simulation);
-                        self.recording.iter().for_each(|(_, recorder)| recorder.flush());
+                        self.recorder.iter().for_each(Recorder::flush);
                         drop(reply.send(answer))
                     }
                 }
             }
         }
     }
-}
-
-fn unrecordable(path: &Path, cause: io::Error) -> String {
-    format!(
-        "cannot write the recording {path:?}: {cause}; give --record a file in a folder that exists and has room"
-    )
 }

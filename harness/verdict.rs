@@ -32,10 +32,17 @@ pub(crate) fn sum_up(simulation: &Simulation<impl Host>) {
             }
         }
     }
+    if let Some(count) =
+        simulation.switch_counters().map(|switch| switch.not_modelled).filter(|&count| count != 0)
+    {
+        tell(format_args!(
+            "the switch: uses of something that is not modelled: {count}; --trace not_modelled shows each"
+        ));
+    }
     hfi1_report::idle_faults(simulation).for_each(tell);
 }
 
 /// What `--strict` asks.
-pub(crate) fn require_no_mistake(simulation: &Simulation<impl Host>) -> Result<(), Failure> {
+pub(crate) fn check_strictly(simulation: &Simulation<impl Host>) -> Result<(), Failure> {
     hfi1_report::strict_objection(simulation).map(Failure::check).map_or(Ok(()), Err)
 }

@@ -4,12 +4,13 @@ use std::process::ExitCode;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use hfi1_guest::{Job, Slots};
+use hfi1_guest::{Job, Script, Slots};
 use hfi1_model::{Counters, Event, EventKind, EventSet, Host, Node, Setup, Simulation, Time};
 
 use crate::failure::{Failure, print};
-use crate::guest_args::SourceArgs;
+use crate::guest_args::BootArgs;
 use crate::machine::Machine;
+use crate::outputs::JunitPlace;
 use crate::result_args::ResultArgs;
 
 const TIME_LIMIT: Duration = Duration::from_secs(600);
@@ -20,7 +21,7 @@ pub(crate) struct Args {
     results: ResultArgs,
 
     #[command(flatten)]
-    sources: SourceArgs,
+    boot: BootArgs,
 }
 
 /// A few events in a row that tell one story. Each is looked for once the one before it is complete.
@@ -69,9 +70,16 @@ const EXCERPTS: [Excerpt; 3] = [
 ];
 
 pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
-    let job = Job::Script(include_bytes!("demo.sh").into());
-    let mut machine =
-        Machine::new(Setup::default(), 1, Slots::RootPorts, &args.results, &Default::default(), job)?;
+    let job = Job::Script(Script::for_sh(include_str!("demo.sh")));
+    let mut machine = Machine::new(
+        Setup::default(),
+        1,
+        Slots::RootPorts,
+        &args.results,
+        &Default::default(),
+        JunitPlace::Nowhere,
+        job,
+    )?;
     machine.run.timeout = Some(TIME_LIMIT);
 
     let (sender, lines) = mpsc::channel();
@@ -83,7 +91,8 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
             (index, taken) = if taken + 1 < excerpt.lines { (index, taken + 1) } else { (index + 1, 0) };
         }
     });
-    let code = machine.boot(&args.sources.parts(), std::io::stdout())?.exit_code();
+    let parts = args.boot.configure(&mut machine.run);
+    let code = machine.boot(&parts, std::io::stdout())?.exit_code();
     if code == 0 {
         let lines: Vec<_> = lines.try_iter().collect();
         for (index, excerpt) in EXCERPTS.iter().enumerate() {

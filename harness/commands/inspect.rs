@@ -10,7 +10,7 @@ use hfi1_guest::HOST_LINE;
 use hfi1_status::control::{Answer, Error, Folder, Request};
 use hfi1_status::hatch;
 
-use crate::failure::{Failure, print};
+use crate::failure::{Failure, is_read, print};
 
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
@@ -76,7 +76,7 @@ pub(crate) fn status(args: &StatusArgs) -> Result<ExitCode, Failure> {
     if args.watch {
         thread::sleep(WATCH_INTERVAL);
         while let Ok(answer) = args.target.ask(&Request::Status)
-            && writeln!(io::stdout(), "{clear}{}", text_of(answer, args.json)?).is_ok()
+            && is_read(writeln!(io::stdout(), "{clear}{}", text_of(answer, args.json)?))?
         {
             thread::sleep(WATCH_INTERVAL);
         }

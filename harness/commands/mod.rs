@@ -15,8 +15,3 @@ pub(crate) mod smoke;
 pub(crate) mod timing;
 pub(crate) mod trace;
 pub(crate) mod usage;
-
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-
-/// The signals on which a command cleans up and ends.
-pub(crate) const ENDING_SIGNALS: [i32; 3] = [SIGINT, SIGTERM, SIGHUP];

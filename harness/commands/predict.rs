@@ -1,11 +1,11 @@
 //! `hfi1-sim predict`.
 
-use std::fs;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::ValueEnum;
 use hfi1_predict::{Benchmark, Prediction, Size, Table, plot, predict};
+use hfi1_report::{OutputFile, OutputKind};
 use serde_json::{Value, json};
 
 use crate::failure::{Failure, print};
@@ -47,19 +47,16 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
         Figure::Bandwidth => (Benchmark::Bandwidth, "mb_per_s"),
     };
     let profile = args.timing.profile.read()?;
+    let plot_file = args.plot.as_deref().map(|path| OutputFile::claim(path, OutputKind::Plot));
+    let plot_file = plot_file.transpose().map_err(Failure::input)?;
     let run = |size: Size| predict(benchmark, size, &profile, args.timing.seed).map_err(Failure::twin);
     let sizes = if args.sizes.is_empty() { Size::usual().collect() } else { args.sizes.clone() };
     let predictions = sizes.iter().copied().map(run).collect::<Result<Vec<_>, _>>()?;
 
-    if let Some(path) = &args.plot {
+    if let Some(file) = plot_file {
         let others = Size::usual().filter(|size| !sizes.contains(size)).map(run);
         let curve = predictions.iter().cloned().map(Ok).chain(others).collect::<Result<Vec<_>, _>>()?;
-        fs::write(path, plot(benchmark, &curve).map_err(Failure::twin)?).map_err(|error| {
-            Failure::input(format_args!(
-                "cannot write {}: {error}; give --plot another place",
-                path.display()
-            ))
-        })?;
+        file.finish(plot(benchmark, &curve).map_err(Failure::twin)?.as_bytes()).map_err(Failure::twin)?;
     }
     if args.json {
         let row = |Prediction { size, figure, .. }: &Prediction| json!({ "size": size.bytes(), key: figure });

@@ -11,6 +11,7 @@ use hfi1_record::{Divergence, Ending, Error, Outcome, Recording, ReplayHost, is_
 use hfi1_report::Selection;
 
 use crate::failure::{Failure, print, tell};
+use crate::outputs::{JunitPlace, Outputs};
 use crate::result_args::ResultArgs;
 use crate::verdict;
 
@@ -29,7 +30,9 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
     let (setup, release, start) = (recording.setup.clone(), recording.release.clone(), Instant::now());
     args.results.traced().check(setup.hfis).map_err(Failure::input)?;
     let mut simulation = Simulation::new(setup.clone(), ReplayHost::default()).map_err(Failure::input)?;
-    let results = args.results.attach(&mut simulation, &setup)?;
+    let outputs = Outputs::claim(args.results.out.as_deref(), None, JunitPlace::Nowhere)?;
+    let results = args.results.attach(&mut simulation, &setup, outputs.folder.as_ref())?;
+    outputs.start()?;
 
     let outcome = recording.replay(&mut simulation, &mut |simulation, events| {
         if !args.results.names_events() {
@@ -60,7 +63,7 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
     }
     print(format_args!("replayed {now} s in {:.3} s, with no difference", start.elapsed().as_secs_f64()))?;
     if args.results.strict {
-        verdict::require_no_mistake(&simulation)?;
+        verdict::check_strictly(&simulation)?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -6,14 +6,16 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use hfi1_guest::{EventGlob, Ftrace, Job};
+use hfi1_guest::{EventGlob, Ftrace, Job, Script};
 use hfi1_model::EventKind;
+use hfi1_report::OutputKind;
 
 use crate::experiment_args::ExperimentArgs;
 use crate::failure::Failure;
 use crate::guest_args::GuestArgs;
 use crate::machine::Machine;
 use crate::model_args::ModelArgs;
+use crate::outputs::JunitPlace;
 use crate::result_args::ResultArgs;
 
 /// Each HFI's driver takes about 100 MiB of the guest's 2 GiB.
@@ -24,7 +26,7 @@ const MAX_SCRIPT_BYTES: u64 = 16 << 20;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A shell script to run, in place of a command
+    /// A script to run in place of a command, under the interpreter of its #! line or else sh
     #[arg(long, value_name = "FILE", conflicts_with = "command")]
     script: Option<PathBuf>,
 
@@ -81,23 +83,33 @@ fn kernel_events(list: &str) -> Result<KernelEvents, hfi1_guest::Error> {
 }
 
 impl Args {
-    fn ftrace(&self) -> Result<Option<Ftrace>, Failure> {
-        let events: Vec<_> = self.ftrace.iter().flat_map(|list| list.0.clone()).collect();
-        match &self.results.out {
-            _ if events.is_empty() => Ok(None),
-            Some(folder) => Ok(Some(Ftrace { events, file: folder.join("guest.trace") })),
-            None => Err(Failure::input("--ftrace needs a folder for guest.trace; add --out DIR")),
+    fn kernel_events(&self) -> Result<Vec<EventGlob>, Failure> {
+        if !self.ftrace.is_empty() && self.results.out.is_none() {
+            return Err(Failure::input("--ftrace needs a folder for guest.trace; add --out DIR"));
         }
+        Ok(self.ftrace.iter().flat_map(|list| list.0.clone()).collect())
+    }
+
+    fn refuse_links_out_of_shares(&self) -> Result<(), Failure> {
+        for (path, kind) in
+            [(&self.results.out, OutputKind::Folder), (&self.experiment.record, OutputKind::Recording)]
+        {
+            if let Some(path) = path {
+                hfi1_report::refuse_link_out_of_shares(path, kind, &self.shares).map_err(Failure::input)?;
+            }
+        }
+        Ok(())
     }
 }
 
 pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
     let job = match &args.script {
-        Some(path) => Job::Script(read_script(path)?),
+        Some(path) => Job::Script(Script::parse(&read_script(path)?)?),
         None if args.command.is_empty() => Job::Shell,
         None => Job::Command(args.command.clone()),
     };
-    let ftrace = args.ftrace()?;
+    let events = args.kernel_events()?;
+    args.refuse_links_out_of_shares()?;
     let nodes = usize::from(args.nodes);
     let hfis = args.hfis.map_or(if nodes == 1 { 2 } else { 1 }, usize::from);
     let mut machine = Machine::new(
@@ -106,10 +118,13 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
         args.model.slots(),
         &args.results,
         &args.experiment,
+        JunitPlace::Nowhere,
         job,
     )?;
     machine.run.shares.clone_from(&args.shares);
-    machine.run.ftrace = ftrace;
+    if !events.is_empty() {
+        machine.run.ftrace = Some(Ftrace { events, files: machine.create_logs("guest", "trace")? });
+    }
     let parts = args.guest.configure(&mut machine.run);
     Ok(machine.boot(&parts, io::stdout())?.exit_code().into())
 }

@@ -8,10 +8,11 @@ use std::time::Duration;
 use clap::{ArgGroup, value_parser};
 use hfi1_driver::Attachment;
 use hfi1_model::{HfiId, Instance};
+use hfi1_report::{OutFolder, OutputError, Results};
 use hfi1_scenario::{Limits, Report, Script, Settings, Verdict};
 
 use crate::failure::{Failure, print, tell};
-use crate::junit_file::JunitFile;
+use crate::outputs::{JunitPlace, Outputs};
 use crate::result_args::ResultArgs;
 use crate::timing_args::TimingArgs;
 
@@ -79,16 +80,7 @@ impl Args {
             depth: self.depth_limit as usize,
         };
         let (timing, seed, traced) = (self.timing.timing()?, self.timing.seed, self.results.traced());
-        Ok(Settings {
-            attachments,
-            timing,
-            traced,
-            jsonl: self.results.jsonl,
-            pcap: self.results.pcap,
-            strict: self.results.strict,
-            seed,
-            limits,
-        })
+        Ok(Settings { attachments, timing, traced, strict: self.results.strict, seed, limits })
     }
 
     /// With names that differ, since each may name a folder.
@@ -124,12 +116,24 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
 
 fn run_all(args: &Args) -> Result<(), Failure> {
     let (settings, scripts) = (args.settings()?, args.scripts()?);
-    let junit = args.junit.as_deref().map(JunitFile::create).transpose()?;
+    let junit = args.junit.as_deref().map_or(JunitPlace::Nowhere, JunitPlace::At);
+    let outputs = Outputs::claim(args.results.out.as_deref(), None, junit)?;
+    let create_results = |script: &Script| -> Result<_, OutputError> {
+        let claim =
+            |out: &OutFolder| if scripts.len() == 1 { Ok(out.clone()) } else { out.claim_part(&script.name) };
+        let folder = outputs.folder.as_ref().map(claim).transpose()?;
+        Ok((Results::create(folder.as_ref(), args.results.extras(), &settings.timing)?, folder))
+    };
+    // A trial for every script, so that a refusal comes before anything is replaced.
+    scripts.iter().try_for_each(|script| create_results(script).map(drop)).map_err(Failure::input)?;
+    outputs.start()?;
+
     let mut reports = Vec::new();
     for script in &scripts {
-        let folder = |out: &PathBuf| if scripts.len() == 1 { out.clone() } else { out.join(&script.name) };
-        let out = args.results.out.as_ref().map(folder);
-        let report = hfi1_scenario::run(script, &settings, out.as_deref()).map_err(Failure::input)?;
+        let (results, folder) = create_results(script).map_err(Failure::twin)?;
+        folder.iter().try_for_each(OutFolder::start).map_err(Failure::twin)?;
+        let report = hfi1_scenario::run(script, &settings, results);
+        report.idle_faults.iter().for_each(|line| tell(format_args!("{}: {line}", script.file)));
         announce(&report, scripts.len() > 1)?;
         let ends_all = matches!(report.verdict, Verdict::Stuck(_) | Verdict::Broken(_));
         reports.push(report);
@@ -137,7 +141,9 @@ fn run_all(args: &Args) -> Result<(), Failure> {
             break;
         }
     }
-    junit.map(|junit| junit.fill(|file| hfi1_scenario::junit(&reports, file))).transpose()?;
+    if let Some(file) = outputs.junit.clone() {
+        file.finish(hfi1_scenario::junit(&reports).as_bytes()).map_err(Failure::twin)?;
+    }
     conclude(&reports, scripts.len())
 }
 

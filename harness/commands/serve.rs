@@ -9,12 +9,13 @@ use clap::ArgGroup;
 use hfi1_vfio_user::{Inherited, Server};
 use signal_hook::iterator::Signals;
 
-use super::ENDING_SIGNALS;
 use crate::commentary::Commentary;
 use crate::experiment_args::ExperimentArgs;
 use crate::failure::{Failure, print, tell};
 use crate::model_args::ModelArgs;
+use crate::outputs::JunitPlace;
 use crate::result_args::ResultArgs;
+use crate::signals::ending_signals;
 use crate::twin::Twin;
 use crate::verdict;
 
@@ -44,9 +45,10 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
     let setup = args.model.setup(args.sockets.len() + inherited.len())?;
     let arguments = hfi1_guest::machine_arguments(&args.sockets, args.model.slots())?;
     let arguments = shlex::try_join(arguments.iter().map(String::as_str)).map_err(Failure::input)?;
-    let mut signals = Signals::new(ENDING_SIGNALS).map_err(Failure::twin)?;
+    let mut signals = Signals::new(ending_signals()).map_err(Failure::twin)?;
     let listen = || if inherited.is_empty() { Server::bind(&args.sockets) } else { Server::adopt(inherited) };
-    let mut twin = Twin::new(setup, listen, &args.results, &args.experiment)?;
+    let mut twin = Twin::new(setup, listen, &args.results, &args.experiment, JunitPlace::Nowhere)?;
+    twin.outputs.start()?;
 
     let remote = twin.remote.clone();
     thread::spawn(move || signals.forever().for_each(|_| remote.stop()));
@@ -54,9 +56,10 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
         tell("listening until Ctrl-C. Add these arguments to qemu-system-x86_64, version 10.1.1 or later:");
         print(arguments)?;
     }
-    twin.serve(&mut Commentary::full())?;
+    let served = twin.serve(&mut Commentary::full());
+    served.and(twin.finish())?;
     if args.results.strict {
-        verdict::require_no_mistake(&twin.simulation)?;
+        verdict::check_strictly(&twin.simulation)?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -6,14 +6,15 @@ use std::process::ExitCode;
 use std::thread;
 use std::time::Duration;
 
-use hfi1_guest::{Job, KernelUse, Outcome, Slots};
+use hfi1_guest::{Job, KernelUse, Outcome, Script, Slots};
 use hfi1_model::Setup;
 use hfi1_smoke::Verdict;
 
+use crate::experiment_args::ExperimentArgs;
 use crate::failure::{Failure, print};
 use crate::guest_args::GuestArgs;
-use crate::junit_file::JunitFile;
 use crate::machine::Machine;
+use crate::outputs::JunitPlace;
 use crate::result_args::ResultArgs;
 
 /// For a guest that hangs whole. Each step has a limit of its own.
@@ -30,36 +31,61 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     results: ResultArgs,
+
+    #[command(flatten)]
+    experiment: ExperimentArgs,
 }
 
 pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
-    let job = Job::Script(hfi1_smoke::job().into());
+    let job = Job::Script(Script::for_sh(hfi1_smoke::job()));
+    let junit = args.junit.as_deref().map_or(JunitPlace::InFolder, JunitPlace::At);
     let mut machine =
-        Machine::new(Setup::default(), 1, Slots::RootPorts, &args.results, &Default::default(), job)?;
-    let junit = args.junit.clone().or_else(|| Some(args.results.out.as_ref()?.join("junit.xml")));
-    let junit = junit.as_deref().map(JunitFile::create).transpose()?;
+        Machine::new(Setup::default(), 1, Slots::RootPorts, &args.results, &args.experiment, junit, job)?;
     let mut parts = args.guest.configure(&mut machine.run);
     machine.run.timeout.get_or_insert(TIME_LIMIT);
     parts.packages.push(hfi1_smoke::PACKAGE.parse()?);
     parts.uses.push(KernelUse::Smoke);
 
     let (output, writer) = io::pipe().map_err(Failure::twin)?;
-    let reader = thread::spawn(|| Verdict::read(BufReader::new(output), |case| drop(print(case))));
+    let reader = thread::spawn(|| {
+        let mut printed = Ok(());
+        let verdict = Verdict::read(BufReader::new(output), |case| {
+            if printed.is_ok() {
+                printed = print(case);
+            }
+        });
+        (verdict, printed)
+    });
     let outcome = machine.boot(&parts, writer);
-    let mut verdict = reader.join().map_err(|_| Failure::twin("the reader of the job's output crashed"))?;
+    let (mut verdict, printed) =
+        reader.join().map_err(|_| Failure::twin("the reader of the job's output crashed"))?;
     verdict.note_guest(match &outcome {
+        Ok(Outcome::Exited(_)) if !machine.observed.oom_kills.is_empty() => {
+            Some("the guest ran out of memory".to_owned())
+        }
         Ok(Outcome::Exited(_)) => None,
-        Ok(Outcome::KernelFault { headline, report }) => Some(format!("{headline}\n{}", report.join("\n"))),
+        Ok(Outcome::KernelBug(report)) => Some(format!("{}\n\n{report}", report.headline)),
         Ok(Outcome::TimedOut) => Some("the guest ran out of time".to_owned()),
         Err(failure) => Some(failure.to_string()),
     });
-    junit.map(|junit| junit.fill(|file| verdict.junit(file))).transpose()?;
+    write_junit(&machine, &verdict)?;
 
-    let names =
-        parts.modules.iter().filter_map(|file| Some(file.file_name()?.to_string_lossy().into_owned()));
-    match (outcome?, verdict.sentence(&names.collect::<Vec<_>>())) {
-        (_, Some(sentence)) => print(format_args!("\n{sentence}")).map(|()| ExitCode::SUCCESS),
-        (Outcome::Exited(_), None) => Err(Failure::check("the smoke test has failed")),
+    match (outcome?, verdict.sentence(&machine.observed)) {
+        (_, Some(sentence)) => printed.and(print(format_args!("\n{sentence}"))).map(|()| ExitCode::SUCCESS),
+        (Outcome::Exited(_), None) => printed.and(Err(Failure::check("the smoke test has failed"))),
         (outcome, None) => Ok(outcome.exit_code().into()),
     }
+}
+
+/// A run that never started says why in its report, unless that would replace an earlier one.
+fn write_junit(machine: &Machine, verdict: &Verdict) -> Result<(), Failure> {
+    let outputs = &machine.twin.outputs;
+    let Some(file) = outputs.junit.clone().filter(|file| outputs.has_started() || file.is_empty()) else {
+        return Ok(());
+    };
+    let mut remarks = machine.remarks();
+    if outputs.has_started() {
+        remarks.extend(hfi1_report::idle_faults(&machine.twin.simulation));
+    }
+    file.finish(verdict.junit(&remarks).as_bytes()).map_err(Failure::twin)
 }

@@ -1,10 +1,11 @@
 //! `hfi1-sim completions` and `hfi1-sim man`: the command line's own description, for other programs.
 
-use std::fs;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap_complete::Shell;
+use clap_mangen::Man;
+use hfi1_report::{OutputFile, OutputKind};
 
 use crate::failure::{Failure, print};
 
@@ -29,10 +30,18 @@ pub(crate) struct ManArgs {
 }
 
 pub(crate) fn man(ManArgs { folder }: &ManArgs, program: clap::Command) -> Result<ExitCode, Failure> {
-    fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(program, folder)).map_err(|cause| {
-        Failure::input(format_args!(
-            "cannot write into {folder:?}: {cause}; name a folder that you may write to"
-        ))
-    })?;
+    let mut program = program.disable_help_subcommand(true);
+    program.build();
+    let mut pages = Vec::new();
+    let mut commands = vec![program];
+    while let Some(command) = commands.pop() {
+        commands.extend(command.get_subcommands().cloned());
+        let page = Man::new(command);
+        let file = OutputFile::claim_with_folder(&folder.join(page.get_filename()), OutputKind::ManPage);
+        let mut file = file.map_err(Failure::input)?;
+        page.render(&mut file).map_err(|cause| Failure::twin(file.error(cause)))?;
+        pages.push(file);
+    }
+    pages.iter().try_for_each(OutputFile::start).map_err(Failure::twin)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -3,8 +3,11 @@
 mod back_end;
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../common/contents.rs"]
+mod contents;
 mod faults;
 mod manual;
+mod outputs;
 mod replay;
 mod running;
 mod set_up;

@@ -1,20 +1,24 @@
 //! The commands that ask a running twin.
 
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{fs, io, thread};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, geteuid, kill_process};
 
 use crate::common::KilledOnDrop;
 use crate::{command, hfi1_sim};
 
 /// Starts `serve`, and waits until it answers.
 pub(crate) fn start(folder: &Path, arguments: &str) -> KilledOnDrop {
-    let twin = KilledOnDrop(
-        command(folder, arguments).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap(),
-    );
+    await_answer(folder, &mut command(folder, arguments))
+}
+
+fn await_answer(folder: &Path, serve: &mut Command) -> KilledOnDrop {
+    let twin = KilledOnDrop(serve.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap());
     let answers = || hfi1_sim(folder, &format!("status --twin {}", twin.0.id())).0 == 0;
     assert!((0..600).any(|_| answers() || {
         thread::sleep(Duration::from_millis(50));
@@ -73,4 +77,29 @@ fn the_traced_events_can_be_changed_while_the_twin_runs() {
     assert_eq!(run_and_count("input_ibhdr"), [2, 0]);
     let [links, headers] = run_and_count("");
     assert!(links == 2 && headers > 0, "{links} {headers}");
+}
+
+#[test]
+fn idle_clients_of_the_control_socket_hold_up_nobody() {
+    let folder = tempfile::tempdir().unwrap();
+    let twin = start(folder.path(), "serve --socket a");
+    let socket = folder.path().join(format!("hfi1-sim-{}/{}", geteuid().as_raw(), twin.0.id()));
+    let _idle = [(); 3].map(|()| UnixStream::connect(&socket).unwrap());
+    assert_eq!(hfi1_sim(folder.path(), "status").0, 0);
+    assert_eq!(fs::metadata(socket).unwrap().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn a_hangup_ends_a_twin_unless_it_runs_under_nohup() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut plain = start(folder.path(), "serve --socket a");
+    kill_process(Pid::from_child(&plain.0), Signal::HUP).unwrap();
+    assert!(plain.0.wait().unwrap().success());
+
+    let mut nohup = Command::new("nohup");
+    nohup.args([env!("CARGO_BIN_EXE_hfi1-sim"), "serve", "--socket", "a"]);
+    let protected =
+        await_answer(folder.path(), nohup.current_dir(&folder).env("XDG_RUNTIME_DIR", folder.path()));
+    kill_process(Pid::from_child(&protected.0), Signal::HUP).unwrap();
+    assert!((0..5).all(|_| hfi1_sim(folder.path(), "status").0 == 0));
 }

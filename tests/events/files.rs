@@ -1,7 +1,5 @@
 //! The trace files, and what happens when they cannot be written.
 
-use std::os::unix::fs::symlink;
-
 use hfi1_model::EventKind;
 use hfi1_report::field_names;
 
@@ -48,19 +46,15 @@ fn tracing_changes_nothing() {
 
 #[test]
 fn a_full_disk_loses_counted_events_and_stops_nothing() {
-    let whole = Run::of("slow-receiver", "*_ibhdr");
-    let events = whole.lines().len();
+    let whole = Run::of("slow-receiver", "*");
     assert_eq!(whole.counters()["events_lost"], 0);
-    for (full, other) in [("device.trace", "device.jsonl"), ("device.jsonl", "device.trace")] {
-        let folder = tempfile::tempdir().unwrap();
-        symlink("/dev/full", folder.path().join(full)).unwrap();
-        let run = Run::within(folder, "slow-receiver", "*_ibhdr");
-        assert_eq!((run.code, run.messages.lines().count()), (Some(125), 1), "{}", run.messages);
-        for part in [full, "No space left", &format!("events lost: {events};")] {
-            assert!(run.messages.contains(part), "{}", run.messages);
-        }
-        assert_eq!(run.counters()["events_lost"], events);
-        assert_eq!(run.counters()["hfis"], whole.counters()["hfis"]);
-        assert_eq!(run.read(other), whole.read(other));
+    let run = Run::with_file_limit(whole.read("device.jsonl").len() * 3 / 4, "slow-receiver", "*");
+    let lost = whole.json().len() - run.read("device.jsonl").matches('\n').count();
+    assert_eq!((run.code, run.messages.lines().count()), (Some(125), 1), "{}", run.messages);
+    for part in ["device.jsonl", "File too large", &format!("events lost: {lost};")] {
+        assert!(run.messages.contains(part), "{}", run.messages);
     }
+    assert_eq!(run.counters()["events_lost"], lost);
+    assert_eq!(run.counters()["hfis"], whole.counters()["hfis"]);
+    assert_eq!(run.read("device.trace"), whole.read("device.trace"));
 }

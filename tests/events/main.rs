@@ -21,9 +21,21 @@ struct Run {
 impl Run {
     /// `scenario` is a script, or the name of one that ships.
     fn within(folder: TempDir, scenario: &str, events: &str) -> Self {
+        Self::through(Command::new(env!("CARGO_BIN_EXE_hfi1-sim")), folder, scenario, events)
+    }
+
+    /// The same, where no file may grow beyond so many `bytes`.
+    fn with_file_limit(bytes: usize, scenario: &str, events: &str) -> Self {
+        let mut shell = Command::new("sh");
+        let limit = format!("trap '' XFSZ; ulimit -f {}; exec \"$0\" \"$@\"", bytes / 512);
+        shell.args(["-c", &limit, env!("CARGO_BIN_EXE_hfi1-sim")]);
+        Self::through(shell, tempfile::tempdir().unwrap(), scenario, events)
+    }
+
+    fn through(mut program: Command, folder: TempDir, scenario: &str, events: &str) -> Self {
         fs::write(folder.path().join("test.rhai"), scenario).unwrap();
         let file = if scenario.contains(';') { "test.rhai" } else { scenario };
-        let ran = Command::new(env!("CARGO_BIN_EXE_hfi1-sim"))
+        let ran = program
             .current_dir(folder.path())
             .args(["scenario", file, "--out", ".", "--jsonl", "--trace", events])
             .output()

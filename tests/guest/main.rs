@@ -3,6 +3,8 @@
 mod commands;
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../common/contents.rs"]
+mod contents;
 mod faults;
 mod guest;
 mod life_cycle;
@@ -11,3 +13,4 @@ mod proof;
 mod stack;
 mod terminal;
 mod verbs;
+mod verdict;

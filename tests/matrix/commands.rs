@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{fs, thread};
 
-use hfi1_guest::{Job, Outcome, Run};
+use hfi1_guest::{Job, Outcome, Run, Script};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::common::KilledOnDrop;
@@ -40,12 +40,13 @@ fn serve_prints_arguments_that_boot_a_qemu_after_one_was_killed_in_mid_transfer_
 
     let kill_qemu = Arc::<AtomicBool>::default();
     let guest = hfi1_guest::Guest::prepare(&Default::default(), kill_qemu.clone()).unwrap();
-    let job = |script: &str| Job::Script(format!("set -e\n{}\n{script}", hfi1_smoke::PRELUDE).into());
+    let job =
+        |script: &str| Job::Script(Script::for_sh(format!("set -e\n{}\n{script}", hfi1_smoke::PRELUDE)));
     let mut run = Run::new(shlex::split(&printed).unwrap(), job("pair ib_write_bw -F -D 200 -s 65536"));
     (run.hfis, run.timeout) = (2, Some(Duration::from_secs(300)));
     let received = || Counters::read(folder.path()).each("rx_bytes");
     thread::scope(|scope| {
-        let first = scope.spawn(|| guest.run(&run, io::sink(), io::stderr()));
+        let first = scope.spawn(|| guest.run(&run, io::sink(), io::stderr()).outcome);
         while !first.is_finished() && received()[0] < 10_000_000 {
             thread::sleep(Duration::from_millis(100));
         }
@@ -62,7 +63,7 @@ fn serve_prints_arguments_that_boot_a_qemu_after_one_was_killed_in_mid_transfer_
     run.shares.push(folder.path().to_owned());
     run.machine.extend(["-action", "reboot=reset"].map(String::from));
     let acknowledgements = received()[1];
-    assert_eq!(guest.run(&run, io::sink(), io::stderr()).unwrap(), Outcome::Exited(0));
+    assert_eq!(guest.run(&run, io::sink(), io::stderr()).outcome.unwrap(), Outcome::Exited(0));
     assert_eq!((received()[1] - acknowledgements) / (100 * 8192), 2);
 
     kill_process(Pid::from_child(&server.0), Signal::TERM).unwrap();

@@ -45,3 +45,30 @@ fn a_failure_keeps_its_results_and_does_not_stop_the_others() {
         assert!(report.contains(part), "{part}: {report}");
     }
 }
+
+#[test]
+fn a_fault_that_never_fired_shows_in_junit_and_fails_under_strict() {
+    let folder = Folder::new();
+    folder.write("idle.rhai", "let hfi = fabric(2); fault(\"drop,after-packets=9\"); assert(true);");
+    for (options, code) in [("", 0), (" --strict", 1)] {
+        let ran = folder.scenario(&format!("idle.rhai --junit report.xml{options}"));
+        assert_eq!(ran.code, code, "{ran:?}");
+        let report = folder.read("report.xml");
+        assert!(
+            report.contains("never fired") && report.contains(&format!("failures=\"{code}\"")),
+            "{report}"
+        );
+    }
+}
+
+#[test]
+fn junit_is_well_formed_whatever_a_message_holds() {
+    let folder = Folder::new();
+    let text = r#""a\x00\x07\x1b[31m\x1b ]]> <&\" \uFFFE\uFFFF z""#;
+    folder.write("\u{ffff}\u{1}.rhai", &format!("print({text}); assert(false, {text});"));
+    assert_eq!(folder.scenario("\u{ffff}\u{1}.rhai --junit report.xml").code, 1);
+    let report = folder.read("report.xml");
+    let document = roxmltree::Document::parse(&report).unwrap();
+    let failure = document.descendants().find(|node| node.has_tag_name("failure")).unwrap();
+    assert!(failure.attribute("message").unwrap().ends_with("<&\" \u{fffd}\u{fffd} z"), "{report}");
+}

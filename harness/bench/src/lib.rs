@@ -7,6 +7,7 @@ mod peer;
 mod small;
 mod socket;
 
+use std::os::unix::fs::PermissionsExt;
 use std::{fs, io};
 
 use hfi1_model::lab;
@@ -64,7 +65,7 @@ pub fn measure(rounds: usize) -> Result<Figures, Error> {
         medians(rounds, [&mut || bulk.borrow_mut().by_sdma(), &mut || bulk.borrow_mut().by_memcpy()])?;
     drop(bulk);
 
-    let folder = tempfile::tempdir()?;
+    let folder = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir()?;
     let (twin, peer) =
         (Client::of_twin(&folder.path().join("twin"))?, Client::of_peer(&folder.path().join("peer"))?);
     [figures.posted_writes_per_s, figures.peer_posted_writes_per_s, figures.read_us, figures.peer_read_us] =

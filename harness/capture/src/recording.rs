@@ -62,7 +62,12 @@ impl<F: Format> Recording<F> {
 
     /// Creates or empties the file at `path`, which is valid from then on.
     pub fn create(path: &Path) -> io::Result<Self> {
-        Ok(Self::start(Output::File(File::create(path)?)))
+        File::create(path).map(Self::to_file)
+    }
+
+    /// Records to an empty `file`, which is valid from then on.
+    pub fn to_file(file: File) -> Self {
+        Self::start(Output::File(file))
     }
 
     /// Records to `writer`, which needs no buffer of its own.

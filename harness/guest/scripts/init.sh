@@ -71,7 +71,22 @@ ln -s fd/2 /dev/stderr
 must ip link set lo up
 ulimit -l unlimited
 
+# The OOM killer must not take the processes that carry the job's output. run-job.sh undoes this for the job.
+echo -1000 > /proc/self/oom_score_adj
+
+# kmod goes by a file's contents, so a plain module may take the name of a compressed one. What the initramfs has
+# loaded stays the kernel's own.
+rebuilt_modules=
+for module in $(ls $state/job/modules); do
+    must ln -sf "$state/job/modules/$module" "$(/usr/sbin/modinfo -n "$module")"
+    [ -e "/sys/module/$module/initstate" ] || rebuilt_modules="$rebuilt_modules $module"
+done
+
 . $state/job/settings.sh
+if ! (cd "$working_folder" && { [ -x "$interpreter" ] || command -v "$interpreter" > /dev/null; }); then
+    report no-interpreter "$interpreter"
+    await_the_end
+fi
 hostname "$node"
 if [ -n "$host_line" ]; then
     find_port host

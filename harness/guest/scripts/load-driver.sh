@@ -1,10 +1,6 @@
 # Loads the driver, then waits for $hfis ports to reach $goal_state. Sourced by init.sh.
 
 report stage Loading hfi1
-# kmod goes by a file's contents, so a plain module may take the name of a compressed one.
-for module in $(ls $state/job/modules); do
-    must ln -sf "$state/job/modules/$module" "$(/usr/sbin/modinfo -n "$module")"
-done
 if [ -n "$module_parameters" ]; then
     echo "options hfi1 $module_parameters" > /etc/modprobe.d/hfi1-sim.conf
 fi

@@ -8,18 +8,39 @@ bytes_sent() {
     awk '$2 ~ /^bytes?$/ { count = $1 } END { print count ? count : "0" }' "$state/$1.count"
 }
 
+report_rebuilt_modules() {
+    for module in $rebuilt_modules; do
+        [ -e "/sys/module/$module/initstate" ] && report module "$module" "$(cat "/sys/module/$module/srcversion")"
+    done
+}
+
+# Linux 5.10 has no cgroup.kill. The second round gets the child of a fork that was under way.
+kill_leftovers() {
+    echo 1 > /sys/fs/cgroup/job/cgroup.freeze
+    for _ in 1 2; do
+        kill -9 $(find /sys/fs/cgroup/job -name cgroup.procs -exec cat {} +)
+    done
+}
+
 # The job's standard output and standard error are on descriptors 4 and 5.
 run_job() {
+    report_rebuilt_modules
     report started
     (
         # A cgroup holds whatever the job leaves behind, however that detaches itself.
         echo 0 > /sys/fs/cgroup/job/cgroup.procs
+        echo 0 > /proc/self/oom_score_adj
         cd "$working_folder"
         exec setsid env -i PATH="$PATH" HOME=/root USER=root LOGNAME=root TERM="$terminal_type" \
             /bin/sh $state/job/job.sh >&4 2>&5 3>&- 4>&- 5>&-
     )
-    report exited $?
-    echo 1 > /sys/fs/cgroup/job/cgroup.kill
+    code=$?
+    report_rebuilt_modules
+    report taint "$(cat /proc/sys/kernel/tainted)"
+    # console/reports.rs looks for this mark. At the lowest priority, it arrives only if all other messages do.
+    echo '<15>hfi1-sim: the job has ended' > /dev/kmsg
+    report exited $code
+    kill_leftovers
 }
 
 echo "$window" > $state/window

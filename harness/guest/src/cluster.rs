@@ -12,7 +12,7 @@ use std::time::Instant;
 use crate::error::{Error, IoContext, Result};
 use crate::process::{Interrupt, POLL_INTERVAL};
 use crate::session::POWER_OFF_LIMIT;
-use crate::{Ftrace, Job, Outcome, Run};
+use crate::{Ending, Job, Outcome, Run, Script};
 
 /// The job of every guest but the first. `join-nodes.sh` prepares it.
 const SERVE_FIRST: &str = "exec /usr/sbin/sshd -i -e 0<> /dev/n0 >&0 2> /dev/kmsg";
@@ -25,6 +25,10 @@ impl NodeName {
     pub(crate) fn is_first(self) -> bool {
         self.0 == 0
     }
+
+    pub(crate) fn index(self) -> usize {
+        self.0
+    }
 }
 
 impl fmt::Display for NodeName {
@@ -36,47 +40,46 @@ impl fmt::Display for NodeName {
 /// One guest's part of a run.
 pub(crate) struct Node {
     pub(crate) name: NodeName,
-    /// With its own machine, job and log.
+    /// With its own machine and job.
     pub(crate) run: Run,
-    /// Serial lines, each with the name of its far end.
-    pub(crate) lines: Vec<(NodeName, UnixStream)>,
     pub(crate) interrupt: Interrupt,
 }
+
+/// A guest's serial lines, each with the name of its far end.
+pub(crate) type Lines = Vec<(NodeName, UnixStream)>;
 
 /// Runs the first guest on this thread and each other one on its own.
 pub(crate) fn run(
     run: &Run,
     interrupt: &Interrupt,
-    run_first: impl FnOnce(Node) -> Result<Outcome>,
-    run_other: impl Fn(Node) -> Result<Outcome> + Sync,
-) -> Result<Outcome> {
+    run_first: impl FnOnce(Node, Lines) -> Ending,
+    run_other: impl Fn(Node, Lines) -> Ending + Sync,
+) -> Result<Ending> {
     let stop_others = Interrupt::default();
-    let mut first =
-        Node { name: NodeName(0), run: run.clone(), lines: Vec::new(), interrupt: interrupt.clone() };
+    let first = Node { name: NodeName(0), run: run.clone(), interrupt: interrupt.clone() };
+    let mut lines_of_first = Lines::new();
     let mut others = Vec::new();
     for (name, machine) in (1..).map(NodeName).zip(&run.other_machines) {
         let (near, far) = UnixStream::pair().trying_to("create a socket pair")?;
-        first.lines.push((name, near));
+        lines_of_first.push((name, near));
         let run = Run {
             machine: machine.clone(),
-            job: Job::Script(SERVE_FIRST.into()),
+            job: Job::Script(Script::for_sh(SERVE_FIRST)),
             timeout: None,
-            console_log: run.console_log.as_ref().map(|log| log.with_extension(format!("{name}.log"))),
-            ftrace: run
-                .ftrace
-                .clone()
-                .map(|ftrace| Ftrace { file: ftrace.file.with_extension(format!("{name}.trace")), ..ftrace }),
+            on_accepted: None,
             ..run.clone()
         };
-        others.push(Node { name, run, lines: vec![(first.name, far)], interrupt: stop_others.clone() });
+        others.push((Node { name, run, interrupt: stop_others.clone() }, vec![(first.name, far)]));
     }
 
     thread::scope(|scope| {
-        let threads: Vec<_> =
-            others.into_iter().map(|node| (node.name, scope.spawn(|| run_other(node)))).collect();
-        let ending = run_first(first);
+        let threads: Vec<_> = others
+            .into_iter()
+            .map(|(node, lines)| (node.name, scope.spawn(|| run_other(node, lines))))
+            .collect();
+        let Ending { mut outcome, mut observed } = run_first(first, lines_of_first);
         let start = Instant::now();
-        while matches!(ending, Ok(Outcome::Exited(_)))
+        while matches!(outcome, Ok(Outcome::Exited(_)))
             && threads.iter().any(|(_, thread)| !thread.is_finished())
             && start.elapsed() < POWER_OFF_LIMIT
             && interrupt.check().is_ok()
@@ -84,23 +87,27 @@ pub(crate) fn run(
             thread::sleep(POLL_INTERVAL);
         }
         stop_others.0.store(true, Ordering::Relaxed);
-        threads.into_iter().fold(ending, |ending, (name, thread)| {
-            combine(ending, name, thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        })
+        for (name, thread) in threads {
+            let mut other = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            other.observed.oom_kills.iter_mut().for_each(|process| *process += &format!(" on {name}"));
+            observed.merge(other.observed);
+            outcome = combine(outcome, name, other.outcome);
+        }
+        Ok(Ending { outcome: interrupt.check().and(outcome), observed })
     })
-    .and_then(|outcome| interrupt.check().map(|()| outcome))
 }
 
 /// The verdict so far, in the light of how another guest ended.
 fn combine(ending: Result<Outcome>, node: NodeName, other: Result<Outcome>) -> Result<Outcome> {
     let blame = |cause| Err(Error::OnNode { node: node.to_string(), cause: Box::new(cause) });
     match (ending, other) {
-        (
-            ending @ (Ok(Outcome::KernelFault { .. }) | Err(Error::Interrupted | Error::UnknownEvent { .. })),
-            _,
-        ) => ending,
-        (_, Ok(Outcome::KernelFault { headline, report })) => {
-            Ok(Outcome::KernelFault { headline: format!("{node}: {headline}"), report })
+        (ending @ Ok(Outcome::KernelBug(_)), _) => ending,
+        (Err(error @ (Error::Interrupted | Error::UnknownEvent { .. } | Error::NoInterpreter(_))), _) => {
+            Err(error)
+        }
+        (_, Ok(Outcome::KernelBug(mut report))) => {
+            report.headline = format!("{node}: {}", report.headline);
+            Ok(Outcome::KernelBug(report))
         }
         (Ok(Outcome::Exited(code)), Err(Error::Interrupted)) => blame(Error::PowerOff { code }),
         // A job may switch another guest off, to see what its peers make of that.
@@ -120,7 +127,7 @@ mod tests {
 
     #[test]
     fn the_job_decides_unless_another_guest_broke() {
-        let fault = || Ok(Outcome::KernelFault { headline: "BUG:".to_owned(), report: Vec::new() });
+        let fault = || Ok(Outcome::KernelBug(Default::default()));
         assert_eq!(code(Ok(Outcome::Exited(7)), Ok(Outcome::Exited(255))), 7);
         assert_eq!(code(Ok(Outcome::Exited(0)), Err(Error::JobLost)), 0);
         assert_eq!(code(Ok(Outcome::TimedOut), Err(Error::Interrupted)), 124);

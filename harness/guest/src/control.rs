@@ -1,5 +1,6 @@
 //! The lines that pass between the host and the guest's process 1 on the control port.
 
+use crate::console::Taint;
 use crate::terminal::Window;
 
 /// From the guest, in the order in which they come.
@@ -17,7 +18,16 @@ pub(crate) enum Report {
         word: String,
         known: Vec<String>,
     },
+    /// The boot cannot go on, because the guest lacks the program of the script's `#!` line.
+    NoInterpreter(String),
+    /// A rebuilt module is loaded. This comes before the job, and again after it.
+    Module {
+        name: String,
+        srcversion: Option<String>,
+    },
     Started,
+    /// The kernel's taint word after the job.
+    Taint(Taint),
     Exited(u8),
     /// The job's output has ended, after this many bytes on standard output and standard error.
     Sent([u64; 2]),
@@ -35,6 +45,12 @@ impl Report {
                 let mut words = rest.split(' ').map(String::from);
                 Some(Self::UnknownEvent { word: words.next()?, known: words.collect() })
             }
+            "no-interpreter" => Some(Self::NoInterpreter(rest.to_owned())),
+            "module" => {
+                let mut words = rest.split_whitespace().map(String::from);
+                Some(Self::Module { name: words.next()?, srcversion: words.next() })
+            }
+            "taint" => rest.parse().ok().map(Taint::from_bits_truncate).map(Self::Taint),
             "started" => Some(Self::Started),
             "exited" => rest.parse().ok().map(Self::Exited),
             "sent" => {

@@ -93,6 +93,17 @@ pub enum Error {
     )]
     SocketPath(PathBuf),
 
+    #[error(
+        "line {line} of the script has a bare CR, though other lines end in LF; save it with one kind of line end"
+    )]
+    MixedLineEnds { line: usize },
+
+    #[error("the guest has no {0}, which the script's #! line names; add its package with --package")]
+    NoInterpreter(String),
+
+    #[error("KVM cannot be used here, as {0}; leave out --accel kvm")]
+    NoKvm(String),
+
     #[error("an argument holds a NUL byte, which no program can be given; leave it out")]
     NulInArgument,
 
@@ -168,6 +179,15 @@ pub enum Error {
     )]
     PowerOff { code: u8 },
 
+    #[error(
+        "the job ended with code {code}, but kernel messages may have been lost, so there is no verdict: {cause}. \
+         Leave the guest's console on, and log less to it"
+    )]
+    MessagesLost { code: u8, cause: String },
+
+    #[error("cannot write the job's {stream}: {cause}; send it to a place that has room")]
+    OutputLost { stream: &'static str, cause: String },
+
     #[error("on {node}: {cause}")]
     OnNode { node: String, cause: Box<Error> },
 
@@ -176,6 +196,14 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether the results so far can explain it, even if the guest has not yet accepted the run.
+    pub fn is_explained_by_results(&self) -> bool {
+        match self {
+            Self::OnNode { cause, .. } => cause.is_explained_by_results(),
+            error => matches!(error, Self::Boot(_) | Self::Interrupted),
+        }
+    }
+
     /// 2 if the user's arguments were wrong, 130 if interrupted, and 125 if the set-up failed.
     pub fn exit_code(&self) -> u8 {
         match self {
@@ -201,6 +229,8 @@ impl Error {
             | Self::Mirror(_)
             | Self::Share { .. }
             | Self::SocketPath(_)
+            | Self::MixedLineEnds { .. }
+            | Self::NoInterpreter(_)
             | Self::NulInArgument => 2,
             Self::OnNode { cause, .. } => cause.exit_code(),
             Self::Interrupted => 130,

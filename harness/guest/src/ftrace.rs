@@ -1,14 +1,14 @@
 //! The guest kernel's trace events: which to collect, and their way to a file.
 
 use std::fmt;
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
 
+use crate::LogFile;
 use crate::error::{Error, IoContext, Result};
 
 /// How the line ends that `end_ftrace` puts after the last event.
@@ -19,8 +19,8 @@ const END_MARK: &[u8] = b": hfi1-sim: end of trace\n";
 pub struct Ftrace {
     /// Each must match at least one event.
     pub events: Vec<EventGlob>,
-    /// Where they go as they come. Its folder must exist. Further guests put their names before the extension.
-    pub file: PathBuf,
+    /// Where they go: a file for each guest.
+    pub files: Vec<LogFile>,
 }
 
 /// `EVENT` or `SUBSYSTEM:EVENT`, either part with `*` and `?`, or the name of a subsystem.
@@ -90,15 +90,10 @@ pub(crate) struct Collector {
 }
 
 impl Collector {
-    pub(crate) fn start(port: impl Read + Send + 'static, path: &Path) -> Result<Self> {
-        let file = File::create(path).on_file("create", path)?;
+    pub(crate) fn start(port: impl Read + Send + 'static, LogFile { path, file }: LogFile) -> Self {
         let lines = Arc::<AtomicU64>::default();
         let counter = Arc::clone(&lines);
-        Ok(Self {
-            path: path.to_owned(),
-            lines,
-            thread: thread::spawn(move || collect(port, file, &counter)),
-        })
+        Self { path, lines, thread: thread::spawn(move || collect(port, file, &counter)) }
     }
 
     /// How many lines have come so far.

@@ -1,22 +1,27 @@
 //! A guest whose parts are all in the cache, ready to boot.
 
-use std::fs::File;
-use std::io::{self, BufReader, Write};
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, Write};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use sha2::{Digest, Sha256};
+
 use crate::cache::Cache;
-use crate::cluster::{self, Node};
+use crate::cluster::{self, Lines, Node};
+use crate::console::{Console, Findings};
 use crate::debian::{self, Apt, Mirror, Tools};
 use crate::error::{Error, IoContext, Result};
 use crate::kernel::{BuildTree, Kernel, Replacement};
-use crate::kernel_log::{self, Findings};
 use crate::process::Interrupt;
 use crate::qemu::{Launch, Qemu};
-use crate::session::Session;
+use crate::session::{KernelState, Session};
 use crate::terminal::Terminal;
-use crate::{Job, KernelChoice, KernelUse, Outcome, PackageName, Run, job_disk};
+use crate::{
+    Ending, Job, KernelChoice, KernelUse, LoadedModule, Observations, Outcome, PackageName, Run, job_disk,
+};
 
 /// What a guest is made of, and where that comes from.
 #[derive(Clone, Debug, Default)]
@@ -74,6 +79,12 @@ impl Guest {
         Ok(Self { qemu, tools, kernel, modules, root_image, interrupt })
     }
 
+    /// Refuses what is wrong with `run`, as far as that can be told without a boot.
+    pub fn check(&self, run: &Run) -> Result<()> {
+        self.kernel.check_parameters(&run.module_parameters, &self.modules)?;
+        job_disk::resolve_shares(&run.shares).map(drop)
+    }
+
     /// Boots, runs the job and powers off. The job's output goes to the two writers as it appears; if one
     /// fails, the job finds a broken pipe there.
     ///
@@ -83,69 +94,85 @@ impl Guest {
         run: &Run,
         stdout: impl Write + Send + 'static,
         stderr: impl Write + Send + 'static,
-    ) -> Result<Outcome> {
-        self.kernel.check_parameters(&run.module_parameters, &self.modules)?;
-        let shares = job_disk::resolve_shares(&run.shares)?;
-        cluster::run(
+    ) -> Ending {
+        let ending = cluster::run(
             run,
             &self.interrupt,
-            |node| self.run_node(node, &shares, stdout, stderr),
-            |node| self.run_node(node, &shares, io::sink(), io::sink()),
-        )
+            |node, lines| self.run_node(&node, lines, stdout, stderr).unwrap_or_else(Ending::from),
+            |node, lines| self.run_node(&node, lines, io::sink(), io::sink()).unwrap_or_else(Ending::from),
+        );
+        ending.unwrap_or_else(Ending::from)
     }
 
     fn run_node(
         &self,
-        Node { name, run, lines, interrupt }: Node,
-        shares: &[PathBuf],
+        node: &Node,
+        lines: Lines,
         stdout: impl Write + Send + 'static,
         stderr: impl Write + Send + 'static,
-    ) -> Result<Outcome> {
+    ) -> Result<Ending> {
+        let Node { name, run, .. } = node;
         let terminal = if matches!(run.job, Job::Shell) { Terminal::on_stdin() } else { None };
-        let console_log = create_log(run.console_log.as_deref())?;
+        let shares = job_disk::resolve_shares(&run.shares)?;
+        let log = run.console_logs.get(name.index()).cloned();
+        let (console, console_pipe) = Console::start(log, &run.allowed_warnings)?;
         let launch = Launch {
             qemu: &self.qemu,
             machine: &run.machine,
+            accelerator: run.accelerator,
             iommu: run.iommu,
             kernel: &self.kernel,
             root_image: &self.root_image,
-            job_image: job_disk::build(&run, name, shares, &self.modules, terminal.as_ref(), &self.tools)?,
-            shares,
-            console_log: console_log.try_clone().trying_to("duplicate a file descriptor")?,
+            job_image: job_disk::build(run, *name, &shares, &self.modules, terminal.as_ref(), &self.tools)?,
+            shares: &shares,
+            console: console_pipe,
             lines,
         };
-        let (qemu, ports) = launch.start()?;
-        let session = Session::new(qemu, ports, &run, stdout, stderr, &interrupt)?;
-        let ending = session.run(&run, name, terminal.as_ref());
+        let mut kernel = KernelState::default();
+        let session = Session::new(launch.start()?, node, stdout, stderr, &console, &mut kernel)?;
+        let seen_by_session = session.run(run, *name, terminal.as_ref());
+
+        let (mut findings, logged) = console.finish();
         self.interrupt.check()?;
-        let findings =
-            kernel_log::examine(BufReader::new(console_log)).trying_to("read the kernel's messages")?;
-        if let Some(warning) = findings.excused.as_ref().filter(|_| name.is_first()) {
-            let _ = writeln!(io::stderr(), "Not counted, as this kernel warns so at every boot: {warning}");
+        findings.add_taint(kernel.taint);
+        let mut observed = Observations {
+            allowed_warnings: findings.allowed.clone(),
+            oom_kills: findings.oom_kills.clone(),
+            ..Observations::default()
+        };
+        if matches!(seen_by_session, Ok(Outcome::Exited(_))) {
+            self.observe_modules(kernel, &mut observed)?;
         }
-        judge(ending, findings)
+        let outcome = judge(seen_by_session.and_then(|outcome| logged.map(|()| outcome)), findings);
+        Ok(Ending { outcome, observed })
+    }
+
+    fn observe_modules(&self, mut kernel: KernelState, observed: &mut Observations) -> Result<()> {
+        // Of two files for one module, the guest gets the later.
+        let files: BTreeMap<_, _> = self.modules.iter().map(|module| (&module.name, &module.file)).collect();
+        for (name, file) in files {
+            let Some(srcversion) = kernel.modules.remove(name) else {
+                observed.unused_modules.push(name.clone());
+                continue;
+            };
+            let sha256 = format!("{:x}", Sha256::digest(fs::read(file).on_file("read", file)?));
+            observed.loaded_modules.push(LoadedModule { name: name.clone(), srcversion, sha256 });
+        }
+        Ok(())
     }
 }
 
-fn create_log(path: Option<&Path>) -> Result<File> {
-    match path {
-        Some(path) => File::options()
-            .read(true)
-            .write(true)
-            .create(true)
-            .truncate(true)
-            .open(path)
-            .on_file("create", path),
-        None => tempfile::tempfile().on_file("create a file in", std::env::temp_dir()),
+/// The kernel's messages often hold the cause of what the session saw. Only a run with all of them can pass.
+fn judge(seen_by_session: Result<Outcome>, findings: Findings) -> Result<Outcome> {
+    if let Some(report) = findings.report {
+        return Ok(Outcome::KernelBug(report));
     }
-}
-
-/// The kernel's log often holds the cause of what the session saw.
-fn judge(ending: Result<Outcome>, findings: Findings) -> Result<Outcome> {
-    match (ending, findings.first_fault, findings.refused_parameter) {
-        (_, Some(headline), _) => Ok(Outcome::KernelFault { headline, report: findings.report }),
-        (Err(Error::Boot(_)), _, Some(refusal)) => Err(Error::RefusedParameter(refusal)),
-        (ending, _, _) => ending,
+    let unfinished =
+        (!findings.has_end_mark).then(|| "the console fell silent before the job ended".to_owned());
+    match (seen_by_session, findings.refused_parameter, findings.loss.or(unfinished)) {
+        (Err(Error::Boot(_)), Some(refusal), _) => Err(Error::RefusedParameter(refusal)),
+        (Ok(Outcome::Exited(code)), _, Some(cause)) => Err(Error::MessagesLost { code, cause }),
+        (seen_by_session, _, _) => seen_by_session,
     }
 }
 
@@ -153,22 +180,32 @@ fn judge(ending: Result<Outcome>, findings: Findings) -> Result<Outcome> {
 mod tests {
     use super::*;
 
-    fn exit_code(ending: Result<Outcome>, findings: Findings) -> u8 {
-        judge(ending, findings).map_or_else(|error| error.exit_code(), |outcome| outcome.exit_code())
+    fn exit_code(seen_by_session: Result<Outcome>, change: impl Fn(&mut Findings)) -> u8 {
+        let mut findings = Findings::default();
+        findings.has_end_mark = true;
+        change(&mut findings);
+        judge(seen_by_session, findings).map_or_else(|error| error.exit_code(), |outcome| outcome.exit_code())
     }
 
     #[test]
-    fn a_kernel_fault_outranks_all_else() {
-        let fault = || Findings { first_fault: Some("BUG:".to_owned()), ..Findings::default() };
-        for ending in [Ok(Outcome::Exited(0)), Ok(Outcome::TimedOut), Err(Error::JobLost)] {
-            assert_eq!(exit_code(ending, fault()), 123);
+    fn a_kernel_report_outranks_all_else() {
+        for seen in [Ok(Outcome::Exited(0)), Ok(Outcome::TimedOut), Err(Error::JobLost)] {
+            assert_eq!(exit_code(seen, |findings| findings.report = Some(Default::default())), 123);
         }
     }
 
     #[test]
     fn a_refused_parameter_counts_only_if_it_stopped_the_boot() {
-        let refusal = || Findings { refused_parameter: Some("invalid".to_owned()), ..Findings::default() };
-        assert_eq!(exit_code(Err(Error::Boot("modprobe".to_owned())), refusal()), 2);
-        assert_eq!(exit_code(Ok(Outcome::Exited(7)), refusal()), 7);
+        let refuse = |findings: &mut Findings| findings.refused_parameter = Some("invalid".to_owned());
+        assert_eq!(exit_code(Err(Error::Boot("modprobe".to_owned())), refuse), 2);
+        assert_eq!(exit_code(Ok(Outcome::Exited(7)), refuse), 7);
+    }
+
+    #[test]
+    fn a_run_that_may_have_lost_messages_does_not_pass() {
+        assert_eq!(exit_code(Ok(Outcome::Exited(0)), |_| {}), 0);
+        assert_eq!(exit_code(Ok(Outcome::Exited(0)), |findings| findings.loss = Some(String::new())), 125);
+        assert_eq!(exit_code(Ok(Outcome::Exited(0)), |findings| findings.has_end_mark = false), 125);
+        assert_eq!(exit_code(Ok(Outcome::TimedOut), |findings| findings.has_end_mark = false), 124);
     }
 }

@@ -23,6 +23,8 @@ const SCRIPTS: [(&str, &str); 6] = [
     ("run-job.sh", include_str!("../scripts/run-job.sh")),
 ];
 
+const SCRIPT_IN_GUEST: &str = "/.hfi1-sim/job/script";
+
 /// Returns the image open and already deleted, so that nothing is left of it however the run ends.
 pub(crate) fn build(
     run: &Run,
@@ -32,7 +34,8 @@ pub(crate) fn build(
     terminal: Option<&Terminal>,
     tools: &Tools,
 ) -> Result<File> {
-    let folder = tempfile::tempdir().on_file("create a folder in", std::env::temp_dir())?;
+    let folder = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o700)).tempdir();
+    let folder = folder.on_file("create a folder in", std::env::temp_dir())?;
     let (tree, image) = (folder.path().join("tree"), folder.path().join("job.erofs"));
     files::create_folder(&tree)?;
     for (name, text) in SCRIPTS {
@@ -40,6 +43,9 @@ pub(crate) fn build(
     }
     files::write(tree.join("settings.sh"), settings(run, node, shares, terminal)?)?;
     files::write(tree.join("job.sh"), job_script(&run.job, terminal)?)?;
+    if let Job::Script(script) = &run.job {
+        files::write(tree.join("script"), &script.text)?;
+    }
     if let Some(ftrace) = &run.ftrace {
         files::write(tree.join("wanted-events.sh"), wanted_events(&ftrace.events)?)?;
     }
@@ -91,7 +97,7 @@ fn settings(run: &Run, node: NodeName, shares: &[PathBuf], terminal: Option<&Ter
         .filter(|folder| shares.iter().any(|share| folder.starts_with(share)))
         .unwrap_or_else(|| "/root".into());
 
-    let mut script = Script::default();
+    let mut script = ShellText::default();
     script.assign("node", node.to_string())?;
     script.assign("nodes", run.nodes().to_string())?;
     script.assign("abrupt_end", run.abrupt_end.to_string())?;
@@ -106,6 +112,8 @@ fn settings(run: &Run, node: NodeName, shares: &[PathBuf], terminal: Option<&Ter
     script.assign("terminal_type", terminal.map_or("dumb", |terminal| &terminal.kind))?;
     script.assign("window", terminal.map(Terminal::window).unwrap_or_default().to_string())?;
     script.assign("working_folder", working_folder)?;
+    let interpreter = if let Job::Script(job) = &run.job { &job.interpreter } else { OsStr::new("/bin/sh") };
+    script.assign("interpreter", interpreter)?;
     for (index, executable) in run.executables.iter().enumerate() {
         script
             .line("install_executable ", &[executable_name(index).as_ref(), executable.guest.as_os_str()])?;
@@ -117,7 +125,7 @@ fn settings(run: &Run, node: NodeName, shares: &[PathBuf], terminal: Option<&Ter
 }
 
 fn wanted_events(globs: &[EventGlob]) -> Result<Vec<u8>> {
-    let mut script = Script::default();
+    let mut script = ShellText::default();
     for glob in globs {
         let mut words = vec![glob.to_string(), glob.expression()];
         words.extend(glob.likely_modules().map(String::from));
@@ -127,9 +135,12 @@ fn wanted_events(globs: &[EventGlob]) -> Result<Vec<u8>> {
 }
 
 fn job_script(job: &Job, terminal: Option<&Terminal>) -> Result<Vec<u8>> {
-    let mut script = Script::default();
+    let mut script = ShellText::default();
     match (job, terminal) {
-        (Job::Script(text), _) => return Ok(without_windows_marks(text)),
+        (Job::Script(job), _) => {
+            let words = [Some(&*job.interpreter), job.argument.as_deref(), Some(OsStr::new(SCRIPT_IN_GUEST))];
+            script.line("exec ", &words.into_iter().flatten().collect::<Vec<_>>())?;
+        }
         (Job::Command(words), _) => script.line("", words)?,
         (Job::Shell, None) => script.line("exec ", &["sh"])?,
         (Job::Shell, Some(_)) => {
@@ -141,17 +152,11 @@ fn job_script(job: &Job, terminal: Option<&Terminal>) -> Result<Vec<u8>> {
     Ok(script.0)
 }
 
-fn without_windows_marks(text: &[u8]) -> Vec<u8> {
-    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-    let lines = text.split(|&byte| byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line));
-    lines.collect::<Vec<_>>().join(&b'\n')
-}
-
 /// Shell text in which every word is quoted.
 #[derive(Default)]
-struct Script(Vec<u8>);
+struct ShellText(Vec<u8>);
 
-impl Script {
+impl ShellText {
     fn assign(&mut self, variable: &str, value: impl AsRef<OsStr>) -> Result<()> {
         self.line(&format!("{variable}="), &[value])
     }
@@ -170,12 +175,6 @@ mod tests {
     use std::process::Command;
 
     use super::*;
-
-    #[test]
-    fn a_script_saved_on_windows_is_a_clean_one() {
-        let job = Job::Script(b"\xef\xbb\xbfecho a\r\nprintf 'b\rc'\r\n".to_vec());
-        assert_eq!(job_script(&job, None).unwrap(), b"echo a\nprintf 'b\rc'\n");
-    }
 
     #[test]
     fn each_argument_reaches_the_command_verbatim() {

@@ -10,13 +10,14 @@
 //! let job = Job::Command(vec!["ibv_devinfo".into()]);
 //! let machine = machine_arguments(&["hfi0.sock", "hfi1.sock"], Slots::RootPorts)?;
 //! let run = Run { hfis: 2, ..Run::new(machine, job) };
-//! let outcome = guest.run(&run, std::io::stdout(), std::io::stderr())?;
+//! let outcome = guest.run(&run, std::io::stdout(), std::io::stderr()).outcome?;
 //! assert_eq!(outcome.exit_code(), 0);
 //! # Ok::<(), hfi1_guest::Error>(())
 //! ```
 
 mod cache;
 mod cluster;
+mod console;
 mod control;
 mod debian;
 mod error;
@@ -25,7 +26,6 @@ mod ftrace;
 mod guest;
 mod job_disk;
 mod kernel;
-mod kernel_log;
 mod names;
 mod one_core;
 mod outcome;
@@ -34,15 +34,18 @@ mod progress;
 mod qemu;
 mod relay;
 mod run;
+mod script;
 mod session;
 mod terminal;
 
 pub use cache::{Cache, Holding};
+pub use console::{AllowedWarning, KernelReport};
 pub use error::Error;
 pub use ftrace::{EventGlob, Ftrace};
 pub use guest::{Guest, Setup};
 pub use kernel::{DEBUG_CONFIG, KernelChoice, KernelUse, NEEDED_CONFIG};
 pub use names::{KernelName, ModuleParameter, PackageName};
-pub use outcome::Outcome;
-pub use qemu::{Slots, machine_arguments};
-pub use run::{Executable, HOST_LINE, HostLine, Job, PortGoal, Run};
+pub use outcome::{Ending, LoadedModule, Observations, Outcome};
+pub use qemu::{Accelerator, Slots, machine_arguments};
+pub use run::{Executable, HOST_LINE, Hook, HostLine, Job, LogFile, PortGoal, Run};
+pub use script::Script;

@@ -1,28 +1,94 @@
 //! How a run ended.
 
+use std::fmt;
+
+use crate::error::Result;
+use crate::{AllowedWarning, KernelReport};
+
+/// How a run ended, and what else was seen on the way.
+#[derive(Debug)]
+pub struct Ending {
+    /// The verdict, or why there is none.
+    pub outcome: Result<Outcome>,
+    /// What was seen in any of the guests.
+    pub observed: Observations,
+}
+
+impl From<crate::Error> for Ending {
+    fn from(error: crate::Error) -> Self {
+        Self { outcome: Err(error), observed: Observations::default() }
+    }
+}
+
 /// The verdict on a guest that booted.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
     /// The job ended with this code, and the kernel was healthy.
     Exited(u8),
-    /// The kernel logged an oops, BUG, WARN or panic. This outranks whatever followed it.
-    KernelFault {
-        /// The first line of the first such report.
-        headline: String,
-        /// The lines after it.
-        report: Vec<String>,
-    },
+    /// The first report of a bug that the kernel made. This outranks whatever followed it.
+    KernelBug(KernelReport),
     /// The job outlasted its time limit.
     TimedOut,
 }
 
 impl Outcome {
-    /// The job's own code, 123 for a kernel fault, or 124 for a timeout.
+    /// The job's own code, 123 for a kernel's report, or 124 for a timeout.
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::Exited(code) => *code,
-            Self::KernelFault { .. } => 123,
+            Self::KernelBug(_) => 123,
             Self::TimedOut => 124,
+        }
+    }
+}
+
+/// What does not decide the verdict, but belongs beside it.
+#[derive(Clone, Debug, Default)]
+pub struct Observations {
+    /// Each text that kept a kernel report from counting.
+    pub allowed_warnings: Vec<AllowedWarning>,
+    /// The processes that were killed for lack of memory, each as `PID (NAME)`.
+    pub oom_kills: Vec<String>,
+    /// The rebuilt modules that the kernel had loaded when the job started or ended.
+    pub loaded_modules: Vec<LoadedModule>,
+    /// The names of the other rebuilt modules. There are none unless the job ended.
+    pub unused_modules: Vec<String>,
+}
+
+impl Observations {
+    /// Adds what was seen in a further guest.
+    pub(crate) fn merge(&mut self, other: Self) {
+        extend_distinct(&mut self.allowed_warnings, other.allowed_warnings);
+        extend_distinct(&mut self.loaded_modules, other.loaded_modules);
+        self.oom_kills.extend(other.oom_kills);
+        self.unused_modules.retain(|name| self.loaded_modules.iter().all(|module| module.name != *name));
+    }
+}
+
+fn extend_distinct<T: PartialEq>(items: &mut Vec<T>, more: Vec<T>) {
+    for item in more {
+        if !items.contains(&item) {
+            items.push(item);
+        }
+    }
+}
+
+/// A rebuilt module that was loaded in place of the kernel's own.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LoadedModule {
+    /// As in `/sys/module`.
+    pub name: String,
+    /// As in `/sys/module`. Kbuild gives one only with `MODULE_VERSION` or `CONFIG_MODULE_SRCVERSION_ALL`.
+    pub srcversion: Option<String>,
+    /// The SHA-256 of its file, in hexadecimal.
+    pub sha256: String,
+}
+
+impl fmt::Display for LoadedModule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.srcversion {
+            Some(srcversion) => write!(f, "{}.ko (srcversion {srcversion})", self.name),
+            None => write!(f, "{}.ko (no srcversion, SHA-256 {:.12})", self.name, self.sha256),
         }
     }
 }

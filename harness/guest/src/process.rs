@@ -20,6 +20,9 @@ use crate::error::{Error, IoContext, Result};
 /// How long any wait may go without looking at the [`Interrupt`].
 pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
+/// A longer line is cut into several. The longest real one lists all of a kernel's trace events.
+const MAX_LINE_BYTES: u64 = 4 << 20;
+
 /// The caller's request to stop.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Interrupt(pub(crate) Arc<AtomicBool>);
@@ -106,8 +109,15 @@ fn name_of(command: &Command) -> String {
 pub(crate) fn lines_of(source: impl Read + Send + 'static) -> Receiver<String> {
     let (sender, receiver) = mpsc::sync_channel(64);
     thread::spawn(move || {
-        let mut lines = BufReader::new(source).split(b'\n').map_while(Result::ok);
-        lines.try_for_each(|line| sender.send(String::from_utf8_lossy(&line).into_owned()))
+        let mut source = BufReader::new(source);
+        let mut line = Vec::new();
+        while (&mut source).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
+            let text = String::from_utf8_lossy(line.strip_suffix(b"\n").unwrap_or(&line));
+            if sender.send(text.into_owned()).is_err() {
+                break;
+            }
+            line.clear();
+        }
     });
     receiver
 }

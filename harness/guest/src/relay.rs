@@ -6,8 +6,8 @@
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 
 /// Sends `source` to the job, and then the end of input.
@@ -29,7 +29,8 @@ pub(crate) struct Output {
 struct Progress {
     received: AtomicU64,
     delivered: AtomicU64,
-    closed: AtomicBool,
+    /// Why the writer takes no more.
+    failure: OnceLock<io::Error>,
 }
 
 impl Output {
@@ -49,7 +50,12 @@ impl Output {
     }
 
     pub(crate) fn is_closed(&self) -> bool {
-        self.progress.closed.load(SeqCst)
+        self.progress.failure.get().is_some()
+    }
+
+    /// Why output was lost. A reader that closed its pipe did not want any more.
+    pub(crate) fn loss(&self) -> Option<&io::Error> {
+        self.progress.failure.get().filter(|failure| failure.kind() != ErrorKind::BrokenPipe)
     }
 
     /// QEMU has gone, and all that it sent has been dealt with.
@@ -67,8 +73,10 @@ fn carry(mut port: impl Read, mut writer: impl Write, progress: &Progress) {
             Ok(length) => &buffer[..length],
         };
         progress.received.fetch_add(bytes.len() as u64, SeqCst);
-        if !progress.closed.load(SeqCst) && writer.write_all(bytes).and_then(|()| writer.flush()).is_err() {
-            progress.closed.store(true, SeqCst);
+        if progress.failure.get().is_none()
+            && let Err(failure) = writer.write_all(bytes).and_then(|()| writer.flush())
+        {
+            progress.failure.get_or_init(|| failure);
         }
         progress.delivered.fetch_add(bytes.len() as u64, SeqCst);
     }
@@ -93,7 +101,7 @@ mod tests {
         drop(reader);
         let progress = Progress::default();
         carry(io::repeat(b'y').take(1_000_000), writer, &progress);
-        assert!(progress.closed.into_inner());
+        assert_eq!(progress.failure.get().unwrap().kind(), ErrorKind::BrokenPipe);
         assert_eq!(progress.delivered.into_inner(), 1_000_000);
     }
 }

@@ -2,12 +2,13 @@
 
 use std::ffi::OsString;
 use std::fmt;
+use std::fs::File;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Ftrace, ModuleParameter};
+use crate::{Accelerator, AllowedWarning, Ftrace, ModuleParameter, Script};
 
 /// A serial line in the guest, over which the job can reach the program that booted it.
 pub const HOST_LINE: &str = "/dev/hfi1-sim";
@@ -20,6 +21,25 @@ impl fmt::Debug for HostLine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(HOST_LINE)
     }
+}
+
+/// Something for the caller to do at a point of the run.
+#[derive(Clone)]
+pub struct Hook(pub Arc<dyn Fn() + Send + Sync>);
+
+impl fmt::Debug for Hook {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Hook")
+    }
+}
+
+/// An open file that a guest's messages or events go to as they come.
+#[derive(Clone, Debug)]
+pub struct LogFile {
+    /// Only for messages. A job may be able to change what the path leads to.
+    pub path: PathBuf,
+    /// Open for writing.
+    pub file: Arc<File>,
 }
 
 /// One boot of a guest, or of several.
@@ -53,9 +73,15 @@ pub struct Run {
     pub abrupt_end: bool,
     /// A limit on the job. Booting and powering off have bounds of their own.
     pub timeout: Option<Duration>,
-    /// Where the kernel's messages go as they are printed. Its folder must exist. Further guests put
-    /// their names before the extension.
-    pub console_log: Option<PathBuf>,
+    /// What runs the guests' instructions.
+    pub accelerator: Accelerator,
+    /// Kernel reports that contain one of these do not count.
+    pub allowed_warnings: Vec<AllowedWarning>,
+    /// Called once the first guest has accepted the module parameters, the events and the script's interpreter,
+    /// which only it can check.
+    pub on_accepted: Option<Hook>,
+    /// Where the kernel's messages go: a file for each guest, or none.
+    pub console_logs: Vec<LogFile>,
     /// The kernel's events to collect.
     pub ftrace: Option<Ftrace>,
 }
@@ -78,7 +104,10 @@ impl Run {
             iommu: false,
             abrupt_end: false,
             timeout: None,
-            console_log: None,
+            accelerator: Accelerator::default(),
+            allowed_warnings: AllowedWarning::built_in(),
+            on_accepted: None,
+            console_logs: Vec::new(),
             ftrace: None,
         }
     }
@@ -88,11 +117,11 @@ impl Run {
     }
 }
 
-/// What runs in the guest, as root and under `sh`.
+/// What runs in the guest, as root.
 #[derive(Clone, Debug)]
 pub enum Job {
-    /// The text of a script. A byte order mark and CRLF line ends make no difference.
-    Script(Vec<u8>),
+    /// A script, under the interpreter that it names.
+    Script(Script),
     /// A program and its arguments, each passed verbatim.
     Command(Vec<OsString>),
     /// A shell that reads this process's standard input; interactive if that is a terminal.

@@ -1,5 +1,6 @@
 //! Seeing a started guest through its boot, its job and its power-off, each within a bound.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::os::unix::net::UnixStream;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
@@ -8,7 +9,8 @@ use std::time::{Duration, Instant};
 
 use rustix::process::getpid;
 
-use crate::cluster::NodeName;
+use crate::cluster::{Node, NodeName};
+use crate::console::{Console, Taint};
 use crate::control::{Report, Request};
 use crate::error::{Error, IoContext, Result};
 use crate::ftrace::{self, Collector};
@@ -18,7 +20,7 @@ use crate::progress::Step;
 use crate::qemu::Ports;
 use crate::relay::{self, Output};
 use crate::terminal::Terminal;
-use crate::{HostLine, Job, Outcome, Run};
+use crate::{Hook, HostLine, Job, Outcome, Run};
 
 /// How long the guest waits for the ports once the driver is loaded.
 pub(crate) const PORT_WAIT: Duration = Duration::from_secs(60);
@@ -31,6 +33,18 @@ pub(crate) const POWER_OFF_LIMIT: Duration = Duration::from_secs(60);
 const LAST_OUTPUT_LIMIT: Duration = Duration::from_secs(2);
 /// How long a run that has timed out waits for the kernel's events so far.
 const LAST_EVENTS_LIMIT: Duration = Duration::from_secs(5);
+/// How long the power stays on for the kernel's last messages.
+const LAST_MESSAGES_LIMIT: Duration = Duration::from_secs(10);
+/// A bound on what a guest can make us keep.
+const MAX_MODULES: usize = 4096;
+
+/// What the guest said of its kernel.
+#[derive(Default)]
+pub(crate) struct KernelState {
+    pub(crate) taint: Taint,
+    /// The rebuilt modules that were loaded, each with its `srcversion`.
+    pub(crate) modules: BTreeMap<String, Option<String>>,
+}
 
 pub(crate) struct Session<'a> {
     qemu: Child,
@@ -43,6 +57,8 @@ pub(crate) struct Session<'a> {
     /// The request that closes each of them, until it has been sent.
     unsent_closes: [Option<Request>; 2],
     collector: Option<Collector>,
+    console: &'a Console,
+    kernel: &'a mut KernelState,
     interrupt: &'a Interrupt,
 }
 
@@ -54,13 +70,14 @@ enum Event {
 
 impl<'a> Session<'a> {
     pub(crate) fn new(
-        qemu: Child,
-        ports: Ports,
-        run: &Run,
+        (qemu, ports): (Child, Ports),
+        node: &'a Node,
         stdout: impl Write + Send + 'static,
         stderr: impl Write + Send + 'static,
-        interrupt: &'a Interrupt,
+        console: &'a Console,
+        kernel: &'a mut KernelState,
     ) -> Result<Self> {
+        let Node { name, run, interrupt } = node;
         let stdin = ports.stdin.try_clone().trying_to("duplicate a socket")?;
         match run.job {
             Job::Shell => relay::feed(io::stdin(), stdin),
@@ -69,6 +86,7 @@ impl<'a> Session<'a> {
         if let Some(HostLine(serve)) = run.host_line.clone() {
             thread::spawn(move || serve(ports.host));
         }
+        let events_file = run.ftrace.as_ref().and_then(|ftrace| ftrace.files.get(name.index()));
         Ok(Self {
             qemu,
             reports: process::lines_of(ports.control.try_clone().trying_to("duplicate a socket")?),
@@ -76,11 +94,9 @@ impl<'a> Session<'a> {
             _stdin: ports.stdin,
             outputs: [Output::start(ports.stdout, stdout), Output::start(ports.stderr, stderr)],
             unsent_closes: [Some(Request::CloseStdout), Some(Request::CloseStderr)],
-            collector: run
-                .ftrace
-                .as_ref()
-                .map(|ftrace| Collector::start(ports.ftrace, &ftrace.file))
-                .transpose()?,
+            collector: events_file.map(|file| Collector::start(ports.ftrace, file.clone())),
+            console,
+            kernel,
             interrupt,
         })
     }
@@ -92,7 +108,7 @@ impl<'a> Session<'a> {
         let ending = self.await_job(run.timeout, terminal).and_then(|outcome| {
             match outcome {
                 Outcome::Exited(code) => self.power_off(code)?,
-                Outcome::TimedOut | Outcome::KernelFault { .. } => self.cut_trace()?,
+                Outcome::TimedOut | Outcome::KernelBug(_) => self.cut_trace()?,
             }
             Ok(outcome)
         });
@@ -106,6 +122,11 @@ impl<'a> Session<'a> {
                 break;
             }
             thread::sleep(POLL_INTERVAL);
+        }
+        for (output, stream) in self.outputs.iter().zip(["standard output", "standard error"]) {
+            if let Some(cause) = output.loss() {
+                return Err(Error::OutputLost { stream, cause: cause.to_string() });
+            }
         }
         ending.and_then(|outcome| collected.map(|()| outcome))
     }
@@ -123,6 +144,7 @@ impl<'a> Session<'a> {
                 Event::Report(Report::UnknownEvent { word, known }) => {
                     return Err(ftrace::unknown_event(word, &known));
                 }
+                Event::Report(Report::NoInterpreter(program)) => return Err(Error::NoInterpreter(program)),
                 Event::Report(Report::Stage(next)) => {
                     step.iter().for_each(|step| step.say(&next));
                     stage = next;
@@ -130,7 +152,10 @@ impl<'a> Session<'a> {
                 Event::Report(Report::Probing) if run.probes_on_one_core && one_core.is_none() => {
                     one_core = OneCore::confine(vec![getpid(), self.qemu.pid()]);
                 }
-                Event::Report(Report::Probed) => one_core = None,
+                Event::Report(Report::Probed) => {
+                    one_core = None;
+                    run.on_accepted.iter().for_each(|Hook(on_accepted)| on_accepted());
+                }
                 Event::QemuEnded => return Err(Error::Boot(format!("it stopped at {stage:?}"))),
                 Event::Report(_) | Event::Quiet => {}
             }
@@ -156,7 +181,8 @@ impl<'a> Session<'a> {
 
     fn power_off(&mut self, code: u8) -> Result<()> {
         let (mut awaited_bytes, mut awaiting_events, mut events) = (None, false, 0);
-        let mut start = Instant::now();
+        let job_end = Instant::now();
+        let mut start = job_end;
         while start.elapsed() < POWER_OFF_LIMIT {
             match self.next_event()? {
                 Event::Report(Report::Sent(bytes)) => awaited_bytes = Some(bytes),
@@ -169,7 +195,8 @@ impl<'a> Session<'a> {
                     self.send(Request::EndTrace);
                 }
             }
-            if awaiting_events && self.has_all_events() {
+            let has_all_messages = self.console.has_end_mark() || job_end.elapsed() > LAST_MESSAGES_LIMIT;
+            if awaiting_events && self.has_all_events() && has_all_messages {
                 awaiting_events = false;
                 self.send(Request::PowerOff);
             }
@@ -215,7 +242,7 @@ impl<'a> Session<'a> {
         let line = self.reports.recv_timeout(POLL_INTERVAL);
         self.interrupt.check()?;
         match line {
-            Ok(line) => Ok(Report::parse(&line).map_or(Event::Quiet, Event::Report)),
+            Ok(line) => Ok(Report::parse(&line).map_or(Event::Quiet, |report| self.note(report))),
             Err(RecvTimeoutError::Timeout) => Ok(Event::Quiet),
             Err(RecvTimeoutError::Disconnected) => match self.qemu.try_wait()? {
                 Some(status) if status.success() => Ok(Event::QemuEnded),
@@ -226,6 +253,18 @@ impl<'a> Session<'a> {
                 }
             },
         }
+    }
+
+    /// Keeps what a report says of the kernel, and passes any other on.
+    fn note(&mut self, report: Report) -> Event {
+        match report {
+            Report::Taint(taint) => self.kernel.taint |= taint,
+            Report::Module { name, srcversion } if self.kernel.modules.len() < MAX_MODULES => {
+                self.kernel.modules.entry(name).or_insert(srcversion);
+            }
+            report => return Event::Report(report),
+        }
+        Event::Quiet
     }
 
     fn pass_on_closes(&mut self) {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use hfi1_model::lab::{self, Driver, Header, PioOptions, ReceiveOptions, SdmaOptions};
 use hfi1_model::{Setup, Span};
-use hfi1_report::{Results, Selection};
+use hfi1_report::{OutFolder, Results, Selection};
 
 const BURST: u32 = 16;
 const PAYLOAD: [u8; 8] = [0; 8];
@@ -16,7 +16,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let [packets, events, folder] = &arguments[..] else { return Err("give PACKETS EVENTS FOLDER".into()) };
     let (packets, events): (u32, Selection) = (packets.parse()?, events.parse()?);
 
-    let results = Results::create(Some(Path::new(folder)))?;
+    let folder = OutFolder::claim(Path::new(folder))?;
+    let results = Results::create(Some(&folder), Default::default(), &Default::default())?;
+    folder.start()?;
     let mut simulation = lab::simulation(Setup::new(2))?;
     results.attach(&mut simulation, &events);
     let mut lab = Driver::new(simulation)?;

@@ -17,6 +17,14 @@ pub fn idle_faults(simulation: &Simulation<impl Host>) -> impl Iterator<Item = S
 /// Why it fails under `--strict`, if it does.
 pub fn strict_objection(simulation: &Simulation<impl Host>) -> Option<String> {
     let mistakes: u64 = simulation.hfis().map(|hfi| simulation.counters(hfi).driver_mistakes).sum();
-    (mistakes != 0)
-        .then(|| format!("--strict allows no report of the checker, which made {mistakes}; --trace driver_mistake shows each"))
+    let mut objections = Vec::new();
+    if mistakes != 0 {
+        objections.push(format!(
+            "--strict allows no report of the checker, which made {mistakes}; --trace driver_mistake shows each"
+        ));
+    }
+    objections.extend(
+        idle_faults(simulation).map(|fault| format!("--strict wants every fault to fire, but {fault}")),
+    );
+    (!objections.is_empty()).then(|| objections.join("\n"))
 }

@@ -1,19 +1,21 @@
-//! What a simulation leaves behind: its trace and its counters.
+//! What a simulation leaves behind: its trace, its counters and the other result files.
 #![forbid(unsafe_code)]
 
+mod captures;
 mod counters;
 mod destination;
-mod error;
 mod findings;
 mod json;
-mod pictures;
+mod junit;
+mod output;
 mod results;
 mod selection;
 mod trace;
 
-pub use error::WriteError;
 pub use findings::{idle_faults, strict_objection};
 pub use hfi1_trace::field_names;
-pub use results::Results;
+pub use junit::junit_document;
+pub use output::{OutFolder, OutputError, OutputFile, OutputKind, refuse_link_out_of_shares};
+pub use results::{Extras, Results};
 pub use selection::{BadSelection, Selection};
 pub use trace::line;

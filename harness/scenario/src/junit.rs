@@ -1,18 +1,12 @@
 //! Reports in the XML that CI systems read.
 
-use std::io::{self, Write};
-
-use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus};
 
 use crate::{Report, Verdict};
 
-/// Writes one suite with a case for each of `reports`.
-pub fn junit(reports: &[Report], to: impl Write) -> io::Result<()> {
-    let mut suite = TestSuite::new("scenarios");
-    suite.add_test_cases(reports.iter().map(case));
-    let mut document = quick_junit::Report::new("hfi1-sim");
-    document.add_test_suite(suite);
-    document.serialize(to).map_err(io::Error::other)
+/// One suite, with a case for each of `reports`.
+pub fn junit(reports: &[Report]) -> String {
+    hfi1_report::junit_document("scenarios", reports.iter().map(case))
 }
 
 fn case(report: &Report) -> TestCase {
@@ -34,6 +28,9 @@ fn case(report: &Report) -> TestCase {
     }
     if !report.output.is_empty() {
         case.set_system_out(report.output.as_str());
+    }
+    if !report.idle_faults.is_empty() {
+        case.set_system_err(report.idle_faults.join("\n"));
     }
     case
 }

@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::io::{self, Write};
-use std::path::Path;
 use std::rc::Rc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
@@ -10,7 +9,7 @@ use std::time::Duration;
 
 use hfi1_driver::Attachment;
 use hfi1_model::Timing;
-use hfi1_report::{Results, Selection, WriteError};
+use hfi1_report::{Results, Selection};
 
 use crate::explain::{explain, located};
 use crate::language::Language;
@@ -30,11 +29,7 @@ pub struct Settings {
     pub timing: Timing,
     /// The events that go to the trace.
     pub traced: Selection,
-    /// Whether it is kept as JSON Lines too.
-    pub jsonl: bool,
-    /// Whether to capture the packets.
-    pub pcap: bool,
-    /// Whether a report of the checker fails a script.
+    /// Whether a report of the checker, or a fault that never fired, fails a script.
     pub strict: bool,
     /// The seed of the script's random numbers.
     pub seed: u64,
@@ -66,14 +61,14 @@ pub struct Report {
     pub verdict: Verdict,
     /// The start of what it printed.
     pub output: String,
+    /// A line for each of its faults that never fired.
+    pub idle_faults: Vec<String>,
     /// The wall time that it took.
     pub elapsed: Duration,
 }
 
-/// Runs `script`, which prints to standard output, and leaves its trace and counters in `out`.
-pub fn run(script: &Script, settings: &Settings, out: Option<&Path>) -> Result<Report, WriteError> {
-    let results =
-        Results::create(out)?.with_json(settings.jsonl)?.with_pictures(settings.pcap, &settings.timing)?;
+/// Runs `script`, which prints to standard output, and leaves its trace and counters in `results`.
+pub fn run(script: &Script, settings: &Settings, results: Results) -> Report {
     let watchdog = Watchdog::start(settings.limits);
     let (sender, receiver) = mpsc::channel();
     let inputs = (script.clone(), settings.clone(), watchdog.stop.clone());
@@ -82,7 +77,7 @@ pub fn run(script: &Script, settings: &Settings, out: Option<&Path>) -> Result<R
         sender.send(interpret(&script, settings, stop, results)).ok();
     });
 
-    let (verdict, output) = loop {
+    let (verdict, output, idle_faults) = loop {
         let verdict = match (receiver.recv_timeout(Watchdog::INTERVAL), &spawned) {
             (Ok(ended), _) => break ended,
             (_, Err(cause)) => {
@@ -96,12 +91,17 @@ pub fn run(script: &Script, settings: &Settings, out: Option<&Path>) -> Result<R
                 None => continue,
             },
         };
-        break (verdict, String::new());
+        break (verdict, String::new(), Vec::new());
     };
-    Ok(Report { name: script.name.clone(), verdict, output, elapsed: watchdog.elapsed() })
+    Report { name: script.name.clone(), verdict, output, idle_faults, elapsed: watchdog.elapsed() }
 }
 
-fn interpret(script: &Script, settings: Settings, stop: Stop, results: Results) -> (Verdict, String) {
+fn interpret(
+    script: &Script,
+    settings: Settings,
+    stop: Stop,
+    results: Results,
+) -> (Verdict, String, Vec<String>) {
     let session = Rc::new(Session::new(settings, stop, results));
     let output = Rc::new(RefCell::new(String::new()));
     let kept = output.clone();
@@ -128,9 +128,7 @@ fn interpret(script: &Script, settings: Settings, stop: Stop, results: Results) 
     // Letting go of the devices comes before the verdict, for the next script wants them.
     let lab = session.lab.take();
     let simulation = lab.as_ref().and_then(|lab| lab.backend().simulation());
-    for line in simulation.into_iter().flat_map(hfi1_report::idle_faults) {
-        writeln!(io::stderr(), "hfi1-sim: {}: {line}", script.file).ok();
-    }
+    let idle_faults = simulation.into_iter().flat_map(hfi1_report::idle_faults).collect();
     let verdict = match (verdict, simulation.and_then(hfi1_report::strict_objection)) {
         (Verdict::Passed(_), Some(cause)) if session.settings.strict => {
             Verdict::Failed(format!("{}: {cause}", script.file))
@@ -138,5 +136,5 @@ fn interpret(script: &Script, settings: Settings, stop: Stop, results: Results) 
         (verdict, _) => verdict,
     };
     let saved = simulation.map_or(Ok(()), |simulation| session.results.save(simulation));
-    (saved.map_or_else(|error| Verdict::Broken(error.to_string()), |()| verdict), output.take())
+    (saved.map_or_else(|error| Verdict::Broken(error.to_string()), |()| verdict), output.take(), idle_faults)
 }

@@ -78,6 +78,8 @@ fn missing_evidence(step: &Step, before: &Value, after: &Value) -> Option<String
 
 #[cfg(test)]
 mod tests {
+    use hfi1_guest::{LoadedModule, Observations};
+
     use super::*;
 
     fn status(counts: [u64; 2]) -> Value {
@@ -99,9 +101,9 @@ mod tests {
     #[test]
     fn only_all_steps_with_their_evidence_earn_the_sentence() {
         let good = step(0, [1 << 30; 2]);
-        let sentence = read(&good.repeat(6)).sentence(&[]).unwrap();
+        let sentence = read(&good.repeat(6)).sentence(&Observations::default()).unwrap();
         assert!(sentence.contains("with Linux 1: RC, UC and UD verbs, PSM2, "), "{sentence}");
-        assert_eq!(read(&good.repeat(5)).sentence(&[]), None);
+        assert_eq!(read(&good.repeat(5)).sentence(&Observations::default()), None);
         for (bad, failure) in [
             (step(3, [1 << 30; 2]), "exit code 3"),
             (step(0, [1 << 30, 7]), "mad_packets of hfi1_1 rose by 0"),
@@ -110,16 +112,41 @@ mod tests {
         ] {
             let verdict = read(&(good.repeat(5) + &bad));
             assert!(verdict.cases[5].to_string().contains(failure), "{}", verdict.cases[5]);
-            assert_eq!(verdict.sentence(&[]), None);
+            assert_eq!(verdict.sentence(&Observations::default()), None);
         }
     }
 
     #[test]
+    fn the_sentence_names_the_allowed_warnings_and_only_the_modules_that_were_loaded() {
+        let verdict = read(&step(0, [1 << 30; 2]).repeat(6));
+        assert!(
+            verdict.sentence(&Observations::default()).unwrap().ends_with(" passed with no kernel warning.")
+        );
+        let module = |name: &str, srcversion: Option<&str>| LoadedModule {
+            name: name.into(),
+            srcversion: srcversion.map(Into::into),
+            sha256: "0123456789abcdef".repeat(4),
+        };
+        let observed = Observations {
+            allowed_warnings: vec!["sc_free".parse().unwrap()],
+            loaded_modules: vec![module("hfi1", Some("A1B2")), module("rdmavt", None)],
+            unused_modules: vec!["ib_srp".into()],
+            ..Observations::default()
+        };
+        let sentence = verdict.sentence(&observed).unwrap();
+        let modules = "with a rebuilt hfi1.ko (srcversion A1B2), a rebuilt rdmavt.ko (no srcversion, SHA-256 0123456789ab), Linux";
+        assert!(sentence.contains(modules), "{sentence}");
+        assert!(
+            sentence.ends_with(" passed, though the kernel gave the allowed warning \"sc_free\"."),
+            "{sentence}"
+        );
+    }
+
+    #[test]
     fn junit_has_the_failures_and_the_steps_that_were_not_reached() {
-        let (mut verdict, mut xml) = (read(&step(3, [0; 2])), Vec::new());
+        let mut verdict = read(&step(3, [0; 2]));
         verdict.note_guest(Some("BUG: a".to_owned()));
-        verdict.junit(&mut xml).unwrap();
-        let xml = String::from_utf8(xml).unwrap();
+        let xml = verdict.junit(&[]);
         assert_eq!(
             ["<testcase ", "<failure ", "<skipped"].map(|tag| xml.matches(tag).count()),
             [7, 2, 5],

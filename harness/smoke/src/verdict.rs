@@ -1,10 +1,10 @@
 //! The results: a line for each step, JUnit, and a sentence for a commit message.
 
 use std::fmt::{self, Display, Formatter};
-use std::io::{self, Write};
 use std::time::Duration;
 
-use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+use hfi1_guest::Observations;
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus};
 
 use crate::steps::STEPS;
 
@@ -45,23 +45,31 @@ impl Verdict {
         self.trouble = trouble;
     }
 
-    /// What a commit message may claim, if all went well. `modules` were loaded in place of the kernel's own.
-    pub fn sentence(&self, modules: &[String]) -> Option<String> {
+    /// What a commit message may claim, if all went well.
+    pub fn sentence(&self, observed: &Observations) -> Option<String> {
         let passed = self.cases.iter().filter(|case| case.failure.is_none()).count();
+        if passed != STEPS.len() || self.trouble.is_some() {
+            return None;
+        }
         let [covered @ .., last] = STEPS.map(|step| step.covers);
-        let rebuilt: String = modules.iter().map(|module| format!("a rebuilt {module}, ")).collect();
-        (passed == STEPS.len() && self.trouble.is_none()).then(|| {
-            format!(
-                "Tested on hfi1-sim {}, a model of the HFI 100, with {rebuilt}{}: {} and {last} passed with no kernel warning.",
-                env!("CARGO_PKG_VERSION"),
-                self.versions,
-                covered.join(", "),
-            )
-        })
+        let rebuilt: String =
+            observed.loaded_modules.iter().map(|module| format!("a rebuilt {module}, ")).collect();
+        let allowed: Vec<_> = observed.allowed_warnings.iter().map(|text| format!("\"{text}\"")).collect();
+        let warnings = match &allowed[..] {
+            [] => " with no kernel warning".to_owned(),
+            [text] => format!(", though the kernel gave the allowed warning {text}"),
+            texts => format!(", though the kernel gave the allowed warnings {}", texts.join(" and ")),
+        };
+        Some(format!(
+            "Tested on hfi1-sim {}, a model of the HFI 100, with {rebuilt}{}: {} and {last} passed{warnings}.",
+            env!("CARGO_PKG_VERSION"),
+            self.versions,
+            covered.join(", "),
+        ))
     }
 
-    /// Writes a case for each step, and one for the guest as a whole.
-    pub fn junit(&self, to: impl Write) -> io::Result<()> {
+    /// JUnit XML with a case for each step, and one for the guest as a whole, which carries the `remarks`.
+    pub fn junit(&self, remarks: &[String]) -> String {
         let status = |failure: &Option<String>| {
             let Some(failure) = failure else { return TestCaseStatus::success() };
             let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
@@ -75,11 +83,14 @@ impl Verdict {
         });
         let skipped =
             STEPS[self.cases.len()..].iter().map(|step| TestCase::new(step.name, TestCaseStatus::skipped()));
-        let (mut suite, mut report) = (TestSuite::new("smoke"), Report::new("hfi1-sim"));
-        for mut case in ran.chain(skipped).chain([TestCase::new("guest", status(&self.trouble))]) {
-            case.set_classname("smoke");
-            suite.add_test_case(case);
+        let mut guest = TestCase::new("guest", status(&self.trouble));
+        if !remarks.is_empty() {
+            guest.set_system_err(remarks.join("\n"));
         }
-        report.add_test_suite(suite).serialize(to).map_err(io::Error::other)
+        let mut cases: Vec<_> = ran.chain(skipped).chain([guest]).collect();
+        for case in &mut cases {
+            case.set_classname("smoke");
+        }
+        hfi1_report::junit_document("smoke", cases)
     }
 }

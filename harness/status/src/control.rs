@@ -4,9 +4,10 @@
 
 use std::fs::{self, DirBuilder};
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{env, process, thread};
 
@@ -17,6 +18,8 @@ use crate::Status;
 
 pub(crate) const MAX_REQUEST_BYTES: u64 = 64 << 10;
 pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
+/// How long to wait when a client cannot be accepted, as for lack of descriptors.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// What can be asked of a twin.
 #[derive(Debug, Serialize, Deserialize)]
@@ -84,20 +87,24 @@ impl Folder {
         }
     }
 
-    /// Answers requests on a thread of its own, for as long as the process lives.
+    /// Answers requests for as long as the process lives. Each client has a thread, so an idle one holds up nobody.
     pub fn listen(
         &self,
-        answer: impl Fn(Request) -> Option<Answer> + Send + 'static,
+        answer: impl Fn(Request) -> Option<Answer> + Send + Sync + 'static,
     ) -> Result<Listening, Error> {
         let path = self.0.join(process::id().to_string());
         // Only a process that had this number before can have left it.
         let _ = fs::remove_file(&path);
-        let listener = UnixListener::bind(&path).map_err(|error| Error::Folder(self.0.clone(), error))?;
+        let unusable = |error| Error::Folder(self.0.clone(), error);
+        let listener = UnixListener::bind(&path).map_err(unusable)?;
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).map_err(unusable)?;
+        let answer = Arc::new(answer);
         thread::spawn(move || {
-            for client in listener.incoming().map_while(Result::ok) {
-                if let Some(answer) = receive(&client, MAX_REQUEST_BYTES).ok().and_then(&answer) {
-                    // A client that does not wait for its answer concerns nobody else.
-                    let _ = send(&client, &answer);
+            for client in listener.incoming() {
+                let answer = Arc::clone(&answer);
+                let serve = |client| thread::Builder::new().spawn(move || serve_client(&client, &*answer));
+                if client.and_then(serve).is_err() {
+                    thread::sleep(ACCEPT_PAUSE);
                 }
             }
         });
@@ -140,6 +147,13 @@ pub struct Listening(PathBuf);
 impl Drop for Listening {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.0);
+    }
+}
+
+fn serve_client(client: &UnixStream, answer: impl Fn(Request) -> Option<Answer>) {
+    if let Some(answer) = receive(client, MAX_REQUEST_BYTES).ok().and_then(answer) {
+        // A client that does not wait for its answer concerns nobody else.
+        let _ = send(client, &answer);
     }
 }
 

@@ -10,6 +10,13 @@ use crate::compare::Mismatch;
 #[error(transparent)]
 pub struct Error(#[from] Fault);
 
+impl Error {
+    /// The cause, if nothing is wrong but that the report could not be written.
+    pub fn report_failure(&self) -> Option<&io::Error> {
+        if let Fault::Report(cause) = &self.0 { Some(cause) } else { None }
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Fault {
     #[error("cannot load libibverbs ({0}); run this in a guest, or install libibverbs1")]

@@ -1,7 +1,8 @@
 //! Starting QEMU: the caller's machine, plus an accelerator, a kernel, disks and consoles.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs::File;
+use std::io::PipeWriter;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::net::UnixStream;
@@ -10,7 +11,7 @@ use std::process::{Command, Stdio};
 
 use command_fds::CommandFdExt;
 
-use super::Qemu;
+use super::{Accelerator, Qemu, confine};
 use crate::cluster::NodeName;
 use crate::error::{IoContext, Result};
 use crate::kernel::Kernel;
@@ -28,18 +29,16 @@ const KERNEL_ARGUMENTS: &str = concat!(
     "mitigations=off cryptomgr.notests",
 );
 
-/// TCG runs `rep movsb` byte by byte, so the kernel must not be told that it is fast. Four levels of page tables do.
-const EMULATED_CPU: &str = "max,erms=off,fsrm=off,fsrs=off,fsrc=off,fzrm=off,la57=off";
-
 pub(crate) struct Launch<'a> {
     pub(crate) qemu: &'a Qemu,
     pub(crate) machine: &'a [String],
+    pub(crate) accelerator: Accelerator,
     pub(crate) iommu: bool,
     pub(crate) kernel: &'a Kernel,
     pub(crate) root_image: &'a Path,
     pub(crate) job_image: File,
     pub(crate) shares: &'a [PathBuf],
-    pub(crate) console_log: File,
+    pub(crate) console: PipeWriter,
     /// Serial lines to other guests, each with the name of its far end.
     pub(crate) lines: Vec<(NodeName, UnixStream)>,
 }
@@ -65,7 +64,7 @@ impl Launch<'_> {
         // Without the default devices there is no network card.
         line.command.args(["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"]);
         line.command.args(["-machine", "sata=off,smbus=off,i8042=off", "-smp", "2"]);
-        line.command.args(processor(self.iommu));
+        line.command.args(self.accelerator.arguments(self.iommu));
         let mut kernel_arguments = KERNEL_ARGUMENTS.to_owned();
         if self.iommu {
             // It translates only for devices that come after it.
@@ -84,7 +83,11 @@ impl Launch<'_> {
             line.add_share(&share_tag(index), folder);
         }
 
-        line.add_console(self.console_log);
+        if !self.shares.is_empty() {
+            confine::forbid_privileged_files(&mut line.command)?;
+        }
+
+        line.add_console(self.console);
         line.command
             .args(["-device", &format!("virtio-serial-pci,id=ports,max_ports={}", 7 + self.lines.len())]);
         for (far_end, socket) in self.lines {
@@ -117,7 +120,7 @@ impl CommandLine {
     }
 
     /// A path by which QEMU can open `file`, even if it has been deleted.
-    fn inherit_as_path(&mut self, file: File) -> PathBuf {
+    fn inherit_as_path(&mut self, file: impl Into<OwnedFd>) -> PathBuf {
         format!("/proc/self/fd/{}", self.inherit(file)).into()
     }
 
@@ -133,10 +136,11 @@ impl CommandLine {
         self.command.args(["-device", &format!("virtio-9p-pci,fsdev={tag},mount_tag={tag}")]);
     }
 
-    /// A UART works from the kernel's first message to a panic's last, and QEMU writes the file unbuffered.
-    fn add_console(&mut self, log: File) {
-        let log = self.inherit_as_path(log);
-        self.command.arg("-chardev").arg(ending_in_path("file,id=console,path=", &log));
+    /// A UART works from the kernel's first message to a panic's last. A pipe holds far more of QEMU's one-byte writes
+    /// than a socket does.
+    fn add_console(&mut self, pipe: PipeWriter) {
+        let pipe = self.inherit_as_path(pipe);
+        self.command.arg("-chardev").arg(ending_in_path("file,id=console,path=", &pipe));
         self.command.args(["-serial", "chardev:console"]);
     }
 
@@ -159,24 +163,6 @@ fn ending_in_path(options: &str, path: &Path) -> OsString {
     OsString::from_vec([options.as_bytes(), &pieces.join(b",,".as_slice())].concat())
 }
 
-fn processor(iommu: bool) -> [&'static str; 4] {
-    // Some virtual machines offer a /dev/kvm without the hardware, and a stock kernel dies under that.
-    let usable = fs::read_to_string("/proc/cpuinfo").is_ok_and(|cpuinfo| can_virtualise(&cpuinfo))
-        && File::options().read(true).write(true).open("/dev/kvm").is_ok();
-    let (accelerator, cpu) = match (usable, iommu) {
-        (false, _) => ("tcg", EMULATED_CPU),
-        (true, false) => ("kvm", "max"),
-        // Interrupt remapping needs the I/O APIC in QEMU.
-        (true, true) => ("kvm,kernel-irqchip=split", "max"),
-    };
-    ["-accel", accelerator, "-cpu", cpu]
-}
-
-fn can_virtualise(cpuinfo: &str) -> bool {
-    let flags = cpuinfo.lines().filter(|line| line.starts_with("flags"));
-    flags.flat_map(str::split_whitespace).any(|flag| flag == "vmx" || flag == "svm")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -184,12 +170,5 @@ mod tests {
     #[test]
     fn commas_in_a_path_do_not_start_an_option() {
         assert_eq!(ending_in_path("id=a,path=", Path::new("/é b,c=d,")), "id=a,path=/é b,,c=d,,");
-    }
-
-    #[test]
-    fn kvm_needs_the_hardware_flag() {
-        assert!(can_virtualise("flags\t\t: fpu vmx sse"));
-        assert!(can_virtualise("flags\t\t: svm"));
-        assert!(!can_virtualise("model name\t: vmx\nflags\t\t: fpu svm_lock hypervisor"));
     }
 }

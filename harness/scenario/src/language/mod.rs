@@ -96,8 +96,6 @@ mod tests {
     #[test]
     fn the_manual_has_every_name() {
         let settings = Settings {
-            jsonl: false,
-            pcap: false,
             strict: false,
             attachments: Vec::new(),
             timing: Default::default(),
@@ -105,7 +103,7 @@ mod tests {
             seed: 1,
             limits: Limits { time: Duration::MAX, memory: 1, depth: 1 },
         };
-        let session = Rc::new(Session::new(settings, Default::default(), Results::create(None).unwrap()));
+        let session = Rc::new(Session::new(settings, Default::default(), Results::default()));
         let manual = include_str!("../../../../docs/scenarios.md");
         let mut names = Language::new(&session, |_| {}).names;
         names.retain(|name| {

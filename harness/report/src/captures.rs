@@ -1,33 +1,31 @@
 //! The results that other programs show: the timeline and the packet capture.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
 use std::sync::Once;
 
 use hfi1_capture::{CAPTURE_FILE, Capture, DISSECTOR, DISSECTOR_FILE, TIMELINE_FILE, Timeline};
 use hfi1_model::{Host, Simulation, Timing};
 
-use crate::error::{WriteError, writing};
+use crate::output::{OutFolder, OutputError, Problem};
 
-pub(crate) struct Pictures {
-    folder: PathBuf,
+pub(crate) struct Captures {
+    folder: OutFolder,
     timeline: Timeline,
     capture: Option<Capture>,
     limit_told: Once,
 }
 
-impl Pictures {
-    pub(crate) fn create(folder: &Path, capture: bool, timing: &Timing) -> Result<Self, WriteError> {
-        let [timeline, packets, dissector] =
-            [TIMELINE_FILE, CAPTURE_FILE, DISSECTOR_FILE].map(|name| folder.join(name));
+impl Captures {
+    pub(crate) fn create(folder: &OutFolder, packets: bool, timing: &Timing) -> Result<Self, OutputError> {
         let create_capture = || {
-            std::fs::write(&dissector, DISSECTOR).map_err(writing(&dissector))?;
-            Capture::create(&packets).map_err(writing(&packets))
+            let written = folder.create(DISSECTOR_FILE)?.write_all(DISSECTOR.as_bytes());
+            written.map_err(|cause| folder.error(DISSECTOR_FILE, cause.into()))?;
+            folder.create(CAPTURE_FILE).map(Capture::to_file)
         };
         Ok(Self {
-            folder: folder.to_owned(),
-            timeline: Timeline::create(&timeline).map_err(writing(&timeline))?.with_timing(timing),
-            capture: capture.then(create_capture).transpose()?,
+            folder: folder.clone(),
+            timeline: Timeline::to_file(folder.create(TIMELINE_FILE)?).with_timing(timing),
+            capture: packets.then(create_capture).transpose()?,
             limit_told: Once::new(),
         })
     }
@@ -38,7 +36,7 @@ impl Pictures {
     }
 
     /// Brings the files up to date, and gives their failures so far.
-    pub(crate) fn save(&self) -> impl Iterator<Item = WriteError> {
+    pub(crate) fn save(&self) -> impl Iterator<Item = OutputError> {
         let timeline = (TIMELINE_FILE, self.timeline.flush(), self.timeline.losses());
         if let Some(time) = timeline.2.limit_reached {
             let limit = Timeline::LIMIT >> 20;
@@ -52,11 +50,8 @@ impl Pictures {
         }
         let capture = self.capture.as_ref().map(|capture| (CAPTURE_FILE, capture.flush(), capture.losses()));
         std::iter::once(timeline).chain(capture).filter_map(|(name, flushed, losses)| {
-            flushed.err().map(|cause| WriteError {
-                path: self.folder.join(name),
-                cause,
-                lost: losses.unwritten,
-            })
+            let problem = Problem::EventsLost { count: losses.unwritten, cause: flushed.err()? };
+            Some(self.folder.error(name, problem))
         })
     }
 }

@@ -1,0 +1,106 @@
+//! The guest kernel's console: its messages are judged as they arrive, and copied to a log.
+
+mod message;
+mod reports;
+mod signatures;
+mod taint;
+#[cfg(test)]
+mod tests;
+
+use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+pub(crate) use self::reports::Findings;
+use self::reports::Scanner;
+pub use self::reports::{AllowedWarning, KernelReport};
+pub(crate) use self::taint::Taint;
+use crate::LogFile;
+use crate::error::{IoContext, Result};
+
+/// What Linux lets any user ask for by default.
+const PIPE_BYTES: usize = 1 << 20;
+/// A pipe is full once all its pages are in use, and the first and the last may hold a single byte.
+const PIPE_SLACK_BYTES: usize = 2 * 4096;
+/// QEMU writes a byte at a time. A pause between reads saves waking up for each.
+const READ_PAUSE: Duration = Duration::from_millis(5);
+/// Linux cuts a message at 2 KiB. Only a process that writes to the console makes a longer line.
+const MAX_LINE_BYTES: usize = 16 << 10;
+const MAX_MESSAGE_BYTES: usize = 4 << 10;
+
+/// The thread that reads one guest's console.
+pub(crate) struct Console {
+    has_end_mark: Arc<AtomicBool>,
+    thread: JoinHandle<(Findings, Result<()>)>,
+}
+
+impl Console {
+    /// Also returns the pipe that QEMU writes the console to.
+    pub(crate) fn start(log: Option<LogFile>, allowed: &[AllowedWarning]) -> Result<(Self, PipeWriter)> {
+        let (reader, writer) = io::pipe().trying_to("create a pipe")?;
+        // A user over the limit on pipe memory keeps the default size.
+        let _ = rustix::pipe::fcntl_setpipe_size(&reader, PIPE_BYTES);
+        let capacity = rustix::pipe::fcntl_getpipe_size(&reader).trying_to("read a pipe's size")?;
+        let scanner = Scanner::new(allowed);
+        let has_end_mark = Arc::<AtomicBool>::default();
+        let flag = Arc::clone(&has_end_mark);
+        let thread = thread::spawn(move || read_to_end(reader, capacity, scanner, log, &flag));
+        Ok((Self { has_end_mark, thread }, writer))
+    }
+
+    /// Whether all that the kernel logged before the job ended has arrived.
+    pub(crate) fn has_end_mark(&self) -> bool {
+        self.has_end_mark.load(Ordering::Relaxed)
+    }
+
+    /// Waits until QEMU has gone. Returns what the messages showed, and whether the log is complete.
+    pub(crate) fn finish(self) -> (Findings, Result<()>) {
+        self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+fn read_to_end(
+    mut pipe: PipeReader,
+    capacity: usize,
+    mut scanner: Scanner,
+    log: Option<LogFile>,
+    has_end_mark: &AtomicBool,
+) -> (Findings, Result<()>) {
+    let mut buffer = vec![0; capacity];
+    let mut line = Vec::new();
+    let mut logged = Ok(());
+    loop {
+        let bytes = match pipe.read(&mut buffer) {
+            Ok(0) => break,
+            Ok(length) => &buffer[..length],
+            Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+            Err(error) => {
+                scanner.note_loss(format!("the console could not be read: {error}"));
+                break;
+            }
+        };
+        // QEMU's UART overruns while the pipe is full.
+        if bytes.len() > capacity.saturating_sub(PIPE_SLACK_BYTES).max(capacity / 2) {
+            scanner.note_loss("the host fell too far behind the console".to_owned());
+        }
+        if let (Some(log), Ok(())) = (&log, &logged) {
+            logged = (&*log.file).write_all(bytes).on_file("write", &log.path);
+        }
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            line.extend_from_slice(piece);
+            if line.ends_with(b"\n") {
+                scanner.scan(&String::from_utf8_lossy(&line));
+                line.clear();
+            } else if line.len() > MAX_LINE_BYTES {
+                // A kernel message may have begun near the end.
+                line.drain(..line.len() - MAX_MESSAGE_BYTES);
+            }
+        }
+        has_end_mark.store(scanner.has_end_mark(), Ordering::Relaxed);
+        thread::sleep(READ_PAUSE);
+    }
+    scanner.scan(&String::from_utf8_lossy(&line));
+    (scanner.finish(), logged)
+}

@@ -1,0 +1,18 @@
+//! The signals on which a command cleans up and ends.
+
+use std::fs;
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+/// SIGHUP is among them unless `nohup` has had it ignored. SIGINT always is, although a script's shell has its
+/// background jobs ignore that, because such a script may stop `serve` with it.
+pub(crate) fn ending_signals() -> Vec<i32> {
+    if is_ignored(SIGHUP) { vec![SIGINT, SIGTERM] } else { vec![SIGINT, SIGTERM, SIGHUP] }
+}
+
+fn is_ignored(signal: i32) -> bool {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask =
+        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
+}
