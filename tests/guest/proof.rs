@@ -86,6 +86,7 @@ fn the_kernel_traces_what_the_twin_does() {
 
     // Both headers say that all of these were collected.
     assert!([&device, &kernel].iter().all(|trace| trace.starts_with("# hfi1-sim collects ")));
+    assert!(kernel.lines().next().unwrap().ends_with(",HFI=0,HFI=1"));
     for text in COMPARED.into_iter().chain(["[hfi1_1]"]) {
         let (code, report) = diff(&without(&device, text), &kernel);
         assert_eq!(code, 1, "the device without {text}:\n{report}");

@@ -46,7 +46,7 @@ trace_header() {
     first=$((${node#n} * hfis))
     {
         sed -nE 's/^(hfi1_[a-z_]+|ib_mad|rpcrdma)://p' $instance/set_event
-        seq -f 'hfi=%g' $first $((first + hfis - 1))
+        seq $first $((first + hfis - 1)) | sed 's/^/hfi=/'
     } | tr a-z A-Z | paste -s -d , | sed 's/^/# hfi1-sim collects /'
 }
 
