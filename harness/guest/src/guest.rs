@@ -165,7 +165,12 @@ impl Guest {
 /// The kernel's messages often hold the cause of what the session saw. Only a run with all of them can pass.
 fn judge(seen_by_session: Result<Outcome>, findings: Findings) -> Result<Outcome> {
     if let Some(report) = findings.report {
-        return Ok(Outcome::KernelBug(report));
+        let is_failed_boot = matches!(seen_by_session, Err(Error::Boot(_))) && report.is_about_init();
+        return if is_failed_boot {
+            Err(Error::Boot(report.headline))
+        } else {
+            Ok(Outcome::KernelBug(report))
+        };
     }
     let unfinished =
         (!findings.has_end_mark).then(|| "the console fell silent before the job ended".to_owned());
@@ -192,6 +197,15 @@ mod tests {
         for seen in [Ok(Outcome::Exited(0)), Ok(Outcome::TimedOut), Err(Error::JobLost)] {
             assert_eq!(exit_code(seen, |findings| findings.report = Some(Default::default())), 123);
         }
+    }
+
+    #[test]
+    fn a_boot_that_loses_its_init_is_a_failed_set_up() {
+        let headline = "Kernel panic - not syncing: Attempted to kill init! exitcode=0x00000100".to_owned();
+        let report = crate::KernelReport { headline, lines: Vec::new() };
+        let panic = |findings: &mut Findings| findings.report = Some(report.clone());
+        assert_eq!(exit_code(Err(Error::Boot("it stopped".to_owned())), panic), 125);
+        assert_eq!(exit_code(Err(Error::JobLost), panic), 123);
     }
 
     #[test]

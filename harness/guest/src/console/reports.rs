@@ -75,6 +75,14 @@ pub struct KernelReport {
     pub lines: Vec<String>,
 }
 
+impl KernelReport {
+    /// Whether it is the panic of a kernel that could not start process 1, or has lost it.
+    pub(crate) fn is_about_init(&self) -> bool {
+        let causes = ["Attempted to kill init", "No working init found", "Unable to mount root fs"];
+        self.headline.starts_with("Kernel panic") && causes.iter().any(|cause| self.headline.contains(cause))
+    }
+}
+
 impl fmt::Display for KernelReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.lines.join("\n"))
