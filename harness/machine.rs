@@ -68,6 +68,7 @@ impl Machine {
         // Unlike its path, this link still leads to the program after a rebuild has replaced it.
         let this_program = "/proc/self/exe".into();
         run.executables.push(Executable { host: this_program, guest: "/usr/local/bin/hfi1-sim".into() });
+        run.files.push(hfi1_guest::GuestFile::new(hfi1_smoke::PRELUDE_PATH, hfi1_smoke::PRELUDE));
 
         let twin = Twin::new(setup, || Server::bind(&sockets), results, experiment, junit)?;
         let remote = twin.remote.clone();

@@ -1,4 +1,4 @@
-# Functions that make traffic in a guest, for the smoke test and the guest tests. It must be at /tmp/prelude.sh for `far`.
+# Shell functions that make traffic. Every guest has this file at /usr/share/hfi1-sim/prelude.sh.
 
 # Waits until something in this network namespace listens on TCP port $1.
 await_listener() {
@@ -33,7 +33,7 @@ psm2() {
 
 # Runs a command, or one of these functions, in the namespace of ib1.
 far() {
-    ip netns exec far sh -ec '. /tmp/prelude.sh; "$@"' sh "$@"
+    ip netns exec far sh -ec '. /usr/share/hfi1-sim/prelude.sh; "$@"' sh "$@"
 }
 
 # Gives ib0 10.0.0.1, and ib1 10.0.0.2 in the namespace "far", so that IP between them cannot take a short cut.

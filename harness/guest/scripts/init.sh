@@ -38,7 +38,7 @@ relay() {
     "$state/$1-relay" bs=32K "$2=$port" 2> "$state/$1.count"
 }
 
-install_executable() {
+install_file() {
     must mkdir -p "${2%/*}/"
     must ln -sf "$state/job/$1" "$2"
 }

@@ -54,6 +54,11 @@ pub(crate) fn build(
         files::copy(&executable.host, &copy)?;
         fs::set_permissions(&copy, fs::Permissions::from_mode(0o755)).on_file("write", &copy)?;
     }
+    for (index, file) in run.files.iter().enumerate() {
+        let copy = tree.join(file_name(index));
+        files::write(&copy, &file.contents)?;
+        fs::set_permissions(&copy, fs::Permissions::from_mode(0o644)).on_file("write", &copy)?;
+    }
     files::create_folder(tree.join("modules"))?;
     for module in modules {
         files::copy(&module.file, tree.join("modules").join(&module.name))?;
@@ -82,6 +87,10 @@ pub(crate) fn resolve_shares(shares: &[PathBuf]) -> Result<Vec<PathBuf>> {
 
 fn executable_name(index: usize) -> String {
     format!("executable-{index}")
+}
+
+fn file_name(index: usize) -> String {
+    format!("file-{index}")
 }
 
 /// What `init.sh` sources to learn about this run.
@@ -115,8 +124,10 @@ fn settings(run: &Run, node: NodeName, shares: &[PathBuf], terminal: Option<&Ter
     let interpreter = if let Job::Script(job) = &run.job { &job.interpreter } else { OsStr::new("/bin/sh") };
     script.assign("interpreter", interpreter)?;
     for (index, executable) in run.executables.iter().enumerate() {
-        script
-            .line("install_executable ", &[executable_name(index).as_ref(), executable.guest.as_os_str()])?;
+        script.line("install_file ", &[executable_name(index).as_ref(), executable.guest.as_os_str()])?;
+    }
+    for (index, file) in run.files.iter().enumerate() {
+        script.line("install_file ", &[file_name(index).as_ref(), file.path.as_os_str()])?;
     }
     for (index, share) in shares.iter().enumerate() {
         script.line("mount_share ", &[share_tag(index).as_ref(), share.as_os_str()])?;

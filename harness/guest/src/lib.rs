@@ -47,5 +47,5 @@ pub use kernel::{DEBUG_CONFIG, KernelChoice, KernelUse, NEEDED_CONFIG};
 pub use names::{KernelName, ModuleParameter, PackageName};
 pub use outcome::{Ending, LoadedModule, Observations, Outcome};
 pub use qemu::{Accelerator, Slots, machine_arguments};
-pub use run::{Executable, HOST_LINE, Hook, HostLine, Job, LogFile, PortGoal, Run};
+pub use run::{Executable, GuestFile, HOST_LINE, Hook, HostLine, Job, LogFile, PortGoal, Run};
 pub use script::Script;

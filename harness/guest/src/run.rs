@@ -65,6 +65,8 @@ pub struct Run {
     pub module_parameters: Vec<ModuleParameter>,
     /// Programs of the host to install in the guest.
     pub executables: Vec<Executable>,
+    /// Files to create in each guest.
+    pub files: Vec<GuestFile>,
     /// Folders of the host that the guest reads and writes at the same absolute paths.
     pub shares: Vec<PathBuf>,
     /// Whether the HFIs sit behind a translating IOMMU.
@@ -100,6 +102,7 @@ impl Run {
             host_line: None,
             module_parameters: Vec::new(),
             executables: Vec::new(),
+            files: Vec::new(),
             shares: Vec::new(),
             iommu: false,
             abrupt_end: false,
@@ -144,4 +147,20 @@ pub struct Executable {
     pub host: PathBuf,
     /// Its absolute path in the guest.
     pub guest: PathBuf,
+}
+
+/// A read-only file to create in the guest.
+#[derive(Clone, Debug)]
+pub struct GuestFile {
+    /// Its absolute path in the guest. Missing folders are created.
+    pub path: PathBuf,
+    /// What the file holds.
+    pub contents: Vec<u8>,
+}
+
+impl GuestFile {
+    /// A file at `path` that holds `contents`.
+    pub fn new(path: impl Into<PathBuf>, contents: impl Into<Vec<u8>>) -> Self {
+        Self { path: path.into(), contents: contents.into() }
+    }
 }

@@ -5,5 +5,5 @@ mod steps;
 mod transcript;
 mod verdict;
 
-pub use crate::steps::{PACKAGE, PRELUDE, job};
+pub use crate::steps::{PACKAGE, PRELUDE, PRELUDE_PATH, job};
 pub use crate::verdict::{Case, Verdict};

@@ -2,6 +2,8 @@
 
 /// Shell functions that make traffic.
 pub const PRELUDE: &str = include_str!("../prelude.sh");
+/// Where every guest has [`PRELUDE`].
+pub const PRELUDE_PATH: &str = "/usr/share/hfi1-sim/prelude.sh";
 /// What the job needs beyond a guest's usual packages.
 pub const PACKAGE: &str = "nfs-kernel-server";
 
@@ -56,5 +58,5 @@ pub(crate) const STEPS: [Step; 6] = [
 /// The script to run in the guest.
 pub fn job() -> String {
     let steps: String = STEPS.iter().map(|step| format!("step '{}'\n", step.script)).collect();
-    format!("cat > /tmp/prelude.sh << 'END'\n{PRELUDE}END\n{}{steps}", include_str!("../steps.sh"))
+    format!("{}{steps}", include_str!("../steps.sh"))
 }
