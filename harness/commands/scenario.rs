@@ -6,10 +6,9 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{ArgGroup, value_parser};
-use hfi1_driver::Attachment;
 use hfi1_model::{HfiId, Instance};
 use hfi1_report::{OutFolder, OutputError, Results};
-use hfi1_scenario::{Limits, Report, Script, Settings, Verdict};
+use hfi1_scenario::{Attachment, Limits, Report, Script, Settings, Verdict};
 
 use crate::failure::{Failure, print, tell};
 use crate::outputs::{JunitPlace, Outputs};

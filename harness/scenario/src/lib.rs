@@ -1,7 +1,6 @@
 //! Scripted experiments on the small driver: the language, the scripts that ship, and their reports.
-#![forbid(unsafe_code)]
 
-mod bench;
+mod backend;
 mod explain;
 mod junit;
 mod language;
@@ -12,6 +11,7 @@ mod script;
 mod session;
 mod shipped;
 
+pub use crate::backend::Attachment;
 pub use crate::junit::junit;
 pub use crate::limits::Limits;
 pub use crate::run::{Report, Settings, Verdict, run};

@@ -7,10 +7,10 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use hfi1_driver::Attachment;
 use hfi1_model::Timing;
 use hfi1_report::{Results, Selection};
 
+use crate::backend::Attachment;
 use crate::explain::{explain, located};
 use crate::language::Language;
 use crate::limits::{Limits, Stop, Watchdog};

@@ -3,7 +3,6 @@
 use std::cell::{Cell, RefCell, RefMut};
 use std::rc::Rc;
 
-use hfi1_driver::Remote;
 use hfi1_lab::{Backend, Driver, Error};
 use hfi1_model::{EventKind, EventSet, Fabric, Setup, lab};
 use hfi1_report::Results;
@@ -11,13 +10,13 @@ use rand::SeedableRng;
 use rand::rngs::SmallRng;
 use rhai::{Dynamic, EvalAltResult, Position};
 
-use crate::bench::{Bench, Devices};
+use crate::backend::{Devices, LimitedBackend, Remote};
 use crate::limits::Stop;
 use crate::recorder::Recorder;
 use crate::run::Settings;
 
 pub(crate) type Outcome<T> = Result<T, Box<EvalAltResult>>;
-pub(crate) type Lab = Driver<Bench>;
+pub(crate) type Lab = Driver<LimitedBackend>;
 pub(crate) type Shared = Rc<Session>;
 
 /// An end to a script that `catch` cannot hold up.
@@ -91,8 +90,9 @@ impl Session {
             // All of them, since one that the script does not use may be the other end of a cable.
             Devices::Remote(self.set_up(Remote::open(attached))?)
         };
-        let bench = Bench { devices, stop: self.stop.clone(), memory_limit: self.settings.limits.memory };
-        *self.lab.borrow_mut() = Some(self.set_up(Driver::new(bench))?);
+        let backend =
+            LimitedBackend { devices, stop: self.stop.clone(), memory_limit: self.settings.limits.memory };
+        *self.lab.borrow_mut() = Some(self.set_up(Driver::new(backend))?);
         Ok(())
     }
 

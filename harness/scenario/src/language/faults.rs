@@ -5,7 +5,7 @@ use hfi1_model::{Fault, FaultId, Simulation, Time};
 
 use super::Language;
 use super::values::int;
-use crate::bench::Devices;
+use crate::backend::Devices;
 use crate::session::{Ending, Outcome, Session};
 
 pub(super) fn define(language: &mut Language) {

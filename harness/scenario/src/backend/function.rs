@@ -3,7 +3,7 @@
 use std::io;
 
 /// A PCI function with its vectors bound. Regions have VFIO's numbers.
-pub(crate) trait Function {
+pub(super) trait Function {
     fn read(&mut self, region: u32, offset: u64, into: &mut [u8]) -> io::Result<()>;
 
     fn write(&mut self, region: u32, offset: u64, data: &[u8]) -> io::Result<()>;

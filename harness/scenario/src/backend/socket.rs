@@ -15,8 +15,8 @@ use vfio_bindings::bindings::vfio::{
 use vmm_sys_util::eventfd::EventFd;
 use vmm_sys_util::sock_ctrl_msg::ScmSocket;
 
-use crate::function::Function;
-use crate::memory::{MEMORY_BYTES, Memory};
+use super::function::Function;
+use super::memory::{MEMORY_BYTES, Memory};
 
 const HEADER_BYTES: usize = 16;
 const DMA_MAP_BYTES: u32 = 32;
@@ -41,7 +41,7 @@ enum Command {
 
 struct Client(UnixStream);
 
-pub(crate) fn open(path: &Path, memory: &Memory, vectors: &[EventFd]) -> io::Result<Box<dyn Function>> {
+pub(super) fn open(path: &Path, memory: &Memory, vectors: &[EventFd]) -> io::Result<Box<dyn Function>> {
     let mut client = Client(UnixStream::connect(path)?);
     client.attach(memory, vectors)?;
     Ok(Box::new(client))

@@ -17,8 +17,8 @@ use vm_memory::{
 };
 use vmm_sys_util::eventfd::EventFd;
 
-use crate::function::Function;
-use crate::memory::Memory;
+use super::function::Function;
+use super::memory::Memory;
 
 const PAGE_BYTES: usize = 4096;
 const FIRMWARE_FOLDERS: [&str; 2] = ["/lib/firmware/updates", "/lib/firmware"];
@@ -35,7 +35,7 @@ struct Pci {
     memory: GuestMemoryMmap,
 }
 
-pub(crate) fn open(address: &str, memory: &Memory, vectors: &[EventFd]) -> io::Result<Box<dyn Function>> {
+pub(super) fn open(address: &str, memory: &Memory, vectors: &[EventFd]) -> io::Result<Box<dyn Function>> {
     let folder = Path::new("/sys/bus/pci/devices").join(address);
     let attribute = |name| fs::read_to_string(folder.join(name));
     // Opening a function resets it, so make sure of what it is first.
@@ -96,7 +96,7 @@ impl Function for Pci {
 }
 
 /// The signed images that Linux loads.
-pub(crate) fn firmware() -> Result<Firmware, Error> {
+pub(super) fn firmware() -> Result<Firmware, Error> {
     let read = |name: &str| {
         FIRMWARE_FOLDERS.iter().find_map(|folder| fs::read(Path::new(folder).join(name)).ok()).ok_or_else(
             || {

@@ -11,15 +11,15 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use vm_memory::{Bytes, FileOffset, GuestAddress, GuestMemoryMmap};
 
 /// Only the pages that are used exist.
-pub(crate) const MEMORY_BYTES: usize = 1 << 30;
+pub(super) const MEMORY_BYTES: usize = 1 << 30;
 
-pub(crate) struct Memory {
+pub(super) struct Memory {
     file: File,
-    pub(crate) mapping: GuestMemoryMmap,
+    pub(super) mapping: GuestMemoryMmap,
 }
 
 impl Memory {
-    pub(crate) fn new() -> io::Result<Self> {
+    pub(super) fn new() -> io::Result<Self> {
         let file = File::from(memfd_create("hfi1-dma", MemfdFlags::CLOEXEC)?);
         file.set_len(MEMORY_BYTES as u64)?;
         let region = (GuestAddress(MEMORY_BASE.0), MEMORY_BYTES, Some(FileOffset::new(file.try_clone()?, 0)));
@@ -27,19 +27,19 @@ impl Memory {
         Ok(Self { file, mapping })
     }
 
-    pub(crate) fn descriptor(&self) -> RawFd {
+    pub(super) fn descriptor(&self) -> RawFd {
         self.file.as_raw_fd()
     }
 
     /// An aligned word is read in one piece, and before whatever is read next.
-    pub(crate) fn load(&self, address: BusAddr, into: &mut [u8]) {
+    pub(super) fn load(&self, address: BusAddr, into: &mut [u8]) {
         if !into.is_empty() {
             self.mapping.read_slice(into, GuestAddress(address.0)).expect("buffers lie in the memory");
             fence(Ordering::Acquire);
         }
     }
 
-    pub(crate) fn store(&self, address: BusAddr, data: &[u8]) {
+    pub(super) fn store(&self, address: BusAddr, data: &[u8]) {
         if !data.is_empty() {
             self.mapping.write_slice(data, GuestAddress(address.0)).expect("buffers lie in the memory");
             fence(Ordering::Release);

@@ -1,10 +1,17 @@
-//! The back end that a script runs on.
+//! The back ends that a script runs on: the model in process, vfio-user sockets, or functions bound to vfio-pci.
 
-use hfi1_driver::Remote;
+mod function;
+mod memory;
+mod pci;
+mod remote;
+mod socket;
+
 use hfi1_lab::{Backend, Error, Firmware};
 use hfi1_model::lab::Hosts;
 use hfi1_model::{BusAddr, HfiId, Simulation, Time, Vector};
 
+pub use self::remote::Attachment;
+pub(crate) use self::remote::Remote;
 use crate::limits::Stop;
 
 pub(crate) enum Devices {
@@ -13,13 +20,13 @@ pub(crate) enum Devices {
 }
 
 /// Either kind of back end, held to the script's limits.
-pub(crate) struct Bench {
+pub(crate) struct LimitedBackend {
     pub(crate) devices: Devices,
     pub(crate) stop: Stop,
     pub(crate) memory_limit: usize,
 }
 
-impl Bench {
+impl LimitedBackend {
     pub(crate) fn simulation(&self) -> Option<&Simulation<Hosts>> {
         match &self.devices {
             Devices::Model(simulation) => Some(simulation),
@@ -42,7 +49,7 @@ impl Bench {
     }
 }
 
-impl Backend for Bench {
+impl Backend for LimitedBackend {
     fn hfi_count(&self) -> usize {
         self.inner().hfi_count()
     }

@@ -12,9 +12,9 @@ use vfio_bindings::bindings::vfio::{
 };
 use vmm_sys_util::eventfd::{EFD_CLOEXEC, EFD_NONBLOCK, EventFd};
 
-use crate::function::Function;
-use crate::memory::{MEMORY_BYTES, Memory};
-use crate::{pci, socket};
+use super::function::Function;
+use super::memory::{MEMORY_BYTES, Memory};
+use super::{pci, socket};
 
 const POLL_INTERVAL: Span = Span::micros(50);
 
@@ -68,8 +68,8 @@ impl Card {
     }
 }
 
-/// HFIs outside this process.
-pub struct Remote {
+/// HFIs outside this process. Their clock is the wall clock.
+pub(crate) struct Remote {
     cards: Vec<Card>,
     started: Instant,
     failure: Option<Error>,
@@ -77,7 +77,7 @@ pub struct Remote {
 
 impl Remote {
     /// Takes and resets each HFI. On the twin's switch they must come in the order of its ports.
-    pub fn open(attachments: &[Attachment]) -> Result<Self, Error> {
+    pub(crate) fn open(attachments: &[Attachment]) -> Result<Self, Error> {
         let open = |attachment| Card::open(attachment).map_err(|cause| attachment.failure(cause));
         let cards = attachments.iter().map(open).collect::<Result<_, _>>()?;
         Ok(Self { cards, started: Instant::now(), failure: None })
