@@ -1,7 +1,6 @@
 //! A running twin's answers.
 
-use hfi1_model::{Fault, FaultId};
-use hfi1_report::Selection;
+use hfi1_model::{Fault, FaultId, Selection};
 use hfi1_status::Status;
 use hfi1_status::control::{Answer, Request};
 

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use hfi1_model::{Host, Setup, Simulation};
-use hfi1_report::{Extras, OutFolder, Results, Selection};
+use hfi1_model::{Host, Selection, Setup, Simulation};
+use hfi1_report::{Extras, OutFolder, Results};
 
 use crate::failure::Failure;
 use crate::verdict;

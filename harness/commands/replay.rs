@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
 
-use hfi1_model::Simulation;
+use hfi1_model::{Selection, Simulation};
 use hfi1_record::{Divergence, Ending, Error, Outcome, Recording, ReplayHost, is_recording};
-use hfi1_report::Selection;
 
 use crate::failure::{Failure, print, tell};
 use crate::outputs::{JunitPlace, Outputs};

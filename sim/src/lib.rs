@@ -34,6 +34,7 @@ mod input;
 #[doc(hidden)]
 pub mod journal;
 pub mod lab;
+mod selection;
 mod setup;
 mod simulation;
 
@@ -43,9 +44,10 @@ pub use hfi1_csr::fields::Identity;
 pub use hfi1_csr::{BAR_BYTES, BusAddr, HfiId, Instance, Vector};
 pub use hfi1_fabric::SwitchCounters;
 pub use hfi1_fault::{BadFault, FaultId};
-pub use hfi1_trace::{Event, EventKind, EventSet, Filter, Node, PortStatus};
+pub use hfi1_trace::{Event, EventKind, EventSet, Filter, Group, Node, PortStatus};
 
 pub use crate::faults::{Fault, FaultError, FaultReport};
 pub use crate::input::{Input, OutOfRange, Space};
+pub use crate::selection::{BadSelection, Selection};
 pub use crate::setup::{Fabric, Setup, SetupError};
 pub use crate::simulation::Simulation;

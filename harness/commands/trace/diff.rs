@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use hfi1_diff::{Coverage, Options};
-use hfi1_report::Selection;
+use hfi1_model::Selection;
 
 use crate::failure::{Failure, print};
 

@@ -2,9 +2,8 @@
 
 use std::io::Cursor;
 
-use hfi1_model::Simulation;
+use hfi1_model::{Selection, Simulation};
 use hfi1_record::{Recording, ReplayHost};
-use hfi1_report::Selection;
 
 /// Takes them as a file, or else as what a file has inside its compression, which no mutation would get past.
 pub fn recordings(bytes: &[u8]) {

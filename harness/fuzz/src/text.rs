@@ -3,8 +3,7 @@
 use std::fs;
 
 use hfi1_diff::{Options, compare};
-use hfi1_model::Fault;
-use hfi1_report::Selection;
+use hfi1_model::{Fault, Selection};
 
 /// The device's trace comes before the first form feed, and the guest's after it.
 pub fn trace_text(bytes: &[u8]) {

@@ -5,8 +5,8 @@
 use std::path::Path;
 
 use hfi1_model::lab::{self, Driver, Header, PioOptions, ReceiveOptions, SdmaOptions};
-use hfi1_model::{Setup, Span};
-use hfi1_report::{OutFolder, Results, Selection};
+use hfi1_model::{Selection, Setup, Span};
+use hfi1_report::{OutFolder, Results};
 
 const BURST: u32 = 16;
 const PAYLOAD: [u8; 8] = [0; 8];

@@ -9,7 +9,6 @@ mod json;
 mod junit;
 mod output;
 mod results;
-mod selection;
 mod trace;
 
 pub use findings::{idle_faults, strict_objection};
@@ -17,5 +16,4 @@ pub use hfi1_trace::field_names;
 pub use junit::junit_document;
 pub use output::{OutFolder, OutputError, OutputFile, OutputKind, refuse_link_out_of_shares};
 pub use results::{Extras, Results};
-pub use selection::{BadSelection, Selection};
 pub use trace::line;

@@ -4,13 +4,13 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::sync::Arc;
 
-use hfi1_model::{Event, EventSet, Host, Node, Simulation, Time, Timing};
+use hfi1_model::{Event, EventSet, Host, Node, Selection, Simulation, Time, Timing};
 
 use crate::captures::Captures;
 use crate::counters::CountersFile;
 use crate::destination::{Destination, Loss};
 use crate::output::{OutFolder, OutputError, OutputKind, Problem};
-use crate::{Selection, json, trace};
+use crate::{json, trace};
 
 const TRACE: &str = "device.trace";
 const JSON_TRACE: &str = "device.jsonl";

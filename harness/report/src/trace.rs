@@ -3,9 +3,7 @@
 use std::fmt::Display;
 use std::io::Write;
 
-use hfi1_model::{Event, Node, Time};
-
-use crate::Selection;
+use hfi1_model::{Event, Node, Selection, Time};
 
 /// The comment that tells `trace diff` which of the kernel's events a twin with so many `hfis` collects, if any.
 ///

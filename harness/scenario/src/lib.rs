@@ -9,10 +9,12 @@ mod recorder;
 mod run;
 mod script;
 mod session;
+mod settings;
 mod shipped;
 
 pub use crate::backend::Attachment;
 pub use crate::junit::junit;
 pub use crate::limits::Limits;
-pub use crate::run::{Report, Settings, Verdict, run};
+pub use crate::run::{Report, Verdict, run};
 pub use crate::script::{LoadError, Script};
+pub use crate::settings::Settings;

@@ -7,35 +7,17 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use hfi1_model::Timing;
-use hfi1_report::{Results, Selection};
+use hfi1_report::Results;
 
-use crate::backend::Attachment;
 use crate::explain::{explain, located};
 use crate::language::Language;
-use crate::limits::{Limits, Stop, Watchdog};
+use crate::limits::{Stop, Watchdog};
 use crate::script::Script;
 use crate::session::{Ending, Session};
+use crate::settings::Settings;
 
 /// So much of what a script prints is kept for its report.
 const KEPT_OUTPUT_BYTES: usize = 64 << 10;
-
-/// What scripts run on.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// The HFIs to use. With none, the model runs in process.
-    pub attachments: Vec<Attachment>,
-    /// The model's delays and rates.
-    pub timing: Timing,
-    /// The events that go to the trace.
-    pub traced: Selection,
-    /// Whether a report of the checker, or a fault that never fired, fails a script.
-    pub strict: bool,
-    /// The seed of the script's random numbers.
-    pub seed: u64,
-    /// What stops it.
-    pub limits: Limits,
-}
 
 /// How a script ended.
 #[derive(Clone, Debug, PartialEq, Eq)]

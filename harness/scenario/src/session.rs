@@ -13,7 +13,7 @@ use rhai::{Dynamic, EvalAltResult, Position};
 use crate::backend::{Devices, LimitedBackend, Remote};
 use crate::limits::Stop;
 use crate::recorder::Recorder;
-use crate::run::Settings;
+use crate::settings::Settings;
 
 pub(crate) type Outcome<T> = Result<T, Box<EvalAltResult>>;
 pub(crate) type Lab = Driver<LimitedBackend>;

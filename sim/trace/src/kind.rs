@@ -10,142 +10,121 @@ use strum::{EnumMessage, EnumProperty, IntoStaticStr, VariantArray};
 #[non_exhaustive]
 pub enum EventKind {
     /// A user context's send and receive queues, when it is opened
-    #[strum(props(group = "ctxt", kernel = "hfi1_ctxts"))]
+    #[strum(props(kernel = "hfi1_ctxts"))]
     Hfi1Uctxtdata,
     /// The sizes of a user context's queues, when it is opened
-    #[strum(props(group = "ctxt", kernel = "hfi1_ctxts"))]
+    #[strum(props(kernel = "hfi1_ctxts"))]
     Hfi1CtxtInfo,
     /// How RSM has spread IPoIB packets over the netdev contexts
-    #[strum(props(group = "ctxt", kernel = "hfi1_ctxts"))]
+    #[strum(props(kernel = "hfi1_ctxts"))]
     CtxtRsmHist,
     /// The headers of a packet that a kernel context sends by PIO
-    #[strum(props(group = "pio", kernel = "hfi1_ibhdrs"))]
+    #[strum(props(kernel = "hfi1_ibhdrs"))]
     PioOutputIbhdr,
     /// The headers of a packet that an ack context sends
-    #[strum(props(group = "pio", kernel = "hfi1_ibhdrs"))]
+    #[strum(props(kernel = "hfi1_ibhdrs"))]
     AckOutputIbhdr,
     /// The blocks that a credit return gives back to a send context
-    #[strum(props(group = "pio", kernel = "hfi1_tx"))]
+    #[strum(props(kernel = "hfi1_tx"))]
     Hfi1Piofree,
     /// A send context asks for credit interrupts, or stops asking
-    #[strum(props(group = "pio", kernel = "hfi1_tx"))]
+    #[strum(props(kernel = "hfi1_tx"))]
     Hfi1Wantpiointr,
     /// The credit word that a send context writes to the host, and why
-    #[strum(props(group = "pio"))]
     CreditReturn,
     /// The headers of a packet that the kernel sends by SDMA
-    #[strum(props(group = "sdma", kernel = "hfi1_ibhdrs"))]
+    #[strum(props(kernel = "hfi1_ibhdrs"))]
     SdmaOutputIbhdr,
     /// An SDMA descriptor, as its engine reads it
-    #[strum(props(group = "sdma", kernel = "hfi1_tx"))]
+    #[strum(props(kernel = "hfi1_tx"))]
     Hfi1SdmaDescriptor,
     /// An engine's head moves past a packet
-    #[strum(props(group = "sdma", kernel = "hfi1_tx"))]
+    #[strum(props(kernel = "hfi1_tx"))]
     Hfi1SdmaProgress,
     /// The driver puts an engine into another state
-    #[strum(props(group = "sdma", kernel = "hfi1_tx"))]
+    #[strum(props(kernel = "hfi1_tx"))]
     Hfi1SdmaState,
     /// The driver takes an engine's interrupts
-    #[strum(props(group = "sdma", kernel = "hfi1_tx"))]
+    #[strum(props(kernel = "hfi1_tx"))]
     Hfi1SdmaEngineInterrupt,
     /// The driver forces an engine's progress interrupt
-    #[strum(props(group = "sdma", kernel = "hfi1_tx"))]
+    #[strum(props(kernel = "hfi1_tx"))]
     Hfi1SdmaEngineProgress,
     /// The headers of a packet that a kernel or netdev context receives
-    #[strum(props(group = "rx", kernel = "hfi1_ibhdrs"))]
+    #[strum(props(kernel = "hfi1_ibhdrs"))]
     InputIbhdr,
     /// The flags of an entry in a kernel or netdev context's header queue
-    #[strum(props(group = "rx", kernel = "hfi1_rx"))]
+    #[strum(props(kernel = "hfi1_rx"))]
     Hfi1Rcvhdr,
     /// The driver gives the chip a receive buffer, or takes one back
-    #[strum(props(group = "rx", kernel = "hfi1_misc"))]
+    #[strum(props(kernel = "hfi1_misc"))]
     Hfi1WriteRcvarray,
     /// The RSM rule that chose a packet's context
-    #[strum(props(group = "rx"))]
     RsmSteered,
     /// A packet that waits for room in a receive context, holding up the port
-    #[strum(props(group = "rx"))]
     PacketHeld,
     /// An MSI-X message, with its source
-    #[strum(props(group = "irq"))]
     Interrupt,
     /// The driver's general handler takes an interrupt source
-    #[strum(props(group = "irq", kernel = "hfi1_misc"))]
+    #[strum(props(kernel = "hfi1_misc"))]
     Hfi1Interrupt,
     /// A receive context with a vector of its own interrupts
-    #[strum(props(group = "irq", kernel = "hfi1_rx"))]
+    #[strum(props(kernel = "hfi1_rx"))]
     Hfi1ReceiveInterrupt,
     /// A change of a port's physical or logical state
-    #[strum(props(group = "link"))]
     LinkState,
     /// Why a sender's packet cannot leave
-    #[strum(props(group = "link"))]
     SenderWaits,
     /// A management datagram that is delivered to QP0 or QP1
-    #[strum(props(group = "mad", kernel = "ib_mad"))]
+    #[strum(props(kernel = "ib_mad"))]
     IbMadRecvDoneHandler,
     /// A step of the built-in subnet manager
-    #[strum(props(group = "mad"))]
     SubnetManager,
     /// A Read segment of a call that reaches an RPC server
-    #[strum(props(group = "rpcrdma", kernel = "rpcrdma"))]
+    #[strum(props(kernel = "rpcrdma"))]
     SvcrdmaDecodeRseg,
     /// A Write or Reply segment of such a call
-    #[strum(props(group = "rpcrdma", kernel = "rpcrdma"))]
+    #[strum(props(kernel = "rpcrdma"))]
     SvcrdmaDecodeWseg,
     /// A Write or Reply segment of a reply, with the bytes written to it
-    #[strum(props(group = "rpcrdma", kernel = "rpcrdma"))]
+    #[strum(props(kernel = "rpcrdma"))]
     SvcrdmaEncodeWseg,
     /// The RDMA reads with which a server fetched a call's Read list
-    #[strum(props(group = "rpcrdma", kernel = "rpcrdma"))]
+    #[strum(props(kernel = "rpcrdma"))]
     SvcrdmaPostReadChunk,
     /// The RDMA writes with which a server filled a Write chunk
-    #[strum(props(group = "rpcrdma", kernel = "rpcrdma"))]
+    #[strum(props(kernel = "rpcrdma"))]
     SvcrdmaPostWriteChunk,
     /// The RDMA writes with which a server filled a Reply chunk
-    #[strum(props(group = "rpcrdma", kernel = "rpcrdma"))]
+    #[strum(props(kernel = "rpcrdma"))]
     SvcrdmaPostReplyChunk,
     /// A packet whose first flit leaves, with its serial number
-    #[strum(props(group = "wire"))]
     PacketSent,
     /// A packet that arrived, with its serial number and what became of it
-    #[strum(props(group = "wire"))]
     PacketReceived,
     /// The blocks in use in a send context, whenever that changes
-    #[strum(props(group = "level"))]
     PioRing,
     /// The descriptors in an engine's ring, whenever that changes
-    #[strum(props(group = "level"))]
     SdmaRing,
     /// The entries in a header queue, whenever that changes
-    #[strum(props(group = "level"))]
     HeaderQueue,
     /// The blocks that a VL may send, whenever it spends or regains credits
-    #[strum(props(group = "level"))]
     LinkCredits,
     /// A read of a register, by name
-    #[strum(props(group = "csr"))]
     CsrRead,
     /// A write to a register, by name
-    #[strum(props(group = "csr"))]
     CsrWrite,
     /// A packet that was dropped, and why
-    #[strum(props(group = "error"))]
     PacketDropped,
     /// A DMA to or from memory that the device cannot reach
-    #[strum(props(group = "error"))]
     DmaFault,
     /// An injected fault fires
-    #[strum(props(group = "error"))]
     Fault,
     /// A fault that has lasted for a while ends
-    #[strum(props(group = "error"))]
     FaultEnded,
     /// Software used the chip wrongly
-    #[strum(props(group = "error"))]
     DriverMistake,
     /// Software used something that the twin does not model
-    #[strum(props(group = "error"))]
     NotModelled,
 }
 
@@ -158,9 +137,9 @@ impl EventKind {
         self.into()
     }
 
-    /// The name that enables it together with its kin.
+    /// The name of the event's [`Group`].
     pub fn group(self) -> &'static str {
-        self.get_str("group").unwrap_or_default()
+        Group::of(self).name()
     }
 
     /// The tracing subsystem of the kernel event that it mirrors, if there is one.
@@ -171,6 +150,86 @@ impl EventKind {
     /// What it reports.
     pub fn summary(self) -> &'static str {
         self.get_documentation().unwrap_or_default()
+    }
+}
+
+/// Related kinds of event, which a selection can name together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
+pub enum Group {
+    /// User contexts being opened, and the spread over netdev contexts.
+    Ctxt,
+    /// Send contexts and their credits.
+    Pio,
+    /// SDMA engines.
+    Sdma,
+    /// Receive contexts.
+    Rx,
+    /// Interrupts.
+    Irq,
+    /// Link states and stalled senders.
+    Link,
+    /// Management datagrams and the built-in subnet manager.
+    Mad,
+    /// RPC over RDMA, as NFS uses it.
+    Rpcrdma,
+    /// Packets leaving and arriving.
+    Wire,
+    /// Fill levels of rings and queues.
+    Level,
+    /// Register accesses.
+    Csr,
+    /// Drops, injected faults, driver mistakes and features that are not modelled.
+    Error,
+}
+
+impl Group {
+    /// Every group, in the order of [`EventKind::ALL`].
+    pub const ALL: &[Self] = Self::VARIANTS;
+
+    /// The group that `kind` belongs to.
+    pub fn of(kind: EventKind) -> Self {
+        use EventKind::*;
+        match kind {
+            Hfi1Uctxtdata | Hfi1CtxtInfo | CtxtRsmHist => Self::Ctxt,
+            PioOutputIbhdr | AckOutputIbhdr | Hfi1Piofree | Hfi1Wantpiointr | CreditReturn => Self::Pio,
+            SdmaOutputIbhdr
+            | Hfi1SdmaDescriptor
+            | Hfi1SdmaProgress
+            | Hfi1SdmaState
+            | Hfi1SdmaEngineInterrupt
+            | Hfi1SdmaEngineProgress => Self::Sdma,
+            InputIbhdr | Hfi1Rcvhdr | Hfi1WriteRcvarray | RsmSteered | PacketHeld => Self::Rx,
+            Interrupt | Hfi1Interrupt | Hfi1ReceiveInterrupt => Self::Irq,
+            LinkState | SenderWaits => Self::Link,
+            IbMadRecvDoneHandler | SubnetManager => Self::Mad,
+            SvcrdmaDecodeRseg
+            | SvcrdmaDecodeWseg
+            | SvcrdmaEncodeWseg
+            | SvcrdmaPostReadChunk
+            | SvcrdmaPostWriteChunk
+            | SvcrdmaPostReplyChunk => Self::Rpcrdma,
+            PacketSent | PacketReceived => Self::Wire,
+            PioRing | SdmaRing | HeaderQueue | LinkCredits => Self::Level,
+            CsrRead | CsrWrite => Self::Csr,
+            PacketDropped | DmaFault | Fault | FaultEnded | DriverMistake | NotModelled => Self::Error,
+        }
+    }
+
+    /// The group called `name`, in upper or lower case.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|group| group.name().eq_ignore_ascii_case(name))
+    }
+
+    /// The group's name in a selection, such as `rx`.
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// The kinds of event in the group.
+    pub fn kinds(self) -> EventSet {
+        EventKind::ALL.iter().copied().filter(|&kind| Self::of(kind) == self).collect()
     }
 }
 

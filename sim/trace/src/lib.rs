@@ -25,7 +25,7 @@ pub use causes::{
 pub use event::{Event, Node, RsmHistogram, UserContext};
 pub use fields::{Value, field_names, visit_fields};
 pub use filter::{Clause, Filter, Place};
-pub use kind::{EventKind, EventSet};
+pub use kind::{EventKind, EventSet, Group};
 pub use mad::Mad;
 pub use mistake::Mistake;
 pub use rpcrdma::{PostedChunk, Role, RpcObserver, Segment, Side};

@@ -1,7 +1,6 @@
 //! The model's events, for a script to assert on.
 
-use hfi1_model::{EventKind, EventSet};
-use hfi1_report::Selection;
+use hfi1_model::{EventKind, EventSet, Selection};
 use rhai::{Array, Dynamic};
 
 use super::Language;

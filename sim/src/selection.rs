@@ -3,12 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
-use hfi1_csr::{Engine, RcvContext};
-use hfi1_model::{EventKind, EventSet, Filter, HfiId, Instance};
-use hfi1_trace::{Clause, Place};
+use hfi1_csr::{Engine, HfiId, Instance, RcvContext};
+use hfi1_trace::{Clause, EventKind, EventSet, Filter, Group, Place};
 use wildmatch::WildMatch;
 
-/// The events that the argument of `--trace` stands for.
+/// A choice of events, parsed from the text that `--trace` takes, such as `rx,hfi=1`.
 ///
 /// A list is names, groups and globs, with commas between them. Its `hfi=N`, `ctxt=N` and `engine=N` narrow it,
 /// and a semicolon starts another list.
@@ -18,50 +17,53 @@ pub struct Selection {
     text: String,
 }
 
-/// What is wrong with such an argument.
+/// Why a [`Selection`] cannot be parsed or used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum BadSelection {
-    /// A word stands for no event.
+    /// A word matches no event and no group.
     #[error(
         "no event or group matches {word:?}; the nearest is {nearest}, and `hfi1-sim trace list` shows them all"
     )]
     UnknownEvent {
-        /// The word.
+        /// The word that matches nothing.
         word: String,
-        /// The name that is most like it.
+        /// The most similar name of an event or a group.
         nearest: &'static str,
     },
-    /// What precedes an `=` is unknown.
+    /// The key before an `=` is unknown.
     #[error("events cannot be narrowed by {0:?}; use hfi=N, ctxt=N or engine=N")]
     UnknownKey(String),
-    /// What follows an `=` is none of so many things.
+    /// The number after an `=` is invalid. Holds the word and the count of valid numbers.
     #[error("there is no {0:?}; give a number from 0 to {last}", last = .1 - 1)]
     NoSuchNumber(String, usize),
     /// A list is narrowed and names no event.
     #[error("{0:?} narrows no event; name some in the same list, as in rx,hfi=0")]
     NothingToNarrow(String),
-    /// A list names an HFI that is not there.
+    /// A list names an HFI that the simulation lacks. Holds that HFI and the number of HFIs.
     #[error("--trace names {0}, and the number of HFIs is {1}; they count from hfi=0")]
     NoSuchHfi(HfiId, usize),
 }
 
 impl Selection {
-    /// What to give to a simulation.
+    /// The filter for [`Simulation::add_sink`](crate::Simulation::add_sink) or [`select`](crate::Simulation::select).
     pub fn filter(&self) -> Filter {
         self.clauses.iter().cloned().collect()
     }
 
-    /// Its kinds, if it takes every event of those.
+    /// The selected kinds of event, or `None` if a list is narrowed to an HFI, a context or an engine.
     pub fn whole_kinds(&self) -> Option<EventSet> {
         (!self.clauses.iter().any(Clause::is_narrowed)).then(|| self.filter().kinds())
     }
 
-    /// Whether some list is narrowed to a context or an engine.
+    /// Whether some list is narrowed to a context or an engine. Not part of the stable interface.
+    #[doc(hidden)]
     pub fn names_place(&self) -> bool {
         self.clauses.iter().any(|clause| !clause.places.is_empty())
     }
 
-    /// Its events that mirror the kernel's, each by name, with the HFIs that their lists are narrowed to.
+    /// The selected events that mirror kernel tracepoints, as text. Not part of the stable interface.
+    #[doc(hidden)]
     pub fn mirrored(&self) -> String {
         let list = |clause: &Clause| {
             let kinds = EventKind::ALL.iter().filter(|&&kind| clause.kinds.contains(kind));
@@ -76,14 +78,20 @@ impl Selection {
         self.clauses.iter().filter_map(list).collect::<Vec<_>>().join(";")
     }
 
-    /// Refuses an HFI that a simulation with so many lacks, whose trace would silently stay empty.
+    /// Fails if the selection names an HFI beyond the first `hfis`, whose trace would silently stay empty.
     pub fn check(&self, hfis: usize) -> Result<(), BadSelection> {
         let missing = self.clauses.iter().flat_map(|clause| &clause.hfis).find(|hfi| hfi.index() >= hfis);
         missing.map_or(Ok(()), |&hfi| Err(BadSelection::NoSuchHfi(hfi, hfis)))
     }
 }
 
-/// Takes what any of them takes.
+impl From<Selection> for Filter {
+    fn from(selection: Selection) -> Self {
+        selection.clauses.into_iter().collect()
+    }
+}
+
+/// The union of several selections.
 impl<'a> FromIterator<&'a Self> for Selection {
     fn from_iter<T: IntoIterator<Item = &'a Self>>(selections: T) -> Self {
         let (clauses, texts): (Vec<_>, Vec<_>) =
@@ -92,7 +100,7 @@ impl<'a> FromIterator<&'a Self> for Selection {
     }
 }
 
-/// As `--trace` takes it.
+/// The text that the selection was parsed from.
 impl fmt::Display for Selection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
@@ -133,10 +141,10 @@ fn numbered<I: Instance>(word: &str, number: &str) -> Result<I, BadSelection> {
 
 fn matching(word: &str) -> Result<EventSet, BadSelection> {
     let pattern = WildMatch::new_case_insensitive(word);
+    let group = Group::named(word);
     let kinds = || EventKind::ALL.iter().copied();
-    let found: EventSet = kinds()
-        .filter(|kind| pattern.matches(kind.name()) || word.eq_ignore_ascii_case(kind.group()))
-        .collect();
+    let found: EventSet =
+        kinds().filter(|&kind| pattern.matches(kind.name()) || group == Some(Group::of(kind))).collect();
     if !found.is_empty() {
         return Ok(found);
     }
@@ -174,8 +182,8 @@ mod tests {
             ("sdma,engine=", "from 0 to 15"),
             ("rx;hfi=1", "name some in the same list"),
         ] {
-            let refusal = list.parse::<Selection>().unwrap_err().to_string();
-            assert!(refusal.contains(remedy), "{refusal}");
+            let message = list.parse::<Selection>().unwrap_err().to_string();
+            assert!(message.contains(remedy), "{message}");
         }
         let third: Selection = "rx,hfi=hfi1_2".parse().unwrap();
         assert_eq!(
