@@ -1,8 +1,8 @@
 #!/bin/sh
 # Measures the guest rows of docs/performance.md: medians of rounds in which the twin and its baseline take turns.
-# Usage: tests/bench/guest.sh [ROUNDS]
+# Usage: harness/bench/scripts/guest.sh [ROUNDS]
 set -eu
-cd "$(dirname "$0")/../.."
+cd "$(dirname "$0")/../../.."
 rounds=${1:-3}
 if [ -z "${HFI1_SIM:-}" ]; then
     cargo build --release --locked
@@ -11,7 +11,7 @@ fi
 results=$(mktemp -d)
 trap 'rm -r "$results"' EXIT
 
-"$HFI1_SIM" run --timeout $((rounds * 200)) --share . -- sh tests/bench/beside-rxe.sh "$rounds" > "$results/figures"
+"$HFI1_SIM" run --timeout $((rounds * 200)) --share . -- sh harness/bench/scripts/beside-rxe.sh "$rounds" > "$results/figures"
 
 for _ in $(seq "$rounds"); do
     for side in twin:2 baseline:0; do

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Times `trace diff` on a million header events a side, beside `sort` on the same files.
 set -eu
-cd "$(dirname "$0")/../.."
+cd "$(dirname "$0")/../../.."
 cargo build --release --locked
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT

@@ -6,7 +6,7 @@ work=$PWD/target/tracing-cost
 mkdir -p "$work/source"
 
 build() {
-    (cd "$work/source" && cargo build --quiet --release --target-dir "$work" -p hfi1-report --example traffic)
+    (cd "$work/source" && cargo build --quiet --release --target-dir "$work" -p hfi1-bench --example traffic)
     cp "$work/release/examples/traffic" "$work/$1"
 }
 
