@@ -4,9 +4,9 @@ use std::error::Error;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use hfi1_capture::{CAPTURE_FILE, Capture, Format, Recording, TIMELINE_FILE, Timeline};
 use hfi1_model::lab::{self, Header, Lab, PioOptions, ReceiveOptions};
 use hfi1_model::{Event, Node, Setup, Span, Time};
+use hfi1_report::capture::{CAPTURE_FILE, Capture, Format, Recording, TIMELINE_FILE, Timeline};
 
 const BURST: u32 = 20;
 const BURSTS_IN_A_ROUND: u32 = 100;

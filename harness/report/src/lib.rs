@@ -1,7 +1,8 @@
 //! What a simulation leaves behind: its trace, its counters and the other result files.
 #![forbid(unsafe_code)]
 
-mod captures;
+pub mod capture;
+mod capture_files;
 mod counters;
 mod destination;
 mod findings;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use hfi1_model::{Event, EventSet, Host, Node, Selection, Simulation, Time, Timing};
 
-use crate::captures::Captures;
+use crate::capture_files::CaptureFiles;
 use crate::counters::CountersFile;
 use crate::destination::{Destination, Loss};
 use crate::output::{OutFolder, OutputError, OutputKind, Problem};
@@ -30,7 +30,7 @@ pub struct Results {
     folder: Option<OutFolder>,
     trace: Arc<Destination>,
     json: Option<Arc<Destination>>,
-    captures: Option<Captures>,
+    captures: Option<CaptureFiles>,
 }
 
 impl Default for Results {
@@ -49,7 +49,7 @@ impl Results {
             folder: Some(folder.clone()),
             trace: create(TRACE)?,
             json: extras.jsonl.then(|| create(JSON_TRACE)).transpose()?,
-            captures: Some(Captures::create(folder, extras.pcap, timing)?),
+            captures: Some(CaptureFiles::create(folder, extras.pcap, timing)?),
         })
     }
 
@@ -87,7 +87,7 @@ impl Results {
         let worst = losses
             .into_iter()
             .filter_map(|(name, loss)| Some(folder.error(name, problem(loss?))))
-            .chain(self.captures.iter().flat_map(Captures::save))
+            .chain(self.captures.iter().flat_map(CaptureFiles::save))
             .max_by_key(OutputError::events_lost);
         let counters = CountersFile::of(simulation, worst.as_ref().map_or(0, OutputError::events_lost));
         let json = serde_json::to_string_pretty(&counters).expect("counters are numbers under names");

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::sync::LazyLock;
 
-use hfi1_capture::{CAPTURE_FILE, DISSECTOR_FILE, TIMELINE_FILE};
+use crate::capture::{CAPTURE_FILE, DISSECTOR_FILE, TIMELINE_FILE};
 use regex::bytes::Regex;
 
 /// So much of a file is read to tell its kind. A plot has its legend at the end.

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use hfi1_capture::{CAPTURE_FILE, Capture, TIMELINE_FILE, Timeline};
 use hfi1_csr::fields::RcvBypass;
 use hfi1_csr::flags::SendChecks;
 use hfi1_model::lab::{self, Header, Lab, PioContext, PioOptions, ReceiveOptions, Receiver, reg};
 use hfi1_model::{Event, HfiId, Instance, Node, Setup, Sink, Span, Time};
+use hfi1_report::capture::{CAPTURE_FILE, Capture, TIMELINE_FILE, Timeline};
 use hfi1_wire::Pbc;
 use tempfile::TempDir;
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use hfi1_capture::{DISSECTOR, DISSECTOR_FILE};
+use hfi1_report::capture::{DISSECTOR, DISSECTOR_FILE};
 
 /// The machine's tshark, or else Debian's, unpacked into the target folder.
 static PROGRAM: LazyLock<Result<PathBuf, String>> = LazyLock::new(|| {

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use hfi1_model::{Event, EventKind, EventSet, Node, Sink, Time};
 
-use crate::spool::{Output, Spool};
+use crate::capture::spool::{Output, Spool};
 
 /// The part of a limit that is kept for [`Format::cut`].
 const CUT_BYTES: u64 = 256;

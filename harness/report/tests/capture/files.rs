@@ -3,8 +3,8 @@
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
-use hfi1_capture::{CAPTURE_FILE, Capture, Losses, TIMELINE_FILE, Timeline};
 use hfi1_model::Setup;
+use hfi1_report::capture::{CAPTURE_FILE, Capture, Losses, TIMELINE_FILE, Timeline};
 
 use crate::perfetto::Trace;
 use crate::rig::Rig;

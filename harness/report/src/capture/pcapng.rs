@@ -17,13 +17,13 @@ use pcap_file::pcapng::blocks::interface_description::{
 use pcap_file::pcapng::blocks::opt_common::CommonOption;
 use pcap_file::pcapng::{Block, PcapNgWriter};
 
-use crate::Format;
-use crate::erf::{self, Passage};
+use crate::capture::Format;
+use crate::capture::erf::{self, Passage};
 
 const NO_SNAP_LENGTH: u32 = 0;
 const ALWAYS_VALID: &str = "a short block of a known interface can be written to memory";
 
-/// The format of a [`Capture`](crate::Capture).
+/// The format of a [`Capture`](crate::capture::Capture).
 pub struct Pcapng {
     writer: PcapNgWriter<Vec<u8>>,
     interfaces: Each<HfiId, Option<u32>>,

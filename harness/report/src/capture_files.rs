@@ -3,19 +3,19 @@
 use std::io::{self, Write};
 use std::sync::Once;
 
-use hfi1_capture::{CAPTURE_FILE, Capture, DISSECTOR, DISSECTOR_FILE, TIMELINE_FILE, Timeline};
+use crate::capture::{CAPTURE_FILE, Capture, DISSECTOR, DISSECTOR_FILE, TIMELINE_FILE, Timeline};
 use hfi1_model::{Host, Simulation, Timing};
 
 use crate::output::{OutFolder, OutputError, Problem};
 
-pub(crate) struct Captures {
+pub(crate) struct CaptureFiles {
     folder: OutFolder,
     timeline: Timeline,
     capture: Option<Capture>,
     limit_told: Once,
 }
 
-impl Captures {
+impl CaptureFiles {
     pub(crate) fn create(folder: &OutFolder, packets: bool, timing: &Timing) -> Result<Self, OutputError> {
         let create_capture = || {
             let written = folder.create(DISSECTOR_FILE)?.write_all(DISSECTOR.as_bytes());

@@ -1,5 +1,4 @@
 //! Packet captures for Wireshark, and timelines for Perfetto. Both are sinks that stream to a file.
-#![forbid(unsafe_code)]
 
 mod erf;
 mod pcapng;
@@ -7,9 +6,9 @@ mod recording;
 mod spool;
 mod timeline;
 
-pub use crate::pcapng::Pcapng;
-pub use crate::recording::{Format, Losses, Recording};
-pub use crate::timeline::Perfetto;
+pub use self::pcapng::Pcapng;
+pub use self::recording::{Format, Losses, Recording};
+pub use self::timeline::Perfetto;
 
 /// Every packet that an HFI sends or receives.
 pub type Capture = Recording<Pcapng>;
@@ -23,4 +22,4 @@ pub const TIMELINE_FILE: &str = "timeline.pftrace";
 /// The usual name of [`DISSECTOR`].
 pub const DISSECTOR_FILE: &str = "opa16b.lua";
 /// A Lua script with which Wireshark decodes the 16B packets of a [`Capture`].
-pub const DISSECTOR: &str = include_str!("../opa16b.lua");
+pub const DISSECTOR: &str = include_str!("../../opa16b.lua");

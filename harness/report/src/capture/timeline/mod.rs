@@ -13,7 +13,7 @@ use hfi1_wire::Headers;
 use self::names::{Argument, Label};
 use self::records::{ArrowId, TrackId};
 use self::tracks::{Row, Tracks};
-use crate::{Format, Timeline};
+use crate::capture::{Format, Timeline};
 
 /// The format of a [`Timeline`].
 pub struct Perfetto {
