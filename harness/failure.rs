@@ -65,8 +65,8 @@ impl From<hfi1_guest::Error> for Failure {
     }
 }
 
-impl From<hfi1_verbs_check::Error> for Failure {
-    fn from(error: hfi1_verbs_check::Error) -> Self {
+impl From<hfi1_smoke::verbs_check::Error> for Failure {
+    fn from(error: hfi1_smoke::verbs_check::Error) -> Self {
         if error.report_failure().is_some() { Self::twin(error) } else { Self::check(error) }
     }
 }

@@ -79,7 +79,7 @@ enum Command {
     Trace(trace::Command),
     /// Inside a guest: move data between two RDMA devices with every verb, and compare every byte
     #[command(after_help = example!("verbs-check hfi1_0 hfi1_1 --transport rc"))]
-    VerbsCheck(hfi1_verbs_check::Args),
+    VerbsCheck(hfi1_smoke::verbs_check::Args),
     /// Print the options that a kernel of your own needs
     #[command(after_help = example!("kernel-config --debug > hfi1-sim.config"))]
     KernelConfig(kernel_config::Args),
@@ -122,9 +122,9 @@ fn execute(command: Command) -> Result<ExitCode, Failure> {
         Command::Fault(args) => fault::execute(&args),
         Command::Replay(args) => replay::execute(&args),
         Command::Trace(command) => trace::execute(&command),
-        Command::VerbsCheck(args) => {
-            hfi1_verbs_check::run(&args, std::io::stdout()).map(|()| ExitCode::SUCCESS).map_err(Failure::from)
-        }
+        Command::VerbsCheck(args) => hfi1_smoke::verbs_check::run(&args, std::io::stdout())
+            .map(|()| ExitCode::SUCCESS)
+            .map_err(Failure::from),
     }
 }
 

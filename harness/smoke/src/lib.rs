@@ -1,8 +1,8 @@
-//! The smoke test: a job for a guest with two HFIs, and the verdict on what that job prints.
-#![forbid(unsafe_code)]
+//! What runs in a guest to judge it: the smoke test, with the verdict on what its job prints, and `verbs-check`.
 
 mod steps;
 mod transcript;
+pub mod verbs_check;
 mod verdict;
 
 pub use crate::steps::{PACKAGE, PRELUDE, PRELUDE_PATH, job};

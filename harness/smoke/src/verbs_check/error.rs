@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use crate::compare::Mismatch;
+use crate::verbs_check::compare::Mismatch;
 
 /// The first fault found. Its message names the operation, the size, the alignments and the cause.
 #[derive(Debug, thiserror::Error)]

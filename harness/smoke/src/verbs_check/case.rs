@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rand::Rng;
 
-use crate::operation::{Check, LARGEST_MESSAGE, Transport};
+use crate::verbs_check::operation::{Check, LARGEST_MESSAGE, Transport};
 
 pub(crate) const MAX_PIECES: usize = 4;
 const PAGE: usize = 4096;
@@ -117,7 +117,7 @@ mod tests {
     use rand::rngs::SmallRng;
 
     use super::*;
-    use crate::operation::CHECKS;
+    use crate::verbs_check::operation::CHECKS;
 
     #[test]
     fn every_layout_holds_its_message_between_guards() {

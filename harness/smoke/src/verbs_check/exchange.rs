@@ -4,13 +4,13 @@ use std::fmt::Debug;
 
 use rand::Rng;
 
-use crate::case::{Case, Layout};
-use crate::compare::compare;
-use crate::endpoint::Endpoint;
-use crate::error::{Fault, Result};
-use crate::operation::{Operation, Transport};
-use crate::verbs::Request;
-use crate::verbs::abi::{self, Wc};
+use crate::verbs_check::case::{Case, Layout};
+use crate::verbs_check::compare::compare;
+use crate::verbs_check::endpoint::Endpoint;
+use crate::verbs_check::error::{Fault, Result};
+use crate::verbs_check::operation::{Operation, Transport};
+use crate::verbs_check::verbs::Request;
+use crate::verbs_check::verbs::abi::{self, Wc};
 
 const REQUESTER: &str = "requester";
 const RESPONDER: &str = "responder";

@@ -5,7 +5,7 @@ use std::{io, slice};
 
 use super::abi::{self, Context, Gid, Mtu, PortAttr};
 use super::library::{Library, Owned, check, last_error};
-use crate::error::{Fault, Result};
+use crate::verbs_check::error::{Fault, Result};
 
 /// An HFI has no other.
 pub(crate) const PORT: u8 = 1;

@@ -8,7 +8,7 @@ use std::ptr;
 use super::Device;
 use super::abi::{self, AhAttr, Mr, Qp, QpAttr, QpCap, QpInitAttr, Rdma, RecvWr, SendWr, Sge, Wc, Wr};
 use super::library::{Owned, check};
-use crate::error::Result;
+use crate::verbs_check::error::Result;
 
 const QUEUE_DEPTH: u32 = 4;
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::case::Layout;
+use crate::verbs_check::case::Layout;
 
 /// The first wrong byte.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -78,8 +78,8 @@ mod tests {
     use rand::{RngCore, SeedableRng};
 
     use super::*;
-    use crate::case::Case;
-    use crate::operation::CHECKS;
+    use crate::verbs_check::case::Case;
+    use crate::verbs_check::operation::CHECKS;
 
     fn after_changing(positions: &[usize], header_room: usize) -> Result<(), Mismatch> {
         let layout = Layout { pieces: vec![10..20, 40..45], header_room };

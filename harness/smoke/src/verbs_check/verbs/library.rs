@@ -5,7 +5,7 @@ use std::io;
 use std::mem::ManuallyDrop;
 
 use super::abi::{AhAttr, Context, Gid, Mr, PortAttr, Qp, QpAttr, QpInitAttr};
-use crate::error::{Fault, Result};
+use crate::verbs_check::error::{Fault, Result};
 
 /// A device, protection domain, completion queue or address handle, whose fields are never read here.
 pub(super) type Opaque = *mut c_void;

@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 
 use rand::Rng;
 
-use crate::case::{MAX_PIECES, MEMORY_SIZE};
-use crate::error::{Fault, Result};
-use crate::operation::Transport;
-use crate::verbs::abi::{self, AhAttr, Mtu, QpAttr, Wc, qp_attr_mask as mask};
-use crate::verbs::{Device, PORT, Port, QueuePair};
+use crate::verbs_check::case::{MAX_PIECES, MEMORY_SIZE};
+use crate::verbs_check::error::{Fault, Result};
+use crate::verbs_check::operation::Transport;
+use crate::verbs_check::verbs::abi::{self, AhAttr, Mtu, QpAttr, Wc, qp_attr_mask as mask};
+use crate::verbs_check::verbs::{Device, PORT, Port, QueuePair};
 
 const COMPLETION_LIMIT: Duration = Duration::from_secs(30);
 /// Spinning would take a core from the device, when that is a process on the same host.
