@@ -9,9 +9,9 @@ use std::time::Instant;
 use hfi1_model::{Selection, Simulation};
 use hfi1_record::{Divergence, Ending, Error, Outcome, Recording, ReplayHost, is_recording};
 
+use crate::args::result::ResultArgs;
 use crate::failure::{Failure, print, tell};
 use crate::outputs::{JunitPlace, Outputs};
-use crate::result_args::ResultArgs;
 use crate::verdict;
 
 #[derive(clap::Args)]

@@ -4,8 +4,8 @@ use clap::ValueEnum;
 use hfi1_guest::Slots;
 use hfi1_model::{Fabric, Identity, Setup};
 
+use crate::args::timing::{ScaleArgs, TimingArgs};
 use crate::failure::Failure;
-use crate::timing_args::{ScaleArgs, TimingArgs};
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 enum Wiring {

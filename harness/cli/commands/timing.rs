@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
+use crate::args::timing::ProfileArgs;
 use crate::failure::{Failure, print};
-use crate::timing_args::ProfileArgs;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

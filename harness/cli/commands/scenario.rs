@@ -10,10 +10,10 @@ use hfi1_model::{HfiId, Instance};
 use hfi1_report::{OutFolder, OutputError, Results};
 use hfi1_scenario::{Attachment, Limits, Report, Script, Settings, Verdict};
 
+use crate::args::result::ResultArgs;
+use crate::args::timing::TimingArgs;
 use crate::failure::{Failure, print, tell};
 use crate::outputs::{JunitPlace, Outputs};
-use crate::result_args::ResultArgs;
-use crate::timing_args::TimingArgs;
 
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("what").required(true))]

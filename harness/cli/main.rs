@@ -1,17 +1,13 @@
 //! The `hfi1-sim` command.
 
+mod args;
 mod commands;
 mod commentary;
-mod experiment_args;
 mod failure;
-mod guest_args;
 mod machine;
-mod model_args;
 mod outputs;
 mod requests;
-mod result_args;
 mod signals;
-mod timing_args;
 mod twin;
 mod verdict;
 

@@ -10,11 +10,11 @@ use hfi1_status::LastHeaders;
 use hfi1_status::control::{Answer, Folder, Listening, Request};
 use hfi1_vfio_user::{Clients, Notice, Server, Stopper};
 
+use crate::args::experiment::ExperimentArgs;
+use crate::args::result::ResultArgs;
 use crate::commentary::Commentary;
-use crate::experiment_args::ExperimentArgs;
 use crate::failure::{Failure, tell};
 use crate::outputs::{JunitPlace, Outputs};
-use crate::result_args::ResultArgs;
 use crate::verdict;
 
 enum Order {

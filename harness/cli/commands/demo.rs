@@ -7,11 +7,11 @@ use std::time::Duration;
 use hfi1_guest::{Job, Script, Slots};
 use hfi1_model::{Counters, Event, EventKind, EventSet, Host, Node, Setup, Simulation, Time};
 
+use crate::args::guest::BootArgs;
+use crate::args::result::ResultArgs;
 use crate::failure::{Failure, print};
-use crate::guest_args::BootArgs;
 use crate::machine::Machine;
 use crate::outputs::JunitPlace;
-use crate::result_args::ResultArgs;
 
 const TIME_LIMIT: Duration = Duration::from_secs(600);
 

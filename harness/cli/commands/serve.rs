@@ -9,12 +9,12 @@ use clap::ArgGroup;
 use hfi1_vfio_user::{Inherited, Server};
 use signal_hook::iterator::Signals;
 
+use crate::args::experiment::ExperimentArgs;
+use crate::args::model::ModelArgs;
+use crate::args::result::ResultArgs;
 use crate::commentary::Commentary;
-use crate::experiment_args::ExperimentArgs;
 use crate::failure::{Failure, print, tell};
-use crate::model_args::ModelArgs;
 use crate::outputs::JunitPlace;
-use crate::result_args::ResultArgs;
 use crate::signals::ending_signals;
 use crate::twin::Twin;
 use crate::verdict;

@@ -8,8 +8,8 @@ use hfi1_predict::{Benchmark, Prediction, Size, Table, plot, predict};
 use hfi1_report::{OutputFile, OutputKind};
 use serde_json::{Value, json};
 
+use crate::args::timing::TimingArgs;
 use crate::failure::{Failure, print};
-use crate::timing_args::TimingArgs;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Figure {

@@ -15,11 +15,11 @@ use hfi1_status::hatch;
 use hfi1_vfio_user::Server;
 use tempfile::TempDir;
 
+use crate::args::experiment::ExperimentArgs;
+use crate::args::result::ResultArgs;
 use crate::commentary::Commentary;
-use crate::experiment_args::ExperimentArgs;
 use crate::failure::{Failure, tell};
 use crate::outputs::JunitPlace;
-use crate::result_args::ResultArgs;
 use crate::signals::ending_signals;
 use crate::twin::Twin;
 use crate::verdict;

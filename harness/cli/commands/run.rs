@@ -10,13 +10,13 @@ use hfi1_guest::{EventGlob, Ftrace, Job, Script};
 use hfi1_model::EventKind;
 use hfi1_report::OutputKind;
 
-use crate::experiment_args::ExperimentArgs;
+use crate::args::experiment::ExperimentArgs;
+use crate::args::guest::GuestArgs;
+use crate::args::model::ModelArgs;
+use crate::args::result::ResultArgs;
 use crate::failure::Failure;
-use crate::guest_args::GuestArgs;
 use crate::machine::Machine;
-use crate::model_args::ModelArgs;
 use crate::outputs::JunitPlace;
-use crate::result_args::ResultArgs;
 
 /// Each HFI's driver takes about 100 MiB of the guest's 2 GiB.
 const MAX_HFIS: i64 = 8;

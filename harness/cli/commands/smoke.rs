@@ -10,12 +10,12 @@ use hfi1_guest::{Job, KernelUse, Outcome, Script, Slots};
 use hfi1_model::Setup;
 use hfi1_smoke::Verdict;
 
-use crate::experiment_args::ExperimentArgs;
+use crate::args::experiment::ExperimentArgs;
+use crate::args::guest::GuestArgs;
+use crate::args::result::ResultArgs;
 use crate::failure::{Failure, print};
-use crate::guest_args::GuestArgs;
 use crate::machine::Machine;
 use crate::outputs::JunitPlace;
-use crate::result_args::ResultArgs;
 
 /// For a guest that hangs whole. Each step has a limit of its own.
 const TIME_LIMIT: Duration = Duration::from_secs(1800);
