@@ -11,8 +11,8 @@ pub fn trace_text(bytes: &[u8]) {
     let [device, guest] = ["device", "guest"].map(|name| folder.path().join(name));
     let mut parts = bytes.splitn(2, |&byte| byte == 0x0c);
     [&device, &guest].iter().for_each(|path| fs::write(path, parts.next().unwrap_or_default()).unwrap());
-    let options = Options { partial: bytes.len().is_multiple_of(4), examples: 5 };
-    let said = compare(&device, &[guest], options)
+    let options = Options { partial: bytes.len().is_multiple_of(4), only: None, examples: 5 };
+    let said = compare(&device, &[guest], &options)
         .map_or_else(|error| error.to_string(), |report| report.to_string());
     assert!(!said.is_empty());
 
