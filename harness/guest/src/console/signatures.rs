@@ -109,7 +109,5 @@ static SIGNATURES: &[Signature] = &[
     signature(Headline, r"^unregister_netdevice: waiting for .* to become free"),
     signature(Headline, r"^(ref_tracker: )?(reference already released|leaked reference)"),
     signature(Line, r": NETDEV WATCHDOG: CPU: "),
-    // kernel/trace/trace_events.c, which follows only the first of these with a WARN.
-    signature(Line, r"^TRACE EVENT ERROR: "),
     signature(StackDump, r"^Call Trace:"),
 ];

@@ -171,10 +171,11 @@ fn an_allowed_report_hides_no_other() {
 fn only_the_stock_drivers_own_format_lint_is_allowed_by_default() {
     let lint = |event| format!("Event {event} has double dereference in TP_printk: REC->sde->this_idx");
     let error = |event| logged(1.0, &[(4, &format!("TRACE EVENT ERROR: {}", lint(event)))]);
-    let stock = error("hfi1_txq_complete") + &warn(1.001, &lint("hfi1_txq_complete"));
+    let stock =
+        error("hfi1_txq_complete") + &warn(1.001, &lint("hfi1_txq_complete")) + &error("hfi1_txq_poll");
     let found = findings(&stock, &[]);
     assert_eq!((found.report, found.allowed), (None, AllowedWarning::built_in()));
-    assert!(headline(&(stock + &error("hfi1_new_event"))).is_some());
+    assert!(headline(&(stock + &warn(1.01, &lint("hfi1_new_event")))).is_some());
 }
 
 #[test]
