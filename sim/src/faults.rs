@@ -4,9 +4,10 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use hfi1_bus::{Host, Progress, Time};
+use hfi1_bus::{Host, Progress};
 use hfi1_csr::{HfiId, Instance};
 use hfi1_fault::{BadFault, FaultId};
+use hfi1_time::Time;
 
 use crate::Simulation;
 use crate::journal::Entry;

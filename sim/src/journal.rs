@@ -1,8 +1,9 @@
 //! The tap through which all that enters and leaves a simulation can be recorded. Not part of the stable interface.
 
-use hfi1_bus::{Host, Time, Unreachable};
+use hfi1_bus::{Host, Unreachable};
 use hfi1_csr::{BusAddr, HfiId, Vector};
 use hfi1_fault::FaultId;
+use hfi1_time::Time;
 
 use crate::{Fault, Input, Space};
 

@@ -38,12 +38,13 @@ mod selection;
 mod setup;
 mod simulation;
 
-pub use hfi1_bus::{Counters, Host, Progress, Rate, Sink, Span, Time, Timing, Unreachable};
+pub use hfi1_bus::{Counters, Host, Progress, Sink, Unreachable};
 pub use hfi1_chip::CONFIG_BYTES;
 pub use hfi1_csr::fields::Identity;
 pub use hfi1_csr::{BAR_BYTES, BusAddr, HfiId, Instance, Vector};
 pub use hfi1_fabric::SwitchCounters;
 pub use hfi1_fault::{BadFault, FaultId};
+pub use hfi1_time::{Rate, Span, Time, Timing};
 pub use hfi1_trace::{Event, EventKind, EventSet, Filter, Group, Node, PortStatus};
 
 pub use crate::faults::{Fault, FaultError, FaultReport};

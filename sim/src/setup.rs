@@ -1,8 +1,8 @@
 //! What a simulation is made of.
 
-use hfi1_bus::Timing;
 use hfi1_csr::fields::Identity;
 use hfi1_csr::{HfiId, Instance};
+use hfi1_time::Timing;
 
 /// How the HFIs are joined.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -1,9 +1,10 @@
 //! Chips, cables and one clock.
 
-use hfi1_bus::{Counters, Host, Sink, Time, World};
+use hfi1_bus::{Counters, Host, Sink, World};
 use hfi1_chip::Chip;
 use hfi1_csr::{HfiId, Instance};
 use hfi1_fabric::{Switch, SwitchCounters};
+use hfi1_time::Time;
 use hfi1_trace::{EventSet, Filter, LogicalState, Node, PortStatus};
 
 use crate::journal::{Entry, Journal, Tapped};

@@ -1,6 +1,6 @@
 //! What the hosts' software costs. Under QEMU the guest pays its own costs, so only predictions use these.
 
-use hfi1_bus::{Rate, Span, settings};
+use hfi1_time::{Rate, Span, settings};
 
 use crate::Benchmark;
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
-use hfi1_bus::{Setting, Settings};
 use hfi1_model::{Fabric, Identity, Setup, Timing};
+use hfi1_time::{Setting, Settings};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, damaged};

@@ -3,12 +3,13 @@
 use std::collections::VecDeque;
 
 use hfi1_csr::{HfiId, RegisterFile, Sender};
+use hfi1_time::{Clock, Time, Timing};
 use hfi1_trace::{DropReason, Event, Fate, Gap, Mistake, Node};
 use hfi1_wire::{Packet, Pool, Signal};
 
 use crate::pcie::Lane;
 use crate::random::Random;
-use crate::{Clock, Counters, Faults, Host, Time, Timing, Tracer, Transfer, World};
+use crate::{Counters, Faults, Host, Tracer, Transfer, World};
 
 /// The part of a chip that belongs to no unit.
 pub struct Backplane {

@@ -7,10 +7,11 @@ use std::sync::Arc;
 
 use hfi1_csr::{Instance, RegisterFile, RegisterId};
 use hfi1_fault::{Fault, FaultId, Kind, Mode, State};
+use hfi1_time::{Alarm, Time, Timer};
 use hfi1_trace::Event;
 
+use crate::Bus;
 use crate::random::Random;
-use crate::{Alarm, Bus, Time, Timer};
 
 /// How far a fault has come. Of several HFIs, the greatest speaks for all.
 #[derive(Clone, Copy, Debug, derive_more::Display, PartialEq, Eq, PartialOrd, Ord)]

@@ -3,10 +3,10 @@
 //! The host bus also carries management packets, and cannot tell them from data. So it keeps its speed, and the
 //! ports add the delay that a slower bus would have caused.
 
+use hfi1_time::{Span, Timing};
 use hfi1_wire::{FLIT_BYTES, Packet};
 
 use crate::pcie::bus_time;
-use crate::{Span, Timing};
 
 /// The times of one packet's journey.
 #[derive(Clone, Copy)]

@@ -1,9 +1,10 @@
 //! How long things take on the host bus, where all the units of a chip queue behind each other.
 
 use hfi1_csr::Instance;
+use hfi1_time::{Span, Time, Timing};
 
+use crate::Bus;
 use crate::random::Random;
-use crate::{Bus, Span, Time, Timing};
 
 /// One direction of the PCIe link.
 #[derive(Debug, Default)]

@@ -4,10 +4,11 @@ use std::sync::{Arc, Mutex};
 
 use hfi1_csr::reg::{CCE_INT_CLEAR, CCE_INT_MAP, CCE_INT_MASK, CCE_INT_STATUS};
 use hfi1_csr::{BusAddr, HfiId, Instance, Register, Slot, Source, Value, Vector, Write};
+use hfi1_time::{Span, Time, Timer};
 use hfi1_trace::{Event, EventKind, Node};
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::{Backplane, Bus, Host, Span, Time, Timer, Tracer, Transfer, Unreachable, World};
+use crate::{Backplane, Bus, Host, Tracer, Transfer, Unreachable, World};
 
 /// Settings that make a property test quick and repeatable. `PROPTEST_CASES` asks for a longer run.
 pub fn seeded() -> Config {

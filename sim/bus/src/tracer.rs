@@ -1,10 +1,10 @@
 //! The way out for events.
 
 use hfi1_csr::RcvContext;
+use hfi1_time::Time;
 use hfi1_trace::{Event, EventKind, EventSet, Filter, Node, Place, RpcObserver, RsmHistogram, Side};
 use hfi1_wire::Packet;
 
-use crate::Time;
 use crate::serial::Serials;
 
 /// The events that are worked out from RC connections.

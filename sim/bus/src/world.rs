@@ -1,8 +1,9 @@
 //! What all the nodes of a simulation have in common.
 
+use hfi1_time::{Agenda, Timing};
 use hfi1_wire::Pool;
 
-use crate::{Agenda, Timing, Tracer};
+use crate::Tracer;
 
 /// The clock, the timing profile, the packet buffers and the way out for events.
 #[derive(Default)]

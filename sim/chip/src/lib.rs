@@ -9,13 +9,14 @@ mod units;
 
 use std::sync::Arc;
 
-use hfi1_bus::{Backplane, Bus, Counters, Faults, Host, Timer, World};
+use hfi1_bus::{Backplane, Bus, Counters, Faults, Host, World};
 use hfi1_csr::fields::Identity;
 use hfi1_csr::reg::{ASIC_PCIE_SD_HOST_CMD, ASIC_PCIE_SD_HOST_STATUS, ASIC_QSFP1_OUT, CCE_REVISION2};
 use hfi1_csr::{Block, HfiId, Instance, RegisterFile};
 use hfi1_fault::{Fault, FaultId};
 use hfi1_link::Link;
 use hfi1_pio::Pio;
+use hfi1_time::Timer;
 use hfi1_trace::{LogicalState, Node, PortStatus};
 use hfi1_wire::{Guid, Signal};
 

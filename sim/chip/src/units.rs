@@ -1,6 +1,6 @@
 //! The units behind BAR 0, and the wiring between them.
 
-use hfi1_bus::{Bus, Timer, Transfer};
+use hfi1_bus::{Bus, Transfer};
 use hfi1_csr::fields::CceCtrl;
 use hfi1_csr::reg::{CCE_REVISION2, CCE_STATUS};
 use hfi1_csr::{Access, Block, Csr, Location, PIO_WINDOW, Sender, Write};
@@ -8,6 +8,7 @@ use hfi1_link::Link;
 use hfi1_pio::Pio;
 use hfi1_rcvctxt::Receiver;
 use hfi1_sdma::Sdma;
+use hfi1_time::Timer;
 use hfi1_trace::{Event, Gap, LogicalState, Mistake};
 use hfi1_wire::Guid;
 

@@ -1,7 +1,7 @@
 //! One port of the switch: its link, and the packets that wait to leave by it.
 
-use hfi1_bus::{Alarm, DelayLine, Time, Timer};
 use hfi1_csr::{HfiId, Instance};
+use hfi1_time::{Alarm, DelayLine, Time, Timer};
 use hfi1_wire::{
     Capabilities, CreditLedger, CreditLimits, Guid, Lanes, Line, NodeType, Packet, RECEIVE_BUFFER_BLOCKS,
     Signal, Vl, VlLimit,

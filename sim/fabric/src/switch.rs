@@ -2,8 +2,9 @@
 
 use std::collections::VecDeque;
 
-use hfi1_bus::{MANAGER_LID, Passage, Timer, World, lid_of};
+use hfi1_bus::{MANAGER_LID, Passage, World, lid_of};
 use hfi1_csr::{HfiId, Instance};
+use hfi1_time::Timer;
 use hfi1_trace::{DropReason, Event, Gap, Node};
 use hfi1_wire::mad::Envelope;
 use hfi1_wire::{CreditLedger, Lid, Line, Packet, RECEIVE_BUFFER_BLOCKS, Signal, Vl};

@@ -1,7 +1,7 @@
 //! What the driver needs of the machine that it runs on.
 
-use hfi1_bus::Time;
 use hfi1_csr::{BusAddr, HfiId, Vector};
+use hfi1_time::Time;
 
 use crate::{Error, Firmware};
 

@@ -1,7 +1,7 @@
 //! The driver's hold on its HFIs: bring-up, registers and time.
 
-use hfi1_bus::{Span, Time};
 use hfi1_csr::{HfiId, Instance, Location, Register, Value};
+use hfi1_time::{Span, Time};
 
 use crate::error::{invalid, require};
 use crate::{Backend, Error, Firmware};

@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use hfi1_bus::Span;
 use hfi1_csr::fields::{FirmwareCtrl, RamCtrl, RamSetup, Reset8051, SbusExecute, SbusRequest};
 use hfi1_csr::reg::*;
 use hfi1_csr::{HfiId, Instance, Register};
+use hfi1_time::Span;
 
 use crate::error::require;
 use crate::{Backend, Driver, Error};

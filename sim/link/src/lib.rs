@@ -7,10 +7,11 @@ mod controller;
 mod egress;
 mod ingress;
 
-use hfi1_bus::{Bus, Clock, DelayLine, Release, Timer, Timing};
+use hfi1_bus::{Bus, Release};
 use hfi1_csr::reg::DC_DC8051_CFG_LOCAL_GUID;
 use hfi1_csr::{Block, Csr, RegisterFile, Sender, Write};
 use hfi1_fault::{FaultId, Kind};
+use hfi1_time::{Clock, DelayLine, Timer, Timing};
 use hfi1_trace::{LogicalState, PortStatus};
 use hfi1_wire::{Guid, IdleMessage, Line, Packet, Signal, Vl};
 

@@ -1,12 +1,13 @@
 //! Credit return: telling the host how many blocks each context has freed.
 
-use hfi1_bus::{Bus, DelayLine, Time, Timer};
+use hfi1_bus::Bus;
 use hfi1_csr::fields::{CreditStatus, CreditWord};
 use hfi1_csr::reg::{
     SEND_CTXT_CREDIT_CTRL, SEND_CTXT_CREDIT_RETURN_ADDR, SEND_CTXT_CREDIT_STATUS, SEND_CTXT_STATUS,
 };
 use hfi1_csr::{Each, Instance, SendContext, Sender, Source};
 use hfi1_fault::{Fault, Kind};
+use hfi1_time::{DelayLine, Time, Timer};
 use hfi1_trace::Event;
 
 /// The host sees the counts modulo this.

@@ -8,13 +8,14 @@
 mod credits;
 mod ring;
 
-use hfi1_bus::{Bus, DelayLine, Departure, Release, Time, Timer, Transfer};
+use hfi1_bus::{Bus, Departure, Release, Transfer};
 use hfi1_csr::fields::{CreditCtrl, CreditWord, PioInit, SendCtxtCtrl};
 use hfi1_csr::flags::SendCtxtErrors;
 use hfi1_csr::reg::{SEND_CTXT_CREDIT_CTRL, SEND_CTXT_CTRL, SEND_CTXT_STATUS};
 use hfi1_csr::{
     Csr, Each, Instance, PIO_CONTEXT_STRIDE, PIO_SOP_ALIAS, RegisterFile, SendContext, Sender, Write, banks,
 };
+use hfi1_time::{DelayLine, Time, Timer};
 use hfi1_trace::{Event, Mistake};
 use hfi1_wire::{BLOCK_BYTES, Packet, Pbc};
 

@@ -1,8 +1,9 @@
 //! The receive interrupt, which waits for a number of headers or for a timeout after the first.
 
-use hfi1_bus::{Alarm, Bus, Timer};
+use hfi1_bus::Bus;
 use hfi1_csr::reg::{RCV_AVAIL_TIME_OUT, RCV_CTXT_CTRL, RCV_HDR_HEAD, RCV_HDR_TAIL};
 use hfi1_csr::{RcvContext, Source};
+use hfi1_time::{Alarm, Timer};
 
 const CLOCKS_PER_TIMEOUT_UNIT: u64 = 64;
 

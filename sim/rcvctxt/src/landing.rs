@@ -1,9 +1,10 @@
 //! Writing a packet that has found room to host memory.
 
-use hfi1_bus::{Bus, Posted, Time};
+use hfi1_bus::{Bus, Posted};
 use hfi1_csr::flags::rcv_counter;
 use hfi1_csr::reg::*;
 use hfi1_csr::{BusAddr, Location, RcvContext, Source};
+use hfi1_time::Time;
 use hfi1_trace::{Event, Fate};
 use hfi1_wire::{Packet, ReceiveType, Rhf};
 

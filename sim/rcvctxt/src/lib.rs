@@ -17,11 +17,12 @@ mod steer;
 
 use std::collections::VecDeque;
 
-use hfi1_bus::{Bus, DelayLine, Timer, Transfer};
+use hfi1_bus::{Bus, Transfer};
 use hfi1_csr::fields::{RcvArrayEntry, RcvCtxtCtrl, RsmCfg, TidFlow};
 use hfi1_csr::flags::rcv_counter;
 use hfi1_csr::reg::{RCV_ARRAY, RCV_COUNTER_ARRAY32, RCV_CTXT_STATUS, RCV_HDR_OVFL_CNT, RCV_TID_FLOW_TABLE};
 use hfi1_csr::{Csr, Each, Instance, RcvContext, Write};
+use hfi1_time::{DelayLine, Timer};
 use hfi1_trace::{DropReason, Event, FullQueue, Gap};
 use hfi1_wire::Packet;
 

@@ -1,6 +1,6 @@
 //! One engine: its pipeline from tail to head, its interrupts, and its halted and cleaned-up states.
 
-use hfi1_bus::{Alarm, Bus, DelayLine, Release, Strike, Time, Timer, Transfer};
+use hfi1_bus::{Bus, Release, Strike, Transfer};
 use hfi1_csr::fields::{LenGen, SdmaCtrl, SdmaStatus};
 use hfi1_csr::flags::SdmaErrors;
 use hfi1_csr::reg::{
@@ -9,6 +9,7 @@ use hfi1_csr::reg::{
 };
 use hfi1_csr::{Engine, Sender, Source, Write, banks};
 use hfi1_fault::Kind;
+use hfi1_time::{Alarm, DelayLine, Time, Timer};
 use hfi1_trace::{Event, EventKind, Level, Mistake};
 use hfi1_wire::Pbc;
 

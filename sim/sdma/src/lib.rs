@@ -8,9 +8,10 @@ mod plan;
 mod prefetch;
 mod watch;
 
-use hfi1_bus::{Bus, Timer};
+use hfi1_bus::Bus;
 use hfi1_csr::flags::SdmaErrors;
 use hfi1_csr::{Csr, Each, Engine, Instance, Write};
+use hfi1_time::Timer;
 use hfi1_wire::Pbc;
 
 use crate::engine::EngineState;

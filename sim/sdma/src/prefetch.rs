@@ -2,11 +2,12 @@
 
 use std::collections::VecDeque;
 
-use hfi1_bus::{Alarm, Bus, Timer};
+use hfi1_bus::Bus;
 use hfi1_csr::fields::Descriptor;
 use hfi1_csr::flags::SdmaErrors;
 use hfi1_csr::reg::{SEND_DMA_BASE_ADDR, SEND_DMA_DESC_FETCHED_CNT, SEND_DMA_LEN_GEN, SEND_DMA_TAIL};
 use hfi1_csr::{BusAddr, Engine};
+use hfi1_time::{Alarm, Timer};
 use hfi1_trace::Event;
 
 pub(crate) const DESCRIPTOR_BYTES: usize = 16;

@@ -5,7 +5,7 @@ mod read;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use hfi1_bus::{Setting, Settings, Timing};
+use hfi1_time::{Setting, Settings, Timing};
 
 pub use self::read::ProfileError;
 use crate::costs::HostCosts;

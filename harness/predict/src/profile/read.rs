@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use hfi1_bus::Unit;
+use hfi1_time::Unit;
 use toml::de::{DeTable, DeValue};
 
 use super::{Profile, VERSION};

@@ -1,7 +1,8 @@
 //! Takes one port from Init to Active, with one directed-route request at a time.
 
-use hfi1_bus::{Alarm, MANAGER_LID, Span, Timer, World, lid_of};
+use hfi1_bus::{MANAGER_LID, World, lid_of};
 use hfi1_csr::{HfiId, Instance};
+use hfi1_time::{Alarm, Span, Timer};
 use hfi1_trace::{Event, LogicalState, Node};
 use hfi1_wire::mad::{Envelope, MadHeader, class, method};
 use hfi1_wire::{Guid, Lid, Packet, RECEIVE_BUFFER_BLOCKS, array_at};

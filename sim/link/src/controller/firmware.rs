@@ -2,8 +2,9 @@
 //!
 //! The key is Intel's and the hash is not published, so every signature passes. The order of the steps is checked.
 
-use hfi1_bus::{Alarm, Bus, Timer};
+use hfi1_bus::Bus;
 use hfi1_csr::reg::{DC_DC8051_STS_CUR_STATE, MISC_CFG_FW_CTRL};
+use hfi1_time::{Alarm, Timer};
 use hfi1_trace::Mistake;
 
 const RSA_INIT: u64 = 1;

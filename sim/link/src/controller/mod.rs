@@ -6,12 +6,13 @@ mod neighbour;
 mod ram;
 mod training;
 
-use hfi1_bus::{Alarm, Bus, Timer};
+use hfi1_bus::Bus;
 use hfi1_csr::fields::{Identity, Mailbox, PortConfig, RamCtrl, Reset8051, SdmaCtrl};
 use hfi1_csr::flags::HostMessages;
 use hfi1_csr::reg::*;
 use hfi1_csr::{Csr, Location, Write};
 use hfi1_fault::Kind;
+use hfi1_time::{Alarm, Timer};
 use hfi1_trace::{Gap, LogicalState, PortStatus};
 use hfi1_wire::{IdleMessage, Line, Signal};
 

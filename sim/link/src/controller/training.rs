@@ -1,9 +1,10 @@
 //! The physical and logical states of the port.
 
-use hfi1_bus::{Alarm, Bus, Timer};
+use hfi1_bus::Bus;
 use hfi1_csr::banks;
 use hfi1_csr::flags::HostMessages;
 use hfi1_csr::reg::{DC_DC8051_STS_CUR_STATE, DCC_CFG_PORT_CONFIG};
+use hfi1_time::{Alarm, Timer};
 use hfi1_trace::{Event, Gap, LogicalState, Mistake, PhysicalState, PortStatus};
 use hfi1_wire::{Line, Signal};
 

@@ -9,11 +9,12 @@ mod tracing;
 
 use std::collections::VecDeque;
 
-use hfi1_bus::{Alarm, Bus, DelayLine, Departure, Passage, Release, Timer, Transfer};
+use hfi1_bus::{Bus, Departure, Passage, Release, Transfer};
 use hfi1_csr::fields::{SendCtrl, VlCredit};
 use hfi1_csr::flags::{SendChecks, send_counter};
 use hfi1_csr::reg::*;
 use hfi1_csr::{Csr, Each, Instance, RegisterFile, Sender, Slot, Source, Write, banks};
+use hfi1_time::{Alarm, DelayLine, Timer};
 use hfi1_trace::{DropReason, LogicalState, Wait};
 use hfi1_wire::{BLOCK_BYTES, CreditLedger, CreditLimits, Lanes, Packet, Pbc, Signal, Vl, VlLimit};
 

@@ -1,8 +1,9 @@
 //! What the sending side does under a time scale: PIO credits come late, while drains and VL15 keep their speed.
 
-use hfi1_bus::{Bus, Departure, Passage, Span, Transfer};
+use hfi1_bus::{Bus, Departure, Passage, Transfer};
 use hfi1_csr::Sender;
 use hfi1_csr::reg::SEND_CTXT_CTRL;
+use hfi1_time::Span;
 use hfi1_wire::{Pbc, Vl};
 
 use super::Egress;

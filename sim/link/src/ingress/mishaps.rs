@@ -5,9 +5,10 @@
 use std::fmt::{self, Display};
 use std::ops::Range;
 
-use hfi1_bus::{Alarm, Bus, Strike, Time, Timer};
+use hfi1_bus::{Bus, Strike};
 use hfi1_csr::reg::RCV_BTH_QP;
 use hfi1_fault::{Crc, FaultId, Kind};
+use hfi1_time::{Alarm, Time, Timer};
 use hfi1_trace::{DropReason, LogicalState};
 use hfi1_wire::{Extension, Packet};
 

@@ -2,10 +2,11 @@
 
 mod mishaps;
 
-use hfi1_bus::{Bus, Clock, DelayLine, Passage, Time, Timer, Timing, Transfer};
+use hfi1_bus::{Bus, Passage, Transfer};
 use hfi1_csr::flags::rcv_counter;
 use hfi1_csr::reg::*;
 use hfi1_csr::{RegisterFile, Slot};
+use hfi1_time::{Clock, DelayLine, Time, Timer, Timing};
 use hfi1_trace::{DropReason, LogicalState};
 use hfi1_wire::{Headers, LinkHeader, Packet, RECEIVE_BUFFER_BLOCKS, Signal, Vl};
 

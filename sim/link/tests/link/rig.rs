@@ -1,12 +1,13 @@
 //! A port, the steps that bring it up, and what it has told the other units.
 
 use hfi1_bus::testbench::{Bench, Unit};
-use hfi1_bus::{Bus, Departure, Release, Span, Timer, Transfer};
+use hfi1_bus::{Bus, Departure, Release, Transfer};
 use hfi1_csr::fields::{Mailbox, PortConfig, SendCtrl, VlCredit};
 use hfi1_csr::flags::HostMessages;
 use hfi1_csr::reg::*;
 use hfi1_csr::{Instance, Location, Register, Sender, Slot, Value, Write};
 use hfi1_link::Link;
+use hfi1_time::{Span, Timer};
 use hfi1_trace::LogicalState;
 use hfi1_wire::{Capabilities, Guid, Line, NodeType, Packet, Signal};
 

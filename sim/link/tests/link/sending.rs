@@ -3,10 +3,11 @@
 use std::collections::VecDeque;
 
 use hfi1_bus::testbench::seeded;
-use hfi1_bus::{Departure, Release, Span};
+use hfi1_bus::{Departure, Release};
 use hfi1_csr::flags::send_counter;
 use hfi1_csr::reg::*;
 use hfi1_csr::{Instance, Source};
+use hfi1_time::Span;
 use hfi1_trace::LogicalState::{Active, Armed, Down, Init};
 use hfi1_wire::{Line, Signal, Vl};
 use proptest::collection::vec;

@@ -1,9 +1,10 @@
 //! A guest that does anything at all.
 
+use hfi1_bus::Departure;
 use hfi1_bus::testbench::seeded;
-use hfi1_bus::{Departure, Span};
 use hfi1_csr::reg::*;
 use hfi1_csr::{Instance, SendContext};
+use hfi1_time::Span;
 use proptest::collection::vec;
 use proptest::prelude::*;
 

@@ -3,9 +3,10 @@
 use std::sync::mpsc::channel;
 
 use hfi1_bus::testbench::{Seen, seeded};
-use hfi1_bus::{Departure, Release, Span, Time, Tracer};
+use hfi1_bus::{Departure, Release, Tracer};
 use hfi1_csr::reg::*;
 use hfi1_csr::{BusAddr, Instance, Source, Vector};
+use hfi1_time::{Span, Time};
 use hfi1_trace::{Event, EventKind, Node};
 use proptest::collection::vec;
 use proptest::prelude::*;

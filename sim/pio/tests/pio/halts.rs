@@ -1,9 +1,10 @@
 //! Errors, and the ways in which a context stops and starts again.
 
+use hfi1_bus::Departure;
 use hfi1_bus::testbench::seeded;
-use hfi1_bus::{Departure, Span};
 use hfi1_csr::reg::*;
 use hfi1_csr::{Instance, SendContext, Source};
+use hfi1_time::Span;
 use proptest::prelude::*;
 
 use crate::rig::*;

@@ -5,10 +5,11 @@
 use std::collections::VecDeque;
 
 use hfi1_bus::testbench::{Bench, Unit};
-use hfi1_bus::{Bus, Departure, Release, Span, Timer, Transfer};
+use hfi1_bus::{Bus, Departure, Release, Transfer};
 use hfi1_csr::reg::*;
 use hfi1_csr::{Each, Instance, Register, SendContext, Sender, Value, Write};
 use hfi1_pio::Pio;
+use hfi1_time::{Span, Timer};
 use hfi1_wire::Packet;
 
 pub(crate) const CREDIT_LINE: usize = 0x40;

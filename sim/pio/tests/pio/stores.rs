@@ -1,7 +1,7 @@
 //! From stores to packets.
 
-use hfi1_bus::Span;
 use hfi1_bus::testbench::seeded;
+use hfi1_time::Span;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;

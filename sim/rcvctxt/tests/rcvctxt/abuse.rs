@@ -1,9 +1,9 @@
 //! A guest and a neighbour that do anything at all.
 
-use hfi1_bus::Span;
 use hfi1_bus::testbench::seeded;
 use hfi1_csr::reg::*;
 use hfi1_csr::{Block, Location, RegisterInfo};
+use hfi1_time::Span;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};

@@ -1,9 +1,9 @@
 //! The two receive interrupts.
 
-use hfi1_bus::Span;
 use hfi1_bus::testbench::{Seen, seeded};
 use hfi1_csr::reg::*;
 use hfi1_csr::{BusAddr, Instance, Source, Vector};
+use hfi1_time::Span;
 use proptest::collection::vec;
 use proptest::prelude::*;
 

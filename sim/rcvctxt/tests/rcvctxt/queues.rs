@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 
-use hfi1_bus::Span;
 use hfi1_bus::testbench::seeded;
 use hfi1_csr::Slot;
 use hfi1_csr::reg::*;
+use hfi1_time::Span;
 use proptest::collection::vec;
 use proptest::prelude::*;
 

@@ -3,10 +3,11 @@
 //! Bit positions are spelled out as the driver's headers have them, so that they check the field types too.
 
 use hfi1_bus::testbench::{Bench, Seen, Unit};
-use hfi1_bus::{Bus, Timer, Transfer};
+use hfi1_bus::{Bus, Transfer};
 use hfi1_csr::reg::*;
 use hfi1_csr::{Each, Instance, RcvContext, Register, Slot, Value, Write};
 use hfi1_rcvctxt::Receiver;
+use hfi1_time::Timer;
 use hfi1_wire::Pbc;
 
 use crate::frames::{Frame, JOB_KEY};

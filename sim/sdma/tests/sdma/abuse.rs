@@ -1,8 +1,8 @@
 //! A guest that does anything at all.
 
-use hfi1_bus::Span;
 use hfi1_bus::testbench::seeded;
 use hfi1_csr::reg::*;
+use hfi1_time::Span;
 use proptest::collection::vec;
 use proptest::prelude::*;
 

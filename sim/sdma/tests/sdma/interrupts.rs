@@ -1,9 +1,9 @@
 //! How the driver learns of completions.
 
-use hfi1_bus::Span;
 use hfi1_bus::testbench::{Seen, seeded};
 use hfi1_csr::reg::*;
 use hfi1_csr::{BusAddr, Instance, Vector};
+use hfi1_time::Span;
 use proptest::collection::vec;
 use proptest::prelude::*;
 

@@ -5,10 +5,11 @@
 use std::collections::VecDeque;
 
 use hfi1_bus::testbench::{Bench, Unit};
-use hfi1_bus::{Bus, Span, Timer, Transfer};
+use hfi1_bus::{Bus, Transfer};
 use hfi1_csr::reg::*;
 use hfi1_csr::{Engine, Instance, Register, Sender, Source, Value, Write};
 use hfi1_sdma::Sdma;
+use hfi1_time::{Span, Timer};
 use hfi1_wire::Packet;
 
 pub(crate) const ENGINE: usize = 5;

@@ -1,7 +1,7 @@
 //! The driver's state machine, as the engine sees it.
 
-use hfi1_bus::Span;
 use hfi1_csr::reg::*;
+use hfi1_time::Span;
 
 use crate::rig::*;
 

@@ -54,7 +54,8 @@ impl Span {
         self.0
     }
 
-    pub(crate) const fn saturating_sub(self, other: Self) -> Self {
+    /// The difference, or zero if `other` is longer.
+    pub const fn saturating_sub(self, other: Self) -> Self {
         Self(self.0.saturating_sub(other.0))
     }
 }
