@@ -149,7 +149,7 @@ fn matching(word: &str) -> Result<EventSet, BadSelection> {
         return Ok(found);
     }
     let names = kinds().flat_map(|kind| [kind.name(), kind.group()]);
-    let nearest = hfi1_spelling::nearest(word, names).unwrap_or_default();
+    let nearest = hfi1_csr::nearest(word, names).unwrap_or_default();
     Err(BadSelection::UnknownEvent { word: word.to_owned(), nearest })
 }
 

@@ -71,10 +71,13 @@ impl fmt::Display for EventGlob {
 
 /// Refuses `word`, which matches none of the `known` events. Those are written `SUBSYSTEM:EVENT`.
 pub(crate) fn unknown_event(word: String, known: &[String]) -> Error {
-    let wanted = word.to_lowercase();
+    // No event has a longer name, and the comparison takes quadratic time.
+    let wanted: String = word.chars().take(64).flat_map(char::to_lowercase).collect();
     let likeness = |name: &str| {
         let comparable = if wanted.contains(':') { name } else { name.rsplit(':').next().unwrap_or(name) };
-        hfi1_spelling::likeness(&wanted, comparable)
+        let comparable = comparable.to_lowercase();
+        strsim::sorensen_dice(&wanted, &comparable)
+            + strsim::normalized_damerau_levenshtein(&wanted, &comparable)
     };
     let mut ranked: Vec<_> = known.iter().map(|name| (likeness(name), name.as_str())).collect();
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));

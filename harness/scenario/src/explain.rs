@@ -20,7 +20,7 @@ pub(crate) fn explain(script: &Script, error: &EvalAltResult, session: &Session,
         (error, position) = (inner, inner.position().or_else(position));
     }
     let limits = session.settings.limits;
-    let suggest = |name: &str| hfi1_spelling::nearest(name, names.iter().copied()).unwrap_or_default();
+    let suggest = |name: &str| hfi1_csr::nearest(name, names.iter().copied()).unwrap_or_default();
     let cause = match error {
         EvalAltResult::ErrorTerminated(..) => session.stop.get().cloned().unwrap_or_default(),
         EvalAltResult::ErrorDataTooLarge(..) => limits.memory_exceeded(),

@@ -43,7 +43,7 @@ impl Script {
     /// One of those.
     pub fn shipped(name: &str) -> Result<Self, LoadError> {
         Self::all_shipped().find(|script| script.name == name || script.file == name).ok_or_else(|| {
-            let nearest = hfi1_spelling::nearest(name, SHIPPED.iter().map(|&(name, _)| name));
+            let nearest = hfi1_csr::nearest(name, SHIPPED.iter().map(|&(name, _)| name));
             LoadError::Unknown(name.into(), nearest.unwrap_or_default())
         })
     }

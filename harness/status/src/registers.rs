@@ -30,7 +30,7 @@ pub fn show_registers(
     let rows: Vec<_> =
         RegisterInfo::all().iter().filter(|row| glob.matches(&row.name.replace('_', ""))).collect();
     let Some(most) = rows.iter().map(|row| row.count).max() else {
-        let nearest = hfi1_spelling::nearest(pattern, RegisterInfo::all().iter().map(|row| row.name));
+        let nearest = hfi1_csr::nearest(pattern, RegisterInfo::all().iter().map(|row| row.name));
         return Err(UnknownRegister::Name(name.to_owned(), nearest.unwrap_or_default()));
     };
     let index = instance.map(|rest| {

@@ -5,8 +5,7 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::time::Duration;
 
-use hfi1_csr::{Instance, RegisterId, RegisterInfo};
-use hfi1_spelling::nearest;
+use hfi1_csr::{Instance, RegisterId, RegisterInfo, nearest};
 use hfi1_wire::{Lid, Opcode, Vl};
 use wildmatch::WildMatch;
 

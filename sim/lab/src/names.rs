@@ -8,7 +8,7 @@ use crate::error::invalid;
 /// Instance `index` of the register that Linux calls `name`. Case and underscores do not count.
 pub fn register_named(name: &str, index: usize) -> Result<Location, Error> {
     let info = RegisterInfo::named(name).ok_or_else(|| {
-        let nearest = hfi1_spelling::nearest(name, RegisterInfo::all().iter().map(|info| info.name));
+        let nearest = hfi1_csr::nearest(name, RegisterInfo::all().iter().map(|info| info.name));
         Error::UnknownRegister(name.into(), nearest.unwrap_or_default())
     })?;
     info.instance(index)

@@ -141,5 +141,5 @@ fn number(value: &DeValue) -> Option<f64> {
 
 fn nearest_key(key: &str) -> String {
     let known = Profile::settings().map(|(known, _)| known).chain(["version".into()]);
-    hfi1_spelling::nearest(key, known).unwrap_or_default()
+    hfi1_csr::nearest(key, known).unwrap_or_default()
 }

@@ -105,7 +105,7 @@ pub(super) fn choose<'a, T>(
     match names.iter().position(|&other| other == name) {
         Some(index) => Ok(meanings.swap_remove(index)),
         None => {
-            let nearest = hfi1_spelling::nearest(name, names).unwrap_or_default();
+            let nearest = hfi1_csr::nearest(name, names).unwrap_or_default();
             Err(format!("there is no {what} {name:?}; did you mean {nearest}?").into())
         }
     }
