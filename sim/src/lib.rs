@@ -45,7 +45,8 @@ pub use hfi1_csr::{BAR_BYTES, BusAddr, HfiId, Instance, Vector};
 pub use hfi1_fabric::SwitchCounters;
 pub use hfi1_fault::{BadFault, FaultId};
 pub use hfi1_time::{Rate, Span, Time, Timing};
-pub use hfi1_trace::{Event, EventKind, EventSet, Filter, Group, Node, PortStatus};
+pub use hfi1_trace::{Event, EventKind, EventSet, Filter, Group, Node};
+pub use hfi1_wire::PortStatus;
 
 pub use crate::faults::{Fault, FaultError, FaultReport};
 pub use crate::input::{Input, OutOfRange, Space};

@@ -5,7 +5,8 @@ use hfi1_chip::Chip;
 use hfi1_csr::{HfiId, Instance};
 use hfi1_fabric::{Switch, SwitchCounters};
 use hfi1_time::Time;
-use hfi1_trace::{EventSet, Filter, LogicalState, Node, PortStatus};
+use hfi1_trace::{EventSet, Filter, Node};
+use hfi1_wire::{LogicalState, PortStatus};
 
 use crate::journal::{Entry, Journal, Tapped};
 use crate::{Fabric, Fault, Input, OutOfRange, Setup, SetupError, Space};

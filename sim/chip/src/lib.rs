@@ -17,8 +17,9 @@ use hfi1_fault::{Fault, FaultId};
 use hfi1_link::Link;
 use hfi1_pio::Pio;
 use hfi1_time::Timer;
-use hfi1_trace::{LogicalState, Node, PortStatus};
+use hfi1_trace::Node;
 use hfi1_wire::{Guid, Signal};
+use hfi1_wire::{LogicalState, PortStatus};
 
 pub use crate::config::CONFIG_BYTES;
 use crate::config::{ConfigSpace, LinkSpeed};

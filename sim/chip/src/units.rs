@@ -9,8 +9,9 @@ use hfi1_pio::Pio;
 use hfi1_rcvctxt::Receiver;
 use hfi1_sdma::Sdma;
 use hfi1_time::Timer;
-use hfi1_trace::{Event, Gap, LogicalState, Mistake};
+use hfi1_trace::{Event, Gap, Mistake};
 use hfi1_wire::Guid;
+use hfi1_wire::LogicalState;
 
 use crate::checker;
 use crate::faults::reads;

@@ -3,8 +3,8 @@
 use hfi1_csr::fields::{CceCtrl, GlobalCredit, Mailbox, RamCtrl, VlCredit};
 use hfi1_csr::reg::*;
 use hfi1_csr::{HfiId, Instance, Slot};
-use hfi1_trace::{LogicalState, PhysicalState};
 use hfi1_wire::{IdleMessage, RECEIVE_BUFFER_BLOCKS};
+use hfi1_wire::{LogicalState, PhysicalState};
 
 use crate::tables::{RECEIVING, SENDING, own_lid};
 use crate::{Backend, Driver, Error};

@@ -12,8 +12,8 @@ use hfi1_csr::reg::DC_DC8051_CFG_LOCAL_GUID;
 use hfi1_csr::{Block, Csr, RegisterFile, Sender, Write};
 use hfi1_fault::{FaultId, Kind};
 use hfi1_time::{Clock, DelayLine, Timer, Timing};
-use hfi1_trace::{LogicalState, PortStatus};
 use hfi1_wire::{Guid, IdleMessage, Line, Packet, Signal, Vl};
+use hfi1_wire::{LogicalState, PortStatus};
 
 use crate::board::Board;
 use crate::controller::Controller;

@@ -8,11 +8,11 @@ use hfi1_csr::{
     BusAddr, Each, Engine, HfiId, Instance, Location, RcvContext, SendContext, Sender, Source, Vector,
 };
 use hfi1_fault::{FaultId, Kind};
-use hfi1_wire::{Headers, Lid, ReceiveType, Rhf, Vl};
+use hfi1_wire::{Headers, Lid, LogicalState, PhysicalState, ReceiveType, Rhf, Vl};
 
 use crate::{
-    DmaDirection, DmaFailure, DropReason, EngineState, EventKind, FullQueue, Gap, Level, LogicalState, Mad,
-    Mistake, PhysicalState, PostedChunk, Received, Role, Segment, Sent, Wait,
+    DmaDirection, DmaFailure, DropReason, EngineState, EventKind, FullQueue, Gap, Level, Mad, Mistake,
+    PostedChunk, Received, Role, Segment, Sent, Wait,
 };
 
 /// Where something happens.

@@ -18,10 +18,7 @@ mod sources;
 mod text;
 mod traffic;
 
-pub use causes::{
-    DmaDirection, DmaFailure, DropReason, EngineState, FullQueue, Gap, LogicalState, PhysicalState,
-    PortStatus, Wait,
-};
+pub use causes::{DmaDirection, DmaFailure, DropReason, EngineState, FullQueue, Gap, Wait};
 pub use event::{Event, Node, RsmHistogram, UserContext};
 pub use fields::{Value, field_names, visit_fields};
 pub use filter::{Clause, Filter, Place};

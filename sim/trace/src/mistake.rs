@@ -4,8 +4,9 @@ use derive_more::Display;
 use hfi1_csr::flags::{SdmaErrors, SendCtxtErrors};
 use hfi1_csr::reg::*;
 use hfi1_csr::{BusAddr, Engine, Instance, Location, SendContext};
+use hfi1_wire::PhysicalState;
 
-use crate::{DmaDirection, DmaFailure, PhysicalState};
+use crate::{DmaDirection, DmaFailure};
 
 /// A wrong use of the chip.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq)]

@@ -11,6 +11,7 @@ mod opcode;
 mod packet;
 mod pbc;
 mod rhf;
+mod states;
 
 pub use cable::{Capabilities, IdleMessage, Line, NodeType, Signal};
 pub use credits::{CreditLedger, CreditLimits, RECEIVE_BUFFER_BLOCKS, VlLimit};
@@ -21,6 +22,7 @@ pub use opcode::{Extension, Opcode};
 pub use packet::{Packet, Pool};
 pub use pbc::Pbc;
 pub use rhf::{HeaderError, ReceiveType, Rhf};
+pub use states::{LogicalState, PhysicalState, PortStatus};
 
 /// The unit of PIO credits, link credits and eager offsets.
 pub const BLOCK_BYTES: usize = 64;

@@ -7,7 +7,7 @@ use hfi1_bus::Bus;
 use hfi1_csr::flags::{SdmaErrors, SendCtxtErrors};
 use hfi1_csr::{Engine, ErrorBank, Instance, SendContext, Sender, banks, fatal};
 use hfi1_fault::{Fault, FaultId, Kind, Mode};
-use hfi1_trace::PortStatus;
+use hfi1_wire::PortStatus;
 
 use crate::units::Units;
 

@@ -4,7 +4,8 @@ use hfi1_csr::reg::*;
 use hfi1_csr::{Engine, Instance, RcvContext, RegisterFile, SendContext, Sender};
 use hfi1_fault::State;
 use hfi1_link::Obstacle;
-use hfi1_trace::{Level, PortStatus};
+use hfi1_trace::Level;
+use hfi1_wire::PortStatus;
 
 use crate::units::Units;
 

@@ -13,8 +13,9 @@ use hfi1_csr::reg::*;
 use hfi1_csr::{Csr, Location, Write};
 use hfi1_fault::Kind;
 use hfi1_time::{Alarm, Timer};
-use hfi1_trace::{Gap, LogicalState, PortStatus};
+use hfi1_trace::Gap;
 use hfi1_wire::{IdleMessage, Line, Signal};
+use hfi1_wire::{LogicalState, PortStatus};
 
 use self::firmware::Firmware;
 use self::ram::{Field, Ram};

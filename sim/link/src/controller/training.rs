@@ -5,8 +5,9 @@ use hfi1_csr::banks;
 use hfi1_csr::flags::HostMessages;
 use hfi1_csr::reg::{DC_DC8051_STS_CUR_STATE, DCC_CFG_PORT_CONFIG};
 use hfi1_time::{Alarm, Timer};
-use hfi1_trace::{Event, Gap, LogicalState, Mistake, PhysicalState, PortStatus};
+use hfi1_trace::{Event, Gap, Mistake};
 use hfi1_wire::{Line, Signal};
+use hfi1_wire::{LogicalState, PhysicalState, PortStatus};
 
 use super::messages::{self, IdleInbox};
 use super::neighbour::{self, DownReason};

@@ -15,7 +15,8 @@ use hfi1_csr::flags::{SendChecks, send_counter};
 use hfi1_csr::reg::*;
 use hfi1_csr::{Csr, Each, Instance, RegisterFile, Sender, Slot, Source, Write, banks};
 use hfi1_time::{Alarm, DelayLine, Timer};
-use hfi1_trace::{DropReason, LogicalState, Wait};
+use hfi1_trace::{DropReason, Wait};
+use hfi1_wire::LogicalState;
 use hfi1_wire::{BLOCK_BYTES, CreditLedger, CreditLimits, Lanes, Packet, Pbc, Signal, Vl, VlLimit};
 
 use self::arbiter::Arbiter;

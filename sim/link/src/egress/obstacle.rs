@@ -2,7 +2,7 @@
 
 use hfi1_csr::reg::{SEND_CTRL, SEND_HIGH_PRIORITY_LIST, SEND_LOW_PRIORITY_LIST};
 use hfi1_csr::{Instance, RegisterFile, Sender, Slot};
-use hfi1_trace::LogicalState;
+use hfi1_wire::LogicalState;
 use hfi1_wire::Vl;
 
 use super::Egress;

@@ -2,7 +2,8 @@
 
 use hfi1_bus::Bus;
 use hfi1_csr::Sender;
-use hfi1_trace::{Event, EventKind, LogicalState, Wait};
+use hfi1_trace::{Event, EventKind, Wait};
+use hfi1_wire::LogicalState;
 use hfi1_wire::Vl;
 
 use super::Egress;

@@ -9,7 +9,8 @@ use hfi1_bus::{Bus, Strike};
 use hfi1_csr::reg::RCV_BTH_QP;
 use hfi1_fault::{Crc, FaultId, Kind};
 use hfi1_time::{Alarm, Time, Timer};
-use hfi1_trace::{DropReason, LogicalState};
+use hfi1_trace::DropReason;
+use hfi1_wire::LogicalState;
 use hfi1_wire::{Extension, Packet};
 
 use super::Ingress;

@@ -7,7 +7,8 @@ use hfi1_csr::flags::rcv_counter;
 use hfi1_csr::reg::*;
 use hfi1_csr::{RegisterFile, Slot};
 use hfi1_time::{Clock, DelayLine, Time, Timer, Timing};
-use hfi1_trace::{DropReason, LogicalState};
+use hfi1_trace::DropReason;
+use hfi1_wire::LogicalState;
 use hfi1_wire::{Headers, LinkHeader, Packet, RECEIVE_BUFFER_BLOCKS, Signal, Vl};
 
 use self::mishaps::Detour;

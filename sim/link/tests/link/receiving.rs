@@ -3,7 +3,7 @@
 use hfi1_csr::Slot;
 use hfi1_csr::flags::rcv_counter;
 use hfi1_csr::reg::*;
-use hfi1_trace::LogicalState::{Active, Armed, Down, Init};
+use hfi1_wire::LogicalState::{Active, Armed, Down, Init};
 use hfi1_wire::{Packet, RECEIVE_BUFFER_BLOCKS, Signal};
 
 use crate::frames::Frame;

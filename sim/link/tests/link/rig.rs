@@ -8,7 +8,7 @@ use hfi1_csr::reg::*;
 use hfi1_csr::{Instance, Location, Register, Sender, Slot, Value, Write};
 use hfi1_link::Link;
 use hfi1_time::{Span, Timer};
-use hfi1_trace::LogicalState;
+use hfi1_wire::LogicalState;
 use hfi1_wire::{Capabilities, Guid, Line, NodeType, Packet, Signal};
 
 use crate::frames::Frame;

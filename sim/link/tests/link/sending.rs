@@ -8,7 +8,7 @@ use hfi1_csr::flags::send_counter;
 use hfi1_csr::reg::*;
 use hfi1_csr::{Instance, Source};
 use hfi1_time::Span;
-use hfi1_trace::LogicalState::{Active, Armed, Down, Init};
+use hfi1_wire::LogicalState::{Active, Armed, Down, Init};
 use hfi1_wire::{Line, Signal, Vl};
 use proptest::collection::vec;
 use proptest::prelude::*;

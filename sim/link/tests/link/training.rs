@@ -3,7 +3,7 @@
 use hfi1_bus::testbench::seeded;
 use hfi1_csr::flags::HostMessages;
 use hfi1_csr::reg::*;
-use hfi1_trace::LogicalState::{Active, Armed, Down, Init};
+use hfi1_wire::LogicalState::{Active, Armed, Down, Init};
 use hfi1_wire::{IdleMessage, Line, Signal};
 use proptest::collection::vec;
 use proptest::prelude::*;
