@@ -4,14 +4,15 @@
 //! directions, a cut-through hop, and queues that push back on senders when a receiver is slow.
 #![forbid(unsafe_code)]
 
+mod lids;
 mod manager;
 mod port;
 mod switch;
 
-use hfi1_bus::MANAGER_LID;
 use hfi1_csr::{HfiId, Instance};
 use hfi1_wire::Lid;
 
+pub use crate::lids::{MANAGER_LID, lid_of};
 pub use crate::switch::{Switch, SwitchCounters};
 
 /// What the manager adds to an HFI's LID to make it an extended one. The switch forwards both.

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use hfi1_bus::{MANAGER_LID, Passage, World, lid_of};
+use hfi1_bus::{Passage, World};
 use hfi1_csr::{HfiId, Instance};
 use hfi1_time::Timer;
 use hfi1_trace::{DropReason, Event, Gap, Node};
@@ -10,9 +10,9 @@ use hfi1_wire::mad::Envelope;
 use hfi1_wire::{CreditLedger, Lid, Line, Packet, RECEIVE_BUFFER_BLOCKS, Signal, Vl};
 use serde::Serialize;
 
-use crate::hfi_with;
 use crate::manager::{Manager, Unanswerable};
 use crate::port::{self, Origin, Port};
+use crate::{MANAGER_LID, hfi_with, lid_of};
 
 /// What the switch has done since the simulation began.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]

@@ -2,8 +2,8 @@
 
 use std::ops::{Deref, DerefMut};
 
-use hfi1_bus::lid_of;
 use hfi1_csr::{HfiId, Instance};
+use hfi1_fabric::lid_of;
 use hfi1_wire::{BLOCK_BYTES, Bth, Extension, ICRC_BYTES, Kdeth, Lrh, NextHeader, Opcode, Pbc, Vl};
 
 use crate::error::require;

@@ -1,9 +1,9 @@
 //! The port-wide settings that Linux and a subnet manager make between them.
 
-use hfi1_bus::lid_of;
 use hfi1_csr::fields::{KdethPrefix, MaskedLid, RcvCtrl, SdmaCtrl, SendCtrl, VlWeight};
 use hfi1_csr::reg::*;
 use hfi1_csr::{Engine, HfiId, Instance, RcvContext, Slot};
+use hfi1_fabric::lid_of;
 use hfi1_wire::Vl;
 
 use crate::header::{DEFAULT_PKEY, KDETH_PREFIX};

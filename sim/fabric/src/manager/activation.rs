@@ -1,11 +1,13 @@
 //! Takes one port from Init to Active, with one directed-route request at a time.
 
-use hfi1_bus::{MANAGER_LID, World, lid_of};
+use hfi1_bus::World;
 use hfi1_csr::{HfiId, Instance};
 use hfi1_time::{Alarm, Span, Timer};
 use hfi1_trace::{Event, Node};
 use hfi1_wire::mad::{Envelope, MadHeader, class, method};
 use hfi1_wire::{Guid, Lid, LogicalState, Packet, RECEIVE_BUFFER_BLOCKS, array_at};
+
+use crate::{MANAGER_LID, lid_of};
 
 const OPA_VERSION: u8 = 0x80;
 const DIRECTION: u16 = 0x8000;

@@ -1,11 +1,11 @@
 //! Answers what IPoIB and the connection manager ask: paths and multicast groups, in InfiniBand's formats.
 
-use hfi1_bus::lid_of;
 use hfi1_csr::{HfiId, Instance};
 use hfi1_wire::mad::{MadHeader, method};
 use hfi1_wire::{Guid, Lid, array_at};
 
 use super::Unanswerable;
+use crate::lid_of;
 
 const CLASS_PORT_INFO: u16 = 0x01;
 const PATH_RECORD: u16 = 0x35;

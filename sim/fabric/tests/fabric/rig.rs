@@ -1,8 +1,8 @@
 //! A switch, and what it has sent down each cable.
 
-use hfi1_bus::{World, lid_of};
+use hfi1_bus::World;
 use hfi1_csr::{HfiId, Instance};
-use hfi1_fabric::Switch;
+use hfi1_fabric::{Switch, lid_of};
 use hfi1_time::Span;
 use hfi1_wire::mad::{Envelope, MadHeader};
 use hfi1_wire::{Line, Packet, Pbc, Signal, Vl};
