@@ -5,6 +5,7 @@
 //! send checks, which it shares with SDMA.
 #![forbid(unsafe_code)]
 
+mod checker;
 mod credits;
 mod ring;
 
@@ -65,9 +66,7 @@ impl Pio {
         match ring.store(&mut self.memory, place, offset >= PIO_SOP_ALIAS, data) {
             Ok(false) => {}
             Ok(true) => {
-                if ring.was_just_freed(place / BLOCK_BYTES, self.credits.unknown(context)) {
-                    bus.mistake(Mistake::BeyondCredits(context, place / BLOCK_BYTES));
-                }
+                checker::check_credit(bus, context, ring, &self.credits, place / BLOCK_BYTES);
                 self.block_completed(bus, context)
             }
             Err(error) => self.refuse(bus, context, error),

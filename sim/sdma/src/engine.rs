@@ -14,10 +14,10 @@ use hfi1_trace::{Event, EventKind, Level, Mistake};
 use hfi1_wire::Pbc;
 
 use crate::ahg::SavedHeaders;
+use crate::checker::RingChecker;
 use crate::gather::gather;
 use crate::plan::Plan;
 use crate::prefetch::Prefetcher;
-use crate::watch::Watch;
 
 pub(crate) struct EngineState {
     id: Engine,
@@ -34,7 +34,7 @@ pub(crate) struct EngineState {
     idle: Alarm,
     /// When the last packet that a fault has slowed is due.
     slowed_until: Time,
-    watch: Watch,
+    checker: RingChecker,
 }
 
 impl EngineState {
@@ -50,7 +50,7 @@ impl EngineState {
             saved_headers: SavedHeaders::default(),
             idle: Alarm::new(Timer::SdmaIdle(id)),
             slowed_until: Time::ZERO,
-            watch: Watch::default(),
+            checker: RingChecker::default(),
         }
     }
 
@@ -95,7 +95,7 @@ impl EngineState {
         if !bus.regs.engine_runs(self.id) || self.is_drained(bus) {
             return;
         }
-        self.watch.follow_tail(bus, self.id);
+        self.checker.follow_tail(bus, self.id);
         if !self.error_found
             && self.suffers(bus, Kind::PauseEngine).is_none()
             && let Err(error) = self.request_packets(bus).and_then(|()| self.prefetcher.request_more(bus))
@@ -172,7 +172,7 @@ impl EngineState {
 
     /// Moves the head past a packet whose memory has been read, which lets the driver unmap it.
     fn retire(&mut self, bus: &mut Bus, plan: Plan) {
-        self.watch.retire(bus, self.id, &self.prefetcher.fetched, plan.slots);
+        self.checker.retire(bus, self.id, &self.prefetcher.fetched, plan.slots);
         let (mut head, mut head_to_host, mut interrupt) = (0, false, false);
         for (index, slot) in self.prefetcher.fetched.drain(..plan.slots).enumerate() {
             if index == 0 || plan.data_slots().contains(&index) {
@@ -238,7 +238,7 @@ impl EngineState {
         self.prefetcher.rewind();
         self.gathering.clear();
         self.idle.cancel();
-        self.watch.clear();
+        self.checker.clear();
         self.slowed_until = Time::ZERO;
         (self.gathering_slots, self.gathering_blocks, self.error_found) = (0, 0, false);
     }

@@ -2,11 +2,11 @@
 #![forbid(unsafe_code)]
 
 mod ahg;
+mod checker;
 mod engine;
 mod gather;
 mod plan;
 mod prefetch;
-mod watch;
 
 use hfi1_bus::Bus;
 use hfi1_csr::flags::SdmaErrors;

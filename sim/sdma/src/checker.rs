@@ -9,12 +9,12 @@ use hfi1_trace::Mistake;
 
 use crate::prefetch::{DESCRIPTOR_BYTES, Fetched};
 
-/// The driver's whole ring by default. Of a longer one, only so many after the head are watched.
-const MAX_WATCHED: usize = 2048;
+/// The driver's whole ring by default. Of a longer one, only so many after the head are checked.
+const MAX_CHECKED: usize = 2048;
 const AT_ONCE: usize = 16;
 
 #[derive(Default)]
-pub(crate) struct Watch {
+pub(crate) struct RingChecker {
     /// From the head on, each as it was when the tail passed it.
     submitted: VecDeque<u128>,
 }
@@ -35,7 +35,7 @@ fn peek<'a>(
     Some(slots.iter().map(|&bytes| u128::from_le_bytes(bytes)))
 }
 
-impl Watch {
+impl RingChecker {
     /// Copies what the tail has passed since the last call.
     #[inline]
     pub(crate) fn follow_tail(&mut self, bus: &mut Bus, engine: Engine) {
@@ -45,7 +45,7 @@ impl Watch {
         if head.max(tail) >= size {
             return;
         }
-        let wanted = if tail < head { tail + size - head } else { tail - head }.min(MAX_WATCHED);
+        let wanted = if tail < head { tail + size - head } else { tail - head }.min(MAX_CHECKED);
         self.submitted.truncate(wanted);
         while let missing @ 1.. = wanted - self.submitted.len() {
             let mut room = [[0; _]; _];
