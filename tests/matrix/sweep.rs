@@ -1,6 +1,6 @@
 //! Every probe failure and every error bit, to find what the kernel cannot bear.
 //!
-//! A report of the kernel fails a test unless `docs/faults.md` lists it.
+//! A report of the kernel fails a test unless `docs/driver-bugs.md` lists it.
 
 use std::process::Command;
 
@@ -46,7 +46,7 @@ fn every_probe_failure_is_survived_or_known() {
 }
 
 fn is_listed(fault: &str) -> bool {
-    let (_, findings) = include_str!("../../docs/faults.md").split_once("## What the sweep found").unwrap();
+    let (_, findings) = include_str!("../../docs/driver-bugs.md").split_once("### Failed probes").unwrap();
     findings.contains(fault)
 }
 

@@ -1,6 +1,6 @@
 //! Recordings: all that entered a simulation, and enough of what left it to notice when a replay differs.
 //!
-//! `docs/replay.md` describes the format.
+//! `docs/debugging.md` describes the format.
 #![forbid(unsafe_code)]
 
 mod chunks;
