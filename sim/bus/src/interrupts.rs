@@ -4,13 +4,10 @@
 //! message when it is both pending and unmasked, and stays silent until it is cleared. One edge for each
 //! vector would lose interrupts.
 
-use hfi1_csr::reg::{
-    CCE_INT_BLOCKED, CCE_INT_COUNTER_ARRAY32, CCE_INT_MAP, CCE_INT_MASK, CCE_INT_STATUS, RCV_CTXT_CTRL,
-    RCV_HDR_TAIL_ADDR,
-};
-use hfi1_csr::{Csr, ErrorBank, Instance, RcvContext, Slot, Source, Value, Vector, Write, banks};
+use hfi1_csr::reg::{CCE_INT_BLOCKED, CCE_INT_COUNTER_ARRAY32, CCE_INT_MAP, CCE_INT_MASK, CCE_INT_STATUS};
+use hfi1_csr::{Csr, ErrorBank, Instance, Slot, Source, Value, Vector, Write, banks};
 use hfi1_fault::{Fault, Kind};
-use hfi1_trace::{Event, EventKind};
+use hfi1_trace::Event;
 
 use crate::Bus;
 
@@ -85,25 +82,7 @@ impl Bus<'_> {
         self.regs.count(CCE_INT_COUNTER_ARRAY32, source.counter(), 1);
         self.counters.interrupts += 1;
         self.trace(Event::Interrupt(source, vector));
-        if self.tracer.wants(EventKind::Hfi1ReceiveInterrupt) {
-            self.trace_receive_interrupt(source);
-        }
+        self.mirror().message_sent(source);
         self.host.interrupt(self.hfi, vector);
-    }
-
-    /// Whether the driver's general handler serves `source`. It always has the first.
-    pub fn is_general(&self, source: Source) -> bool {
-        self.regs.byte(CCE_INT_MAP, source.index()) == self.regs.byte(CCE_INT_MAP, 0)
-    }
-
-    #[inline(never)]
-    fn trace_receive_interrupt(&mut self, source: Source) {
-        let context = RcvContext::all().find(|&context| Source::receive_available(context) == source);
-        let Some(context) = context.filter(|_| !self.is_general(source)) else { return };
-        // Contexts whose tail the driver does not read share one dummy address.
-        let address = |context| self.regs.get(RCV_HDR_TAIL_ADDR, context);
-        let reads_tail = self.regs.get(RCV_CTXT_CTRL, context).tail_to_host()
-            && RcvContext::all().all(|other| other == context || address(other) != address(context));
-        self.trace(Event::ReceiveInterrupt(context, reads_tail));
     }
 }

@@ -1,12 +1,13 @@
 //! How a unit reports events.
 
-use hfi1_csr::Sender;
-use hfi1_trace::{Event, EventKind, EventSet, Fate, Mad, Node, Place, Received, Sent, Serial, Side};
+use hfi1_csr::reg::RCV_CTXT_CTRL;
+use hfi1_csr::{RcvContext, Sender};
+use hfi1_mirror::{Mirror, Output, RECEIVED_EVENTS, SENT_EVENTS};
+use hfi1_trace::{Event, EventKind, EventSet, Fate, Level, Node, Received, Sent, Serial};
 use hfi1_wire::Packet;
 
 use crate::Bus;
 use crate::serial::Serials;
-use crate::tracer::RPC_EVENTS;
 
 impl Bus<'_> {
     /// Reports an event.
@@ -17,16 +18,25 @@ impl Bus<'_> {
         }
     }
 
-    /// Reports an event that does not name the place that it is about.
-    pub fn trace_at(&mut self, place: impl Into<Place>, event: Event) {
-        self.tracer.emit_at(self.clock.now(), Node::Hfi(self.hfi), place.into(), event);
+    /// The imitation of Linux's tracepoints, with a read-only view of this chip.
+    #[inline(always)]
+    pub fn mirror(&mut self) -> Mirror<'_, impl Output> {
+        self.tracer.mirror(self.clock.now(), self.hfi, self.regs)
+    }
+
+    /// Reports how full a context's header queue is, if the context is enabled.
+    #[inline]
+    pub fn trace_header_queue(&mut self, context: RcvContext) {
+        if self.tracer.wants(EventKind::HeaderQueue) && self.regs.get(RCV_CTXT_CTRL, context).enable() {
+            self.trace(Event::HeaderQueue(context, Level::of_header_queue(self.regs, context)));
+        }
     }
 
     /// Numbers and reports a packet that leaves.
     #[inline]
     pub fn trace_sent(&mut self, sender: Sender, packet: &mut Packet) {
         let serial = self.tracer.serials.issue();
-        if self.tracer.wants_any(RPC_EVENTS.union(EventSet::of(&[EventKind::PacketSent]))) {
+        if self.tracer.wants_any(SENT_EVENTS.union(EventSet::of(&[EventKind::PacketSent]))) {
             self.report_sent(serial, sender, packet);
         }
         Serials::stamp(packet, serial);
@@ -35,14 +45,13 @@ impl Bus<'_> {
     #[inline(never)]
     fn report_sent(&mut self, serial: Serial, sender: Sender, packet: &Packet) {
         self.trace(Event::PacketSent(Sent { serial, sender, packet }));
-        self.tracer.observe_rpc(self.clock.now(), Node::Hfi(self.hfi), sender.into(), Side::Sender, packet);
+        self.mirror().packet_sent(sender, packet);
     }
 
     /// Reports what became of a packet that arrived.
     #[inline]
     pub fn trace_received(&mut self, packet: &Packet, fate: impl FnOnce() -> Fate) {
-        const OWN: EventSet = EventSet::of(&[EventKind::PacketReceived, EventKind::IbMadRecvDoneHandler]);
-        if self.tracer.wants_any(RPC_EVENTS.union(OWN)) {
+        if self.tracer.wants_any(RECEIVED_EVENTS.union(EventSet::of(&[EventKind::PacketReceived]))) {
             self.report_received(packet, fate());
         }
     }
@@ -51,19 +60,6 @@ impl Bus<'_> {
     fn report_received(&mut self, packet: &Packet, fate: Fate) {
         let serial = self.tracer.serials.read(packet);
         self.trace(Event::PacketReceived(Received { serial, fate, packet }));
-        if let Fate::Posted(context, rhf) = fate
-            && !rhf.has_errors()
-        {
-            if let Some(mad) = Mad::of(packet) {
-                self.trace_at(context, Event::MadReceived(&mad));
-            }
-            self.tracer.observe_rpc(
-                self.clock.now(),
-                Node::Hfi(self.hfi),
-                context.into(),
-                Side::Receiver,
-                packet,
-            );
-        }
+        self.mirror().packet_received(packet, fate);
     }
 }

@@ -1,21 +1,11 @@
 //! The way out for events.
 
-use hfi1_csr::RcvContext;
+use hfi1_csr::{HfiId, RegisterFile};
+use hfi1_mirror::{Mirror, MirrorState, Output};
 use hfi1_time::Time;
-use hfi1_trace::{Event, EventKind, EventSet, Filter, Node, Place, RpcObserver, RsmHistogram, Side};
-use hfi1_wire::Packet;
+use hfi1_trace::{Event, EventKind, EventSet, Filter, Node, Place};
 
 use crate::serial::Serials;
-
-/// The events that are worked out from RC connections.
-pub(crate) const RPC_EVENTS: EventSet = EventSet::of(&[
-    EventKind::SvcrdmaDecodeRseg,
-    EventKind::SvcrdmaDecodeWseg,
-    EventKind::SvcrdmaEncodeWseg,
-    EventKind::SvcrdmaPostReadChunk,
-    EventKind::SvcrdmaPostWriteChunk,
-    EventKind::SvcrdmaPostReplyChunk,
-]);
 
 /// Takes the events that are enabled.
 pub trait Sink: Send {
@@ -36,6 +26,8 @@ struct Tap {
 
 #[derive(Default)]
 struct Taps {
+    /// The kinds of event that any tap wants.
+    enabled: EventSet,
     /// The one whose filter can be changed.
     trace: Option<Tap>,
     others: Vec<Tap>,
@@ -44,6 +36,15 @@ struct Taps {
 impl Taps {
     fn all(&mut self) -> impl Iterator<Item = &mut Tap> {
         self.trace.iter_mut().chain(&mut self.others)
+    }
+
+    #[inline]
+    fn wants_any(&self, kinds: EventSet) -> bool {
+        let wanted = self.enabled.intersects(kinds);
+        if wanted {
+            std::hint::cold_path();
+        }
+        wanted
     }
 
     #[inline(never)]
@@ -57,11 +58,8 @@ impl Taps {
 /// Sinks, each with the events that it wants.
 #[derive(Default)]
 pub struct Tracer {
-    /// What any of them wants.
-    enabled: EventSet,
     taps: Taps,
-    rsm_histogram: RsmHistogram,
-    rpc: RpcObserver,
+    mirror: MirrorState,
     pub(crate) serials: Serials,
 }
 
@@ -94,11 +92,9 @@ impl Tracer {
     }
 
     fn follow_taps(&mut self) {
-        self.enabled = self.taps.all().fold(EventSet::default(), |all, tap| all.union(tap.filter.kinds()));
-        // The packets that it is about to miss would look lost for ever.
-        if !self.wants_any(RPC_EVENTS) {
-            self.rpc = RpcObserver::default();
-        }
+        self.taps.enabled =
+            self.taps.all().fold(EventSet::default(), |all, tap| all.union(tap.filter.kinds()));
+        self.mirror.selection_changed(self.taps.enabled);
     }
 
     /// Whether it is worth working out an event of this kind.
@@ -110,11 +106,7 @@ impl Tracer {
     /// The same for several, at the cost of one.
     #[inline]
     pub fn wants_any(&self, kinds: EventSet) -> bool {
-        let wanted = self.enabled.intersects(kinds);
-        if wanted {
-            std::hint::cold_path();
-        }
-        wanted
+        self.taps.wants_any(kinds)
     }
 
     /// Passes `event` on if it is enabled.
@@ -125,23 +117,33 @@ impl Tracer {
         }
     }
 
-    /// The same for an event that does not name the place that it is about.
-    pub(crate) fn emit_at(&mut self, time: Time, node: Node, place: Place, event: Event) {
-        self.taps.record(time, node, Some(place), &event);
+    #[inline(always)]
+    pub(crate) fn mirror<'a>(
+        &'a mut self,
+        time: Time,
+        hfi: HfiId,
+        regs: &'a RegisterFile,
+    ) -> Mirror<'a, impl Output + 'a> {
+        Mirror::new(hfi, regs, &mut self.mirror, MirrorOutput { taps: &mut self.taps, time, hfi })
+    }
+}
+
+/// Gives the mirror's events their time and their HFI.
+struct MirrorOutput<'a> {
+    taps: &'a mut Taps,
+    time: Time,
+    hfi: HfiId,
+}
+
+impl Output for MirrorOutput<'_> {
+    #[inline]
+    fn wants_any(&self, kinds: EventSet) -> bool {
+        self.taps.wants_any(kinds)
     }
 
-    /// Shows the RSM histogram and then adds a packet to it, as the kernel does.
-    pub fn count_rsm(&mut self, time: Time, node: Node, context: RcvContext) {
-        if self.wants(EventKind::CtxtRsmHist) {
-            self.rsm_histogram.newest = context;
-            self.taps.record(time, node, Some(context.into()), &Event::RsmHistogram(&self.rsm_histogram));
-            self.rsm_histogram.packets[context] += 1;
-        }
-    }
-
-    pub(crate) fn observe_rpc(&mut self, time: Time, node: Node, place: Place, side: Side, packet: &Packet) {
-        if self.wants_any(RPC_EVENTS) {
-            self.rpc.observe(side, packet, &mut |event| self.taps.record(time, node, Some(place), &event));
+    fn emit(&mut self, place: Option<Place>, event: Event) {
+        if self.taps.enabled.contains(event.kind()) {
+            self.taps.record(self.time, Node::Hfi(self.hfi), place, &event);
         }
     }
 }

@@ -4,7 +4,6 @@
 mod checker;
 mod config;
 mod faults;
-mod observer;
 mod units;
 
 use std::sync::Arc;

@@ -1,6 +1,6 @@
 //! The units behind BAR 0, and the wiring between them.
 
-use hfi1_bus::{Bus, Transfer};
+use hfi1_bus::{Bus, Posted, Transfer};
 use hfi1_csr::fields::CceCtrl;
 use hfi1_csr::reg::{CCE_REVISION2, CCE_STATUS};
 use hfi1_csr::{Access, Block, Csr, Location, PIO_WINDOW, Sender, Write};
@@ -15,7 +15,6 @@ use hfi1_wire::LogicalState;
 
 use crate::checker;
 use crate::faults::reads;
-use crate::observer::{Observer, handlers};
 
 /// In `CCE_STATUS`: SDMA, receive, transmit and PIO.
 const ALL_FROZEN: u64 = 0xf;
@@ -25,7 +24,6 @@ pub(crate) struct Units {
     pub(crate) sdma: Sdma,
     receiver: Receiver,
     pub(crate) link: Link,
-    observer: Observer,
     /// How far the port can come by itself.
     pub(crate) port_goal: LogicalState,
 }
@@ -47,7 +45,6 @@ impl Units {
             sdma: Sdma::default(),
             receiver: Receiver::default(),
             link: Link::new(guid),
-            observer: Observer::default(),
             port_goal,
         }
     }
@@ -94,7 +91,8 @@ impl Units {
     #[inline]
     fn write_register(&mut self, bus: &mut Bus, offset: u64, value: u64, lanes: u64) {
         let Some(location) = Location::decode(offset) else { return bus.not_modelled(Gap::Register(offset)) };
-        handlers::writing(bus, location, value);
+        bus.trace(Event::RegisterWrite(location, value));
+        bus.mirror().before_write(location, value);
         bus.note_write(location.info().id);
         if location.info().access == Access::ReadOnly {
             return bus.mistake(Mistake::ReadOnly(location));
@@ -109,7 +107,10 @@ impl Units {
         self.sdma.written(bus, &write);
         self.receiver.written(bus, &write);
         self.link.written(bus, &write);
-        self.observer.written(bus, &write);
+        if let Csr::RCV_HDR_HEAD(context) = write.csr {
+            bus.trace_header_queue(context);
+        }
+        bus.mirror().after_write(&write);
     }
 
     fn control_written(&mut self, bus: &mut Bus, write: &Write) {
@@ -137,7 +138,10 @@ impl Units {
         self.receiver.cancel_landings(bus);
         self.freeze(bus);
         self.deliver_mail(bus);
-        (self.pio, self.sdma, self.receiver, self.observer) = Default::default();
+        self.pio = Pio::default();
+        self.sdma = Sdma::default();
+        self.receiver = Receiver::default();
+        bus.mirror().reset();
         let identity = bus.regs.get(CCE_REVISION2, ());
         bus.regs.reset(|block| !matches!(block, Block::Asic | Block::Dc));
         bus.regs.set(CCE_REVISION2, (), identity);
@@ -168,7 +172,7 @@ impl Units {
         while let Some(transfer) = bus.next_transfer() {
             match transfer {
                 Transfer::Launch(sender, packet, release) => {
-                    self.observer.launched(bus, sender, &packet);
+                    bus.mirror().packet_launched(sender, &packet);
                     self.link.launch(bus, sender, packet, release);
                 }
                 Transfer::Withdraw(sender) => self.link.withdraw(bus, sender),
@@ -178,8 +182,9 @@ impl Units {
                 Transfer::Departed(Sender::Sdma(engine), pbc, _) => self.sdma.departed(bus, engine, pbc),
                 Transfer::Arrived(packet) => self.receiver.arrive(bus, packet),
                 Transfer::Consumed(packet, posted) => {
-                    if let Some(posted) = posted {
-                        self.observer.posted(bus, &packet, posted);
+                    if let Some(Posted { context, rhf, steered }) = posted {
+                        bus.trace_header_queue(context);
+                        bus.mirror().header_posted(&packet, context, rhf, steered);
                     }
                     self.link.consumed(bus, packet);
                 }

@@ -269,7 +269,7 @@ impl EventSet {
 
     /// The kinds in either set.
     #[must_use]
-    pub fn union(self, other: Self) -> Self {
+    pub const fn union(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }
 }

@@ -25,5 +25,5 @@ pub use filter::{Clause, Filter, Place};
 pub use kind::{EventKind, EventSet, Group};
 pub use mad::Mad;
 pub use mistake::Mistake;
-pub use rpcrdma::{PostedChunk, Role, RpcObserver, Segment, Side};
+pub use rpcrdma::{PostedChunk, Role, Segment};
 pub use traffic::{Fate, Level, Received, Sent, Serial};

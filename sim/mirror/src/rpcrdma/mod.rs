@@ -10,70 +10,29 @@ mod tests;
 
 use std::collections::{BTreeMap, VecDeque};
 
+use hfi1_trace::{Event, EventKind, EventSet, PostedChunk, Segment};
 use hfi1_wire::Packet;
 
 use self::flow::{Flow, Operation, Request, Target};
 use self::header::Direction;
-use crate::Event;
+
+/// The events that are worked out from RC connections.
+pub(crate) const RPC_EVENTS: EventSet = EventSet::of(&[
+    EventKind::SvcrdmaDecodeRseg,
+    EventKind::SvcrdmaDecodeWseg,
+    EventKind::SvcrdmaEncodeWseg,
+    EventKind::SvcrdmaPostReadChunk,
+    EventKind::SvcrdmaPostWriteChunk,
+    EventKind::SvcrdmaPostReplyChunk,
+]);
 
 /// Beyond these, the oldest are forgotten.
 const MAX_FLOWS: usize = 1024;
 const MAX_OFFERS: usize = 4096;
 
-/// The list that a segment is in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    /// The Read list.
-    Read {
-        /// Where its bytes belong in the call.
-        position: u32,
-    },
-    /// The Write list.
-    Write {
-        /// Which chunk of it, from 0.
-        chunk: u32,
-    },
-    /// The Reply chunk.
-    Reply,
-}
-
-impl Role {
-    pub(crate) fn position(self) -> Option<u32> {
-        if let Self::Read { position } = self { Some(position) } else { None }
-    }
-}
-
-/// A piece of the client's memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Segment {
-    /// The call that it belongs to.
-    pub xid: u32,
-    /// The list that it is in.
-    pub role: Role,
-    /// Its place in its chunk, from 0.
-    pub number: u32,
-    /// Its R_Key.
-    pub handle: u32,
-    /// Its bytes.
-    pub length: u32,
-    /// Its address.
-    pub offset: u64,
-}
-
-/// The server has asked for all of a call's Read list, or has filled a chunk.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct PostedChunk {
-    /// The call.
-    pub xid: u32,
-    /// The list.
-    pub role: Role,
-    /// The RDMA reads or writes that this took.
-    pub operations: u32,
-}
-
 /// Where a packet is seen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Side {
+pub(crate) enum Side {
     /// As it leaves an HFI.
     Sender,
     /// As it is delivered.
@@ -110,7 +69,7 @@ type FlowKey = (Side, u32, u32, u32);
 
 /// Follows the RC connections of a fabric.
 #[derive(Default)]
-pub struct RpcObserver {
+pub(crate) struct RpcObserver {
     /// Each with the count of `packets` at which it was last used.
     flows: BTreeMap<FlowKey, (u64, Flow)>,
     packets: u64,
@@ -119,7 +78,7 @@ pub struct RpcObserver {
 
 impl RpcObserver {
     /// Takes any packet, and gives `emit` the events of the HFI at that `side`.
-    pub fn observe(&mut self, side: Side, packet: &Packet, emit: &mut dyn FnMut(Event)) {
+    pub(crate) fn observe(&mut self, side: Side, packet: &Packet, emit: &mut dyn FnMut(Event)) {
         let Some(headers) = packet.headers() else { return };
         let Some(request) = Request::of(&headers) else { return };
         let (from, to) = (headers.slid().0, headers.dlid().0);

@@ -1,8 +1,7 @@
 //! The RPC-over-RDMA header of RFC 8166, section 4.
 
+use hfi1_trace::{Role, Segment};
 use hfi1_wire::array_at;
-
-use super::{Role, Segment};
 
 const VERSION: u32 = 1;
 const RDMA_MSG: u32 = 0;

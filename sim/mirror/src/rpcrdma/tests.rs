@@ -1,9 +1,9 @@
 use hfi1_csr::HfiId;
+use hfi1_trace::Node;
 use hfi1_wire::{Bth, Lrh, NextHeader, Opcode, Pbc, Pool};
 use proptest::prelude::*;
 
 use super::*;
-use crate::Node;
 
 const SEND_FIRST: u8 = 0;
 const SEND_MIDDLE: u8 = 1;

@@ -1,0 +1,53 @@
+//! The parts of an RPC-over-RDMA message (RFC 8166) that events carry.
+
+/// The list that a segment is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The Read list.
+    Read {
+        /// Where its bytes belong in the call.
+        position: u32,
+    },
+    /// The Write list.
+    Write {
+        /// Which chunk of it, from 0.
+        chunk: u32,
+    },
+    /// The Reply chunk.
+    Reply,
+}
+
+impl Role {
+    /// The position of a segment of the Read list. The other lists have none.
+    pub fn position(self) -> Option<u32> {
+        if let Self::Read { position } = self { Some(position) } else { None }
+    }
+}
+
+/// A piece of the client's memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Segment {
+    /// The call that it belongs to.
+    pub xid: u32,
+    /// The list that it is in.
+    pub role: Role,
+    /// Its place in its chunk, from 0.
+    pub number: u32,
+    /// Its R_Key.
+    pub handle: u32,
+    /// Its bytes.
+    pub length: u32,
+    /// Its address.
+    pub offset: u64,
+}
+
+/// The server has asked for all of a call's Read list, or has filled a chunk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PostedChunk {
+    /// The call.
+    pub xid: u32,
+    /// The list.
+    pub role: Role,
+    /// The RDMA reads or writes that this took.
+    pub operations: u32,
+}
