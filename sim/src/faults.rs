@@ -129,7 +129,7 @@ impl<H: Host> Simulation<H> {
             self.chips[hfi.index()].inject(&mut self.world, &mut self.host, id, fault.0.clone());
             self.carry_from(hfi);
         }
-        self.host.note(Entry::Injected(self.world.agenda.now(), fault));
+        self.host.note(Entry::Injected(self.world.scheduler.now(), fault));
         Ok(id)
     }
 
@@ -143,7 +143,7 @@ impl<H: Host> Simulation<H> {
             self.chips[hfi.index()].lift(&mut self.world, &mut self.host, id);
             self.carry_from(hfi);
         }
-        self.host.note(Entry::Lifted(self.world.agenda.now(), id));
+        self.host.note(Entry::Lifted(self.world.scheduler.now(), id));
         Ok(())
     }
 

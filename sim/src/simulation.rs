@@ -4,8 +4,8 @@ use hfi1_bus::{Counters, Host, Sink, World};
 use hfi1_chip::Chip;
 use hfi1_csr::{HfiId, Instance};
 use hfi1_fabric::{Switch, SwitchCounters};
-use hfi1_time::Time;
-use hfi1_trace::{EventSet, Filter, Node};
+use hfi1_time::{Time, Wakeup};
+use hfi1_trace::{EventSet, Filter};
 use hfi1_wire::{LogicalState, PortStatus};
 
 use crate::journal::{Entry, Journal, Tapped};
@@ -107,26 +107,26 @@ impl<H: Host> Simulation<H> {
 
     /// The present.
     pub fn now(&self) -> Time {
-        self.world.agenda.now()
+        self.world.scheduler.now()
     }
 
     /// When something may next happen without an input.
     pub fn next_due(&self) -> Option<Time> {
-        self.world.agenda.next_due()
+        self.world.scheduler.next_due()
     }
 
     /// Runs the next event, unless it is due after `limit`. Tells whether it ran one.
     #[inline]
     pub fn step(&mut self, limit: Time) -> bool {
         if self.host.unsettled && self.next_due().is_none_or(|due| due > self.now()) {
-            self.host.note(Entry::Reached(self.world.agenda.now()));
+            self.host.note(Entry::Reached(self.world.scheduler.now()));
         }
-        match self.world.agenda.pop(limit) {
-            Some((Node::Hfi(hfi), timer)) => {
+        match self.world.scheduler.pop(limit) {
+            Some(Wakeup::Hfi(hfi, timer)) => {
                 self.chips[hfi.index()].wake(&mut self.world, &mut self.host, timer);
                 self.carry_from(hfi);
             }
-            Some((Node::Switch, timer)) => {
+            Some(Wakeup::Switch(timer)) => {
                 if let Some(switch) = &mut self.switch {
                     switch.wake(&mut self.world, timer);
                     while let Some((hfi, signal)) = switch.next_transmitted() {
@@ -143,7 +143,7 @@ impl<H: Host> Simulation<H> {
     #[inline]
     pub fn run_until(&mut self, limit: Time) {
         while self.step(limit) {}
-        self.world.agenda.idle_until(limit);
+        self.world.scheduler.idle_until(limit);
     }
 
     /// Runs until `at`, or not at all if that is past, and then gives `hfi` an input.
@@ -170,7 +170,7 @@ impl<H: Host> Simulation<H> {
             Input::Reset => chip.reset(world, host),
         }
         self.carry_from(hfi);
-        self.host.note(Entry::of(self.world.agenda.now(), hfi, input));
+        self.host.note(Entry::of(self.world.scheduler.now(), hfi, input));
         Ok(())
     }
 

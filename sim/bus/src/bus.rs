@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use hfi1_csr::{HfiId, RegisterFile, Sender};
 use hfi1_time::{Clock, Time, Timing};
-use hfi1_trace::{DropReason, Event, Fate, Gap, Mistake, Node};
+use hfi1_trace::{DropReason, Event, Fate, Gap, Mistake};
 use hfi1_wire::{Packet, Pool, Signal};
 
 use crate::pcie::Lane;
@@ -71,7 +71,7 @@ impl Backplane {
     #[inline]
     pub fn bus<'a>(&'a mut self, world: &'a mut World, host: &'a mut dyn Host) -> Bus<'a> {
         Bus {
-            clock: world.agenda.clock(Node::Hfi(self.hfi)),
+            clock: world.scheduler.clock(self.hfi),
             timing: &world.timing,
             pool: &mut world.pool,
             tracer: &mut world.tracer,

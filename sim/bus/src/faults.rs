@@ -198,10 +198,10 @@ impl Bus<'_> {
         self.wiring.faults.watchful
     }
 
-    /// To be called whenever the agenda names [`Timer::Fault`].
+    /// To be called whenever the scheduler names [`Timer::Fault`].
     pub fn fault_timer(&mut self) {
         let faults = &mut self.wiring.faults;
-        faults.watchful |= faults.alarm.rings(&mut self.clock);
+        faults.watchful |= faults.alarm.expire(&mut self.clock);
         faults.last_write = None;
     }
 

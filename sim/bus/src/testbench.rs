@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use hfi1_csr::reg::{CCE_INT_CLEAR, CCE_INT_MAP, CCE_INT_MASK, CCE_INT_STATUS};
 use hfi1_csr::{BusAddr, HfiId, Instance, Register, Slot, Source, Value, Vector, Write};
-use hfi1_time::{Span, Time, Timer};
+use hfi1_time::{Span, Time, Timer, Wakeup};
 use hfi1_trace::{Event, EventKind, Node};
 use proptest::test_runner::{Config, RngSeed};
 
@@ -69,7 +69,7 @@ impl Host for LoggingHost {
 pub trait Unit {
     /// The host wrote a register.
     fn written(&mut self, bus: &mut Bus, write: &Write);
-    /// The agenda named a timer.
+    /// The scheduler named a timer.
     fn wake(&mut self, bus: &mut Bus, timer: Timer);
 }
 
@@ -134,11 +134,11 @@ impl<U: Unit> Bench<U> {
 
     /// Lets time pass.
     pub fn wait(&mut self, span: Span) {
-        let until = self.world.agenda.now() + span;
-        while let Some((_, timer)) = self.world.agenda.pop(until) {
+        let until = self.world.scheduler.now() + span;
+        while let Some(Wakeup::Hfi(_, timer)) = self.world.scheduler.pop(until) {
             self.call(|unit, bus| unit.wake(bus, timer));
         }
-        self.world.agenda.idle_until(until);
+        self.world.scheduler.idle_until(until);
     }
 
     /// Lets all that is on its way in the data path arrive.

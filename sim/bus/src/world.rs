@@ -1,6 +1,6 @@
 //! What all the nodes of a simulation have in common.
 
-use hfi1_time::{Agenda, Timing};
+use hfi1_time::{Scheduler, Timing};
 use hfi1_wire::Pool;
 
 use crate::Tracer;
@@ -9,7 +9,7 @@ use crate::Tracer;
 #[derive(Default)]
 pub struct World {
     /// The clock and the event queue.
-    pub agenda: Agenda,
+    pub scheduler: Scheduler,
     /// Delays and rates.
     pub timing: Timing,
     /// Packet buffers.

@@ -16,7 +16,6 @@ use hfi1_fault::{Fault, FaultId};
 use hfi1_link::Link;
 use hfi1_pio::Pio;
 use hfi1_time::Timer;
-use hfi1_trace::Node;
 use hfi1_wire::{Guid, Signal};
 use hfi1_wire::{LogicalState, PortStatus};
 
@@ -173,17 +172,13 @@ impl Chip {
     /// Takes what the neighbour has just put into the cable.
     #[inline]
     pub fn receive(&mut self, world: &mut World, signal: Signal) {
-        self.units.link.receive(
-            &mut world.agenda.clock(Node::Hfi(self.backplane.hfi)),
-            &world.timing,
-            signal,
-        );
+        self.units.link.receive(&mut world.scheduler.clock(self.backplane.hfi), &world.timing, signal);
     }
 
     /// The oldest thing that it has put into the cable, to be carried off before time moves on.
     #[inline(always)]
     pub fn next_transmitted(&mut self, world: &mut World) -> Option<Signal> {
-        let mut clock = world.agenda.clock(Node::Hfi(self.backplane.hfi));
+        let mut clock = world.scheduler.clock(self.backplane.hfi);
         loop {
             let signal = self.backplane.next_transmitted()?;
             if let outgoing @ Some(_) = self.units.link.unless_looped(&mut clock, &world.timing, signal) {

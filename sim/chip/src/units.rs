@@ -151,11 +151,11 @@ impl Units {
     #[inline]
     pub(crate) fn wake(&mut self, bus: &mut Bus, timer: Timer) {
         match timer {
-            Timer::PioLaunch | Timer::CreditReturn => self.pio.wake(bus, timer),
-            Timer::SdmaFetch(_) | Timer::SdmaGather(_) | Timer::SdmaIdle(_) => self.sdma.wake(bus, timer),
-            Timer::ReceiveLanding | Timer::ReceiveTimeout(_) => self.receiver.wake(bus, timer),
+            Timer::Pio(timer) => self.pio.wake(bus, timer),
+            Timer::Sdma(engine, timer) => self.sdma.wake(bus, engine, timer),
+            Timer::Receive(timer) => self.receiver.wake(bus, timer),
+            Timer::Link(timer) => self.link.wake(bus, timer),
             Timer::Fault => bus.fault_timer(),
-            _ => self.link.wake(bus, timer),
         }
     }
 

@@ -1,7 +1,7 @@
 //! One port of the switch: its link, and the packets that wait to leave by it.
 
 use hfi1_csr::{HfiId, Instance};
-use hfi1_time::{Alarm, DelayLine, Time, Timer};
+use hfi1_time::{Alarm, DelayLine, SwitchTimer, Time};
 use hfi1_wire::{
     Capabilities, CreditLedger, CreditLimits, Guid, Lanes, Line, NodeType, Packet, RECEIVE_BUFFER_BLOCKS,
     Signal, Vl, VlLimit,
@@ -29,7 +29,7 @@ pub(crate) enum Origin {
 
 pub(crate) struct Port {
     /// What is in the cable or in the crossbar.
-    pub(crate) incoming: DelayLine<Signal>,
+    pub(crate) incoming: DelayLine<Signal, SwitchTimer>,
     pub(crate) up: bool,
     /// Counts the link-ups, so that no credits are returned for a packet from an earlier one.
     pub(crate) link_ups: u32,
@@ -40,7 +40,7 @@ pub(crate) struct Port {
     pub(crate) ledger: CreditLedger,
     pub(crate) wire_free: Time,
     /// Set only while a packet waits for the wire.
-    pub(crate) next_turn: Alarm,
+    pub(crate) next_turn: Alarm<SwitchTimer>,
     lanes: Lanes<(Packet, Origin)>,
     next_lane: usize,
 }
@@ -48,14 +48,14 @@ pub(crate) struct Port {
 impl Port {
     pub(crate) fn new(hfi: HfiId) -> Self {
         Self {
-            incoming: DelayLine::new(Timer::SwitchInput(hfi)),
+            incoming: DelayLine::new(SwitchTimer::Input(hfi)),
             up: false,
             link_ups: 0,
             buffered_blocks: 0,
             own_blocks: 0,
             ledger: CreditLedger::default(),
             wire_free: Time::ZERO,
-            next_turn: Alarm::new(Timer::SwitchOutput(hfi)),
+            next_turn: Alarm::new(SwitchTimer::Output(hfi)),
             lanes: Default::default(),
             next_lane: 0,
         }

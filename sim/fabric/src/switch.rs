@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use hfi1_bus::{Passage, World};
 use hfi1_csr::{HfiId, Instance};
-use hfi1_time::Timer;
+use hfi1_time::SwitchTimer;
 use hfi1_trace::{DropReason, Event, Gap, Node};
 use hfi1_wire::mad::Envelope;
 use hfi1_wire::{CreditLedger, Lid, Line, Packet, RECEIVE_BUFFER_BLOCKS, Signal, Vl};
@@ -58,8 +58,8 @@ impl Switch {
     /// Takes what `hfi` has just put into its cable.
     #[inline]
     pub fn receive(&mut self, world: &mut World, hfi: HfiId, signal: Signal) {
-        let due = world.agenda.now() + world.timing.cable_latency + world.timing.switch_hop;
-        self.ports[hfi.index()].incoming.push(&mut world.agenda.clock(Node::Switch), due, signal);
+        let due = world.scheduler.now() + world.timing.cable_latency + world.timing.switch_hop;
+        self.ports[hfi.index()].incoming.push(&mut world.scheduler.switch_clock(), due, signal);
     }
 
     /// The oldest thing that it has put into a cable, to be carried off before time moves on.
@@ -70,25 +70,24 @@ impl Switch {
 
     /// Does what has become due.
     #[inline]
-    pub fn wake(&mut self, world: &mut World, timer: Timer) {
+    pub fn wake(&mut self, world: &mut World, timer: SwitchTimer) {
         match timer {
-            Timer::SwitchInput(hfi) => {
+            SwitchTimer::Input(hfi) => {
                 while let Some(signal) =
-                    self.ports[hfi.index()].incoming.pop(&mut world.agenda.clock(Node::Switch))
+                    self.ports[hfi.index()].incoming.pop(&mut world.scheduler.switch_clock())
                 {
                     self.signal_arrived(world, hfi, signal);
                 }
             }
-            Timer::SwitchOutput(hfi) => {
-                self.ports[hfi.index()].next_turn.rings(&mut world.agenda.clock(Node::Switch));
+            SwitchTimer::Output(hfi) => {
+                self.ports[hfi.index()].next_turn.expire(&mut world.scheduler.switch_clock());
                 self.send_next(world, hfi);
             }
-            Timer::Manager(hfi) => {
+            SwitchTimer::Manager(hfi) => {
                 if let Some(request) = self.manager.as_mut().and_then(|manager| manager.wake(world, hfi)) {
                     self.enqueue(world, hfi, request, Origin::Switch);
                 }
             }
-            _ => {}
         }
     }
 
@@ -172,7 +171,7 @@ impl Switch {
                     method: header.method,
                     attribute: header.attribute,
                 };
-                world.tracer.emit(world.agenda.now(), Node::Switch, Event::NotModelled(gap));
+                world.tracer.emit(world.scheduler.now(), Node::Switch, Event::NotModelled(gap));
             }
         }
         world.pool.recycle(packet);
@@ -207,7 +206,7 @@ impl Switch {
         if !port.has_packets() {
             return;
         }
-        let mut clock = world.agenda.clock(Node::Switch);
+        let mut clock = world.scheduler.switch_clock();
         let next = if port.wire_free <= clock.now() { port.dequeue() } else { None };
         if let Some((packet, _)) = &next {
             port.wire_free = clock.now() + Passage::of(packet, &world.timing).on_wire(0);
@@ -250,7 +249,7 @@ impl Switch {
     #[cold]
     fn drop_packet(&mut self, world: &mut World, packet: Packet, reason: DropReason) {
         self.counters.dropped += 1;
-        world.tracer.emit(world.agenda.now(), Node::Switch, Event::Dropped(packet.wire_bytes(), reason));
+        world.tracer.emit(world.scheduler.now(), Node::Switch, Event::Dropped(packet.wire_bytes(), reason));
         world.pool.recycle(packet);
     }
 }

@@ -11,7 +11,7 @@ use hfi1_bus::{Bus, Release};
 use hfi1_csr::reg::DC_DC8051_CFG_LOCAL_GUID;
 use hfi1_csr::{Block, Csr, RegisterFile, Sender, Write};
 use hfi1_fault::{FaultId, Kind};
-use hfi1_time::{Clock, DelayLine, Timer, Timing};
+use hfi1_time::{Clock, DelayLine, LinkTimer, Timer, Timing};
 use hfi1_wire::{Guid, IdleMessage, Line, Packet, Signal, Vl};
 use hfi1_wire::{LogicalState, PortStatus};
 
@@ -55,7 +55,7 @@ impl Link {
             controller: Controller::default(),
             egress: Egress::default(),
             ingress: Ingress::default(),
-            signals: DelayLine::new(Timer::CableSignal),
+            signals: DelayLine::new(Timer::Link(LinkTimer::CableSignal)),
             cut: false,
             own_line: SILENCE,
             far_line: SILENCE,
@@ -104,17 +104,19 @@ impl Link {
 
     /// Does what has become due.
     #[inline]
-    pub fn wake(&mut self, bus: &mut Bus, timer: Timer) {
+    pub fn wake(&mut self, bus: &mut Bus, timer: LinkTimer) {
         match timer {
-            Timer::EgressFree => self.egress.wake(bus),
-            Timer::CablePacket => self.ingress.wake(bus, self.controller.logical_state()),
-            Timer::HeldPacket => self.ingress.wake_held(bus, self.controller.logical_state()),
-            Timer::CableSignal => {
+            LinkTimer::EgressFree => self.egress.wake(bus),
+            LinkTimer::CablePacket => self.ingress.wake(bus, self.controller.logical_state()),
+            LinkTimer::HeldPacket => self.ingress.wake_held(bus, self.controller.logical_state()),
+            LinkTimer::CableSignal => {
                 while let Some(signal) = self.signals.pop(&mut bus.clock) {
                     self.signal_arrived(bus, signal);
                 }
             }
-            _ => self.following_state(bus, |link, bus| link.controller.wake(bus, timer)),
+            LinkTimer::Controller(timer) => {
+                self.following_state(bus, |link, bus| link.controller.wake(bus, timer))
+            }
         }
     }
 

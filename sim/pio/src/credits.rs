@@ -7,7 +7,7 @@ use hfi1_csr::reg::{
 };
 use hfi1_csr::{Each, Instance, SendContext, Sender, Source};
 use hfi1_fault::{Fault, Kind};
-use hfi1_time::{DelayLine, Time, Timer};
+use hfi1_time::{DelayLine, PioTimer, Time, Timer};
 use hfi1_trace::Event;
 
 /// The host sees the counts modulo this.
@@ -40,7 +40,7 @@ pub(crate) struct Credits {
 
 impl Default for Credits {
     fn default() -> Self {
-        Self { accounts: Each::default(), returns: DelayLine::new(Timer::CreditReturn) }
+        Self { accounts: Each::default(), returns: DelayLine::new(Timer::Pio(PioTimer::CreditReturn)) }
     }
 }
 

@@ -16,7 +16,7 @@ use hfi1_csr::reg::{SEND_CTXT_CREDIT_CTRL, SEND_CTXT_CTRL, SEND_CTXT_STATUS};
 use hfi1_csr::{
     Csr, Each, Instance, PIO_CONTEXT_STRIDE, PIO_SOP_ALIAS, RegisterFile, SendContext, Sender, Write, banks,
 };
-use hfi1_time::{DelayLine, Time, Timer};
+use hfi1_time::{DelayLine, PioTimer, Time, Timer};
 use hfi1_trace::{Event, Mistake};
 use hfi1_wire::{BLOCK_BYTES, Packet, Pbc};
 
@@ -43,7 +43,7 @@ impl Default for Pio {
             memory: SendMemory::default(),
             rings: Each::default(),
             credits: Credits::default(),
-            launching: DelayLine::new(Timer::PioLaunch),
+            launching: DelayLine::new(Timer::Pio(PioTimer::Launch)),
             next_launch: Time::ZERO,
         }
     }
@@ -160,10 +160,15 @@ impl Pio {
 
     /// Does what has become due.
     #[inline]
-    pub fn wake(&mut self, bus: &mut Bus, timer: Timer) {
-        if timer == Timer::CreditReturn {
-            return self.credits.land(bus);
+    pub fn wake(&mut self, bus: &mut Bus, timer: PioTimer) {
+        match timer {
+            PioTimer::Launch => self.launch_packets(bus),
+            PioTimer::CreditReturn => self.credits.land(bus),
         }
+    }
+
+    #[inline]
+    fn launch_packets(&mut self, bus: &mut Bus) {
         while let Some((context, packet)) = self.launching.pop(&mut bus.clock) {
             let early = bus.regs.get(SEND_CTXT_CREDIT_CTRL, context).early_return();
             bus.hand_over(Transfer::Launch(

@@ -3,7 +3,7 @@
 use hfi1_bus::Bus;
 use hfi1_csr::reg::{RCV_AVAIL_TIME_OUT, RCV_CTXT_CTRL, RCV_HDR_HEAD, RCV_HDR_TAIL};
 use hfi1_csr::{RcvContext, Source};
-use hfi1_time::{Alarm, Timer};
+use hfi1_time::{Alarm, ReceiveTimer, Timer};
 
 const CLOCKS_PER_TIMEOUT_UNIT: u64 = 64;
 
@@ -16,7 +16,11 @@ pub(crate) struct Coalescer {
 
 impl Coalescer {
     pub(crate) fn new(context: RcvContext) -> Self {
-        Self { context, posted: 0, timeout: Alarm::new(Timer::ReceiveTimeout(context)) }
+        Self {
+            context,
+            posted: 0,
+            timeout: Alarm::new(Timer::Receive(ReceiveTimer::InterruptTimeout(context))),
+        }
     }
 
     #[inline]
@@ -50,7 +54,7 @@ impl Coalescer {
     }
 
     pub(crate) fn wake(&mut self, bus: &mut Bus) {
-        if self.timeout.rings(&mut bus.clock) && self.enabled(bus) {
+        if self.timeout.expire(&mut bus.clock) && self.enabled(bus) {
             self.fire(bus);
         }
     }

@@ -22,7 +22,7 @@ use hfi1_csr::fields::{RcvArrayEntry, RcvCtxtCtrl, RsmCfg, TidFlow};
 use hfi1_csr::flags::rcv_counter;
 use hfi1_csr::reg::{RCV_ARRAY, RCV_COUNTER_ARRAY32, RCV_CTXT_STATUS, RCV_HDR_OVFL_CNT, RCV_TID_FLOW_TABLE};
 use hfi1_csr::{Csr, Each, Instance, RcvContext, Write};
-use hfi1_time::{DelayLine, Timer};
+use hfi1_time::{DelayLine, ReceiveTimer, Timer};
 use hfi1_trace::{DropReason, Event, FullQueue, Gap};
 use hfi1_wire::Packet;
 
@@ -49,7 +49,7 @@ impl Default for Receiver {
             held_by: None,
             contexts: Each::default(),
             coalescers: Each::from_fn(Coalescer::new),
-            landings: DelayLine::new(Timer::ReceiveLanding),
+            landings: DelayLine::new(Timer::Receive(ReceiveTimer::Delivery)),
         }
     }
 }
@@ -121,12 +121,14 @@ impl Receiver {
 
     /// Does what has become due.
     #[inline]
-    pub fn wake(&mut self, bus: &mut Bus, timer: Timer) {
-        if let Timer::ReceiveTimeout(id) = timer {
-            return self.coalescers[id].wake(bus);
-        }
-        while let Some(landed) = self.landings.pop(&mut bus.clock) {
-            land(bus, &mut self.coalescers, landed);
+    pub fn wake(&mut self, bus: &mut Bus, timer: ReceiveTimer) {
+        match timer {
+            ReceiveTimer::InterruptTimeout(id) => self.coalescers[id].wake(bus),
+            ReceiveTimer::Delivery => {
+                while let Some(landed) = self.landings.pop(&mut bus.clock) {
+                    land(bus, &mut self.coalescers, landed);
+                }
+            }
         }
     }
 

@@ -9,7 +9,7 @@ use hfi1_csr::reg::{
 };
 use hfi1_csr::{Engine, Sender, Source, Write, banks};
 use hfi1_fault::Kind;
-use hfi1_time::{Alarm, DelayLine, Time, Timer};
+use hfi1_time::{Alarm, DelayLine, SdmaTimer, Time, Timer};
 use hfi1_trace::{Event, EventKind, Level, Mistake};
 use hfi1_wire::Pbc;
 
@@ -42,13 +42,13 @@ impl EngineState {
         Self {
             id,
             prefetcher: Prefetcher::new(id),
-            gathering: DelayLine::new(Timer::SdmaGather(id)),
+            gathering: DelayLine::new(Timer::Sdma(id, SdmaTimer::Gather)),
             gathering_slots: 0,
             gathering_blocks: 0,
             error_found: false,
             launched_blocks: 0,
             saved_headers: SavedHeaders::default(),
-            idle: Alarm::new(Timer::SdmaIdle(id)),
+            idle: Alarm::new(Timer::Sdma(id, SdmaTimer::Idle)),
             slowed_until: Time::ZERO,
             checker: RingChecker::default(),
         }
@@ -213,7 +213,7 @@ impl EngineState {
 
     /// By default no descriptor asks for an interrupt, so this is how the driver learns of completions.
     pub(crate) fn idle_timeout(&mut self, bus: &mut Bus) {
-        if self.idle.rings(&mut bus.clock) && self.is_drained(bus) {
+        if self.idle.expire(&mut bus.clock) && self.is_drained(bus) {
             self.interrupt(bus, Source::sdma_idle(self.id));
         }
     }

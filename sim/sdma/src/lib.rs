@@ -11,7 +11,7 @@ mod prefetch;
 use hfi1_bus::Bus;
 use hfi1_csr::flags::SdmaErrors;
 use hfi1_csr::{Csr, Each, Engine, Instance, Write};
-use hfi1_time::Timer;
+use hfi1_time::SdmaTimer;
 use hfi1_wire::Pbc;
 
 use crate::engine::EngineState;
@@ -41,12 +41,11 @@ impl Sdma {
 
     /// Does what has become due.
     #[inline]
-    pub fn wake(&mut self, bus: &mut Bus, timer: Timer) {
+    pub fn wake(&mut self, bus: &mut Bus, engine: Engine, timer: SdmaTimer) {
         match timer {
-            Timer::SdmaFetch(engine) => self.engines[engine].descriptors_arrived(bus),
-            Timer::SdmaGather(engine) => self.engines[engine].data_arrived(bus),
-            Timer::SdmaIdle(engine) => self.engines[engine].idle_timeout(bus),
-            _ => {}
+            SdmaTimer::Fetch => self.engines[engine].descriptors_arrived(bus),
+            SdmaTimer::Gather => self.engines[engine].data_arrived(bus),
+            SdmaTimer::Idle => self.engines[engine].idle_timeout(bus),
         }
     }
 

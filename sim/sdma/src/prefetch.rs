@@ -7,7 +7,7 @@ use hfi1_csr::fields::Descriptor;
 use hfi1_csr::flags::SdmaErrors;
 use hfi1_csr::reg::{SEND_DMA_BASE_ADDR, SEND_DMA_DESC_FETCHED_CNT, SEND_DMA_LEN_GEN, SEND_DMA_TAIL};
 use hfi1_csr::{BusAddr, Engine};
-use hfi1_time::{Alarm, Timer};
+use hfi1_time::{Alarm, SdmaTimer, Timer};
 use hfi1_trace::Event;
 
 pub(crate) const DESCRIPTOR_BYTES: usize = 16;
@@ -52,7 +52,7 @@ impl Prefetcher {
             fetched: VecDeque::new(),
             next: Position::default(),
             request: None,
-            arrival: Alarm::new(Timer::SdmaFetch(engine)),
+            arrival: Alarm::new(Timer::Sdma(engine, SdmaTimer::Fetch)),
         }
     }
 
@@ -80,7 +80,7 @@ impl Prefetcher {
 
     /// Completes the read, if it is due.
     pub(crate) fn complete(&mut self, bus: &mut Bus) -> Result<(), SdmaErrors> {
-        let due = self.arrival.rings(&mut bus.clock);
+        let due = self.arrival.expire(&mut bus.clock);
         let Some(Request { address, count, ring_size }) = self.request.take_if(|_| due) else {
             return Ok(());
         };

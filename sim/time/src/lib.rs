@@ -1,15 +1,19 @@
 //! Model time, the event queue that runs on it, and the timing profile that holds every delay.
 #![forbid(unsafe_code)]
 
-mod agenda;
 mod alarm;
+mod event_queue;
+mod scheduler;
 mod setting;
 mod time;
-mod timetable;
+mod timer;
 mod timing;
 
-pub use agenda::{Agenda, Clock, Timer};
 pub use alarm::{Alarm, DelayLine};
+pub use scheduler::{Clock, Scheduler};
 pub use setting::{Basis, Quantity, Setting, Settings, Unit};
 pub use time::{Rate, Span, Time};
+pub use timer::{
+    ControllerTimer, LinkTimer, NodeTimer, PioTimer, ReceiveTimer, SdmaTimer, SwitchTimer, Timer, Wakeup,
+};
 pub use timing::Timing;

@@ -5,7 +5,8 @@ use hfi1_bus::{Tracer, World};
 use hfi1_csr::flags::SendChecks;
 use hfi1_fabric::Switch;
 use hfi1_model::lab::{self, reg};
-use hfi1_model::{HfiId, Node, Span, Time};
+use hfi1_model::{HfiId, Span, Time};
+use hfi1_time::Wakeup;
 use hfi1_wire::{ICRC_BYTES, Line, Pbc, Signal};
 
 use crate::bench::{Bench, all_events, run, setup, spell_out};
@@ -44,9 +45,9 @@ pub fn packets(bytes: &[u8]) {
 }
 
 fn run_switch(switch: &mut Switch, world: &mut World, from: HfiId, signal: Signal) {
-    let limit: Time = world.agenda.now() + Span::millis(30);
+    let limit: Time = world.scheduler.now() + Span::millis(30);
     switch.receive(world, from, signal);
-    while let Some((Node::Switch, timer)) = world.agenda.pop(limit) {
+    while let Some(Wakeup::Switch(timer)) = world.scheduler.pop(limit) {
         switch.wake(world, timer);
         while let Some((to, signal)) = switch.next_transmitted() {
             if let Signal::Packet(packet) = signal {
@@ -54,5 +55,5 @@ fn run_switch(switch: &mut Switch, world: &mut World, from: HfiId, signal: Signa
             }
         }
     }
-    world.agenda.idle_until(limit);
+    world.scheduler.idle_until(limit);
 }

@@ -2,7 +2,7 @@
 
 use hfi1_bus::World;
 use hfi1_csr::{HfiId, Instance};
-use hfi1_time::{Alarm, Span, Timer};
+use hfi1_time::{Alarm, Span, SwitchTimer};
 use hfi1_trace::{Event, Node};
 use hfi1_wire::mad::{Envelope, MadHeader, class, method};
 use hfi1_wire::{Guid, Lid, LogicalState, Packet, RECEIVE_BUFFER_BLOCKS, array_at};
@@ -59,12 +59,12 @@ pub(super) struct Activation {
     transaction: u64,
     /// How long to wait for the next answer.
     patience: Span,
-    alarm: Alarm,
+    alarm: Alarm<SwitchTimer>,
 }
 
 impl Activation {
     pub(super) fn new(hfi: HfiId) -> Self {
-        let alarm = Alarm::new(Timer::Manager(hfi));
+        let alarm = Alarm::new(SwitchTimer::Manager(hfi));
         Self { hfi, lid: lid_of(hfi), guid: None, step: None, transaction: 0, patience: Span::ZERO, alarm }
     }
 
@@ -87,18 +87,18 @@ impl Activation {
         self.step = Some(step);
         self.transaction += 1;
         self.patience = world.timing.manager_timeout;
-        let due = world.agenda.now() + delay;
-        self.alarm.set(&mut world.agenda.clock(Node::Switch), due);
+        let due = world.scheduler.now() + delay;
+        self.alarm.set(&mut world.scheduler.switch_clock(), due);
     }
 
     pub(super) fn wake(&mut self, world: &mut World) -> Option<Packet> {
-        if self.alarm.rings(&mut world.agenda.clock(Node::Switch)) { self.send(world) } else { None }
+        if self.alarm.expire(&mut world.scheduler.switch_clock()) { self.send(world) } else { None }
     }
 
     fn send(&mut self, world: &mut World) -> Option<Packet> {
         let request = self.request(self.step.as_ref()?);
-        let due = world.agenda.now() + self.patience;
-        self.alarm.set(&mut world.agenda.clock(Node::Switch), due);
+        let due = world.scheduler.now() + self.patience;
+        self.alarm.set(&mut world.scheduler.switch_clock(), due);
         self.patience = (self.patience * 2).min(world.timing.manager_timeout);
         Some(Envelope::DIRECTED.seal(&request, &mut world.pool))
     }
@@ -186,7 +186,11 @@ impl Activation {
     }
 
     fn report(&self, world: &mut World, news: &'static str) {
-        world.tracer.emit(world.agenda.now(), Node::Switch, Event::SubnetManager(self.hfi, self.lid, news));
+        world.tracer.emit(
+            world.scheduler.now(),
+            Node::Switch,
+            Event::SubnetManager(self.hfi, self.lid, news),
+        );
     }
 
     /// A set applies nearly every field, so this starts from what the port reported.

@@ -3,7 +3,7 @@
 use hfi1_bus::World;
 use hfi1_csr::{HfiId, Instance};
 use hfi1_fabric::{Switch, lid_of};
-use hfi1_time::Span;
+use hfi1_time::{Span, Wakeup};
 use hfi1_wire::mad::{Envelope, MadHeader};
 use hfi1_wire::{Line, Packet, Pbc, Signal, Vl};
 
@@ -44,8 +44,8 @@ impl Rig {
     }
 
     pub(crate) fn wait(&mut self, span: Span) {
-        let until = self.world.agenda.now() + span;
-        while let Some((_, timer)) = self.world.agenda.pop(until) {
+        let until = self.world.scheduler.now() + span;
+        while let Some(Wakeup::Switch(timer)) = self.world.scheduler.pop(until) {
             self.switch.wake(&mut self.world, timer);
             while let Some((hfi, signal)) = self.switch.next_transmitted() {
                 let cable = &mut self.cables[hfi.index()];
@@ -56,7 +56,7 @@ impl Rig {
                 }
             }
         }
-        self.world.agenda.idle_until(until);
+        self.world.scheduler.idle_until(until);
     }
 
     /// Long enough to empty any queue, and short beside the manager's pause.

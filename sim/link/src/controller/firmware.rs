@@ -4,7 +4,7 @@
 
 use hfi1_bus::Bus;
 use hfi1_csr::reg::{DC_DC8051_STS_CUR_STATE, MISC_CFG_FW_CTRL};
-use hfi1_time::{Alarm, Timer};
+use hfi1_time::{Alarm, ControllerTimer, LinkTimer, Timer};
 use hfi1_trace::Mistake;
 
 const RSA_INIT: u64 = 1;
@@ -31,8 +31,8 @@ impl Default for Firmware {
     fn default() -> Self {
         Self {
             code: Code::Missing,
-            signature: Alarm::new(Timer::Signature),
-            start: Alarm::new(Timer::FirmwareStart),
+            signature: Alarm::new(Timer::Link(LinkTimer::Controller(ControllerTimer::Signature))),
+            start: Alarm::new(Timer::Link(LinkTimer::Controller(ControllerTimer::Start))),
         }
     }
 }
@@ -66,7 +66,7 @@ impl Firmware {
     }
 
     pub(super) fn finish_signature(&mut self, bus: &mut Bus) {
-        if self.signature.rings(&mut bus.clock) {
+        if self.signature.expire(&mut bus.clock) {
             show_rsa_status(bus, RSA_DONE);
             if self.code == Code::Loaded && bus.regs.get(MISC_CFG_FW_CTRL, ()).image_is_8051() {
                 self.code = Code::Authenticated;
@@ -89,7 +89,7 @@ impl Firmware {
 
     /// Whether it has become ready just now.
     pub(super) fn finish_start(&mut self, bus: &mut Bus) -> bool {
-        let ready = self.start.rings(&mut bus.clock);
+        let ready = self.start.expire(&mut bus.clock);
         if ready {
             bus.regs.update(DC_DC8051_STS_CUR_STATE, (), |state| state.with_firmware(READY));
         }

@@ -12,7 +12,7 @@ use hfi1_csr::flags::HostMessages;
 use hfi1_csr::reg::*;
 use hfi1_csr::{Csr, Location, Write};
 use hfi1_fault::Kind;
-use hfi1_time::{Alarm, Timer};
+use hfi1_time::{Alarm, ControllerTimer, LinkTimer, Timer};
 use hfi1_trace::Gap;
 use hfi1_wire::{IdleMessage, Line, Signal};
 use hfi1_wire::{LogicalState, PortStatus};
@@ -54,7 +54,7 @@ impl Default for Controller {
             ram: Ram::default(),
             training: Training::default(),
             command: Mailbox::new(),
-            command_done: Alarm::new(Timer::FirmwareCommand),
+            command_done: Alarm::new(Timer::Link(LinkTimer::Controller(ControllerTimer::Command))),
         }
     }
 }
@@ -145,18 +145,23 @@ impl Controller {
         }
     }
 
-    pub(crate) fn wake(&mut self, bus: &mut Bus, timer: Timer) {
+    pub(crate) fn wake(&mut self, bus: &mut Bus, timer: ControllerTimer) {
         match timer {
-            Timer::Signature => self.firmware.finish_signature(bus),
-            Timer::FirmwareStart if self.firmware.finish_start(bus) => self.ram.set(Field::Version, VERSION),
-            Timer::FirmwareCommand if self.command_done.rings(&mut bus.clock) => {
-                let reply = self.carry_out(bus, self.command);
-                let code = if reply.is_some() { command::SUCCESS } else { command::FAILURE };
-                let reply = Mailbox::new().with_flag(true).with_code(code).with_data(reply.unwrap_or(0));
-                bus.regs.set(DC_DC8051_CFG_HOST_CMD_1, (), reply);
+            ControllerTimer::Signature => self.firmware.finish_signature(bus),
+            ControllerTimer::Start => {
+                if self.firmware.finish_start(bus) {
+                    self.ram.set(Field::Version, VERSION);
+                }
             }
-            Timer::Training => self.training.wake(bus, &mut self.ram),
-            _ => {}
+            ControllerTimer::Command => {
+                if self.command_done.expire(&mut bus.clock) {
+                    let reply = self.carry_out(bus, self.command);
+                    let code = if reply.is_some() { command::SUCCESS } else { command::FAILURE };
+                    let reply = Mailbox::new().with_flag(true).with_code(code).with_data(reply.unwrap_or(0));
+                    bus.regs.set(DC_DC8051_CFG_HOST_CMD_1, (), reply);
+                }
+            }
+            ControllerTimer::Training => self.training.wake(bus, &mut self.ram),
         }
     }
 

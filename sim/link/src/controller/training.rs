@@ -4,7 +4,7 @@ use hfi1_bus::Bus;
 use hfi1_csr::banks;
 use hfi1_csr::flags::HostMessages;
 use hfi1_csr::reg::{DC_DC8051_STS_CUR_STATE, DCC_CFG_PORT_CONFIG};
-use hfi1_time::{Alarm, Timer};
+use hfi1_time::{Alarm, ControllerTimer, LinkTimer, Timer};
 use hfi1_trace::{Event, Gap, Mistake};
 use hfi1_wire::{Line, Signal};
 use hfi1_wire::{LogicalState, PhysicalState, PortStatus};
@@ -61,7 +61,7 @@ impl Default for Training {
             partner: None,
             neighbour: Line::Quiet(None),
             host_ready: false,
-            alarm: Alarm::new(Timer::Training),
+            alarm: Alarm::new(Timer::Link(LinkTimer::Controller(ControllerTimer::Training))),
             furthest: LogicalState::Down,
             inbox: IdleInbox::default(),
         }
@@ -213,7 +213,7 @@ impl Training {
     }
 
     pub(super) fn wake(&mut self, bus: &mut Bus, ram: &mut Ram) {
-        if !self.alarm.rings(&mut bus.clock) {
+        if !self.alarm.expire(&mut bus.clock) {
             return;
         }
         match self.phase {

@@ -14,7 +14,7 @@ use hfi1_csr::fields::{SendCtrl, VlCredit};
 use hfi1_csr::flags::{SendChecks, send_counter};
 use hfi1_csr::reg::*;
 use hfi1_csr::{Csr, Each, Instance, RegisterFile, Sender, Slot, Source, Write, banks};
-use hfi1_time::{Alarm, DelayLine, Timer};
+use hfi1_time::{Alarm, DelayLine, LinkTimer, Timer};
 use hfi1_trace::{DropReason, Wait};
 use hfi1_wire::LogicalState;
 use hfi1_wire::{BLOCK_BYTES, CreditLedger, CreditLimits, Lanes, Packet, Pbc, Signal, Vl, VlLimit};
@@ -49,8 +49,8 @@ impl Default for Egress {
             queues: Each::default(),
             lanes: Default::default(),
             sending: None,
-            lagging: DelayLine::new(Timer::EgressFree),
-            wire_free: Alarm::new(Timer::EgressFree),
+            lagging: DelayLine::new(Timer::Link(LinkTimer::EgressFree)),
+            wire_free: Alarm::new(Timer::Link(LinkTimer::EgressFree)),
             state: LogicalState::Down,
             arbiter: Arbiter::default(),
             ledger: CreditLedger::default(),
@@ -137,7 +137,7 @@ impl Egress {
     #[inline]
     pub(crate) fn wake(&mut self, bus: &mut Bus) {
         self.end_lags(bus);
-        if !self.wire_free.rings(&mut bus.clock) {
+        if !self.wire_free.expire(&mut bus.clock) {
             return;
         }
         if let Some((sender, unreported)) = self.sending.take() {

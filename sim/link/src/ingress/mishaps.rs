@@ -8,7 +8,7 @@ use std::ops::Range;
 use hfi1_bus::{Bus, Strike};
 use hfi1_csr::reg::RCV_BTH_QP;
 use hfi1_fault::{Crc, FaultId, Kind};
-use hfi1_time::{Alarm, Time, Timer};
+use hfi1_time::{Alarm, LinkTimer, Time, Timer};
 use hfi1_trace::DropReason;
 use hfi1_wire::LogicalState;
 use hfi1_wire::{Extension, Packet};
@@ -33,7 +33,7 @@ pub(super) struct Detour {
 
 impl Default for Detour {
     fn default() -> Self {
-        Self { held: Vec::new(), alarm: Alarm::new(Timer::HeldPacket) }
+        Self { held: Vec::new(), alarm: Alarm::new(Timer::Link(LinkTimer::HeldPacket)) }
     }
 }
 
@@ -83,7 +83,7 @@ impl Ingress {
 
     pub(crate) fn wake_held(&mut self, bus: &mut Bus, state: LogicalState) {
         let now = bus.now();
-        self.detour.alarm.rings(&mut bus.clock);
+        self.detour.alarm.expire(&mut bus.clock);
         self.let_go(bus, state, |held| held.due <= now);
     }
 

@@ -6,7 +6,7 @@ use hfi1_bus::{Bus, Passage, Transfer};
 use hfi1_csr::flags::rcv_counter;
 use hfi1_csr::reg::*;
 use hfi1_csr::{RegisterFile, Slot};
-use hfi1_time::{Clock, DelayLine, Time, Timer, Timing};
+use hfi1_time::{Clock, DelayLine, LinkTimer, Time, Timer, Timing};
 use hfi1_trace::DropReason;
 use hfi1_wire::LogicalState;
 use hfi1_wire::{Headers, LinkHeader, Packet, RECEIVE_BUFFER_BLOCKS, Signal, Vl};
@@ -26,8 +26,8 @@ pub(crate) struct Ingress {
 impl Default for Ingress {
     fn default() -> Self {
         Self {
-            arriving: DelayLine::new(Timer::CablePacket),
-            overtaking: DelayLine::new(Timer::CablePacket),
+            arriving: DelayLine::new(Timer::Link(LinkTimer::CablePacket)),
+            overtaking: DelayLine::new(Timer::Link(LinkTimer::CablePacket)),
             buffered_blocks: 0,
             unpaid_blocks: [0; _],
             detour: Detour::default(),

@@ -42,6 +42,7 @@ impl Unit for Port {
     }
 
     fn wake(&mut self, bus: &mut Bus, timer: Timer) {
+        let Timer::Link(timer) = timer else { panic!("{timer:?} belongs to another unit") };
         self.0.wake(bus, timer);
     }
 }

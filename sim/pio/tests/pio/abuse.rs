@@ -73,7 +73,7 @@ proptest! {
             }
         }
         rig.bench.settle();
-        prop_assert_eq!(rig.bench.world.agenda.next_due(), None);
+        prop_assert_eq!(rig.bench.world.scheduler.next_due(), None);
         rig.open(0, 0, 8);
         rig.send(8, 0);
     }

@@ -209,8 +209,8 @@ fn a_force_at_the_moment_when_the_same_word_has_landed_writes_it_again() {
     let mut rig = Rig::new(18, 0);
     for returns in 1..=2 {
         rig.force();
-        let agenda = &rig.bench.world.agenda;
-        rig.bench.wait(agenda.next_due().expect("a write on its way") - agenda.now());
+        let scheduler = &rig.bench.world.scheduler;
+        rig.bench.wait(scheduler.next_due().expect("a write on its way") - scheduler.now());
         assert_eq!(rig.bench.backplane.counters.credit_returns, returns);
     }
 }

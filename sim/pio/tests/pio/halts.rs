@@ -154,8 +154,8 @@ fn a_packet_that_is_whole_together_with_a_refused_one_is_not_launched() {
     let mut rig = Rig::new(18, 1);
     let stores = [0, 1].map(|tag| rig.reserve(&image(16, 0, tag), 64, 0)).into_iter().flatten();
     stores.rev().for_each(|store| rig.store(&store));
-    let agenda = &rig.bench.world.agenda;
-    let first_launch = agenda.next_due().expect("a launch") - agenda.now();
+    let scheduler = &rig.bench.world.scheduler;
+    let first_launch = scheduler.next_due().expect("a launch") - scheduler.now();
     assert_eq!(rig.queued_after(first_launch).len(), 1);
     rig.depart(Departure::Refused);
     assert!(rig.queued().is_empty());

@@ -44,6 +44,7 @@ impl Unit for Tested {
     fn wake(&mut self, bus: &mut Bus, timer: Timer) {
         self.wakes += 1;
         assert!(self.wakes < 100_000, "the unit never comes to rest");
+        let Timer::Pio(timer) = timer else { panic!("{timer:?} belongs to another unit") };
         self.pio.wake(bus, timer);
     }
 }

@@ -68,7 +68,7 @@ proptest! {
             rig.bench.wait(Span::nanos(nanos));
         }
         rig.set(RCV_CTRL, (), 0);
-        prop_assert_eq!((rig.fates().len(), rig.bench.world.agenda.next_due()), (arrived, None));
+        prop_assert_eq!((rig.fates().len(), rig.bench.world.scheduler.next_due()), (arrived, None));
         prop_assert_eq!(rig.counted(), arrived);
     }
 }

@@ -286,7 +286,7 @@ fn a_packet_takes_one_write_for_its_payload_and_one_for_its_header_with_the_rhf(
     let mut rig = Rig::new(0);
     rig.arrive(&Ib::send(1, 1024).frame());
     let like_writes = Rig::new(0).bench.call(|_, bus| [1024, 20 + 8].map(|bytes| bus.start_write(bytes)));
-    assert_eq!(rig.bench.world.agenda.next_due(), Some(like_writes[1]));
+    assert_eq!(rig.bench.world.scheduler.next_due(), Some(like_writes[1]));
 }
 
 #[test]

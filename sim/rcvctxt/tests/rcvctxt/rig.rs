@@ -71,6 +71,7 @@ impl Unit for Tested {
     }
 
     fn wake(&mut self, bus: &mut Bus, timer: Timer) {
+        let Timer::Receive(timer) = timer else { panic!("{timer:?} belongs to another unit") };
         self.receiver.wake(bus, timer);
         self.wakes += 1;
         assert!(self.wakes < 100_000, "the receiver never comes to rest");

@@ -76,7 +76,7 @@ proptest! {
         }
         rig.drain();
         rig.bench.wait(Span::millis(6000));
-        prop_assert_eq!(rig.bench.world.agenda.next_due(), None, "even the longest idle count has run");
+        prop_assert_eq!(rig.bench.world.scheduler.next_due(), None, "even the longest idle count has run");
         rig.configure();
         rig.start();
         rig.send(2);

@@ -52,7 +52,8 @@ impl Unit for Tested {
     fn wake(&mut self, bus: &mut Bus, timer: Timer) {
         self.1 += 1;
         assert!(self.1 < 100_000, "the engines never come to rest");
-        self.0.wake(bus, timer);
+        let Timer::Sdma(engine, timer) = timer else { panic!("{timer:?} belongs to another unit") };
+        self.0.wake(bus, engine, timer);
     }
 }
 

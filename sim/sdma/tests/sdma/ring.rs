@@ -128,5 +128,5 @@ fn descriptors_are_fetched_in_one_read_of_sixteen_bytes_each() {
     let descriptors = rig.scatter(&image(16, 0), &[8, 16, 24, 32]);
     rig.submit(&descriptors);
     let like_read = Rig::running(64).bench.call(|_, bus| bus.start_read(5 * 16));
-    assert_eq!(rig.bench.world.agenda.next_due(), Some(like_read));
+    assert_eq!(rig.bench.world.scheduler.next_due(), Some(like_read));
 }

@@ -1,4 +1,4 @@
-//! The agenda's priority queue.
+//! The scheduler's priority queue.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
@@ -9,7 +9,7 @@ use crate::Time;
 const SOONEST: usize = 32;
 
 /// Items come out by time, and those of one time in the order in which they went in.
-pub(crate) struct Timetable<T> {
+pub(crate) struct EventQueue<T> {
     /// All come out before any of the rest. The next is last.
     soonest: Vec<(Time, T)>,
     rest: BinaryHeap<Ranked<T>>,
@@ -25,14 +25,14 @@ struct Ranked<T> {
     item: T,
 }
 
-impl<T> Default for Timetable<T> {
+impl<T> Default for EventQueue<T> {
     fn default() -> Self {
         let (soonest, rest, middle) = (Vec::new(), BinaryHeap::new(), u64::MAX / 2);
         Self { soonest, rest, rest_due: Time::NEVER, first_turn: middle, last_turn: middle }
     }
 }
 
-impl<T: Copy> Timetable<T> {
+impl<T: Copy> EventQueue<T> {
     #[inline]
     pub(crate) fn next_due(&self) -> Option<Time> {
         self.soonest.last().map(|&(due, _)| due).or_else(|| self.rest.peek().map(|next| next.due))
@@ -126,7 +126,7 @@ mod tests {
 
     #[test]
     fn it_agrees_with_a_sorted_set_as_it_fills_and_drains() {
-        let (mut table, mut sorted) = (Timetable::default(), BTreeSet::new());
+        let (mut table, mut sorted) = (EventQueue::default(), BTreeSet::new());
         let (mut random, mut now, mut longest) = (SmallRng::seed_from_u64(1), Time::ZERO, 0);
         for number in 0..100_000 {
             // Few different times, so that many items share one.

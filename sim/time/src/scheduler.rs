@@ -1,0 +1,73 @@
+//! The clock, and the timers that are due on it.
+
+use hfi1_csr::HfiId;
+
+use crate::event_queue::EventQueue;
+use crate::{NodeTimer, SwitchTimer, Time, Timer, Wakeup};
+
+/// The one clock of a simulation, and all that is due on it.
+#[derive(Default)]
+pub struct Scheduler {
+    now: Time,
+    entries: EventQueue<Wakeup>,
+}
+
+impl Scheduler {
+    /// The present.
+    #[inline]
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    /// When the next entry is due.
+    #[inline]
+    pub fn next_due(&self) -> Option<Time> {
+        self.entries.next_due()
+    }
+
+    /// Moves to the next entry and takes it, unless it is due after `limit`.
+    #[inline]
+    pub fn pop(&mut self, limit: Time) -> Option<Wakeup> {
+        let (due, entry) = self.entries.pop(limit)?;
+        self.now = due;
+        Some(entry)
+    }
+
+    /// Moves towards `time`, but neither backwards nor past an entry.
+    #[inline]
+    pub fn idle_until(&mut self, time: Time) {
+        self.now = self.now.max(self.next_due().map_or(time, |due| due.min(time)));
+    }
+
+    /// The scheduler as `hfi` sees it.
+    #[inline]
+    pub fn clock(&mut self, hfi: HfiId) -> Clock<'_> {
+        Clock { scheduler: self, node: hfi }
+    }
+
+    /// The scheduler as the switch sees it.
+    #[inline]
+    pub fn switch_clock(&mut self) -> Clock<'_, SwitchTimer> {
+        Clock { scheduler: self, node: () }
+    }
+}
+
+/// One node's view of the scheduler.
+pub struct Clock<'a, T: NodeTimer = Timer> {
+    scheduler: &'a mut Scheduler,
+    node: T::Node,
+}
+
+impl<T: NodeTimer> Clock<'_, T> {
+    /// The present.
+    #[inline]
+    pub fn now(&self) -> Time {
+        self.scheduler.now
+    }
+
+    /// Entries that are due together run in the order in which they were made.
+    #[inline]
+    pub(crate) fn schedule(&mut self, due: Time, timer: T) {
+        self.scheduler.entries.push(due, timer.wakeup(self.node));
+    }
+}

@@ -1,0 +1,122 @@
+//! The names under which alarms and delay lines stand in the event queue.
+
+use hfi1_csr::{Engine, HfiId, RcvContext};
+
+/// An entry of the event queue: which node to wake, and for which of its timers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wakeup {
+    /// A timer of this HFI.
+    Hfi(HfiId, Timer),
+    /// A timer of the switch.
+    Switch(SwitchTimer),
+}
+
+/// The timers of one kind of node.
+pub trait NodeTimer: Copy {
+    /// What tells the nodes of that kind apart.
+    type Node: Copy;
+
+    /// The entry of the event queue for this timer of `node`.
+    fn wakeup(self, node: Self::Node) -> Wakeup;
+}
+
+/// A timer of an HFI, by the unit that owns it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timer {
+    /// A timer of the PIO unit.
+    Pio(PioTimer),
+    /// A timer of one SDMA engine.
+    Sdma(Engine, SdmaTimer),
+    /// A timer of the receive unit.
+    Receive(ReceiveTimer),
+    /// A timer of the link unit.
+    Link(LinkTimer),
+    /// An injected fault begins or ends.
+    Fault,
+}
+
+impl NodeTimer for Timer {
+    type Node = HfiId;
+
+    #[inline]
+    fn wakeup(self, hfi: HfiId) -> Wakeup {
+        Wakeup::Hfi(hfi, self)
+    }
+}
+
+/// The timers of the PIO unit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PioTimer {
+    /// A packet written by PIO is ready to leave.
+    Launch,
+    /// A credit word reaches the host.
+    CreditReturn,
+}
+
+/// The timers of an SDMA engine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SdmaTimer {
+    /// Descriptors reach the engine.
+    Fetch,
+    /// A packet's data reaches the engine.
+    Gather,
+    /// The engine has been idle for long enough to interrupt.
+    Idle,
+}
+
+/// The timers of the receive unit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReceiveTimer {
+    /// A received packet reaches the host.
+    Delivery,
+    /// A context's interrupt timeout expires.
+    InterruptTimeout(RcvContext),
+}
+
+/// The timers of the link unit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LinkTimer {
+    /// A packet's last flit has left.
+    EgressFree,
+    /// Something other than a packet comes out of the cable.
+    CableSignal,
+    /// A packet has come out of the cable.
+    CablePacket,
+    /// A packet that a fault has held back is due.
+    HeldPacket,
+    /// A timer of the 8051.
+    Controller(ControllerTimer),
+}
+
+/// The timers of the 8051 that runs the link.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ControllerTimer {
+    /// A firmware signature has been checked.
+    Signature,
+    /// The 8051 has started.
+    Start,
+    /// The 8051 has carried out a command.
+    Command,
+    /// A phase of link training is over.
+    Training,
+}
+
+/// The timers of the switch and its manager.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SwitchTimer {
+    /// Something from this HFI has crossed the switch.
+    Input(HfiId),
+    /// The switch's port to this HFI is free.
+    Output(HfiId),
+    /// The manager's next step for this HFI is due.
+    Manager(HfiId),
+}
+
+impl NodeTimer for SwitchTimer {
+    type Node = ();
+
+    #[inline]
+    fn wakeup(self, (): ()) -> Wakeup {
+        Wakeup::Switch(self)
+    }
+}
