@@ -11,7 +11,6 @@ mod passage;
 mod pcie;
 mod random;
 mod report;
-mod serial;
 #[cfg(feature = "testbench")]
 pub mod testbench;
 mod tracer;

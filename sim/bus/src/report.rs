@@ -3,11 +3,11 @@
 use hfi1_csr::reg::RCV_CTXT_CTRL;
 use hfi1_csr::{RcvContext, Sender};
 use hfi1_mirror::{Mirror, Output, RECEIVED_EVENTS, SENT_EVENTS};
-use hfi1_trace::{Event, EventKind, EventSet, Fate, Level, Node, Received, Sent, Serial};
+use hfi1_trace::{Event, EventKind, EventSet, Fate, Level, Node, Received, Sent};
 use hfi1_wire::Packet;
+use hfi1_wire::Serial;
 
 use crate::Bus;
-use crate::serial::Serials;
 
 impl Bus<'_> {
     /// Reports an event.
@@ -35,11 +35,12 @@ impl Bus<'_> {
     /// Numbers and reports a packet that leaves.
     #[inline]
     pub fn trace_sent(&mut self, sender: Sender, packet: &mut Packet) {
-        let serial = self.tracer.serials.issue();
+        self.tracer.last_serial += 1;
+        let serial = Serial(self.tracer.last_serial);
+        packet.set_serial(serial);
         if self.tracer.wants_any(SENT_EVENTS.union(EventSet::of(&[EventKind::PacketSent]))) {
             self.report_sent(serial, sender, packet);
         }
-        Serials::stamp(packet, serial);
     }
 
     #[inline(never)]
@@ -58,8 +59,7 @@ impl Bus<'_> {
 
     #[inline(never)]
     fn report_received(&mut self, packet: &Packet, fate: Fate) {
-        let serial = self.tracer.serials.read(packet);
-        self.trace(Event::PacketReceived(Received { serial, fate, packet }));
+        self.trace(Event::PacketReceived(Received { serial: packet.serial(), fate, packet }));
         self.mirror().packet_received(packet, fate);
     }
 }

@@ -5,8 +5,6 @@ use hfi1_mirror::{Mirror, MirrorState, Output};
 use hfi1_time::Time;
 use hfi1_trace::{Event, EventKind, EventSet, Filter, Node, Place};
 
-use crate::serial::Serials;
-
 /// Takes the events that are enabled.
 pub trait Sink: Send {
     /// Called for each, in order of time.
@@ -60,7 +58,8 @@ impl Taps {
 pub struct Tracer {
     taps: Taps,
     mirror: MirrorState,
-    pub(crate) serials: Serials,
+    /// The serial number of the newest packet, of all HFIs.
+    pub(crate) last_serial: u64,
 }
 
 impl Tracer {

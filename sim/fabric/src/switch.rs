@@ -149,7 +149,7 @@ impl Switch {
     fn flood(&mut self, world: &mut World, from: HfiId, packet: Packet) {
         for to in HfiId::all().take(self.ports.len()) {
             if to != from && self.ports[to.index()].up {
-                let copy = world.pool.filled(packet.pbc(), packet.contents());
+                let copy = world.pool.copy(&packet);
                 self.enqueue(world, to, copy, Origin::Switch);
             }
         }

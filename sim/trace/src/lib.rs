@@ -26,4 +26,4 @@ pub use kind::{EventKind, EventSet, Group};
 pub use mad::Mad;
 pub use mistake::Mistake;
 pub use rpcrdma::{PostedChunk, Role, Segment};
-pub use traffic::{Fate, Level, Received, Sent, Serial};
+pub use traffic::{Fate, Level, Received, Sent};

@@ -1,15 +1,10 @@
 //! Whole packets, and how full the queues are that they pass.
 
-use derive_more::Display;
 use hfi1_csr::reg::{RCV_HDR_HEAD, RCV_HDR_TAIL, SEND_DMA_HEAD, SEND_DMA_LEN_GEN, SEND_DMA_TAIL};
 use hfi1_csr::{Engine, RcvContext, RegisterFile, Sender};
-use hfi1_wire::{Packet, Rhf};
+use hfi1_wire::{Packet, Rhf, Serial};
 
 use crate::DropReason;
-
-/// Names a packet from its departure to its arrival. The copies of a multicast packet share one.
-#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Serial(pub u64);
 
 /// A packet whose first flit leaves an HFI.
 #[derive(Clone, Copy, Debug)]
@@ -29,7 +24,7 @@ pub struct Received<'a> {
     pub serial: Option<Serial>,
     /// What became of it.
     pub fate: Fate,
-    /// Its bytes. Only the lower half of its PBC is still the sender's.
+    /// Its PBC and bytes.
     pub packet: &'a Packet,
 }
 

@@ -19,7 +19,7 @@ pub use headers::{Bth, Header16, Headers, Kdeth, LinkHeader, Lrh, NextHeader};
 pub use ids::{Guid, Lid, Sc, Vl};
 pub use lanes::{LaneSet, Lanes};
 pub use opcode::{Extension, Opcode};
-pub use packet::{Packet, Pool};
+pub use packet::{Packet, Pool, Serial};
 pub use pbc::Pbc;
 pub use rhf::{HeaderError, ReceiveType, Rhf};
 pub use states::{LogicalState, PhysicalState, PortStatus};

@@ -1,6 +1,12 @@
 //! A packet in flight, and the pool that its buffer comes from.
 
+use derive_more::Display;
+
 use crate::{BLOCK_BYTES, Bth, FLIT_BYTES, Header16, Headers, ICRC_BYTES, LinkHeader, Pbc, Vl};
+
+/// The number that names a packet from its departure to its arrival. The copies of a multicast packet share one.
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Serial(pub u64);
 
 /// A packet's bytes, with the PBC that launched it.
 ///
@@ -13,6 +19,7 @@ pub struct Packet(Box<Body>);
 #[derive(Debug, Default)]
 struct Body {
     pbc: Pbc,
+    serial: Option<Serial>,
     content_bytes: u16,
     wire_bytes: u16,
     credits: u16,
@@ -33,10 +40,16 @@ impl Packet {
         self.label(pbc.with_dwords(self.0.pbc.dwords()));
     }
 
-    /// Replaces the upper half of the control word, which no size depends on.
+    /// The packet's serial number, if an HFI has sent it.
     #[inline]
-    pub fn stamp(&mut self, upper_half: u32) {
-        self.0.pbc = Pbc::from_bits(u64::from(upper_half) << 32 | self.0.pbc.into_bits() & 0xffff_ffff);
+    pub fn serial(&self) -> Option<Serial> {
+        self.0.serial
+    }
+
+    /// Numbers the packet as it leaves an HFI.
+    #[inline]
+    pub fn set_serial(&mut self, serial: Serial) {
+        self.0.serial = Some(serial);
     }
 
     #[inline]
@@ -136,6 +149,7 @@ impl Pool {
             Packet(Box::new(Body { size_class: class as u8, buffer, ..Body::default() }))
         });
         packet.label(pbc);
+        packet.0.serial = None;
         packet
     }
 
@@ -144,6 +158,13 @@ impl Pool {
         let mut packet = self.take(pbc.with_dwords((Pbc::BYTES + contents.len()) / 4));
         packet.contents_mut().copy_from_slice(contents);
         packet
+    }
+
+    /// A copy of `original`, with the same serial number.
+    pub fn copy(&mut self, original: &Packet) -> Packet {
+        let mut copy = self.filled(original.pbc(), original.contents());
+        copy.0.serial = original.0.serial;
+        copy
     }
 
     /// Keeps the buffer of a packet that has reached its end.
@@ -156,6 +177,16 @@ impl Pool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_copy_keeps_the_serial_number_and_a_reused_buffer_does_not() {
+        let mut pool = Pool::default();
+        let mut packet = pool.filled(Pbc::new(), &[0; 8]);
+        packet.set_serial(Serial(1 << 32));
+        assert_eq!(pool.copy(&packet).serial(), Some(Serial(1 << 32)));
+        pool.recycle(packet);
+        assert_eq!(pool.filled(Pbc::new(), &[0; 8]).serial(), None);
+    }
 
     #[test]
     fn every_length_that_a_pbc_can_give_has_a_buffer() {

@@ -66,7 +66,7 @@ impl Ingress {
         let vl = packet.vl();
         if strikes(bus, Kind::Duplicate, &packet).is_some() {
             self.unpaid_blocks[vl.slot()] += packet.credits();
-            let copy = bus.pool.filled(packet.pbc(), packet.contents());
+            let copy = bus.pool.copy(&packet);
             self.take_in(bus, state, copy);
         }
         let follows = |held: &Held| held.follows_next && held.packet.vl() == vl;

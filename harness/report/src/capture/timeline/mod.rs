@@ -7,8 +7,9 @@ mod schema;
 mod tracks;
 
 use hfi1_model::{Event, EventKind, HfiId, Instance, Node, Rate, Time, Timing};
-use hfi1_trace::{Fate, Received, Sent, Serial};
+use hfi1_trace::{Fate, Received, Sent};
 use hfi1_wire::Headers;
+use hfi1_wire::Serial;
 
 use self::names::{Argument, Label};
 use self::records::{ArrowId, TrackId};
