@@ -4,7 +4,7 @@ use hfi1_chip::Inspection;
 use hfi1_csr::reg::*;
 use hfi1_csr::{Engine, HfiId, Instance, RcvContext, SendContext, Sender, Source};
 use hfi1_fault::{Fault, Kind};
-use hfi1_link::Obstacle;
+use hfi1_link::StallReason;
 use hfi1_model::{Counters, Host, Progress, Simulation};
 use hfi1_trace::Level;
 use hfi1_wire::Vl;
@@ -187,15 +187,17 @@ impl Survey<'_> {
     }
 
     fn at_port(&self, sender: Sender) -> Option<String> {
-        Some(match self.chip.link.obstacle(self.chip.regs, sender)? {
-            Obstacle::LinkDown => "the link to come up".to_owned(),
-            Obstacle::SendingOff => "the driver to enable sending in SEND_CTRL".to_owned(),
-            Obstacle::LinkCredits(vl, needed) => format!(
+        Some(match self.chip.link.stall_reason(self.chip.regs, sender)? {
+            StallReason::LinkDown => "the link to come up".to_owned(),
+            StallReason::SendingOff => "the driver to enable sending in SEND_CTRL".to_owned(),
+            StallReason::LinkCredits(vl, needed) => format!(
                 "link credits on {vl}: it needs {needed} blocks and has {}. A receiver is slow, or the VL has no share",
                 self.chip.link.credits(vl)
             ),
-            Obstacle::NoWeight(vl) => format!("the manager to give {vl} a weight in the arbitration lists"),
-            Obstacle::Traffic => "its turn on the link".to_owned(),
+            StallReason::NoWeight(vl) => {
+                format!("the manager to give {vl} a weight in the arbitration lists")
+            }
+            StallReason::Traffic => "its turn on the link".to_owned(),
         })
     }
 

@@ -16,17 +16,9 @@ impl Lane {
     /// Books a transfer behind those before it. Gives the time at which its last byte has crossed.
     #[inline]
     fn book(&mut self, now: Time, timing: &Timing, bytes: usize) -> Time {
-        self.free_at = self.free_at.max(now) + bus_time(timing, bytes);
+        self.free_at = self.free_at.max(now) + timing.pcie_time(bytes);
         self.free_at
     }
-}
-
-/// How long `bytes` occupy a lane. A request without data still takes a packet.
-#[inline]
-pub(crate) fn bus_time(timing: &Timing, bytes: usize) -> Span {
-    let packets =
-        if bytes <= timing.pcie_max_payload { 1 } else { bytes.div_ceil(timing.pcie_max_payload.max(1)) };
-    timing.pcie_rate.time_for(packets.saturating_mul(timing.pcie_packet_overhead).saturating_add(bytes))
 }
 
 impl Bus<'_> {

@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
-use hfi1_bus::{Passage, World};
+use hfi1_bus::World;
 use hfi1_csr::{HfiId, Instance};
-use hfi1_time::SwitchTimer;
+use hfi1_time::{PacketTiming, SwitchTimer};
 use hfi1_trace::{DropReason, Event, Gap, Node};
 use hfi1_wire::mad::Envelope;
 use hfi1_wire::{CreditLedger, Lid, Line, Packet, RECEIVE_BUFFER_BLOCKS, Signal, Vl};
@@ -209,7 +209,7 @@ impl Switch {
         let mut clock = world.scheduler.switch_clock();
         let next = if port.wire_free <= clock.now() { port.dequeue() } else { None };
         if let Some((packet, _)) = &next {
-            port.wire_free = clock.now() + Passage::of(packet, &world.timing).on_wire(0);
+            port.wire_free = clock.now() + PacketTiming::of(packet, &world.timing).on_wire(0);
         }
         if port.has_packets() && port.wire_free > clock.now() {
             port.next_turn.set(&mut clock, port.wire_free);
@@ -218,7 +218,7 @@ impl Switch {
             self.forward(to, packet, origin);
         }
         // The manager keeps its speed, so its packets do not wait for one that the time scale has stretched.
-        while world.timing.time_scale.get() > 1
+        while world.timing.overtakes(Vl::MANAGEMENT)
             && let Some((packet, origin)) = self.ports[to.index()].dequeue_management()
         {
             self.forward(to, packet, origin);

@@ -18,7 +18,7 @@ use hfi1_wire::{LogicalState, PortStatus};
 use crate::board::Board;
 use crate::controller::Controller;
 use crate::egress::Egress;
-pub use crate::egress::obstacle::Obstacle;
+pub use crate::egress::stall::StallReason;
 use crate::ingress::Ingress;
 
 const SILENCE: Line = Line::Quiet(None);
@@ -200,8 +200,8 @@ impl Link {
     }
 
     /// What holds up the sender's oldest packet, if one waits at the port.
-    pub fn obstacle(&self, regs: &RegisterFile, sender: Sender) -> Option<Obstacle> {
-        self.egress.obstacle(regs, sender)
+    pub fn stall_reason(&self, regs: &RegisterFile, sender: Sender) -> Option<StallReason> {
+        self.egress.stall_reason(regs, sender)
     }
 
     /// The blocks that `vl` may send now.

@@ -3,6 +3,7 @@
 
 mod alarm;
 mod event_queue;
+mod packet_timing;
 mod scheduler;
 mod setting;
 mod time;
@@ -10,6 +11,7 @@ mod timer;
 mod timing;
 
 pub use alarm::{Alarm, DelayLine};
+pub use packet_timing::PacketTiming;
 pub use scheduler::{Clock, Scheduler};
 pub use setting::{Basis, Quantity, Setting, Settings, Unit};
 pub use time::{Rate, Span, Time};

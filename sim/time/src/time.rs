@@ -54,8 +54,7 @@ impl Span {
         self.0
     }
 
-    /// The difference, or zero if `other` is longer.
-    pub const fn saturating_sub(self, other: Self) -> Self {
+    pub(crate) const fn saturating_sub(self, other: Self) -> Self {
         Self(self.0.saturating_sub(other.0))
     }
 }

@@ -3,7 +3,7 @@
 use hfi1_csr::reg::*;
 use hfi1_csr::{Engine, Instance, RcvContext, RegisterFile, SendContext, Sender};
 use hfi1_fault::State;
-use hfi1_link::Obstacle;
+use hfi1_link::StallReason;
 use hfi1_trace::Level;
 use hfi1_wire::PortStatus;
 
@@ -12,8 +12,9 @@ use crate::units::Units;
 pub(super) fn is_in(units: &Units, regs: &RegisterFile, state: State) -> bool {
     match state {
         State::CreditWait => SendContext::all().any(|context| units.pio.sender_waits(regs, context)),
-        State::LinkCreditWait => Sender::all()
-            .any(|sender| matches!(units.link.obstacle(regs, sender), Some(Obstacle::LinkCredits(..)))),
+        State::LinkCreditWait => Sender::all().any(|sender| {
+            matches!(units.link.stall_reason(regs, sender), Some(StallReason::LinkCredits(..)))
+        }),
         State::EngineBusy => rings(regs).any(|ring| ring.used != 0),
         State::RingFull => rings(regs).any(|ring| ring.used != 0 && 8 * ring.used >= 7 * ring.size),
         State::ReceiverFull => RcvContext::all().any(|context| is_full(regs, context)),

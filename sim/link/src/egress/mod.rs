@@ -3,24 +3,24 @@
 
 mod arbiter;
 mod checks;
-pub(crate) mod obstacle;
-mod stretch;
+pub(crate) mod stall;
+mod time_scale;
 mod tracing;
 
 use std::collections::VecDeque;
 
-use hfi1_bus::{Bus, Departure, Passage, Release, Transfer};
+use hfi1_bus::{Bus, Departure, Release, Transfer};
 use hfi1_csr::fields::{SendCtrl, VlCredit};
 use hfi1_csr::flags::{SendChecks, send_counter};
 use hfi1_csr::reg::*;
 use hfi1_csr::{Csr, Each, Instance, RegisterFile, Sender, Slot, Source, Write, banks};
-use hfi1_time::{Alarm, DelayLine, LinkTimer, Timer};
+use hfi1_time::{Alarm, DelayLine, LinkTimer, PacketTiming, Timer};
 use hfi1_trace::{DropReason, Wait};
 use hfi1_wire::LogicalState;
 use hfi1_wire::{BLOCK_BYTES, CreditLedger, CreditLimits, Lanes, Packet, Pbc, Signal, Vl, VlLimit};
 
 use self::arbiter::Arbiter;
-use self::stretch::{Notice, is_scaled};
+use self::time_scale::PendingDeparture;
 
 /// Bits of `SEND_EGRESS_ERR_STATUS`.
 const INCORRECT_LINK_STATE: u64 = 1 << 5;
@@ -30,8 +30,8 @@ pub(crate) struct Egress {
     queues: Each<Sender, VecDeque<(Packet, Release)>>,
     /// For each VL, the senders whose oldest packet has passed its checks and waits there.
     lanes: Lanes<Sender>,
-    /// The sender whose packet is on the wire, with the notice of that if it has yet to get it.
-    sending: Option<(Sender, Option<Notice>)>,
+    /// The sender whose packet is on the wire, and its departure if that has yet to be reported.
+    sending: Option<(Sender, Option<PendingDeparture>)>,
     /// Departures that the time scale keeps from their senders for a while.
     lagging: DelayLine<(Sender, Pbc)>,
     wire_free: Alarm,
@@ -74,9 +74,7 @@ impl Egress {
     pub(crate) fn withdraw(&mut self, bus: &mut Bus, sender: Sender) {
         self.lanes.retain(|&waiting| waiting != sender);
         self.sending.take_if(|(on_wire, _)| *on_wire == sender);
-        if is_scaled(bus) {
-            self.finish_drain(bus, sender);
-        }
+        self.finish_drain(bus, sender);
         self.abandon_queue(bus, sender);
         self.show_occupancy(bus, sender);
         self.send_next(bus);
@@ -136,13 +134,13 @@ impl Egress {
 
     #[inline]
     pub(crate) fn wake(&mut self, bus: &mut Bus) {
-        self.end_lags(bus);
+        self.report_lagging_departures(bus);
         if !self.wire_free.expire(&mut bus.clock) {
             return;
         }
         if let Some((sender, unreported)) = self.sending.take() {
-            if let Some(notice) = unreported {
-                self.notify(bus, sender, notice);
+            if let Some(departure) = unreported {
+                self.report_departure(bus, sender, departure);
             }
             self.present_oldest(bus, sender);
         }
@@ -157,7 +155,7 @@ impl Egress {
     #[inline]
     fn present_oldest(&mut self, bus: &mut Bus, sender: Sender) {
         while let Some((packet, _)) = self.queues[sender].front() {
-            let Some(reason) = self.objection(bus.regs, sender, packet) else {
+            let Some(reason) = self.drop_reason(bus.regs, sender, packet) else {
                 self.lanes.push(packet.vl(), sender);
                 break;
             };
@@ -178,7 +176,7 @@ impl Egress {
 
     /// While the link is down packets wait, for the freeze that follows takes them back.
     #[inline]
-    fn objection(&self, regs: &RegisterFile, sender: Sender, packet: &Packet) -> Option<DropReason> {
+    fn drop_reason(&self, regs: &RegisterFile, sender: Sender, packet: &Packet) -> Option<DropReason> {
         let (failed, vl) = (checks::failures(regs, sender, packet), packet.vl());
         if !failed.is_empty() {
             Some(DropReason::SendCheck(sender, failed))
@@ -228,9 +226,7 @@ impl Egress {
     /// Starts a packet, if the wire is free and one may go.
     #[inline]
     pub(crate) fn send_next(&mut self, bus: &mut Bus) {
-        if is_scaled(bus) {
-            self.overtake(bus);
-        }
+        self.send_overtaking(bus);
         if !self.wire_free.is_set() && !self.lanes.occupied().is_empty() {
             self.arbitrate(bus);
         }
@@ -271,13 +267,14 @@ impl Egress {
     fn transmit(&mut self, bus: &mut Bus, sender: Sender, packet: Packet, release: Release) {
         let pbc = packet.pbc();
         let silent_clocks = u64::from(pbc.static_rate()) + bus.regs.get(SEND_STATIC_RATE_CONTROL, ());
-        let passage = Passage::of(&packet, bus.timing);
-        let (free, notice) = (bus.now() + passage.on_wire(silent_clocks), Notice::new(sender, pbc, passage));
+        let timing = PacketTiming::of(&packet, bus.timing);
+        let (free, departure) =
+            (bus.now() + timing.on_wire(silent_clocks), PendingDeparture::new(sender, pbc, timing));
         self.wire_free.set(&mut bus.clock, free);
-        self.sending = Some((sender, (release == Release::Late).then_some(notice)));
+        self.sending = Some((sender, (release == Release::Late).then_some(departure)));
         self.put_on_wire(bus, sender, packet);
         if release == Release::Early {
-            self.notify(bus, sender, notice);
+            self.report_departure(bus, sender, departure);
         }
     }
 
@@ -294,12 +291,11 @@ impl Egress {
         }
     }
 
-    /// The driver polls this a fixed number of times. Under a time scale it gets no cause to wait, and
-    /// [`Self::finish_drain`] makes good the promise.
+    /// Shows in the sender's egress status register how many of its packets have yet to leave.
     #[inline]
     fn show_occupancy(&self, bus: &mut Bus, sender: Sender) {
         let queued = self.queues[sender].len() as u64 + u64::from(self.is_sending(sender));
-        let packets = if is_scaled(bus) { 0 } else { queued };
+        let packets = time_scale::occupancy_shown(bus, queued);
         match sender {
             Sender::Pio(context) => bus.regs.set(SEND_EGRESS_CTXT_STATUS, context, packets),
             Sender::Sdma(engine) => bus.regs.set(SEND_EGRESS_SEND_DMA_STATUS, engine, packets),

@@ -2,11 +2,11 @@
 
 mod mishaps;
 
-use hfi1_bus::{Bus, Passage, Transfer};
+use hfi1_bus::{Bus, Transfer};
 use hfi1_csr::flags::rcv_counter;
 use hfi1_csr::reg::*;
 use hfi1_csr::{RegisterFile, Slot};
-use hfi1_time::{Clock, DelayLine, LinkTimer, Time, Timer, Timing};
+use hfi1_time::{Clock, DelayLine, LinkTimer, PacketTiming, Time, Timer, Timing};
 use hfi1_trace::DropReason;
 use hfi1_wire::LogicalState;
 use hfi1_wire::{Headers, LinkHeader, Packet, RECEIVE_BUFFER_BLOCKS, Signal, Vl};
@@ -38,9 +38,8 @@ impl Default for Ingress {
 impl Ingress {
     #[inline]
     pub(crate) fn expect(&mut self, clock: &mut Clock, timing: &Timing, first_flit: Time, packet: Packet) {
-        let overtakes = timing.time_scale.get() > 1 && packet.vl() == Vl::MANAGEMENT;
-        let line = if overtakes { &mut self.overtaking } else { &mut self.arriving };
-        line.push(clock, first_flit + Passage::of(&packet, timing).until_dma(), packet);
+        let line = if timing.overtakes(packet.vl()) { &mut self.overtaking } else { &mut self.arriving };
+        line.push(clock, first_flit + PacketTiming::of(&packet, timing).until_dma(), packet);
     }
 
     #[inline]

@@ -1,36 +1,46 @@
 //! What the sending side does under a time scale: PIO credits come late, while drains and VL15 keep their speed.
 
-use hfi1_bus::{Bus, Departure, Passage, Transfer};
+use hfi1_bus::{Bus, Departure, Transfer};
 use hfi1_csr::Sender;
 use hfi1_csr::reg::SEND_CTXT_CTRL;
-use hfi1_time::Span;
+use hfi1_time::{PacketTiming, Span};
 use hfi1_wire::{Pbc, Vl};
 
 use super::Egress;
 
-#[inline]
-pub(super) fn is_scaled(bus: &Bus) -> bool {
-    bus.timing.time_scale.get() > 1
-}
-
-/// What a sender is to hear of a packet that has left, and how much later.
+/// A departure that its sender has yet to hear of, and the delay that the time scale adds to the report.
 #[derive(Clone, Copy)]
-pub(super) struct Notice {
+pub(super) struct PendingDeparture {
     pbc: Pbc,
     lag: Span,
 }
 
-impl Notice {
+impl PendingDeparture {
     #[inline]
-    pub(super) fn new(sender: Sender, pbc: Pbc, passage: Passage) -> Self {
-        Self { pbc, lag: if matches!(sender, Sender::Pio(_)) { passage.credit_lag() } else { Span::ZERO } }
+    pub(super) fn new(sender: Sender, pbc: Pbc, timing: PacketTiming) -> Self {
+        Self { pbc, lag: if matches!(sender, Sender::Pio(_)) { timing.credit_lag() } else { Span::ZERO } }
     }
 }
 
+/// The value of an egress status register, when `queued` packets have yet to leave.
+///
+/// The driver polls it a fixed number of times. So under a time scale it reads 0, and [`Egress::finish_drain`] sends
+/// what the driver then takes to have left.
+#[inline]
+pub(super) fn occupancy_shown(bus: &Bus, queued: u64) -> u64 {
+    if bus.timing.is_scaled() { 0 } else { queued }
+}
+
 impl Egress {
-    /// A notice may pass one that lags. A ring frees its oldest blocks, whichever packet they are counted for.
+    /// Reports a departure, now or after its lag. One report may pass another: a PIO ring frees its oldest blocks,
+    /// whichever packet they are counted for.
     #[inline]
-    pub(super) fn notify(&mut self, bus: &mut Bus, sender: Sender, Notice { pbc, lag }: Notice) {
+    pub(super) fn report_departure(
+        &mut self,
+        bus: &mut Bus,
+        sender: Sender,
+        PendingDeparture { pbc, lag }: PendingDeparture,
+    ) {
         if lag == Span::ZERO {
             bus.hand_over(Transfer::Departed(sender, pbc, Departure::Gone));
         } else {
@@ -40,15 +50,22 @@ impl Egress {
     }
 
     #[inline]
-    pub(super) fn end_lags(&mut self, bus: &mut Bus) {
+    pub(super) fn report_lagging_departures(&mut self, bus: &mut Bus) {
         while let Some((sender, pbc)) = self.lagging.pop(&mut bus.clock) {
             bus.hand_over(Transfer::Departed(sender, pbc, Departure::Gone));
         }
     }
 
-    /// Sends the packets of VL15 without waiting for the wire, which a stretched packet may hold for long.
+    /// Sends the packets of VL15 without waiting for the wire, which a slowed packet may hold for long.
+    #[inline]
+    pub(super) fn send_overtaking(&mut self, bus: &mut Bus) {
+        if bus.timing.overtakes(Vl::MANAGEMENT) {
+            self.send_management(bus);
+        }
+    }
+
     #[cold]
-    pub(super) fn overtake(&mut self, bus: &mut Bus) {
+    fn send_management(&mut self, bus: &mut Bus) {
         while self.may_send(bus.regs)
             && let Some(&sender) = self.lanes.front(Vl::MANAGEMENT)
             && self.queues[sender].front().is_some_and(|(packet, _)| self.affords(packet))
@@ -65,13 +82,16 @@ impl Egress {
     /// `sc_disable` has been told that the context is empty, so what it still holds leaves now, as far as the
     /// link's credits reach. An engine needs no such help: its drain begins by dropping the data VLs' packets.
     pub(super) fn finish_drain(&mut self, bus: &mut Bus, sender: Sender) {
+        if !bus.timing.is_scaled() {
+            return;
+        }
         self.lagging.remove(|&(owner, _)| owner == sender, drop);
         let disabled =
             matches!(sender, Sender::Pio(context) if !bus.regs.get(SEND_CTXT_CTRL, context).enable());
         while disabled
             && self.may_send(bus.regs)
             && let Some((packet, _)) = self.queues[sender].front()
-            && self.objection(bus.regs, sender, packet).is_none()
+            && self.drop_reason(bus.regs, sender, packet).is_none()
             && self.affords(packet)
             && let Some((packet, _)) = self.queues[sender].pop_front()
         {

@@ -9,7 +9,7 @@ use super::Egress;
 
 /// Why a packet that has reached the port is still there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Obstacle {
+pub enum StallReason {
     /// There is no link.
     LinkDown,
     /// `SEND_CTRL` does not enable sending.
@@ -23,7 +23,7 @@ pub enum Obstacle {
 }
 
 impl Egress {
-    pub(crate) fn obstacle(&self, regs: &RegisterFile, sender: Sender) -> Option<Obstacle> {
+    pub(crate) fn stall_reason(&self, regs: &RegisterFile, sender: Sender) -> Option<StallReason> {
         let (packet, _) = self.queues[sender].front()?;
         let (vl, control) = (packet.vl(), regs.get(SEND_CTRL, ()));
         let mut entries = Slot::all().flat_map(|slot| {
@@ -33,11 +33,11 @@ impl Egress {
             || !control.arbiter()
             || entries.any(|entry| entry.vl() == vl.into_bits() && entry.blocks() != 0);
         Some(match () {
-            () if self.state == LogicalState::Down => Obstacle::LinkDown,
-            () if !control.enable() => Obstacle::SendingOff,
-            () if !self.affords(packet) => Obstacle::LinkCredits(vl, packet.credits()),
-            () if !has_turn => Obstacle::NoWeight(vl),
-            () => Obstacle::Traffic,
+            () if self.state == LogicalState::Down => StallReason::LinkDown,
+            () if !control.enable() => StallReason::SendingOff,
+            () if !self.affords(packet) => StallReason::LinkCredits(vl, packet.credits()),
+            () if !has_turn => StallReason::NoWeight(vl),
+            () => StallReason::Traffic,
         })
     }
 }
