@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 # Shell functions that make traffic. Every guest has this file at /usr/share/hfi1-sim/prelude.sh.
 
 # Waits until something in this network namespace listens on TCP port $1.
@@ -78,6 +79,7 @@ mpi() {
 mpi_on_both_hfis() {
     ranks=$1
     shift
+    # shellcheck disable=SC2016 # Each rank's shell expands it.
     mpi -np "$ranks" -x PSM2_HFI_LOOPBACK=1 sh -c 'HFI_UNIT=$((OMPI_COMM_WORLD_RANK % 2)) exec "$@"' sh "$@"
 }
 
@@ -112,7 +114,7 @@ nfs_round_trip() {
 # bounce HFI: takes its link down and waits until the port is Active again. Units count from 1 in opaportconfig.
 bounce() {
     opaportconfig -h $(($1 + 1)) bounce
-    await_ports
+    await_ports ACTIVE
 }
 
 # reload PARAMETER...: unloads the driver and loads it again with these.
@@ -139,9 +141,11 @@ rises() {
     [ "$rise" -ge "$least" ]
 }
 
+# driver_count COUNTER: prints the sum of that counter of the driver over all HFIs.
 driver_count() {
-    echo $((0 $(cat /sys/class/infiniband/hfi1_*/hw_counters/"$1" /sys/class/infiniband/hfi1_*/ports/1/hw_counters/"$1" \
-        2> /dev/null | sed 's/^/+/')))
+    terms=$(cat /sys/class/infiniband/hfi1_*/hw_counters/"$1" /sys/class/infiniband/hfi1_*/ports/1/hw_counters/"$1" \
+        2> /dev/null | sed 's/$/+/')
+    echo $((${terms}0))
 }
 
 # Waits until the kernel has logged the text.

@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 # Runs steps, between the marks that transcript.rs reads.
 
 # A kernel with KASAN, on an emulated CPU, needs a good part of this.

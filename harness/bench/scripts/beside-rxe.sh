@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 # The job of guest.sh: perftest through the twin and through Soft-RoCE, in turns. It prints WORK, SIDE and a figure.
 set -e
 . harness/smoke/prelude.sh

@@ -27,6 +27,7 @@ median() {
 }
 
 printf '%-26s%10s%10s%7s\n' WORK TWIN BASELINE RATIO
+# shellcheck disable=SC2013 # Each line is one word.
 for work in $(awk '!seen[$1]++ { print $1 }' "$results/figures"); do
     echo "$work $(median "$work" twin) $(median "$work" baseline)" |
         awk '{ printf "%-26s%10s%10s%7.2f\n", $1, $2, $3, $2 / $3 }'

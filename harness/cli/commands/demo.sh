@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 set -e
 
 echo '== The stock driver has found'

@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 # A write to a frozen file system blocks, until the kernel has reported it.
 modprobe -a loop ext4
 truncate -s 8M /tmp/image

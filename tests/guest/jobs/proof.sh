@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 # Small amounts of every kind of traffic that the kernel traces.
 
 hfi1-sim verbs-check
@@ -17,6 +18,7 @@ nfs_serve
 head -c 300001 /dev/urandom > /tmp/sent
 cp /tmp/sent /export/served
 touch $(seq -f /export/a-file-with-a-long-name-%g 100)
+# shellcheck disable=SC2016 # The inner shell expands it.
 far sh -ec 'mount.nfs -o vers=3,proto=rdma,port=20049,nolock,mountproto=tcp,mountport=20048 10.0.0.1:/export /mnt
     cp /tmp/sent /mnt/written
     cmp /tmp/sent /mnt/served

@@ -1,7 +1,8 @@
+# shellcheck shell=sh
 # Tries to reach past a share that holds the results, and then runs out of memory.
 mkdir team/folder
 touch team/folder/file
-cd results
+cd results || exit
 for name in counters.json .counters.json .hfi1-sim-draft.scratch device.trace console.log; do
     # The twin may be replacing the name just now.
     ln -sfn ../../victim $name || true

@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 # For --time-scale 10000, at which the link carries 1.25 MB/s.
 
 hfi1-sim verbs-check --transport ud

@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 pair ibv_rc_pingpong -n 20 -s 1048576
 pair ibv_uc_pingpong -n 20 -s 1
 pair ibv_ud_pingpong -n 20 -s 4096

@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 # Needs --iommu and --sm none. Takes both HFIs from the kernel's driver and runs scenarios on them: those in
 # $scenarios, or else all that ship.
 set -e
@@ -7,6 +8,7 @@ functions=
 for name in hfi1_0 hfi1_1; do
     functions="$functions $(basename "$(readlink /sys/class/infiniband/$name/device)")"
 done
+# shellcheck disable=SC2086 # A list of words.
 set -- $functions
 
 if hfi1-sim scenario first-packet --vfio "$1" --vfio "$2" 2> /tmp/refusal; then
@@ -20,4 +22,5 @@ for address; do
     echo vfio-pci > "/sys/bus/pci/devices/$address/driver_override"
     echo "$address" > /sys/bus/pci/drivers_probe
 done
+# shellcheck disable=SC2086 # A list of words.
 hfi1-sim scenario ${scenarios:---all} --vfio "$1" --vfio "$2" --time-limit 120
