@@ -2,14 +2,9 @@
 
 mod args;
 mod commands;
-mod commentary;
-mod failure;
-mod machine;
-mod outputs;
-mod requests;
-mod signals;
-mod twin;
-mod verdict;
+mod exit;
+mod log;
+mod stdout;
 
 use std::process::ExitCode;
 
@@ -19,7 +14,8 @@ use crate::commands::{
     bench, cache, demo, fault, inspect, kernel_config, predict, replay, run, scenario, serve, smoke, timing,
     trace, usage,
 };
-use crate::failure::{Failure, is_read};
+use crate::exit::Failure;
+use crate::stdout::is_read;
 
 /// The end of a command's help.
 macro_rules! example {
@@ -32,6 +28,15 @@ pub(crate) use example;
 /// A digital twin of the Omni-Path HFI 100 network adapter
 #[derive(Parser)]
 #[command(version, after_help = example!("demo", "run -- ibv_devinfo", "smoke --kernel ."))]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    #[command(flatten)]
+    log: log::LogArgs,
+}
+
+#[derive(clap::Subcommand)]
 enum Command {
     /// Boot a guest, send checked RDMA traffic between two HFIs, and show the device's side of it
     #[command(after_help = example!("demo --pcap --out results"))]
@@ -91,8 +96,8 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Command::try_parse() {
-        Ok(command) => execute(command),
+    let outcome = match Cli::try_parse() {
+        Ok(Cli { command, log }) => log.start().and_then(|()| execute(command)),
         Err(mistake) if mistake.use_stderr() => mistake.exit(),
         Err(help) => is_read(help.print()).map(|_| ExitCode::SUCCESS),
     };
@@ -107,8 +112,8 @@ fn execute(command: Command) -> Result<ExitCode, Failure> {
         Command::Smoke(args) => smoke::execute(&args),
         Command::KernelConfig(args) => kernel_config::execute(&args),
         Command::Cache(args) => cache::execute(&args),
-        Command::Completions(args) => usage::completions(&args, Command::command()),
-        Command::Man(args) => usage::man(&args, Command::command()),
+        Command::Completions(args) => usage::completions(&args, Cli::command()),
+        Command::Man(args) => usage::man(&args, Cli::command()),
         Command::Scenario(args) => scenario::execute(&args),
         Command::Predict(args) => predict::execute(&args),
         Command::Bench(args) => bench::execute(&args),
@@ -133,13 +138,13 @@ mod tests {
         assert!(help.contains(command.get_name()), "{} has no example", command.get_name());
         for example in help.lines().skip(1) {
             let words = shlex::split(example).unwrap().into_iter().take_while(|word| word != ">");
-            Command::try_parse_from(words).unwrap_or_else(|error| panic!("{example}: {error}"));
+            Cli::try_parse_from(words).unwrap_or_else(|error| panic!("{example}: {error}"));
         }
         command.get_subcommands().for_each(check_examples);
     }
 
     #[test]
     fn every_command_has_an_example_that_parses() {
-        check_examples(&Command::command());
+        check_examples(&Cli::command());
     }
 }

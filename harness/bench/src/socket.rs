@@ -9,7 +9,7 @@ use std::time::Instant;
 use hfi1_csr::Slot;
 use hfi1_csr::reg::CCE_SCRATCH;
 use hfi1_model::{Setup, Simulation};
-use hfi1_vfio_user::{Clients, Server, Stopper};
+use hfi1_vfio_user::{Clients, Server, Waker};
 
 use crate::{Error, peer};
 
@@ -24,7 +24,7 @@ const HEADER_BYTES: usize = 16;
 
 pub(crate) struct Client {
     socket: UnixStream,
-    stopper: Option<Stopper>,
+    waker: Option<Waker>,
 }
 
 fn message(command: u16, flags: u32, body: &[u8]) -> Vec<u8> {
@@ -42,23 +42,23 @@ impl Client {
         let mut server = Server::bind(&[socket.to_owned()]).map_err(io::Error::other)?;
         let mut simulation =
             Simulation::new(Setup::default(), Clients::default()).map_err(io::Error::other)?;
-        let stopper = server.stopper();
+        let waker = server.waker();
         // A failure shows at the client's end.
         thread::spawn(move || server.serve(&mut simulation, |_, _| {}).is_ok());
-        Self::connect(socket, Some(stopper))
+        Self::connect(socket, Some(waker))
     }
 
     pub(crate) fn of_peer(socket: &Path) -> io::Result<Self> {
         peer::serve(socket).and_then(|()| Self::connect(socket, None))
     }
 
-    fn connect(path: &Path, stopper: Option<Stopper>) -> io::Result<Self> {
+    fn connect(path: &Path, waker: Option<Waker>) -> io::Result<Self> {
         let (mut socket, mut header) = (UnixStream::connect(path)?, [0; HEADER_BYTES]);
         socket.write_all(&message(VERSION, 0, b"\0\0\0\0{\"capabilities\":{}}\0"))?;
         socket.read_exact(&mut header)?;
         let size = u32::from_ne_bytes(header.as_chunks().0[1]) as usize;
         socket.read_exact(&mut vec![0; size.saturating_sub(HEADER_BYTES)])?;
-        Ok(Self { socket, stopper })
+        Ok(Self { socket, waker })
     }
 
     /// Gives the writes in a second, counted until a read has flushed them.
@@ -85,6 +85,6 @@ impl Client {
 
 impl Drop for Client {
     fn drop(&mut self) {
-        self.stopper.iter().for_each(Stopper::stop);
+        self.waker.iter().for_each(Waker::wake);
     }
 }

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use hfi1_guest::{
-    Accelerator, AllowedWarning, KernelChoice, KernelUse, ModuleParameter, PackageName, Run, Setup,
+    Accelerator, AllowedWarning, GuestFile, Job, KernelChoice, ModuleParameter, PackageName, Setup,
 };
+use hfi1_twin::GuestOptions;
 
 /// What every command that boots a guest takes.
 #[derive(clap::Args)]
@@ -46,20 +47,23 @@ enum Accel {
 }
 
 impl BootArgs {
-    /// Completes `run`, and gives what it then needs.
-    pub(crate) fn configure(&self, run: &mut Run) -> Setup {
-        run.allowed_warnings.extend_from_slice(&self.allowed_warnings);
-        run.accelerator = match self.accel {
-            Accel::Tcg => Accelerator::Tcg,
-            Accel::Kvm => Accelerator::Kvm,
-        };
-        Setup {
+    pub(crate) fn options(&self, job: Job) -> GuestOptions {
+        let parts = Setup {
             kernel: self.kernel.clone().unwrap_or_default(),
             modules: self.modules.clone(),
             qemu: self.qemu.clone(),
-            // A CI service makes an empty variable of one that is not set.
             mirror: self.mirror.clone().filter(|uri| !uri.is_empty()),
             ..Setup::default()
+        };
+        GuestOptions {
+            parts,
+            accelerator: match self.accel {
+                Accel::Tcg => Accelerator::Tcg,
+                Accel::Kvm => Accelerator::Kvm,
+            },
+            allowed_warnings: self.allowed_warnings.clone(),
+            files: vec![GuestFile::new(hfi1_smoke::PRELUDE_PATH, hfi1_smoke::PRELUDE)],
+            ..GuestOptions::new(job)
         }
     }
 }
@@ -87,20 +91,14 @@ pub(crate) struct GuestArgs {
 }
 
 impl GuestArgs {
-    /// Completes `run`, and gives what it then needs.
-    pub(crate) fn configure(&self, run: &mut Run) -> Setup {
-        run.module_parameters.clone_from(&self.module_parameters);
-        (run.iommu, run.timeout) = (self.iommu, self.timeout);
-        let uses = [
-            (!run.other_machines.is_empty()).then_some(KernelUse::Nodes),
-            (!run.shares.is_empty()).then_some(KernelUse::Share),
-            run.iommu.then_some(KernelUse::Iommu),
-            run.ftrace.is_some().then_some(KernelUse::Ftrace),
-        ];
-        Setup {
-            packages: self.packages.clone(),
-            uses: uses.into_iter().flatten().collect(),
-            ..self.boot.configure(run)
+    pub(crate) fn options(&self, job: Job) -> GuestOptions {
+        let options = self.boot.options(job);
+        GuestOptions {
+            parts: Setup { packages: self.packages.clone(), ..options.parts },
+            module_parameters: self.module_parameters.clone(),
+            iommu: self.iommu,
+            timeout: self.timeout,
+            ..options
         }
     }
 }

@@ -5,7 +5,7 @@ use hfi1_guest::Slots;
 use hfi1_model::{Fabric, Identity, Setup};
 
 use crate::args::timing::{ScaleArgs, TimingArgs};
-use crate::failure::Failure;
+use crate::exit::Failure;
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 enum Wiring {

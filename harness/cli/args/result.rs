@@ -2,11 +2,8 @@
 
 use std::path::PathBuf;
 
-use hfi1_model::{Host, Selection, Setup, Simulation};
-use hfi1_report::{Extras, OutFolder, Results};
-
-use crate::failure::Failure;
-use crate::verdict;
+use hfi1_model::Selection;
+use hfi1_report::{Extras, ResultOptions};
 
 /// What is kept of a run.
 #[derive(clap::Args)]
@@ -31,33 +28,20 @@ pub(crate) struct ResultArgs {
 
     /// Fail, with exit code 1, if the checker reports a wrong use of the chip, or a fault never fires
     #[arg(long)]
-    pub(crate) strict: bool,
+    strict: bool,
 }
 
 impl ResultArgs {
-    pub(crate) fn traced(&self) -> Selection {
-        self.trace.iter().collect()
-    }
-
     pub(crate) fn names_events(&self) -> bool {
         !self.trace.is_empty()
     }
 
-    pub(crate) fn extras(&self) -> Extras {
-        Extras { jsonl: self.jsonl, pcap: self.pcap }
-    }
-
-    /// Creates the files, and makes `simulation` fill them.
-    pub(crate) fn attach(
-        &self,
-        simulation: &mut Simulation<impl Host>,
-        setup: &Setup,
-        folder: Option<&OutFolder>,
-    ) -> Result<Results, Failure> {
-        let results = Results::create(folder, self.extras(), &setup.timing).map_err(Failure::input)?;
-        results.note_selection(&self.traced(), setup.hfis);
-        results.attach(simulation, &self.traced());
-        verdict::announce_mistakes(simulation);
-        Ok(results)
+    pub(crate) fn options(&self) -> ResultOptions {
+        ResultOptions {
+            folder: self.out.clone(),
+            traced: self.trace.iter().collect(),
+            extras: Extras { jsonl: self.jsonl, pcap: self.pcap },
+            strict: self.strict,
+        }
     }
 }

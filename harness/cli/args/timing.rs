@@ -7,7 +7,7 @@ use clap::builder::TypedValueParser;
 use hfi1_model::Timing;
 use hfi1_predict::Profile;
 
-use crate::failure::Failure;
+use crate::exit::Failure;
 
 /// At this scale a 4 KiB packet takes 33 ms, and a few more would outlast the timeouts of verbs and PSM2.
 const LARGEST_SCALE: i64 = 100_000;

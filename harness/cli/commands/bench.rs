@@ -2,7 +2,10 @@
 
 use std::process::ExitCode;
 
-use crate::failure::{Failure, print, tell};
+use hfi1_report::tell;
+
+use crate::exit::Failure;
+use crate::stdout::print;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

@@ -5,7 +5,8 @@ use std::process::ExitCode;
 use hfi1_guest::{Cache, Holding};
 
 use crate::example;
-use crate::failure::{Failure, print};
+use crate::exit::Failure;
+use crate::stdout::print;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

@@ -5,11 +5,12 @@ use std::process::ExitCode;
 
 use hfi1_fault::{Key, Kind, Stage, State, Words};
 use hfi1_model::Fault;
-use hfi1_status::control::Request;
+use hfi1_twin::control::Request;
 
-use super::inspect::Target;
+use super::inspect::TwinChoice;
 use crate::example;
-use crate::failure::{Failure, print};
+use crate::exit::Failure;
+use crate::stdout::print;
 
 const NAME_WIDTH: usize = 18;
 
@@ -24,7 +25,7 @@ pub(crate) struct Args {
     command: Option<Command>,
 
     #[command(flatten)]
-    target: Target,
+    target: TwinChoice,
 }
 
 #[derive(clap::Subcommand)]
@@ -44,9 +45,9 @@ enum Command {
 }
 
 pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
-    args.target.order(&match (&args.command, &args.faults[..]) {
+    args.target.ask_and_print(&match (&args.command, &args.faults[..]) {
         (Some(Command::List), []) => return print(fmt::from_fn(catalogue)).map(|()| ExitCode::SUCCESS),
-        (Some(Command::Show) | None, []) => Request::Faults,
+        (Some(Command::Show) | None, []) => Request::ShowFaults,
         (Some(Command::Clear { number }), []) => Request::ClearFaults(*number),
         (None, faults) => Request::SetFaults(faults.iter().map(Fault::to_string).collect()),
         (Some(_), _) => return Err(Failure::input("give either faults to set, or list, show or clear")),

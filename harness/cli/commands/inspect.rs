@@ -1,49 +1,37 @@
 //! The commands that ask a running twin: `status`, `regs` and `trace set`.
 
 use std::io::{self, IsTerminal, Write};
-use std::path::Path;
 use std::process::ExitCode;
 use std::thread;
 use std::time::Duration;
 
-use hfi1_guest::HOST_LINE;
-use hfi1_status::control::{Answer, Error, Folder, Request};
-use hfi1_status::hatch;
+use hfi1_twin::control::{self, Answer, Error, Request};
 
-use crate::failure::{Failure, is_read, print};
+use crate::exit::Failure;
+use crate::stdout::{is_read, print};
 
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
 #[derive(clap::Args)]
-pub(crate) struct Target {
+pub(crate) struct TwinChoice {
     /// The process number of the twin, if several are running
     #[arg(long, value_name = "PID", global = true)]
     twin: Option<u32>,
 }
 
-impl Target {
+impl TwinChoice {
     fn ask(&self, request: &Request) -> Result<Answer, Error> {
-        let line = Path::new(HOST_LINE);
-        if self.twin.is_none() && line.exists() {
-            return hatch::ask_host(line, request);
-        }
-        Folder::of_this_user()?.ask(self.twin, request)
+        control::ask(self.twin, request)
     }
 
-    /// Prints the answer, if it has any text.
-    pub(crate) fn order(&self, request: &Request) -> Result<ExitCode, Failure> {
+    /// Prints the twin's answer, if that has any text.
+    pub(crate) fn ask_and_print(&self, request: &Request) -> Result<ExitCode, Failure> {
         let text = text_of(self.ask(request)?, false)?;
         if !text.is_empty() {
             print(text)?;
         }
         Ok(ExitCode::SUCCESS)
-    }
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        if matches!(error, Error::Ambiguous(_)) { Self::input(error) } else { Self::twin(error) }
     }
 }
 
@@ -67,7 +55,7 @@ pub(crate) struct StatusArgs {
     json: bool,
 
     #[command(flatten)]
-    target: Target,
+    target: TwinChoice,
 }
 
 pub(crate) fn status(args: &StatusArgs) -> Result<ExitCode, Failure> {
@@ -99,13 +87,13 @@ pub(crate) struct RegsArgs {
     hfi: Option<usize>,
 
     #[command(flatten)]
-    target: Target,
+    target: TwinChoice,
 }
 
 pub(crate) fn regs(args: &RegsArgs) -> Result<ExitCode, Failure> {
     match &args.name {
-        Some(name) => args.target.order(&Request::Registers(name.clone(), args.hfi)),
-        None => print(std::fmt::from_fn(hfi1_status::register_table)).map(|()| ExitCode::SUCCESS),
+        Some(name) => args.target.ask_and_print(&Request::Registers { glob: name.clone(), hfi: args.hfi }),
+        None => print(std::fmt::from_fn(hfi1_twin::status::register_table)).map(|()| ExitCode::SUCCESS),
     }
 }
 
@@ -115,9 +103,9 @@ pub(crate) struct SetTraceArgs {
     events: String,
 
     #[command(flatten)]
-    target: Target,
+    target: TwinChoice,
 }
 
 pub(crate) fn set_trace(args: &SetTraceArgs) -> Result<ExitCode, Failure> {
-    args.target.order(&Request::Trace(args.events.clone()))
+    args.target.ask_and_print(&Request::SetTrace(args.events.clone()))
 }

@@ -4,7 +4,8 @@ use std::process::ExitCode;
 
 use hfi1_guest::{DEBUG_CONFIG, NEEDED_CONFIG};
 
-use crate::failure::{Failure, print};
+use crate::exit::Failure;
+use crate::stdout::print;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

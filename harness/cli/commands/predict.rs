@@ -9,7 +9,8 @@ use hfi1_report::{OutputFile, OutputKind};
 use serde_json::{Value, json};
 
 use crate::args::timing::TimingArgs;
-use crate::failure::{Failure, print};
+use crate::exit::Failure;
+use crate::stdout::print;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Figure {

@@ -8,11 +8,11 @@ use std::time::Instant;
 
 use hfi1_model::{Selection, Simulation};
 use hfi1_record::{Divergence, Ending, Error, Outcome, Recording, ReplayHost, is_recording};
+use hfi1_report::{JunitPlace, Outputs, tell};
 
 use crate::args::result::ResultArgs;
-use crate::failure::{Failure, print, tell};
-use crate::outputs::{JunitPlace, Outputs};
-use crate::verdict;
+use crate::exit::Failure;
+use crate::stdout::print;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -26,12 +26,16 @@ pub(crate) struct Args {
 pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
     let unreadable = |error| unreplayable(&args.file, error);
     let recording = Recording::open(BufReader::new(open_seekable(&args.file)?)).map_err(unreadable)?;
-    let (setup, release, start) = (recording.setup.clone(), recording.release.clone(), Instant::now());
-    args.results.traced().check(setup.hfis).map_err(Failure::input)?;
+    let setup = recording.setup.clone();
+    let release = recording.release.clone();
+    let options = args.results.options();
+    let start = Instant::now();
+    options.traced.check(setup.hfis).map_err(Failure::input)?;
     let mut simulation = Simulation::new(setup.clone(), ReplayHost::default()).map_err(Failure::input)?;
-    let outputs = Outputs::claim(args.results.out.as_deref(), None, JunitPlace::Nowhere)?;
-    let results = args.results.attach(&mut simulation, &setup, outputs.folder.as_ref())?;
-    outputs.start()?;
+    let outputs =
+        Outputs::claim(options.folder.as_deref(), None, &JunitPlace::Nowhere).map_err(Failure::input)?;
+    let results = options.attach(&mut simulation, &setup, outputs.folder.as_ref()).map_err(Failure::input)?;
+    outputs.start().map_err(Failure::twin)?;
 
     let outcome = recording.replay(&mut simulation, &mut |simulation, events| {
         if !args.results.names_events() {
@@ -47,9 +51,10 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
         }
     });
     let saved = results.save(&simulation);
-    let (Outcome { ending, divergence }, now) = (outcome.map_err(unreadable)?, simulation.now());
+    let Outcome { ending, divergence } = outcome.map_err(unreadable)?;
+    let now = simulation.now();
     saved.map_err(Failure::twin)?;
-    verdict::sum_up(&simulation);
+    hfi1_report::tell_findings(&simulation);
     if ending == Ending::Cut {
         tell(format_args!("the recording is cut off at {now} s, as by a crash; replayed up to the cut"));
     }
@@ -61,10 +66,7 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
         )));
     }
     print(format_args!("replayed {now} s in {:.3} s, with no difference", start.elapsed().as_secs_f64()))?;
-    if args.results.strict {
-        verdict::check_strictly(&simulation)?;
-    }
-    Ok(ExitCode::SUCCESS)
+    options.objection(&simulation).map(Failure::check).map_or(Ok(ExitCode::SUCCESS), Err)
 }
 
 fn unreplayable(path: &Path, error: Error) -> Failure {

@@ -6,17 +6,15 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use hfi1_guest::{EventGlob, Ftrace, Job, Script};
+use hfi1_guest::{EventGlob, Job, Script};
 use hfi1_model::EventKind;
-use hfi1_report::OutputKind;
+use hfi1_twin::{GuestOptions, Machine};
 
 use crate::args::experiment::ExperimentArgs;
 use crate::args::guest::GuestArgs;
 use crate::args::model::ModelArgs;
 use crate::args::result::ResultArgs;
-use crate::failure::Failure;
-use crate::machine::Machine;
-use crate::outputs::JunitPlace;
+use crate::exit::Failure;
 
 /// Each HFI's driver takes about 100 MiB of the guest's 2 GiB.
 const MAX_HFIS: i64 = 8;
@@ -89,17 +87,6 @@ impl Args {
         }
         Ok(self.ftrace.iter().flat_map(|list| list.0.clone()).collect())
     }
-
-    fn refuse_links_out_of_shares(&self) -> Result<(), Failure> {
-        for (path, kind) in
-            [(&self.results.out, OutputKind::Folder), (&self.experiment.record, OutputKind::Recording)]
-        {
-            if let Some(path) = path {
-                hfi1_report::refuse_link_out_of_shares(path, kind, &self.shares).map_err(Failure::input)?;
-            }
-        }
-        Ok(())
-    }
 }
 
 pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
@@ -108,25 +95,17 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
         None if args.command.is_empty() => Job::Shell,
         None => Job::Command(args.command.clone()),
     };
-    let events = args.kernel_events()?;
-    args.refuse_links_out_of_shares()?;
     let nodes = usize::from(args.nodes);
     let hfis = args.hfis.map_or(if nodes == 1 { 2 } else { 1 }, usize::from);
-    let mut machine = Machine::new(
-        args.model.setup(nodes * hfis)?,
+    let guests = GuestOptions {
         nodes,
-        args.model.slots(),
-        &args.results,
-        &args.experiment,
-        JunitPlace::Nowhere,
-        job,
-    )?;
-    machine.run.shares.clone_from(&args.shares);
-    if !events.is_empty() {
-        machine.run.ftrace = Some(Ftrace { events, files: machine.create_logs("guest", "trace")? });
-    }
-    let parts = args.guest.configure(&mut machine.run);
-    Ok(machine.boot(&parts, io::stdout())?.exit_code().into())
+        slots: args.model.slots(),
+        shares: args.shares.clone(),
+        kernel_events: args.kernel_events()?,
+        ..args.guest.options(job)
+    };
+    let twin = args.experiment.options(args.model.setup(nodes * hfis)?, &args.results);
+    Ok(Machine::new(twin, guests)?.boot(io::stdout())?.exit_code().into())
 }
 
 fn read_script(path: &Path) -> Result<Vec<u8>, Failure> {

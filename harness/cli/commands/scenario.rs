@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use clap::{ArgGroup, value_parser};
 use hfi1_model::{HfiId, Instance};
-use hfi1_report::{OutFolder, OutputError, Results};
+use hfi1_report::{JunitPlace, OutFolder, OutputError, Outputs, ResultOptions, Results, tell};
 use hfi1_scenario::{Attachment, Limits, Report, Script, Settings, Verdict};
 
 use crate::args::result::ResultArgs;
 use crate::args::timing::TimingArgs;
-use crate::failure::{Failure, print, tell};
-use crate::outputs::{JunitPlace, Outputs};
+use crate::exit::Failure;
+use crate::stdout::print;
 
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("what").required(true))]
@@ -78,11 +78,18 @@ impl Args {
             memory: (self.memory_limit as usize) << 20,
             depth: self.depth_limit as usize,
         };
-        let (timing, seed, traced) = (self.timing.timing()?, self.timing.seed, self.results.traced());
-        Ok(Settings { attachments, timing, traced, strict: self.results.strict, seed, limits })
+        let ResultOptions { traced, strict, .. } = self.results.options();
+        Ok(Settings {
+            attachments,
+            timing: self.timing.timing()?,
+            traced,
+            strict,
+            seed: self.timing.seed,
+            limits,
+        })
     }
 
-    /// With names that differ, since each may name a folder.
+    /// The scripts to run. Their names differ, since each may name a folder.
     fn scripts(&self) -> Result<Vec<Script>, Failure> {
         if self.all {
             return Ok(Script::all_shipped().collect());
@@ -114,18 +121,20 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
 }
 
 fn run_all(args: &Args) -> Result<(), Failure> {
-    let (settings, scripts) = (args.settings()?, args.scripts()?);
-    let junit = args.junit.as_deref().map_or(JunitPlace::Nowhere, JunitPlace::At);
-    let outputs = Outputs::claim(args.results.out.as_deref(), None, junit)?;
+    let settings = args.settings()?;
+    let scripts = args.scripts()?;
+    let options = args.results.options();
+    let junit = args.junit.clone().map_or(JunitPlace::Nowhere, JunitPlace::At);
+    let outputs = Outputs::claim(options.folder.as_deref(), None, &junit).map_err(Failure::input)?;
     let create_results = |script: &Script| -> Result<_, OutputError> {
         let claim =
             |out: &OutFolder| if scripts.len() == 1 { Ok(out.clone()) } else { out.claim_part(&script.name) };
         let folder = outputs.folder.as_ref().map(claim).transpose()?;
-        Ok((Results::create(folder.as_ref(), args.results.extras(), &settings.timing)?, folder))
+        Ok((Results::create(folder.as_ref(), options.extras, &settings.timing)?, folder))
     };
     // A trial for every script, so that a refusal comes before anything is replaced.
     scripts.iter().try_for_each(|script| create_results(script).map(drop)).map_err(Failure::input)?;
-    outputs.start()?;
+    outputs.start().map_err(Failure::twin)?;
 
     let mut reports = Vec::new();
     for script in &scripts {
@@ -146,7 +155,7 @@ fn run_all(args: &Args) -> Result<(), Failure> {
     conclude(&reports, scripts.len())
 }
 
-/// The failure of a lone script is left to [`conclude`].
+/// Prints the verdict on one script. The cause of a lone script's failure is left to [`conclude`].
 fn announce(Report { name, verdict, .. }: &Report, among_others: bool) -> Result<(), Failure> {
     match verdict {
         Verdict::Passed(checks) => print(format_args!("ok    {name} (assertions: {checks})")),

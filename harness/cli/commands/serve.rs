@@ -6,18 +6,16 @@ use std::process::ExitCode;
 use std::thread;
 
 use clap::ArgGroup;
+use hfi1_report::tell;
+use hfi1_twin::{StatusLog, Twin, ending_signals};
 use hfi1_vfio_user::{Inherited, Server};
 use signal_hook::iterator::Signals;
 
 use crate::args::experiment::ExperimentArgs;
 use crate::args::model::ModelArgs;
 use crate::args::result::ResultArgs;
-use crate::commentary::Commentary;
-use crate::failure::{Failure, print, tell};
-use crate::outputs::JunitPlace;
-use crate::signals::ending_signals;
-use crate::twin::Twin;
-use crate::verdict;
+use crate::exit::Failure;
+use crate::stdout::print;
 
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("where").required(true))]
@@ -47,19 +45,17 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
     let arguments = shlex::try_join(arguments.iter().map(String::as_str)).map_err(Failure::input)?;
     let mut signals = Signals::new(ending_signals()).map_err(Failure::twin)?;
     let listen = || if inherited.is_empty() { Server::bind(&args.sockets) } else { Server::adopt(inherited) };
-    let mut twin = Twin::new(setup, listen, &args.results, &args.experiment, JunitPlace::Nowhere)?;
-    twin.outputs.start()?;
+    let mut twin = Twin::new(args.experiment.options(setup, &args.results), listen)?;
+    twin.start_outputs()?;
 
-    let remote = twin.remote.clone();
-    thread::spawn(move || signals.forever().for_each(|_| remote.stop()));
+    let handle = twin.handle();
+    thread::spawn(move || signals.forever().for_each(|_| handle.stop()));
     if !args.sockets.is_empty() {
         tell("listening until Ctrl-C. Add these arguments to qemu-system-x86_64, version 10.1.1 or later:");
         print(arguments)?;
     }
-    let served = twin.serve(&mut Commentary::full());
+    let served = twin.serve(&mut StatusLog::verbose());
     served.and(twin.finish())?;
-    if args.results.strict {
-        verdict::check_strictly(&twin.simulation)?;
-    }
+    twin.check_strictly()?;
     Ok(ExitCode::SUCCESS)
 }

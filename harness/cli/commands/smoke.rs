@@ -6,18 +6,19 @@ use std::process::ExitCode;
 use std::thread;
 use std::time::Duration;
 
-use hfi1_guest::{Job, KernelUse, Outcome, Script, Slots};
+use hfi1_guest::{Job, KernelUse, Outcome, Script};
 use hfi1_model::Setup;
+use hfi1_report::JunitPlace;
 use hfi1_smoke::Verdict;
+use hfi1_twin::{Machine, TwinOptions};
 
 use crate::args::experiment::ExperimentArgs;
 use crate::args::guest::GuestArgs;
 use crate::args::result::ResultArgs;
-use crate::failure::{Failure, print};
-use crate::machine::Machine;
-use crate::outputs::JunitPlace;
+use crate::exit::Failure;
+use crate::stdout::print;
 
-/// For a guest that hangs whole. Each step has a limit of its own.
+/// The limit on all steps together, for a guest that hangs whole. Each step has a limit of its own.
 const TIME_LIMIT: Duration = Duration::from_secs(1800);
 
 #[derive(clap::Args)]
@@ -37,14 +38,13 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
-    let job = Job::Script(Script::for_sh(hfi1_smoke::job()));
-    let junit = args.junit.as_deref().map_or(JunitPlace::InFolder, JunitPlace::At);
-    let mut machine =
-        Machine::new(Setup::default(), 1, Slots::RootPorts, &args.results, &args.experiment, junit, job)?;
-    let mut parts = args.guest.configure(&mut machine.run);
-    machine.run.timeout.get_or_insert(TIME_LIMIT);
-    parts.packages.push(hfi1_smoke::PACKAGE.parse()?);
-    parts.uses.push(KernelUse::Smoke);
+    let mut guest = args.guest.options(Job::Script(Script::for_sh(hfi1_smoke::job())));
+    guest.timeout.get_or_insert(TIME_LIMIT);
+    guest.parts.packages.push(hfi1_smoke::PACKAGE.parse()?);
+    guest.parts.uses.push(KernelUse::Smoke);
+    let junit = args.junit.clone().map_or(JunitPlace::InFolder, JunitPlace::At);
+    let twin = TwinOptions { junit, ..args.experiment.options(Setup::default(), &args.results) };
+    let mut machine = Machine::new(twin, guest)?;
 
     let (output, writer) = io::pipe().map_err(Failure::twin)?;
     let reader = thread::spawn(|| {
@@ -56,7 +56,7 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
         });
         (verdict, printed)
     });
-    let outcome = machine.boot(&parts, writer);
+    let outcome = machine.boot(writer);
     let (mut verdict, printed) =
         reader.join().map_err(|_| Failure::twin("the reader of the job's output crashed"))?;
     verdict.note_guest(match &outcome {
@@ -79,7 +79,7 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
 
 /// A run that never started says why in its report, unless that would replace an earlier one.
 fn write_junit(machine: &Machine, verdict: &Verdict) -> Result<(), Failure> {
-    let outputs = &machine.twin.outputs;
+    let outputs = machine.twin.outputs();
     let Some(file) = outputs.junit.clone().filter(|file| outputs.has_started() || file.is_empty()) else {
         return Ok(());
     };

@@ -3,7 +3,8 @@
 use std::process::ExitCode;
 
 use crate::args::timing::ProfileArgs;
-use crate::failure::{Failure, print};
+use crate::exit::Failure;
+use crate::stdout::print;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

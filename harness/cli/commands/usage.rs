@@ -7,7 +7,8 @@ use clap_complete::Shell;
 use clap_mangen::Man;
 use hfi1_report::{OutputFile, OutputKind};
 
-use crate::failure::{Failure, print};
+use crate::exit::Failure;
+use crate::stdout::print;
 
 #[derive(clap::Args)]
 pub(crate) struct CompletionsArgs {

@@ -1,12 +1,13 @@
 //! The results that other programs show: the timeline and the packet capture.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::sync::Once;
 
-use crate::capture::{CAPTURE_FILE, Capture, DISSECTOR, DISSECTOR_FILE, TIMELINE_FILE, Timeline};
 use hfi1_model::{Host, Simulation, Timing};
 
+use crate::capture::{CAPTURE_FILE, Capture, DISSECTOR, DISSECTOR_FILE, TIMELINE_FILE, Timeline};
 use crate::output::{OutFolder, OutputError, Problem};
+use crate::tell;
 
 pub(crate) struct CaptureFiles {
     folder: OutFolder,
@@ -40,13 +41,9 @@ impl CaptureFiles {
         let timeline = (TIMELINE_FILE, self.timeline.flush(), self.timeline.losses());
         if let Some(time) = timeline.2.limit_reached {
             let limit = Timeline::LIMIT >> 20;
-            let tell = || {
-                writeln!(
-                    io::stderr(),
-                    "hfi1-sim: {TIMELINE_FILE} ends at {time} s, at its limit of {limit} MiB"
-                )
-            };
-            self.limit_told.call_once(|| drop(tell()));
+            self.limit_told.call_once(|| {
+                tell(format_args!("{TIMELINE_FILE} ends at {time} s, at its limit of {limit} MiB"))
+            });
         }
         let capture = self.capture.as_ref().map(|capture| (CAPTURE_FILE, capture.flush(), capture.losses()));
         std::iter::once(timeline).chain(capture).filter_map(|(name, flushed, losses)| {

@@ -8,13 +8,17 @@ mod destination;
 mod findings;
 mod json;
 mod junit;
+mod messages;
 mod output;
 mod results;
 mod trace;
 
-pub use findings::{idle_faults, strict_objection};
+pub use findings::{idle_faults, strict_objection, tell_findings};
 pub use hfi1_trace::field_names;
 pub use junit::junit_document;
-pub use output::{OutFolder, OutputError, OutputFile, OutputKind, refuse_link_out_of_shares};
-pub use results::{Extras, Results};
+pub use messages::tell;
+pub use output::{
+    JunitPlace, OutFolder, OutputError, OutputFile, OutputKind, Outputs, refuse_link_out_of_shares,
+};
+pub use results::{Extras, ResultOptions, Results};
 pub use trace::line;

@@ -1,10 +1,10 @@
 //! The files under `--out`.
 
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use hfi1_model::{Event, EventSet, Host, Node, Selection, Simulation, Time, Timing};
+use hfi1_model::{Event, EventSet, Host, Node, Selection, Setup, Simulation, Time, Timing};
 
 use crate::capture_files::CaptureFiles;
 use crate::counters::CountersFile;
@@ -23,6 +23,40 @@ pub struct Extras {
     pub jsonl: bool,
     /// A capture of the packets.
     pub pcap: bool,
+}
+
+/// What the user wants kept of a run.
+#[derive(Clone, Debug)]
+pub struct ResultOptions {
+    /// The folder of `--out`.
+    pub folder: Option<PathBuf>,
+    /// The events that go to the trace.
+    pub traced: Selection,
+    /// The results beyond the usual ones.
+    pub extras: Extras,
+    /// Whether a report of the checker, or a fault that never fired, fails the run.
+    pub strict: bool,
+}
+
+impl ResultOptions {
+    /// Creates the results in the claimed `folder`, and makes `simulation` fill them and tell the checker's reports.
+    pub fn attach(
+        &self,
+        simulation: &mut Simulation<impl Host>,
+        setup: &Setup,
+        folder: Option<&OutFolder>,
+    ) -> Result<Results, OutputError> {
+        let results = Results::create(folder, self.extras, &setup.timing)?;
+        results.note_selection(&self.traced, setup.hfis);
+        results.attach(simulation, &self.traced);
+        crate::findings::announce_mistakes(simulation);
+        Ok(results)
+    }
+
+    /// Why a `simulation` that has ended fails the run, if it does.
+    pub fn objection(&self, simulation: &Simulation<impl Host>) -> Option<String> {
+        crate::strict_objection(simulation).filter(|_| self.strict)
+    }
 }
 
 /// Where a simulation's results go: to a folder, or without one, the trace alone to standard error.

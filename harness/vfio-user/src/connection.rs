@@ -12,16 +12,16 @@ use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, ReturnFlags, SendFlags, recvmsg, send,
 };
 
+use crate::client_error::Cause;
+use crate::clock::WallClock;
 use crate::codec::{Inbox, MAX_FDS, Outbox};
 use crate::function::Function;
 use crate::host::Clients;
-use crate::pace::Pace;
-use crate::trouble::Cause;
 
-/// A client that floods is served this long before the others get their turn.
-const TURN: Span = Span::micros(500);
+/// How long a client that floods is served before the others are.
+const TIME_SLICE: Span = Span::micros(500);
 
-/// So many messages share one reading of the clock.
+/// How many messages share one reading of the clock.
 const MESSAGES_AT_ONCE: usize = 32;
 
 /// Why a connection is over.
@@ -41,29 +41,29 @@ impl Connection {
         Self { socket, inbox: Inbox::new(), outbox: Outbox::default() }
     }
 
-    /// What to wait for. A client is not heard while it leaves replies unread, so they cannot pile up.
+    /// What to poll for. A client is not read from while it leaves replies unread, so they cannot pile up.
     pub(crate) fn interest(&self) -> PollFd<'_> {
         PollFd::new(&self.socket, if self.is_stalled() { PollFlags::OUT } else { PollFlags::IN })
     }
 
-    /// Whether its last turn left work that needs nothing from the socket.
+    /// Whether the last time slice left work that needs nothing from the socket.
     pub(crate) fn has_backlog(&self) -> bool {
-        !self.is_stalled() && !self.inbox.is_hungry()
+        !self.is_stalled() && !self.inbox.needs_bytes()
     }
 
     /// Whether the client has gone, although its last messages may still wait.
-    pub(crate) fn is_abandoned(&self) -> bool {
+    pub(crate) fn has_hung_up(&self) -> bool {
         let mut socket = [PollFd::new(&self.socket, PollFlags::empty())];
         retry_on_intr(|| poll(&mut socket, Some(&Timespec::default()))).is_ok_and(|hung_up| hung_up > 0)
     }
 
     /// Reads at most once, and answers for a bounded time.
-    pub(crate) fn take_turn(&mut self, function: &mut Function) -> Result<(), End> {
+    pub(crate) fn service(&mut self, function: &mut Function) -> Result<(), End> {
         self.send()?;
         if self.is_stalled() {
             return Ok(());
         }
-        if self.inbox.is_hungry() {
+        if self.inbox.needs_bytes() {
             self.receive()?;
         }
         let answered = self.answer(function);
@@ -77,8 +77,8 @@ impl Connection {
     }
 
     fn answer(&mut self, function: &mut Function) -> Result<(), End> {
-        let deadline = function.pace.read_clock() + TURN;
-        while function.pace.wall() < deadline {
+        let deadline = function.clock.tick() + TIME_SLICE;
+        while function.clock.wall() < deadline {
             for _ in 0..MESSAGES_AT_ONCE {
                 let message = self.inbox.take().map_err(|bad| End::Dropped(Cause::Framing(bad)))?;
                 let Some(message) = message else { return Ok(()) };
@@ -87,7 +87,7 @@ impl Connection {
                     return Ok(());
                 }
             }
-            function.pace.read_clock();
+            function.clock.tick();
         }
         Ok(())
     }
@@ -126,14 +126,15 @@ impl Connection {
     }
 }
 
-/// For the fuzzer: serves the first HFI on `socket`, with a turn after each call of `client` that gives true.
+/// For the fuzzer: serves the first HFI on `socket`, with a time slice after each call of `client` that gives true.
 #[doc(hidden)]
 pub fn serve_in_turns(
     simulation: &mut Simulation<Clients>,
     socket: UnixStream,
     client: &mut dyn FnMut() -> bool,
 ) {
-    let (mut connection, mut pace) = (Connection::new(socket), Pace::new(simulation.now()));
-    let mut function = Function { simulation, pace: &mut pace, hfi: HfiId::default() };
-    while client() && connection.take_turn(&mut function).is_ok() {}
+    let mut connection = Connection::new(socket);
+    let mut clock = WallClock::new(simulation.now());
+    let mut function = Function { simulation, clock: &mut clock, hfi: HfiId::default() };
+    while client() && connection.service(&mut function).is_ok() {}
 }

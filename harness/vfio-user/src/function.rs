@@ -14,17 +14,17 @@ use vfio_bindings::bindings::vfio::{
     VFIO_REGION_INFO_FLAG_READ, VFIO_REGION_INFO_FLAG_WRITE,
 };
 
+use crate::client_error::Cause;
+use crate::clock::WallClock;
 use crate::codec::wire::{Access, DeviceInfo, IrqInfo, RegionInfo, ShortWrite, Version};
 use crate::codec::{Body, IrqChange, MAX_DATA_BYTES, MAX_FDS, Message, Outbox, Proposal, Request};
 use crate::host::{Client, Clients, Eventfd};
-use crate::pace::Pace;
 use crate::refusal::Refusal;
-use crate::trouble::Cause;
 
 /// One HFI of a simulation, at the present time.
 pub(crate) struct Function<'a> {
     pub(crate) simulation: &'a mut Simulation<Clients>,
-    pub(crate) pace: &'a mut Pace,
+    pub(crate) clock: &'a mut WallClock,
     pub(crate) hfi: HfiId,
 }
 
@@ -39,8 +39,13 @@ impl Function<'_> {
         let Message { header, body, fds } = message;
         let command = header.command;
         match outbox.reply(header, |reply| self.answer(Request::parse(command, body)?, fds, reply)) {
-            Ok(()) | Err(Refusal::NotOffered) => {}
-            Err(refusal) => self.client().troubles.note(Cause::Refused { command, refusal }),
+            Ok(()) => {}
+            Err(refusal) => {
+                tracing::debug!(hfi = %self.hfi, command, %refusal, "refused");
+                if refusal != Refusal::NotOffered {
+                    self.client().errors.note(Cause::Refused { command, refusal });
+                }
+            }
         }
     }
 
@@ -53,12 +58,15 @@ impl Function<'_> {
 
     #[inline]
     fn answer(&mut self, request: Request, mut fds: Drain<OwnedFd>, reply: &mut Body) -> Result<(), Refusal> {
-        if self.client().greeted == matches!(request, Request::Version(_)) {
-            return Err(Refusal::OutOfTurn);
+        if tracing::enabled!(tracing::Level::DEBUG) {
+            log(self.hfi, &request);
+        }
+        if self.client().has_negotiated == matches!(request, Request::Version(_)) {
+            return Err(Refusal::OutOfOrder);
         }
         if !matches!(request, Request::Write(..) | Request::WriteMany(_)) {
             // A poll must see what earlier writes have started, and their DMA must precede an unmap.
-            self.pace.run_events(self.simulation);
+            self.clock.run_events(self.simulation);
         }
         match request {
             Request::Write(access, data) => {
@@ -72,11 +80,11 @@ impl Function<'_> {
             Request::Read(access) => {
                 reply.put(&access);
                 let into = reply.reserve(access.count as usize);
-                self.pace.note_read();
+                self.clock.note_read();
                 self.apply(Input::Read { space: space(access.region)?, offset: access.offset, into })?;
             }
             Request::Version(proposal) => {
-                self.client().greeted = true;
+                self.client().has_negotiated = true;
                 reply.put(&Version { major: 0, minor: 0 });
                 reply.put(capabilities(proposal).as_bytes());
             }
@@ -98,7 +106,7 @@ impl Function<'_> {
 
     #[inline]
     fn apply(&mut self, input: Input) -> Result<(), Refusal> {
-        let at = self.pace.catch_up(self.simulation);
+        let at = self.clock.catch_up(self.simulation);
         self.simulation.apply(at, self.hfi, input).map_err(|_| Refusal::OutOfRange)
     }
 
@@ -150,7 +158,25 @@ impl Function<'_> {
     }
 }
 
-/// QEMU has no room for a longer text than its own, which has about 190 bytes.
+/// Register accesses are too many for any level but the finest.
+#[cold]
+fn log(hfi: HfiId, request: &Request) {
+    match request {
+        Request::Read(_) | Request::Write(..) | Request::WriteMany(_) => {
+            tracing::trace!(%hfi, "{request:x?}")
+        }
+        Request::Map(map) => tracing::debug!(%hfi, rights = ?map.rights, "DMA map {:x?}", map.addresses),
+        Request::Unmap { addresses, .. } => tracing::debug!(%hfi, "DMA unmap {addresses:x?}"),
+        Request::Version(_)
+        | Request::DeviceInfo
+        | Request::RegionInfo { .. }
+        | Request::IrqInfo { .. }
+        | Request::SetIrqs { .. }
+        | Request::Reset => tracing::debug!(%hfi, "{request:?}"),
+    }
+}
+
+/// The JSON of the reply to VERSION. QEMU has no room for a longer text than its own, which has about 190 bytes.
 fn capabilities(proposal: Proposal) -> String {
     let offers = [
         proposal.max_msg_fds.then_some(("max_msg_fds", json!(MAX_FDS))),

@@ -17,6 +17,8 @@
 //! messages, as the one thread would have to wait for the client. A file is closed with its last unmap. It need
 //! not be sealed: once a DMA finds that it has shrunk, its mapping is given up and every later DMA to it fails.
 
+mod client_error;
+mod clock;
 mod codec;
 mod connection;
 mod error;
@@ -24,16 +26,16 @@ mod function;
 mod host;
 mod inherited;
 mod listener;
-mod pace;
 mod port;
 mod refusal;
 mod server;
-mod trouble;
+mod supervisor;
 
+pub use client_error::ClientError;
 pub use connection::serve_in_turns;
 pub use error::Error;
 pub use host::Clients;
 pub use inherited::Inherited;
 pub use listener::{SocketFile, bind_private};
-pub use server::{Notice, Server, Stopper};
-pub use trouble::Trouble;
+pub use server::{Server, Waker};
+pub use supervisor::{Notice, Supervisor};

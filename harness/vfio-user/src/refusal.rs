@@ -13,7 +13,7 @@ pub(crate) enum Refusal {
     #[error("only version 0 of the protocol is spoken here")]
     Version,
     #[error("VERSION must come first, and only once")]
-    OutOfTurn,
+    OutOfOrder,
     #[error("the device has no such region, offset or interrupt")]
     OutOfRange,
     #[error("its descriptor is not an eventfd")]
@@ -34,7 +34,7 @@ impl Refusal {
     pub(crate) fn errno(self) -> Errno {
         match self {
             Self::NotOffered | Self::Version => Errno::NOTSUP,
-            Self::Malformed | Self::OutOfTurn | Self::OutOfRange | Self::BeyondFile => Errno::INVAL,
+            Self::Malformed | Self::OutOfOrder | Self::OutOfRange | Self::BeyondFile => Errno::INVAL,
             Self::NotAnEventfd => Errno::BADF,
             Self::Overlap => Errno::EXIST,
             Self::Unmappable(errno) => errno,
@@ -47,7 +47,13 @@ impl Refusal {
             Self::TooManyRanges => "boot the guest with iommu=pt, or give it huge pages",
             Self::TooManyFiles => "give the guest its RAM in fewer pieces",
             Self::BeyondFile | Self::Unmappable(_) => "back the guest's RAM with a memfd of its full size",
-            _ => "correct the client, or use QEMU 10.1.1 or later",
+            Self::NotOffered
+            | Self::Malformed
+            | Self::Version
+            | Self::OutOfOrder
+            | Self::OutOfRange
+            | Self::NotAnEventfd
+            | Self::Overlap => "correct the client, or use QEMU 10.1.1 or later",
         }
     }
 }

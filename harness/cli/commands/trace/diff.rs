@@ -6,7 +6,8 @@ use std::process::ExitCode;
 use hfi1_diff::{Coverage, Options};
 use hfi1_model::Selection;
 
-use crate::failure::{Failure, print};
+use crate::exit::Failure;
+use crate::stdout::print;
 
 const EXAMPLES: usize = 5;
 

@@ -5,7 +5,8 @@ use std::process::ExitCode;
 use hfi1_model::EventKind;
 use hfi1_report::field_names;
 
-use crate::failure::{Failure, print};
+use crate::exit::Failure;
+use crate::stdout::print;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {}

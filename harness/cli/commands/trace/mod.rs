@@ -6,7 +6,7 @@ mod list;
 use std::process::ExitCode;
 
 use crate::example;
-use crate::failure::Failure;
+use crate::exit::Failure;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {

@@ -4,8 +4,9 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::sync::LazyLock;
 
-use crate::capture::{CAPTURE_FILE, DISSECTOR_FILE, TIMELINE_FILE};
 use regex::bytes::Regex;
+
+use crate::capture::{CAPTURE_FILE, DISSECTOR_FILE, TIMELINE_FILE};
 
 /// So much of a file is read to tell its kind. A plot has its legend at the end.
 const HEAD_BYTES: u64 = 256 << 10;

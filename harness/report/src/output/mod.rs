@@ -7,6 +7,7 @@ mod error;
 mod file;
 mod folder;
 mod kind;
+mod set;
 mod shares;
 
 use std::fs::{File, TryLockError};
@@ -17,6 +18,7 @@ pub(crate) use self::error::Problem;
 pub use self::file::OutputFile;
 pub use self::folder::OutFolder;
 pub use self::kind::OutputKind;
+pub use self::set::{JunitPlace, Outputs};
 pub use self::shares::refuse_link_out_of_shares;
 
 /// Keeps every other claim away, until `file` is closed.

@@ -13,15 +13,14 @@ mod verbs;
 
 use std::io::Write;
 
-use rand::SeedableRng;
-use rand::rngs::SmallRng;
-
 use endpoint::Endpoint;
 pub use error::Error;
 use error::Fault;
 use exchange::Exchange;
 pub use operation::Transport;
 use operation::{CHECKS, Check};
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
 use verbs::{Device, Library};
 
 /// What to check.

@@ -45,13 +45,13 @@ impl<Fd> Inbox<Fd> {
     }
 
     /// Whether [`Self::take`] has nothing to say until more is read.
-    pub(crate) fn is_hungry(&self) -> bool {
+    pub(crate) fn needs_bytes(&self) -> bool {
         self.whole_message() == Ok(None)
     }
 
     /// Where to read to. Only a hungry inbox may be fed.
     pub(crate) fn space(&mut self) -> &mut [u8] {
-        debug_assert!(self.is_hungry());
+        debug_assert!(self.needs_bytes());
         if self.start > 0 {
             self.buffer.copy_within(self.start..self.end, 0);
             (self.start, self.end) = (0, self.end - self.start);

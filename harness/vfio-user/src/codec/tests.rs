@@ -66,7 +66,7 @@ fn receive(sends: &[(Vec<u8>, Vec<u8>)], chunks: &[usize]) -> (Vec<Sent>, Option
             }
         }
         inbox.filled(read, fds);
-        while !inbox.is_hungry() {
+        while !inbox.needs_bytes() {
             match inbox.take().transpose().expect("it is not hungry") {
                 Ok(Message { header, body, fds }) => {
                     received.push(Sent { header, body: body.to_vec(), fds: fds.collect() });

@@ -16,7 +16,7 @@ pub(super) const MAX_FILES: usize = 64;
 
 /// Why a DMA stopped. What lay before that place has been transferred, as on a bus.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Fault {
+pub(super) enum DmaError {
     /// Not mapped, or not for this direction.
     Forbidden,
     /// Mapped without a descriptor.
@@ -132,12 +132,12 @@ impl DmaMap {
         }
     }
 
-    pub(super) fn read(&mut self, address: BusAddr, into: &mut [u8]) -> Result<(), Fault> {
+    pub(super) fn read(&mut self, address: BusAddr, into: &mut [u8]) -> Result<(), DmaError> {
         let allowed = |rights: Rights| rights.read;
         self.walk(address, into.len(), allowed, |backing, offset, part| backing.read(offset, &mut into[part]))
     }
 
-    pub(super) fn write(&mut self, address: BusAddr, data: &[u8]) -> Result<(), Fault> {
+    pub(super) fn write(&mut self, address: BusAddr, data: &[u8]) -> Result<(), DmaError> {
         let allowed = |rights: Rights| rights.write;
         self.walk(address, data.len(), allowed, |backing, offset, part| backing.write(offset, &data[part]))
     }
@@ -150,17 +150,17 @@ impl DmaMap {
         bytes: usize,
         allowed: impl Fn(Rights) -> bool,
         mut copy: impl FnMut(&mut Backing, u64, Range<usize>) -> bool,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), DmaError> {
         let mut done = 0;
         while done < bytes {
-            let first = address.0.checked_add(done as u64).ok_or(Fault::Forbidden)?;
+            let first = address.0.checked_add(done as u64).ok_or(DmaError::Forbidden)?;
             let found = self.find(first).filter(|(_, target)| allowed(target.rights));
-            let (last, target) = found.ok_or(Fault::Forbidden)?;
+            let (last, target) = found.ok_or(DmaError::Forbidden)?;
             let piece = (last - first).min((bytes - done - 1) as u64) as usize + 1;
             let open = target.file.and_then(|place| self.files[usize::from(place)].as_mut());
-            let backing = &mut open.ok_or(Fault::NoFile)?.backing;
+            let backing = &mut open.ok_or(DmaError::NoFile)?.backing;
             if !copy(backing, first.wrapping_add(target.shift), done..done + piece) {
-                return Err(Fault::Shrunk);
+                return Err(DmaError::Shrunk);
             }
             done += piece;
         }

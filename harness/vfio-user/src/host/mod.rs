@@ -14,12 +14,12 @@ use hfi1_csr::Each;
 use hfi1_model::{BusAddr, HfiId, Host, Unreachable, Vector};
 
 use self::backing::MemoryFile;
-use self::dma::{DmaMap, Fault};
+use self::dma::{DmaError, DmaMap};
 pub(crate) use self::interrupts::{Eventfd, Interrupts};
 pub(crate) use self::peer::Peer;
+use crate::client_error::{Cause, ClientErrors};
 use crate::codec::Map;
 use crate::refusal::Refusal;
-use crate::trouble::{Cause, Troubles};
 
 /// For each HFI, the memory and the eventfds of its present client. Without one, it reaches nothing.
 #[derive(Default)]
@@ -30,9 +30,9 @@ pub struct Clients(pub(crate) Each<HfiId, Client>);
 pub(crate) struct Client {
     pub(crate) memory: DmaMap,
     pub(crate) interrupts: Interrupts,
-    pub(crate) troubles: Troubles,
-    /// Whether it has sent its version.
-    pub(crate) greeted: bool,
+    pub(crate) errors: ClientErrors,
+    /// Whether the client has sent its version.
+    pub(crate) has_negotiated: bool,
     peer: Option<Peer>,
 }
 
@@ -54,18 +54,18 @@ impl Client {
         };
         self.memory.map(map, file)?;
         if private {
-            self.troubles.note(Cause::NotShared(first));
+            self.errors.note(Cause::NotShared(first));
         }
         Ok(())
     }
 
     #[cold]
-    fn failed(&mut self, fault: Fault, address: BusAddr) -> Unreachable {
-        match fault {
+    fn failed(&mut self, error: DmaError, address: BusAddr) -> Unreachable {
+        match error {
             // The driver's mistake, which the model reports.
-            Fault::Forbidden => {}
-            Fault::NoFile => self.troubles.note(Cause::NotShared(address)),
-            Fault::Shrunk => self.troubles.note(Cause::Shrunk(address)),
+            DmaError::Forbidden => {}
+            DmaError::NoFile => self.errors.note(Cause::NotShared(address)),
+            DmaError::Shrunk => self.errors.note(Cause::Shrunk(address)),
         }
         Unreachable
     }
@@ -74,12 +74,12 @@ impl Client {
 impl Host for Clients {
     fn read(&mut self, hfi: HfiId, address: BusAddr, into: &mut [u8]) -> Result<(), Unreachable> {
         let client = &mut self.0[hfi];
-        client.memory.read(address, into).map_err(|fault| client.failed(fault, address))
+        client.memory.read(address, into).map_err(|error| client.failed(error, address))
     }
 
     fn write(&mut self, hfi: HfiId, address: BusAddr, data: &[u8]) -> Result<(), Unreachable> {
         let client = &mut self.0[hfi];
-        client.memory.write(address, data).map_err(|fault| client.failed(fault, address))
+        client.memory.write(address, data).map_err(|error| client.failed(error, address))
     }
 
     fn interrupt(&mut self, hfi: HfiId, vector: Vector) {

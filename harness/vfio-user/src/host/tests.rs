@@ -68,9 +68,9 @@ fn step() -> impl Strategy<Value = (Step, usize, usize)> {
 /// For one address: its rights, and its file and offset.
 type Cell = Option<(Rights, Option<(usize, usize)>)>;
 
-fn resolve(cells: &[Cell], address: usize, allowed: fn(Rights) -> bool) -> Result<(usize, usize), Fault> {
+fn resolve(cells: &[Cell], address: usize, allowed: fn(Rights) -> bool) -> Result<(usize, usize), DmaError> {
     let cell = cells.get(address).copied().flatten().filter(|&(rights, _)| allowed(rights));
-    cell.ok_or(Fault::Forbidden)?.1.ok_or(Fault::NoFile)
+    cell.ok_or(DmaError::Forbidden)?.1.ok_or(DmaError::NoFile)
 }
 
 proptest! {
@@ -158,13 +158,13 @@ fn a_file_may_shrink_or_grow() {
     memory.map(&map(0..=8191, 0), Some(arriving(&file))).unwrap();
     file.set_len(4096).unwrap();
     assert_eq!(memory.write(BusAddr(4088), &[1; 8]), Ok(()));
-    assert_eq!(memory.write(BusAddr(4096), &[1; 8]), Err(Fault::Shrunk));
-    assert_eq!(memory.read(BusAddr(4090), &mut [0; 8]), Err(Fault::Shrunk));
+    assert_eq!(memory.write(BusAddr(4096), &[1; 8]), Err(DmaError::Shrunk));
+    assert_eq!(memory.read(BusAddr(4090), &mut [0; 8]), Err(DmaError::Shrunk));
 
     file.set_len(16384).unwrap();
     memory.map(&map(8192..=24575, 0), Some(arriving(&file))).unwrap();
     assert_eq!(memory.write(BusAddr(8192), &[2; 16384]), Ok(()));
-    assert_eq!(memory.write(BusAddr(0), &[3; 8]), Err(Fault::Shrunk), "the first mapping stays lost");
+    assert_eq!(memory.write(BusAddr(0), &[3; 8]), Err(DmaError::Shrunk), "the first mapping stays lost");
     assert_eq!(std::io::read_to_string(file).unwrap().as_bytes(), [2; 16384]);
 }
 

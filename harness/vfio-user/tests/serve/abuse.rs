@@ -95,5 +95,5 @@ fn a_file_that_shrinks_at_any_moment_harms_no_other_client() {
     });
     bystander.perform(dma_to(64));
     eventually(|| word_at(&own_ram, 64) != 0);
-    assert!(rig.stop().troubles.iter().any(|trouble| trouble.contains("has shrunk")));
+    assert!(rig.stop().errors.iter().any(|error| error.contains("has shrunk")));
 }

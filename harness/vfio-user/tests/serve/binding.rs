@@ -95,7 +95,7 @@ fn every_socket_needs_an_hfi_and_an_early_stop_is_not_lost() {
     let sockets = ["0", "1", "2"].map(|name| folder.path().join(name));
     let mut server = Server::bind(&sockets).unwrap();
     let mut serve = |hfis| {
-        server.stopper().stop();
+        server.waker().wake();
         server.serve(&mut Simulation::new(Setup::new(hfis), Clients::default()).unwrap(), |_, _| {})
     };
     assert!(matches!(serve(2), Err(Error::TooManySockets { sockets: 3, hfis: 2 })));

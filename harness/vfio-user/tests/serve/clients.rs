@@ -67,7 +67,7 @@ fn a_client_that_does_not_read_is_held_back_and_loses_nothing() {
 }
 
 #[test]
-fn a_flood_starves_neither_the_other_hfi_nor_events_nor_the_stopper() {
+fn a_flood_starves_neither_the_other_hfi_nor_events_nor_the_waker() {
     let rig = Rig::start();
     let [mut flooder, mut other] = rig.sockets.each_ref().map(|socket| Raw::attach(socket));
     let burst = posted_write(scratch(0), 1).repeat(4000);

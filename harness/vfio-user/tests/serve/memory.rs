@@ -110,7 +110,7 @@ fn dma_into_a_range_without_a_descriptor_is_told() {
 
 #[test]
 fn a_file_that_the_client_maps_privately_is_told() {
-    for (sharing, troubles) in [(MapFlags::PRIVATE, &[REMEDY][..]), (MapFlags::SHARED, &[])] {
+    for (sharing, errors) in [(MapFlags::PRIVATE, &[REMEDY][..]), (MapFlags::SHARED, &[])] {
         let (rig, ram) = (Rig::start(), guest_ram());
         let (file, protection) =
             (FileOffset::new(ram.try_clone().unwrap(), 0), ProtFlags::READ | ProtFlags::WRITE);
@@ -118,7 +118,7 @@ fn a_file_that_the_client_maps_privately_is_told() {
             MmapRegion::<()>::build(Some(file), 4096, protection.bits() as i32, sharing.bits() as i32)
                 .unwrap();
         Raw::attach(&rig.sockets[0]).map(0, 4096, &[ram.as_fd()]).unwrap();
-        rig.stop().assert_troubles(troubles);
+        rig.stop().assert_troubles(errors);
     }
 }
 

@@ -15,7 +15,7 @@ use hfi1_csr::reg::{
 };
 use hfi1_csr::{Instance, SendContext, Slot};
 use hfi1_model::{HfiId, Setup, Simulation};
-use hfi1_vfio_user::{Clients, Notice, Server, Stopper};
+use hfi1_vfio_user::{Clients, Notice, Server, Waker};
 use rustix::event::{EventfdFlags, eventfd};
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 use tempfile::TempDir;
@@ -26,7 +26,7 @@ pub(crate) const WATCHDOG: Duration = Duration::from_secs(60);
 pub(crate) struct Rig {
     pub(crate) sockets: [PathBuf; 2],
     pub(crate) notices: Receiver<Notice>,
-    stopper: Stopper,
+    waker: Waker,
     thread: JoinHandle<Simulation<Clients>>,
     _folder: TempDir,
 }
@@ -35,7 +35,7 @@ pub(crate) struct Rig {
 pub(crate) struct Outcome {
     /// All but [`Notice::Quiet`].
     pub(crate) notices: Vec<Notice>,
-    pub(crate) troubles: Vec<String>,
+    pub(crate) errors: Vec<String>,
     pub(crate) dma_faults: u64,
 }
 
@@ -45,32 +45,32 @@ impl Rig {
         let sockets = ["0.sock", "1.sock"].map(|name| folder.path().join(name));
         let mut server = Server::bind(&sockets).unwrap();
         let mut simulation = Simulation::new(Setup::default(), Clients::default()).unwrap();
-        let (stopper, (tell, notices)) = (server.stopper(), channel());
+        let (waker, (tell, notices)) = (server.waker(), channel());
         let thread = thread::spawn(move || {
             server.serve(&mut simulation, |notice, _| drop(tell.send(notice))).unwrap();
             simulation
         });
-        Self { sockets, notices, stopper, thread, _folder: folder }
+        Self { sockets, notices, waker, thread, _folder: folder }
     }
 
     pub(crate) fn stop(self) -> Outcome {
-        self.stopper.stop();
+        self.waker.wake();
         let dma_faults = self.thread.join().unwrap().counters(hfi(0)).dma_faults;
         let notices: Vec<_> = self.notices.iter().filter(|notice| *notice != Notice::Quiet).collect();
-        let troubles = notices.iter().filter_map(|notice| match notice {
-            Notice::Trouble(_, trouble) => Some(trouble.to_string()),
+        let errors = notices.iter().filter_map(|notice| match notice {
+            Notice::ClientError(_, error) => Some(error.to_string()),
             _ => None,
         });
-        Outcome { troubles: troubles.collect(), notices, dma_faults }
+        Outcome { errors: errors.collect(), notices, dma_faults }
     }
 }
 
 impl Outcome {
-    /// Asserts that there was one trouble for each of `texts`, and no other.
+    /// Asserts that there was one error for each of `texts`, and no other.
     #[track_caller]
     pub(crate) fn assert_troubles(&self, texts: &[&str]) {
-        let each = self.troubles.iter().zip(texts).all(|(trouble, text)| trouble.contains(text));
-        assert!(each && self.troubles.len() == texts.len(), "{:#?} is not {texts:?}", self.troubles);
+        let each = self.errors.iter().zip(texts).all(|(error, text)| error.contains(text));
+        assert!(each && self.errors.len() == texts.len(), "{:#?} is not {texts:?}", self.errors);
     }
 }
 

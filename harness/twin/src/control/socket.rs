@@ -11,71 +11,25 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{env, process, thread};
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
-use crate::Status;
+use super::protocol::{Answer, Error, MAX_REQUEST_BYTES, Request, TIMEOUT};
 
-pub(crate) const MAX_REQUEST_BYTES: u64 = 64 << 10;
-pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
 /// How long to wait when a client cannot be accepted, as for lack of descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
-/// What can be asked of a twin.
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Request {
-    /// Its status.
-    Status,
-    /// Some registers of one HFI, or of all.
-    Registers(String, Option<usize>),
-    /// To trace these events from now on.
-    Trace(String),
-    /// To set these faults.
-    SetFaults(Vec<String>),
-    /// To end the fault with this number, or all.
-    ClearFaults(Option<u32>),
-    /// What has become of its faults.
-    Faults,
-}
-
-/// A twin's answer.
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Answer {
-    /// Its status.
-    Status(Status),
-    /// Something to print.
-    Text(String),
-    /// What is wrong with the request.
-    Refusal(String),
-}
-
-/// Why there is no way to a twin.
-#[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "each variant's message documents it")]
-pub enum Error {
-    #[error("{0:?} is not a folder that only you may enter; remove it, or set XDG_RUNTIME_DIR")]
-    NotPrivate(PathBuf),
-    #[error("cannot use {0:?}: {1}; set XDG_RUNTIME_DIR to a short path that you may write to")]
-    Folder(PathBuf, io::Error),
-    #[error("no twin of yours is running; start one with `hfi1-sim serve` or `hfi1-sim run`")]
-    NoTwin,
-    #[error("choose one of the running twins with --twin: {0}")]
-    Ambiguous(String),
-    #[error("the twin did not answer ({0}); it may have just ended, or be of another version")]
-    Silent(io::Error),
-}
-
 /// The folder of this user's control sockets.
-pub struct Folder(PathBuf);
+pub struct SocketFolder(PathBuf);
 
-impl Folder {
-    /// Under `XDG_RUNTIME_DIR`, or else in `/tmp`.
+impl SocketFolder {
+    /// The folder under `XDG_RUNTIME_DIR`, or else in `/tmp`.
     pub fn of_this_user() -> Result<Self, Error> {
         let parent = env::var_os("XDG_RUNTIME_DIR").filter(|path| !path.is_empty()).unwrap_or("/tmp".into());
         Self::within(Path::new(&parent))
     }
 
-    /// Makes it if it is missing.
+    /// The folder within `parent`, which is made if it is missing.
     pub fn within(parent: &Path) -> Result<Self, Error> {
         let user = rustix::process::geteuid().as_raw();
         let path = parent.join(format!("hfi1-sim-{user}"));
@@ -91,7 +45,7 @@ impl Folder {
     pub fn listen(
         &self,
         answer: impl Fn(Request) -> Option<Answer> + Send + Sync + 'static,
-    ) -> Result<Listening, Error> {
+    ) -> Result<ControlSocket, Error> {
         let path = self.0.join(process::id().to_string());
         // Only a process that had this number before can have left it.
         let _ = fs::remove_file(&path);
@@ -108,7 +62,7 @@ impl Folder {
                 }
             }
         });
-        Ok(Listening(path))
+        Ok(ControlSocket(path))
     }
 
     /// Asks the twin in the process `twin`, or else the only one.
@@ -129,7 +83,7 @@ impl Folder {
         }
     }
 
-    /// Clears away the socket of a twin that was killed.
+    /// Connects to a twin. Clears away the socket of a twin that was killed.
     fn connect(&self, number: u32) -> Option<UnixStream> {
         let path = self.0.join(number.to_string());
         let refused = |error: &io::Error| {
@@ -141,10 +95,10 @@ impl Folder {
     }
 }
 
-/// Removes the socket's file when dropped.
-pub struct Listening(PathBuf);
+/// A control socket that is listening. Its file is removed when this is dropped.
+pub struct ControlSocket(PathBuf);
 
-impl Drop for Listening {
+impl Drop for ControlSocket {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.0);
     }
@@ -158,12 +112,12 @@ fn serve_client(client: &UnixStream, answer: impl Fn(Request) -> Option<Answer>)
 }
 
 fn send(mut stream: &UnixStream, message: &impl Serialize) -> io::Result<()> {
-    stream.set_write_timeout(Some(PATIENCE))?;
+    stream.set_write_timeout(Some(TIMEOUT))?;
     stream.write_all((serde_json::to_string(message)? + "\n").as_bytes())
 }
 
 fn receive<T: DeserializeOwned>(stream: &UnixStream, limit: u64) -> io::Result<T> {
-    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.set_read_timeout(Some(TIMEOUT))?;
     let mut line = String::new();
     BufReader::new(stream.take(limit)).read_line(&mut line)?;
     Ok(serde_json::from_str(&line)?)

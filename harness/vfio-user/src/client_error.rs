@@ -14,7 +14,7 @@ const SHARE_RAM: &str =
 /// Something about a client that its user can put right. Its text names the cause and the remedy.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(transparent)]
-pub struct Trouble(Cause);
+pub struct ClientError(Cause);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Cause {
@@ -37,17 +37,17 @@ pub(crate) enum Cause {
     Refused { command: u16, refusal: Refusal },
 }
 
-/// One harmless refusal must not hide a different, grave one.
+/// What makes two errors the same. One harmless refusal must not hide a different, grave one.
 type Kind = (Discriminant<Cause>, Option<Discriminant<Refusal>>);
 
-/// The troubles of one connection, each kind once.
+/// The errors of one connection, each kind once.
 #[derive(Default)]
-pub(crate) struct Troubles {
+pub(crate) struct ClientErrors {
     seen: Vec<Kind>,
-    untold: Vec<Trouble>,
+    unreported: Vec<ClientError>,
 }
 
-impl Troubles {
+impl ClientErrors {
     pub(crate) fn note(&mut self, cause: Cause) {
         let refusal = match &cause {
             Cause::Refused { refusal, .. } => Some(discriminant(refusal)),
@@ -56,11 +56,11 @@ impl Troubles {
         let kind = (discriminant(&cause), refusal);
         if !self.seen.contains(&kind) {
             self.seen.push(kind);
-            self.untold.push(Trouble(cause));
+            self.unreported.push(ClientError(cause));
         }
     }
 
-    pub(crate) fn take_untold(&mut self) -> Vec<Trouble> {
-        std::mem::take(&mut self.untold)
+    pub(crate) fn take_unreported(&mut self) -> Vec<ClientError> {
+        std::mem::take(&mut self.unreported)
     }
 }

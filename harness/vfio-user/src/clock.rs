@@ -4,17 +4,17 @@ use std::time::Instant;
 
 use hfi1_model::{Host, Simulation, Span, Time};
 
-/// Events this near are run at once. No sleep is so short, and drivers bound some waits by counting polls.
+/// How far ahead of the wall clock events are run. No sleep is so short, and drivers bound some waits by counting polls.
 const LOOKAHEAD: Span = Span::micros(100);
 
-/// So many events are run before the sockets get their turn.
+/// How many events are run before the sockets are polled again.
 const EVENTS_AT_ONCE: usize = 256;
 
 /// A driver that reads again this soon is in a loop, and waking up for its next read would cost more than waiting.
 const READ_LOOP: Span = Span::micros(150);
 
-/// The wall clock, in model time. It moves only when it is read.
-pub(crate) struct Pace {
+/// The wall clock, in model time. It moves only at [`Self::tick`].
+pub(crate) struct WallClock {
     started: Instant,
     origin: Time,
     wall: Time,
@@ -22,13 +22,13 @@ pub(crate) struct Pace {
     awake_until: Time,
 }
 
-impl Pace {
+impl WallClock {
     /// Takes `origin` for the present.
     pub(crate) fn new(origin: Time) -> Self {
         Self { started: Instant::now(), origin, wall: origin, last_read: Time::ZERO, awake_until: Time::ZERO }
     }
 
-    pub(crate) fn read_clock(&mut self) -> Time {
+    pub(crate) fn tick(&mut self) -> Time {
         self.wall = self.origin + Span::from(self.started.elapsed());
         self.wall
     }

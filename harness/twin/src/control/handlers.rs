@@ -1,23 +1,34 @@
 //! A running twin's answers.
 
-use hfi1_model::{Fault, FaultId, Selection};
-use hfi1_status::Status;
-use hfi1_status::control::{Answer, Request};
+use hfi1_model::{Fault, FaultId, Selection, Simulation};
+use hfi1_record::Recorder;
+use hfi1_report::Results;
+use hfi1_vfio_user::Clients;
 
-use crate::twin::Twin;
+use super::{Answer, Request};
+use crate::status::{LastHeaders, Status, show_registers};
 
 /// Why a request is refused.
 type Refusal = Box<dyn std::error::Error>;
 
-impl Twin {
-    pub(crate) fn answer(&mut self, request: Request) -> Answer {
+/// The parts of a twin that a request may read or change.
+pub(crate) struct Handler<'a> {
+    pub(crate) simulation: &'a mut Simulation<Clients>,
+    pub(crate) last_headers: &'a LastHeaders,
+    pub(crate) results: &'a Results,
+    pub(crate) recorder: Option<&'a Recorder>,
+}
+
+impl Handler<'_> {
+    pub(crate) fn answer(mut self, request: Request) -> Answer {
+        tracing::debug!(?request, "control request");
         let text = match request {
-            Request::Status => return Answer::Status(Status::of(&self.simulation, &self.last_headers)),
-            Request::Registers(name, hfi) => self.registers(&name, hfi),
-            Request::Trace(events) => self.retrace(&events),
+            Request::Status => return Answer::Status(Status::of(self.simulation, self.last_headers)),
+            Request::Registers { glob, hfi } => self.registers(&glob, hfi),
+            Request::SetTrace(events) => self.set_trace(&events),
             Request::SetFaults(texts) => self.set_faults(&texts),
             Request::ClearFaults(number) => self.clear_faults(number),
-            Request::Faults => Ok(self.describe_faults(0)),
+            Request::ShowFaults => Ok(self.describe_faults(0)),
         };
         text.map_or_else(|refusal| Answer::Refusal(refusal.to_string()), Answer::Text)
     }
@@ -26,14 +37,14 @@ impl Twin {
         let all: Vec<_> = self.simulation.hfis().collect();
         let chosen = hfi.map_or(Some(&all[..]), |hfi| all.get(hfi..=hfi));
         let chosen = chosen.ok_or(format!("this twin has {} HFIs, and --hfi counts from 0", all.len()))?;
-        Ok(hfi1_status::show_registers(&self.simulation, chosen, name)?)
+        Ok(show_registers(self.simulation, chosen, name)?)
     }
 
-    fn retrace(&mut self, events: &str) -> Result<String, Refusal> {
+    fn set_trace(&mut self, events: &str) -> Result<String, Refusal> {
         let traced: Selection = events.parse()?;
         traced.check(self.simulation.hfis().count())?;
-        if let Some(recorder) = &self.recorder {
-            recorder.trace(&mut self.simulation, events);
+        if let Some(recorder) = self.recorder {
+            recorder.trace(self.simulation, events);
         }
         self.results.note_selection(&traced, self.simulation.hfis().count());
         self.simulation.select(traced.filter());

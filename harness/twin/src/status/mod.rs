@@ -1,15 +1,13 @@
-//! A look into a running twin: what each part waits for, its registers, and the socket on which to ask.
+//! A look into a running twin: what each part waits for, and its registers.
 
-pub mod control;
-pub mod hatch;
 mod last_headers;
 mod register_table;
 mod registers;
-mod status;
+mod snapshot;
 mod survey;
 mod text;
 
 pub use last_headers::LastHeaders;
 pub use register_table::register_table;
 pub use registers::{UnknownRegister, show_registers};
-pub use status::Status;
+pub use snapshot::Status;

@@ -9,8 +9,8 @@ use hfi1_model::{Counters, Host, Progress, Simulation};
 use hfi1_trace::Level;
 use hfi1_wire::Vl;
 
-use crate::status::{self, Activity, Hfi, Lane, Ring};
-use crate::{LastHeaders, Status};
+use super::LastHeaders;
+use super::snapshot::{self, Activity, Hfi, Lane, Ring, Status};
 
 const UNFREEZE: &str = "the driver to unfreeze the chip";
 /// The credit counters have 11 bits.
@@ -65,7 +65,7 @@ impl Survey<'_> {
         }
     }
 
-    fn send_context(&self, context: SendContext) -> Option<status::SendContext> {
+    fn send_context(&self, context: SendContext) -> Option<snapshot::SendContext> {
         let (regs, sender) = (self.chip.regs, Sender::Pio(context));
         let depth = Some(regs.get(SEND_CTXT_CTRL, context)).filter(|control| control.enable())?.depth();
         let (control, counts) =
@@ -96,7 +96,7 @@ impl Survey<'_> {
                     Some(format!("{stuck}, and only a forced return or more traffic would raise that"))
                 }),
         };
-        Some(status::SendContext {
+        Some(snapshot::SendContext {
             activity: Activity {
                 number: context.index(),
                 waits_for,
@@ -121,7 +121,7 @@ impl Survey<'_> {
         ))
     }
 
-    fn engine(&self, engine: Engine) -> Option<status::Engine> {
+    fn engine(&self, engine: Engine) -> Option<snapshot::Engine> {
         let (regs, sender) = (self.chip.regs, Sender::Sdma(engine));
         let descriptors = Ring {
             head: regs.get(SEND_DMA_HEAD, engine) as usize,
@@ -147,10 +147,10 @@ impl Survey<'_> {
         };
         let activity =
             Activity { number: engine.index(), waits_for, last_header: self.headers.sent(self.hfi, sender) };
-        Some(status::Engine { activity, descriptors })
+        Some(snapshot::Engine { activity, descriptors })
     }
 
-    fn receive_context(&self, context: RcvContext) -> Option<status::ReceiveContext> {
+    fn receive_context(&self, context: RcvContext) -> Option<snapshot::ReceiveContext> {
         let regs = self.chip.regs;
         let control = Some(regs.get(RCV_CTXT_CTRL, context)).filter(|control| control.enable())?;
         let entry_dwords = regs.header_entry_dwords(context).max(1);
@@ -178,7 +178,7 @@ impl Survey<'_> {
             None
         };
         let last_header = self.headers.received(self.hfi, context);
-        Some(status::ReceiveContext {
+        Some(snapshot::ReceiveContext {
             activity: Activity { number: context.index(), waits_for, last_header },
             headers,
             eager_buffers,

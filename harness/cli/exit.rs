@@ -1,31 +1,14 @@
-//! How a command fails, and how it tells its user things.
+//! How a command fails: its message and its exit code.
 
 use std::fmt::{self, Display};
-use std::io::{self, Write};
 use std::process::ExitCode;
+
+use hfi1_report::tell;
+use hfi1_twin::control;
 
 const CHECK_FAILED: u8 = 1;
 const BAD_INPUT: u8 = 2;
 const TWIN_FAILED: u8 = 125;
-
-/// Writes a line to standard error. Unlike `eprintln!` it does not panic if nobody reads.
-pub(crate) fn tell(message: impl Display) {
-    let _ = writeln!(io::stderr(), "hfi1-sim: {message}");
-}
-
-/// Writes a command's own output. A reader that stops early, as `head` does, is no failure.
-pub(crate) fn print(text: impl Display) -> Result<(), Failure> {
-    is_read(writeln!(io::stdout(), "{text}")).map(drop)
-}
-
-/// Whether anybody still reads standard output, going by the result of a write to it.
-pub(crate) fn is_read(written: io::Result<()>) -> Result<bool, Failure> {
-    match written {
-        Ok(()) => Ok(true),
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
-        Err(error) => Err(Failure::twin(format_args!("cannot write to standard output: {error}"))),
-    }
-}
 
 /// One message, and the exit code that goes with it.
 pub(crate) struct Failure {
@@ -62,6 +45,24 @@ impl Failure {
 impl From<hfi1_guest::Error> for Failure {
     fn from(error: hfi1_guest::Error) -> Self {
         Self::new(error.exit_code(), error)
+    }
+}
+
+impl From<hfi1_twin::Error> for Failure {
+    fn from(error: hfi1_twin::Error) -> Self {
+        use hfi1_twin::Error::*;
+        match error {
+            Guest(error) => error.into(),
+            Setup(_) | Selection(_) | Fault(_) | OutputRefused(_) => Self::input(error),
+            OutputLost(_) | Server(_) | SocketFolder(_) | Signals(_) | Crashed => Self::twin(error),
+            Strict(_) => Self::check(error),
+        }
+    }
+}
+
+impl From<control::Error> for Failure {
+    fn from(error: control::Error) -> Self {
+        if matches!(error, control::Error::Ambiguous(_)) { Self::input(error) } else { Self::twin(error) }
     }
 }
 

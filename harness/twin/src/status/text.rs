@@ -2,8 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use crate::Status;
-use crate::status::{Activity, Hfi, Ring};
+use super::snapshot::{Activity, Hfi, Ring, Status};
 
 impl Display for Status {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {

@@ -8,8 +8,8 @@ use hfi1_model::lab::{
     self, Header, Lab, PioContext, PioOptions, ReceiveOptions, Receiver, SdmaOptions, reg,
 };
 use hfi1_model::{HfiId, Input, Instance, Setup, Space, Span};
-use hfi1_status::control::{Answer, Error, Folder, Request};
-use hfi1_status::{LastHeaders, Status, show_registers};
+use hfi1_twin::control::{Answer, Error, Request, SocketFolder};
+use hfi1_twin::status::{LastHeaders, Status, show_registers};
 
 struct Rig {
     lab: Lab,
@@ -141,7 +141,7 @@ fn registers_are_found_by_any_spelling_and_split_into_fields() {
 #[test]
 fn the_control_socket_is_private_and_goes_with_its_twin() {
     let parent = tempfile::tempdir().unwrap();
-    let folder = Folder::within(parent.path()).unwrap();
+    let folder = SocketFolder::within(parent.path()).unwrap();
     let listening = folder.listen(|request| Some(Answer::Text(format!("{request:?}")))).unwrap();
     assert!(matches!(folder.ask(None, &Request::Status), Ok(Answer::Text(text)) if text == "Status"));
     assert!(matches!(folder.ask(Some(1), &Request::Status), Err(Error::Ambiguous(_))));
@@ -151,5 +151,5 @@ fn the_control_socket_is_private_and_goes_with_its_twin() {
     let path = fs::read_dir(&parent).unwrap().next().unwrap().unwrap().path();
     assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o777, 0o700);
     fs::set_permissions(&path, Permissions::from_mode(0o755)).unwrap();
-    assert!(matches!(Folder::within(parent.path()), Err(Error::NotPrivate(_))));
+    assert!(matches!(SocketFolder::within(parent.path()), Err(Error::NotPrivate(_))));
 }

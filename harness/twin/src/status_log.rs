@@ -3,19 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use hfi1_model::{HfiId, PortStatus, Simulation, Span, Time};
-use hfi1_status::{LastHeaders, Status};
+use hfi1_report::tell;
 use hfi1_vfio_user::{Clients, Notice};
 
-use crate::failure::tell;
+use crate::status::{LastHeaders, Status};
 
 /// The HFIs of one guest lose their client within this time of each other.
 const SAME_DEPARTURE: Span = Span::millis(500);
 
+/// Tells the user of clients and ports, and keeps what will explain a bad end.
+///
+/// The default one tells only of errors, and of a port that will not become Active unless a guest sees to it.
 #[derive(Default)]
-pub(crate) struct Commentary {
-    /// Whether to tell every change, or only that a port will not become Active unless a guest sees to it.
-    full: bool,
-    obstacle_told: bool,
+pub struct StatusLog {
+    tells_every_change: bool,
+    has_told_of_stuck_port: bool,
     connected: BTreeSet<HfiId>,
     /// Each port as it was last seen while it had a client.
     ports: BTreeMap<HfiId, PortStatus>,
@@ -23,23 +25,24 @@ pub(crate) struct Commentary {
     last_status: Option<(Time, Status)>,
 }
 
-impl Commentary {
-    pub(crate) fn full() -> Self {
-        Self { full: true, ..Self::default() }
+impl StatusLog {
+    /// A log that also tells of each client and of each change of a port.
+    pub fn verbose() -> Self {
+        Self { tells_every_change: true, ..Self::default() }
     }
 
     pub(crate) fn notice(&mut self, notice: Notice, simulation: &Simulation<Clients>, headers: &LastHeaders) {
         match notice {
             Notice::Connected(hfi) => {
                 self.connected.insert(hfi);
-                self.tell_if_full(hfi, "a client has connected");
+                self.tell_change(hfi, "a client has connected");
             }
             Notice::Leaving(_) => self.keep_status(simulation, headers),
             Notice::Disconnected(hfi) => {
                 self.connected.remove(&hfi);
-                self.tell_if_full(hfi, "the client has gone, and the HFI is reset");
+                self.tell_change(hfi, "the client has gone, and the HFI is reset");
             }
-            Notice::Trouble(hfi, trouble) => tell(format_args!("{hfi}: {trouble}")),
+            Notice::ClientError(hfi, error) => tell(format_args!("{hfi}: {error}")),
             Notice::Quiet => self.follow_ports(simulation),
         }
     }
@@ -52,8 +55,8 @@ impl Commentary {
         }
     }
 
-    fn tell_if_full(&self, hfi: HfiId, news: &str) {
-        if self.full {
+    fn tell_change(&self, hfi: HfiId, news: &str) {
+        if self.tells_every_change {
             tell(format_args!("{hfi}: {news}"));
         }
     }
@@ -61,10 +64,10 @@ impl Commentary {
     fn follow_ports(&mut self, simulation: &Simulation<Clients>) {
         for &hfi in &self.connected {
             let status = simulation.port_status(hfi);
-            let obstacle =
-                matches!(status, PortStatus::NoManager | PortStatus::Looped) && !self.obstacle_told;
-            if self.ports.insert(hfi, status) != Some(status) && (self.full || obstacle) {
-                self.obstacle_told |= obstacle;
+            let is_stuck =
+                matches!(status, PortStatus::NoManager | PortStatus::Looped) && !self.has_told_of_stuck_port;
+            if self.ports.insert(hfi, status) != Some(status) && (self.tells_every_change || is_stuck) {
+                self.has_told_of_stuck_port |= is_stuck;
                 tell(format_args!("{hfi}: the port is {status}"));
             }
         }

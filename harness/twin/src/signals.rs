@@ -4,9 +4,11 @@ use std::fs;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+/// The signals that end a twin.
+///
 /// SIGHUP is among them unless `nohup` has had it ignored. SIGINT always is, although a script's shell has its
 /// background jobs ignore that, because such a script may stop `serve` with it.
-pub(crate) fn ending_signals() -> Vec<i32> {
+pub fn ending_signals() -> Vec<i32> {
     if is_ignored(SIGHUP) { vec![SIGINT, SIGTERM] } else { vec![SIGINT, SIGTERM, SIGHUP] }
 }
 

@@ -1,0 +1,44 @@
+//! Why a twin did not start, or did not end well.
+
+use std::io;
+
+use hfi1_model::{BadSelection, FaultError, SetupError};
+use hfi1_report::OutputError;
+
+/// A failure of a twin, or of the guests that it has booted.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The model cannot be built as asked.
+    #[error(transparent)]
+    Setup(#[from] SetupError),
+    /// The traced events name an HFI that does not exist.
+    #[error(transparent)]
+    Selection(#[from] BadSelection),
+    /// A fault cannot be injected.
+    #[error(transparent)]
+    Fault(#[from] FaultError),
+    /// An output cannot be claimed. Nothing has been replaced.
+    #[error(transparent)]
+    OutputRefused(OutputError),
+    /// An output is incomplete.
+    #[error(transparent)]
+    OutputLost(OutputError),
+    /// The vfio-user server has failed.
+    #[error(transparent)]
+    Server(#[from] hfi1_vfio_user::Error),
+    /// A guest has no outcome.
+    #[error(transparent)]
+    Guest(#[from] hfi1_guest::Error),
+    /// The folder for the guests' sockets cannot be made.
+    #[error("cannot make a folder for sockets: {0}; check TMPDIR")]
+    SocketFolder(io::Error),
+    /// A signal handler cannot be installed.
+    #[error("cannot handle signals: {0}")]
+    Signals(io::Error),
+    /// The model has panicked.
+    #[error("the twin crashed; please report the message above")]
+    Crashed,
+    /// The run fails under `--strict`, for this reason.
+    #[error("{0}")]
+    Strict(String),
+}
