@@ -34,8 +34,9 @@ pub use hfi1_csr::reg;
 pub use hfi1_lab::Backend;
 use hfi1_lab::MEMORY_BASE;
 pub use hfi1_lab::{
-    Ahg, Buffer, Driver, Error, FlowState, Header, HeaderBits, HeaderBytes, Interrupt, MTU, PioContext,
-    PioOptions, ReceiveOptions, Received, Receiver, RsmRule, SdmaEngine, SdmaOptions, Tid, register_named,
+    Ahg, BackendError, Buffer, Driver, Error, FlowState, Header, HeaderBits, HeaderBytes, Interrupt, MTU,
+    PioContext, PioOptions, ReceiveOptions, Received, Receiver, RsmRule, SdmaEngine, SdmaOptions, Tid,
+    register_named,
 };
 pub use hfi1_wire::ReceiveType;
 
@@ -62,7 +63,7 @@ pub fn simulation(mut setup: Setup) -> Result<Simulation<Hosts>, Error> {
     }
     let computer = |_| Computer { memory: Vec::new(), messages: [0; _] };
     let hosts = Hosts(HfiId::all().take(setup.hfis).map(computer).collect());
-    Simulation::new(setup, hosts).map_err(|error| Error::Backend(error.to_string()))
+    Simulation::new(setup, hosts).map_err(|error| BackendError::new(error.to_string(), error).into())
 }
 
 /// A computer for each HFI, with the memory that the driver has allocated.
@@ -136,6 +137,11 @@ impl Backend for Simulation<Hosts> {
     #[inline]
     fn write_bar(&mut self, hfi: HfiId, offset: u64, data: &[u8]) {
         self.access(hfi, Input::Write { space: Space::Bar, offset, data });
+    }
+
+    fn read_config(&mut self, hfi: HfiId, offset: u64, into: &mut [u8]) {
+        into.fill(0xff);
+        self.access(hfi, Input::Read { space: Space::Config, offset, into });
     }
 
     fn write_config(&mut self, hfi: HfiId, offset: u64, data: &[u8]) {

@@ -25,6 +25,9 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! To watch the device, parse a [`Selection`] and pass it to [`Simulation::add_sink`] with a [`TracingSink`], or with
+//! a closure that calls [`visit_fields`].
+//!
 //! What these pages show is stable. Hidden items, and the other `hfi1-*` crates, may change in any release.
 
 #![forbid(unsafe_code)]
@@ -37,6 +40,11 @@ pub mod lab;
 mod selection;
 mod setup;
 mod simulation;
+mod tracing_sink;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/library.md")]
+struct Manual;
 
 pub use hfi1_bus::{Counters, Host, Progress, Sink, Unreachable};
 pub use hfi1_chip::CONFIG_BYTES;
@@ -45,7 +53,7 @@ pub use hfi1_csr::{BAR_BYTES, BusAddr, HfiId, Instance, Vector};
 pub use hfi1_fabric::SwitchCounters;
 pub use hfi1_fault::{BadFault, FaultId};
 pub use hfi1_time::{Rate, Span, Time, Timing};
-pub use hfi1_trace::{Event, EventKind, EventSet, Filter, Group, Node};
+pub use hfi1_trace::{Event, EventKind, EventSet, Filter, Group, Node, Value, field_names, visit_fields};
 pub use hfi1_wire::PortStatus;
 
 pub use crate::faults::{Fault, FaultError, FaultReport};
@@ -53,3 +61,4 @@ pub use crate::input::{Input, OutOfRange, Space};
 pub use crate::selection::{BadSelection, Selection};
 pub use crate::setup::{Fabric, Setup, SetupError};
 pub use crate::simulation::Simulation;
+pub use crate::tracing_sink::TracingSink;

@@ -3,6 +3,7 @@
 mod files;
 mod kinds;
 mod narrowing;
+mod subscriber;
 
 use std::fs;
 use std::path::PathBuf;

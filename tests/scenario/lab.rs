@@ -3,7 +3,7 @@
 use hfi1_model::lab::{
     self, Ahg, Error, Header, Lab, PioOptions, ReceiveOptions, Received, Receiver, SdmaOptions,
 };
-use hfi1_model::{Fabric, Setup, Span};
+use hfi1_model::{Fabric, Setup, SetupError, Span};
 
 fn receive(lab: &mut Lab, receiver: &mut Receiver) -> Received {
     lab.wait_for(Span::millis(1), |lab| receiver.poll(lab)).expect("a packet")
@@ -31,6 +31,13 @@ fn an_hfi_comes_back_from_a_reset_on_either_fabric() -> Result<(), Error> {
         }
     }
     Ok(())
+}
+
+#[test]
+fn a_bad_setup_is_the_source_of_the_error() {
+    let error = lab::start(Setup::new(49)).err().unwrap();
+    let source = std::error::Error::source(&error).and_then(|source| source.downcast_ref());
+    assert_eq!(source, Some(&SetupError::TooManyHfis(49)));
 }
 
 #[test]

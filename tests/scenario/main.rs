@@ -5,6 +5,7 @@ mod bad_input;
 mod common;
 mod endings;
 mod lab;
+mod language;
 mod results;
 mod shipped;
 mod socket;

@@ -33,6 +33,14 @@ fn what_the_back_end_lacks_skips_a_script() {
 }
 
 #[test]
+fn configuration_space_is_reached_through_a_socket() {
+    let folder = Folder::new();
+    let _server = serve(&folder, "--socket a b");
+    let output = folder.script(crate::language::CONFIG_SPACE, "--socket a --socket b").passed();
+    assert!(output.contains("assertions: 4"), "{output}");
+}
+
+#[test]
 fn a_device_that_cannot_be_reached_gives_125() {
     let folder = Folder::new();
     folder.scenario("--all --socket missing --socket b").failed(125, &["missing", "hfi1-sim serve"]);

@@ -2,13 +2,29 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use hfi1_model::{Event, EventKind, EventSet, Node, Sink, Time};
+use hfi1_model::{Event, EventKind, EventSet, Node, Sink, Time, Value, visit_fields};
+
+/// The value of an event's field, which outlives the event.
+pub(crate) enum Field {
+    Number(u64),
+    Text(Box<str>),
+}
+
+impl From<Value<'_>> for Field {
+    fn from(value: Value) -> Self {
+        match value {
+            Value::Number(number) | Value::Bits(number) => Self::Number(number),
+            Value::Text(text) => Self::Text(text.to_string().into()),
+        }
+    }
+}
 
 pub(crate) struct Recorded {
     pub(crate) time: Time,
     pub(crate) node: Node,
     pub(crate) kind: EventKind,
     pub(crate) text: String,
+    pub(crate) fields: Vec<(&'static str, Field)>,
 }
 
 /// The events that the script has asked to see.
@@ -32,7 +48,9 @@ impl Sink for Recorder {
     fn record(&mut self, time: Time, node: Node, event: &Event) {
         let (kind, mut recording) = (event.kind(), self.recording());
         if recording.wanted.contains(kind) {
-            recording.events.push(Recorded { time, node, kind, text: event.text(node).to_string() });
+            let mut fields = Vec::new();
+            visit_fields(event, &mut |name, value| fields.push((name, value.into())));
+            recording.events.push(Recorded { time, node, kind, text: event.text(node).to_string(), fields });
         }
     }
 }

@@ -24,6 +24,9 @@ pub trait Backend {
     /// Writes a register, or up to one block of a send buffer.
     fn write_bar(&mut self, hfi: HfiId, offset: u64, data: &[u8]);
 
+    /// Reads the configuration space.
+    fn read_config(&mut self, hfi: HfiId, offset: u64, into: &mut [u8]);
+
     /// Writes the configuration space.
     fn write_config(&mut self, hfi: HfiId, offset: u64, data: &[u8]);
 

@@ -64,7 +64,17 @@ impl<B: Backend> Driver<B> {
     /// Allows or forbids DMA, in the PCI command register.
     pub fn set_bus_master(&mut self, hfi: HfiId, allowed: bool) {
         let command = if allowed { MEMORY | BUS_MASTER } else { MEMORY };
-        self.backend.write_config(hfi, PCI_COMMAND, &command.to_le_bytes());
+        self.write_config(hfi, PCI_COMMAND, &command.to_le_bytes());
+    }
+
+    /// Reads the PCI configuration space at `offset`.
+    pub fn read_config(&mut self, hfi: HfiId, offset: u64, into: &mut [u8]) {
+        self.backend.read_config(hfi, offset, into);
+    }
+
+    /// Writes the PCI configuration space at `offset`.
+    pub fn write_config(&mut self, hfi: HfiId, offset: u64, data: &[u8]) {
+        self.backend.write_config(hfi, offset, data);
     }
 
     /// Its HFIs, in order.

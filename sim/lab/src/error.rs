@@ -1,6 +1,7 @@
 //! What can go wrong.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
+use std::sync::Arc;
 
 use hfi1_csr::HfiId;
 
@@ -38,9 +39,44 @@ pub enum Error {
     #[error("{0} timed out waiting for {1}")]
     Timeout(HfiId, &'static str),
     /// The back end failed.
-    #[error("{0}")]
-    Backend(String),
+    #[error(transparent)]
+    Backend(#[from] BackendError),
 }
+
+/// A failure of the back end. Its [`source`](std::error::Error::source) is the setup or I/O error behind it.
+#[derive(Clone, Debug)]
+pub struct BackendError {
+    message: String,
+    source: Arc<dyn std::error::Error + Send + Sync>,
+}
+
+impl BackendError {
+    /// An error that displays as `message`, which should name the cause and the remedy.
+    pub fn new(message: String, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self { message, source: Arc::new(source) }
+    }
+}
+
+impl Display for BackendError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for BackendError {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&*self.source)
+    }
+}
+
+/// Two errors are equal if their messages are.
+impl PartialEq for BackendError {
+    fn eq(&self, other: &Self) -> bool {
+        self.message == other.message
+    }
+}
+
+impl Eq for BackendError {}
 
 /// Refuses `value` unless it is `valid`.
 #[inline]

@@ -13,7 +13,8 @@ use crate::{Error, Receiver, Tid};
 /// The longest payload that passes the length check.
 pub const MTU: usize = 10240;
 
-pub(crate) const KDETH_PREFIX: u8 = 0x80;
+/// The top byte of the QP that this driver reserves for KDETH packets.
+pub const KDETH_PREFIX: u8 = 0x80;
 pub(crate) const KDETH_DWORDS: usize = 9;
 pub(crate) const DEFAULT_PKEY: u16 = 0x8001;
 
@@ -43,6 +44,8 @@ options! {
         psn: u32 = 0,
         /// Marks the packet as having met congestion.
         fecn: bool = false,
+        /// Sets BECN, which tells the receiver that its own packets have met congestion.
+        becn: bool = false,
         /// Asks for a credit return when the packet has left.
         return_credits: bool = false,
         /// Core clocks of silence after the packet.
@@ -69,6 +72,18 @@ options! {
 pub struct HeaderBytes {
     bytes: [u8; BLOCK_BYTES],
     length: usize,
+}
+
+impl HeaderBytes {
+    /// Puts `pbc` before any `packet`, unchecked. Returns the first block, and the rest of `packet` as its payload.
+    pub fn raw(pbc: u64, packet: &[u8]) -> (Self, &[u8]) {
+        let (start, payload) = packet.split_at(packet.len().min(BLOCK_BYTES - Pbc::BYTES));
+        let length = Pbc::BYTES + start.len();
+        let mut bytes = [0; BLOCK_BYTES];
+        bytes[..Pbc::BYTES].copy_from_slice(&pbc.to_le_bytes());
+        bytes[Pbc::BYTES..length].copy_from_slice(start);
+        (Self { bytes, length }, payload)
+    }
 }
 
 impl Deref for HeaderBytes {
@@ -134,6 +149,7 @@ impl Header {
             .with_pad(pad as u8)
             .with_pkey(self.pkey)
             .with_fecn(self.fecn)
+            .with_becn(self.becn)
             .with_qp(self.qp)
             .with_psn(self.psn);
 

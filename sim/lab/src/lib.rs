@@ -23,10 +23,10 @@ mod tables;
 
 pub use crate::backend::{Backend, MEMORY_BASE, VECTORS};
 pub use crate::driver::Driver;
-pub use crate::error::Error;
+pub use crate::error::{BackendError, Error};
 pub use crate::expected::{FlowState, Tid};
 pub use crate::firmware::Firmware;
-pub use crate::header::{Header, HeaderBytes, MTU};
+pub use crate::header::{Header, HeaderBytes, KDETH_PREFIX, MTU};
 pub use crate::interrupt::Interrupt;
 pub use crate::memory::Buffer;
 pub use crate::names::register_named;

@@ -12,7 +12,7 @@ use crate::driver::claim;
 use crate::error::require;
 use crate::options::options;
 use crate::tables::own_lid;
-use crate::{Backend, Buffer, Driver, Error, Header};
+use crate::{Backend, Buffer, Driver, Error, Header, HeaderBytes};
 
 /// The credit word counts modulo this.
 const COUNTER_RANGE: usize = 2048;
@@ -128,7 +128,17 @@ impl PioContext {
         header: &Header,
         payload: &[u8],
     ) -> Result<usize, Error> {
-        let header = header.encode(payload.len())?;
+        self.send_encoded(driver, &header.encode(payload.len())?, payload)
+    }
+
+    /// Like [`Self::send`], for a header that is already encoded.
+    #[inline]
+    pub fn send_encoded(
+        &mut self,
+        driver: &mut Driver<impl Backend>,
+        header: &HeaderBytes,
+        payload: &[u8],
+    ) -> Result<usize, Error> {
         let needed = (header.len() + payload.len()).div_ceil(BLOCK_BYTES);
         if self.known_free < needed {
             self.known_free = self.credits(driver);
@@ -136,7 +146,7 @@ impl PioContext {
                 return Err(Error::Full { unit: "credits", needed, free: self.known_free });
             }
         }
-        self.send_unchecked(driver, &header, payload);
+        self.send_unchecked(driver, header, payload);
         Ok(needed)
     }
 

@@ -109,6 +109,11 @@ impl<B: Backend> Driver<B> {
     }
 }
 
+#[inline]
+fn total_bytes(pieces: &[Buffer]) -> usize {
+    pieces.iter().map(|piece| piece.bytes).sum()
+}
+
 fn describe(buffer: Buffer) -> Descriptor {
     Descriptor::new().with_address(buffer.address.0).with_bytes(buffer.bytes)
 }
@@ -157,21 +162,31 @@ impl SdmaEngine {
         payload: &[Buffer],
         ahg: Ahg,
     ) -> Result<usize, Error> {
-        let bytes: usize = payload.iter().map(|piece| piece.bytes).sum();
-        let header = header.encode(bytes)?;
-        let pad = self.words.slice(8, bytes.wrapping_neg() % 4);
+        self.queue_encoded(driver, &header.encode(total_bytes(payload))?, payload, ahg)
+    }
+
+    /// Like [`Self::queue`], for a header that is already encoded.
+    #[inline]
+    pub fn queue_encoded(
+        &mut self,
+        driver: &mut Driver<impl Backend>,
+        header: &HeaderBytes,
+        payload: &[Buffer],
+        ahg: Ahg,
+    ) -> Result<usize, Error> {
+        let pad = self.words.slice(8, (header.len() + total_bytes(payload)).wrapping_neg() % 4);
         let pieces = payload.iter().copied().chain([pad]).filter(|piece| piece.bytes != 0);
         let home = self.headers.slice(self.tail() * BLOCK_BYTES, header.len());
-        let (first, edit_slots) = self.first_descriptor(&header, home, ahg)?;
+        let (first, edit_slots) = self.first_descriptor(header, home, ahg)?;
 
         let mut left = pieces.clone().count();
         let needed = 1 + edit_slots.iter().flatten().count() + left;
         if self.known_free() < needed && self.free_slots(driver) < needed {
             return Err(Error::Full { unit: "descriptors", needed, free: self.known_free() });
         }
-        home.store(driver, &header);
+        home.store(driver, header);
         if let Ahg::Save(index) = ahg {
-            self.saved[index] = Some(header);
+            self.saved[index] = Some(*header);
         }
         self.put(driver, first.with_first(true), left == 0);
         edit_slots.into_iter().flatten().for_each(|edits| self.put_bits(driver, edits));

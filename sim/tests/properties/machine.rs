@@ -63,6 +63,10 @@ impl Backend for Bench {
         }
     }
 
+    fn read_config(&mut self, _: HfiId, _: u64, _: &mut [u8]) {
+        unreachable!("no step of the state machine reads the configuration space");
+    }
+
     fn write_config(&mut self, hfi: HfiId, offset: u64, data: &[u8]) {
         self.cards.act(hfi.index(), &Act::Write(Space::Config, offset, data.into()));
     }

@@ -87,6 +87,10 @@ impl Backend for Computer {
         self.simulation.write_bar(hfi, offset, data);
     }
 
+    fn read_config(&mut self, hfi: HfiId, offset: u64, into: &mut [u8]) {
+        self.simulation.read_config(hfi, offset, into);
+    }
+
     fn write_config(&mut self, hfi: HfiId, offset: u64, data: &[u8]) {
         self.simulation.write_config(hfi, offset, data);
     }

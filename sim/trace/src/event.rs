@@ -27,8 +27,8 @@ pub enum Node {
 
 /// One thing that happened. It borrows from the model, so a disabled one costs nothing to make.
 ///
-/// Read it through [`Self::kind`] and [`Self::text`]. Its variants hold the model's inner types, for the harness,
-/// and are not part of the stable interface.
+/// Read it through [`Self::kind`], [`Self::number`], [`visit_fields`](crate::visit_fields) and [`Self::text`]. Its
+/// variants hold the model's inner types, and are not part of the stable interface.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Event<'a> {

@@ -1,12 +1,12 @@
 //! Events as named values, for programs.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
 use hfi1_csr::{Instance, SendContext, Sender};
 use hfi1_wire::{Extension, Headers, LinkHeader, array_at};
 
 use crate::filter::software_index;
-use crate::{Event, EventKind, Fate, Level, Received, Segment, Sent, sources};
+use crate::{Event, Fate, Level, Received, Segment, Sent, sources};
 
 /// The value of a field.
 #[derive(Clone, Copy)]
@@ -19,54 +19,44 @@ pub enum Value<'a> {
     Text(&'a dyn Display),
 }
 
-/// The fields that events of this kind can have.
-pub fn field_names(kind: EventKind) -> impl Iterator<Item = &'static str> {
-    use EventKind::*;
-    let names = match kind {
-        Hfi1Uctxtdata => "ctxt cred credaddr rcvhdr_cnt rcvbase rcvegrc rcvegrb",
-        Hfi1CtxtInfo => "ctxt egrtids egr_size hdrq_cnt hdrq_size",
-        CtxtRsmHist => "packet ctxt",
-        PioOutputIbhdr | AckOutputIbhdr | SdmaOutputIbhdr | InputIbhdr => {
-            "type bytes sc dlid slid pkey f b op se qpn a psn vaddr rkey dlen imm syn msn qkey sqpn jkey"
+impl Value<'_> {
+    /// The number or the bits, or `None` for text.
+    pub fn as_u64(self) -> Option<u64> {
+        match self {
+            Self::Number(number) | Self::Bits(number) => Some(number),
+            Self::Text(_) => None,
         }
-        Hfi1Piofree => "ctxt hw_ctxt extra",
-        Hfi1Wantpiointr => "ctxt hw_ctxt on credit_ctrl",
-        CreditReturn => "ctxt hw_ctxt hw_free addr free",
-        Hfi1SdmaDescriptor => "engine slot addr len gen first last d0 d1",
-        Hfi1SdmaProgress => "engine hwhead",
-        Hfi1SdmaState => "engine current new",
-        Hfi1SdmaEngineInterrupt | Hfi1SdmaEngineProgress => "engine status",
-        Hfi1Rcvhdr => "ctxt eflags etype hlen tlen etail",
-        Hfi1WriteRcvarray => "index value",
-        RsmSteered => "ctxt rule",
-        PacketHeld => "ctxt queue",
-        Interrupt => "source vector",
-        Hfi1Interrupt => "source name",
-        Hfi1ReceiveInterrupt => "ctxt dma_rtail",
-        LinkState => "physical logical",
-        SenderWaits => "ctxt hw_ctxt engine vl reason",
-        IbMadRecvDoneHandler => {
-            "qp length base_ver class class_ver method status class_specific tid attr_id attr_mod slid src_qp sl pkey"
+    }
+}
+
+/// Numbers are decimal and bits are hexadecimal.
+impl Display for Value<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Number(number) => write!(f, "{number}"),
+            Self::Bits(bits) => write!(f, "{bits:#x}"),
+            Self::Text(text) => text.fmt(f),
         }
-        SubnetManager => "hfi lid step",
-        SvcrdmaDecodeRseg => "xid segno position length offset handle",
-        SvcrdmaDecodeWseg | SvcrdmaEncodeWseg => "xid segno length offset handle",
-        SvcrdmaPostReadChunk | SvcrdmaPostWriteChunk | SvcrdmaPostReplyChunk => "xid sqecount",
-        PacketSent => "serial bytes ctxt hw_ctxt engine vl pbc",
-        PacketReceived => "serial bytes fate ctxt rhf reason",
-        PioRing => "ctxt hw_ctxt used size",
-        SdmaRing => "engine used size",
-        HeaderQueue => "ctxt used size",
-        LinkCredits => "vl blocks",
-        CsrRead | CsrWrite => "register offset value",
-        PacketDropped => "bytes reason",
-        DmaFault => "direction addr bytes reason",
-        Fault => "number name target",
-        FaultEnded => "number name",
-        DriverMistake => "what rule register",
-        NotModelled => "what",
-    };
-    names.split(' ')
+    }
+}
+
+impl fmt::Debug for Value<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Display::fmt(self, f)
+    }
+}
+
+impl Event<'_> {
+    /// The numeric field `name`, or `None` if the event lacks that field or it is text.
+    pub fn number(&self, name: &str) -> Option<u64> {
+        let mut found = None;
+        visit_fields(self, &mut |field, value| {
+            if field == name {
+                found = value.as_u64();
+            }
+        });
+        found
+    }
 }
 
 /// Gives `visit` each field that `event` has. What only the kernel knows is left out.

@@ -23,6 +23,11 @@ impl Tag for ReceiveType {
     const RECEIVED: bool = true;
 }
 
+/// The text of a sent packet's headers, as `pio_output_ibhdr` prints it after the device's name.
+pub fn header_text(headers: &Headers) -> impl Display {
+    fmt::from_fn(move |f| write(f, "9B", headers))
+}
+
 /// Writes `headers`. A 9B packet is tagged with `tag`.
 pub(crate) fn write<T: Tag>(f: &mut Formatter<'_>, tag: T, headers: &Headers) -> fmt::Result {
     let (sc, dlid, slid) = (headers.sc, hex(headers.dlid().0, 4), hex(headers.slid().0, 4));

@@ -6,6 +6,8 @@
 
 mod causes;
 mod event;
+mod field_buffer;
+mod field_table;
 mod fields;
 mod filter;
 mod hex;
@@ -20,8 +22,11 @@ mod traffic;
 
 pub use causes::{DmaDirection, DmaFailure, DropReason, EngineState, FullQueue, Gap, Wait};
 pub use event::{Event, Node, RsmHistogram, UserContext};
-pub use fields::{Value, field_names, visit_fields};
+pub use field_buffer::FieldBuffer;
+pub use field_table::field_names;
+pub use fields::{Value, visit_fields};
 pub use filter::{Clause, Filter, Place};
+pub use ibhdr::header_text;
 pub use kind::{EventKind, EventSet, Group};
 pub use mad::Mad;
 pub use mistake::Mistake;

@@ -58,7 +58,7 @@ impl Display for Text<'_> {
             ),
             Event::RsmHistogram(histogram) => rsm_histogram(f, histogram),
             Event::PioOutput(headers) | Event::AckOutput(headers) | Event::SdmaOutput(headers) => {
-                ibhdr::write(f, "9B", headers)
+                ibhdr::header_text(headers).fmt(f)
             }
             Event::Input(receive_type, headers) => ibhdr::write(f, receive_type, headers),
             Event::PioFree(context, blocks) => {

@@ -61,6 +61,11 @@ impl Opcode {
         self.0
     }
 
+    /// Every opcode that has a name.
+    pub fn known() -> impl Iterator<Item = Self> {
+        (0..=u8::MAX).map(Self).filter(|opcode| opcode.describe().is_some())
+    }
+
     /// What follows the BTH, or `None` if the opcode is unknown.
     pub fn extension(self) -> Option<Extension> {
         self.describe().map(|(_, _, extension)| extension)

@@ -62,6 +62,10 @@ impl Backend for LimitedBackend {
         self.inner_mut().write_bar(hfi, offset, data);
     }
 
+    fn read_config(&mut self, hfi: HfiId, offset: u64, into: &mut [u8]) {
+        self.inner_mut().read_config(hfi, offset, into);
+    }
+
     fn write_config(&mut self, hfi: HfiId, offset: u64, data: &[u8]) {
         self.inner_mut().write_config(hfi, offset, data);
     }

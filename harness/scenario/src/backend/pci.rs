@@ -8,7 +8,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use hfi1_lab::{Error, Firmware, MEMORY_BASE};
+use hfi1_lab::{BackendError, Error, Firmware, MEMORY_BASE};
 use hfi1_model::BAR_BYTES;
 use vfio_bindings::bindings::vfio::VFIO_PCI_BAR0_REGION_INDEX;
 use vfio_ioctls::{VfioContainer, VfioDevice};
@@ -21,7 +21,6 @@ use super::function::Function;
 use super::memory::Memory;
 
 const PAGE_BYTES: usize = 4096;
-const FIRMWARE_FOLDERS: [&str; 2] = ["/lib/firmware/updates", "/lib/firmware"];
 
 struct Pci {
     /// Mapped, because older kernels split the writes of a file into halves of a register.
@@ -97,14 +96,16 @@ impl Function for Pci {
 
 /// The signed images that Linux loads.
 pub(super) fn firmware() -> Result<Firmware, Error> {
-    let read = |name: &str| {
-        FIRMWARE_FOLDERS.iter().find_map(|folder| fs::read(Path::new(folder).join(name)).ok()).ok_or_else(
-            || {
-                Error::Backend(format!(
-                    "cannot read /lib/firmware/{name}; install it, uncompressed, from linux-firmware"
-                ))
-            },
+    Firmware::new(&read_firmware("hfi1_fabric.fw")?, &read_firmware("hfi1_dc8051.fw")?)
+}
+
+/// Prefers `updates`, as the kernel's firmware loader does.
+fn read_firmware(name: &str) -> Result<Vec<u8>, BackendError> {
+    let path = format!("/lib/firmware/{name}");
+    fs::read(format!("/lib/firmware/updates/{name}")).or_else(|_| fs::read(&path)).map_err(|cause| {
+        BackendError::new(
+            format!("cannot read {path}: {cause}; install it, uncompressed, from linux-firmware"),
+            cause,
         )
-    };
-    Firmware::new(&read("hfi1_fabric.fw")?, &read("hfi1_dc8051.fw")?)
+    })
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use hfi1_lab::{Backend, Error, Firmware, VECTORS};
+use hfi1_lab::{Backend, BackendError, Error, Firmware, VECTORS};
 use hfi1_model::{BusAddr, HfiId, Instance, Span, Time, Vector};
 use vfio_bindings::bindings::vfio::{
     VFIO_PCI_BAR0_REGION_INDEX as BAR, VFIO_PCI_CONFIG_REGION_INDEX as CONFIG,
@@ -29,7 +29,7 @@ pub enum Attachment {
 
 impl Attachment {
     fn failure(&self, cause: io::Error) -> Error {
-        Error::Backend(match self {
+        let message = match self {
             Self::Socket(path) => format!(
                 "cannot use the socket {path:?}: {cause}; it needs `hfi1-sim serve --sm none` and no other client"
             ),
@@ -37,7 +37,8 @@ impl Attachment {
                 "cannot use the PCI function {address}: {cause}; give an address from `lspci -D -d 8086:24f0`, \
                  bind it to vfio-pci, and run as root with the IOMMU on"
             ),
-        })
+        };
+        BackendError::new(message, cause).into()
     }
 }
 
@@ -105,6 +106,11 @@ impl Backend for Remote {
 
     fn write_bar(&mut self, hfi: HfiId, offset: u64, data: &[u8]) {
         self.access(hfi, |function| function.write(BAR, offset, data));
+    }
+
+    fn read_config(&mut self, hfi: HfiId, offset: u64, into: &mut [u8]) {
+        into.fill(0xff);
+        self.access(hfi, |function| function.read(CONFIG, offset, into));
     }
 
     fn write_config(&mut self, hfi: HfiId, offset: u64, data: &[u8]) {

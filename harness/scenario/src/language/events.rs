@@ -1,12 +1,12 @@
 //! The model's events, for a script to assert on.
 
 use hfi1_model::{EventKind, EventSet, Selection};
-use rhai::{Array, Dynamic};
+use rhai::{Array, Dynamic, Map};
 
 use super::Language;
 use super::time::picos;
-use super::values::object;
-use crate::recorder::Recorded;
+use super::values::{int, object};
+use crate::recorder::{Field, Recorded};
 use crate::session::Outcome;
 
 pub(super) fn define(language: &mut Language) {
@@ -32,15 +32,21 @@ pub(super) fn define(language: &mut Language) {
 
 fn selected(names: &str) -> Outcome<EventSet> {
     let selection = names.parse::<Selection>().map_err(|error| error.to_string())?;
-    Ok(selection.whole_kinds().ok_or("only --trace can narrow events; filter them by `node` or `text`")?)
+    Ok(selection.whole_kinds().ok_or("only --trace can narrow events; filter them by `node` or `fields`")?)
 }
 
 fn describe(event: &Recorded) -> Dynamic {
-    let fields = object([
+    let value = |field: &Field| match field {
+        Field::Number(number) => Dynamic::from(int(*number)),
+        Field::Text(text) => Dynamic::from(text.to_string()),
+    };
+    let fields: Map = event.fields.iter().map(|(name, field)| ((*name).into(), value(field))).collect();
+    let map = object([
         ("name", event.kind.name().into()),
         ("time", picos(event.time).into()),
         ("node", event.node.to_string().into()),
         ("text", event.text.as_str().into()),
+        ("fields", fields.into()),
     ]);
-    fields.into()
+    map.into()
 }

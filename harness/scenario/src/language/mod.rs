@@ -22,6 +22,7 @@ macro_rules! properties {
 
 mod checks;
 mod comparers;
+mod config;
 mod events;
 mod faults;
 mod hfi;
@@ -55,6 +56,7 @@ impl Language {
             comparers::define,
             time::define,
             hfi::define,
+            config::define,
             packet::define,
             pio::define,
             sdma::define,

@@ -22,7 +22,7 @@ pub(super) fn define(language: &mut Language) {
         "send" => move |pio: Pio, packet: Packet| session.drive(|lab| send(lab, &pio, &packet));
         "try_send" => move |pio: Pio, packet: Packet| session.drive(|lab| fitted(send(lab, &pio, &packet)));
         "send_unchecked" => move |pio: Pio, packet: Packet| session.drive(|lab| {
-            let header = packet.header(pio.borrow().hfi()).encode(packet.payload.len())?;
+            let header = packet.header(pio.borrow().hfi())?;
             pio.borrow_mut().send_unchecked(lab, &header, &packet.payload);
             Ok(())
         });
@@ -47,8 +47,8 @@ fn open(session: &Session, hfi: HfiId, options: Map) -> Outcome<Pio> {
 
 fn send(lab: &mut Lab, pio: &Pio, packet: &Packet) -> Result<(), Error> {
     let mut pio = pio.borrow_mut();
-    let header = packet.header(pio.hfi());
-    pio.send(lab, &header, &packet.payload).map(drop)
+    let header = packet.header(pio.hfi())?;
+    pio.send_encoded(lab, &header, &packet.payload).map(drop)
 }
 
 /// Whether a packet found room.

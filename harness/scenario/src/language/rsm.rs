@@ -28,11 +28,10 @@ pub(super) fn define(language: &mut Language) {
 }
 
 fn rule(options: Map) -> Outcome<RsmRule> {
-    let (mut options, mut kind) = (Options::new(options), "ib".to_owned());
-    let (mut matches, mut index) = (Array::new(), Array::new());
-    options.set("kind", &mut kind)?;
-    options.set("matches", &mut matches)?;
-    options.set("index", &mut index)?;
+    let mut options = Options::new(options);
+    let kind = options.take("kind")?.unwrap_or_else(|| "ib".to_owned());
+    let matches = options.take("matches")?.unwrap_or_default();
+    let index = options.take("index")?.unwrap_or_default();
     options.finish()?;
     Ok(RsmRule::default()
         .packets(choose("kind of packet", &kind, KINDS)?)

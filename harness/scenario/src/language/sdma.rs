@@ -38,7 +38,7 @@ impl Sender {
         }
         let payload = self.spare[self.spare.len() - 1].slice(0, bytes);
         payload.store(lab, &packet.payload);
-        self.engine.queue(lab, &packet.header(hfi), &[payload], packet.ahg)?;
+        self.engine.queue_encoded(lab, &packet.header(hfi)?, &[payload], packet.ahg)?;
         self.in_flight.extend(self.spare.pop());
         Ok(())
     }

@@ -53,6 +53,16 @@ impl Argument for String {
     }
 }
 
+impl Argument for Dynamic {
+    fn take(value: &Dynamic) -> Option<Self> {
+        Some(value.clone())
+    }
+
+    fn wanted() -> String {
+        "any value".into()
+    }
+}
+
 impl Argument for Array {
     fn take(value: &Dynamic) -> Option<Self> {
         value.clone().into_array().ok()
@@ -122,11 +132,16 @@ impl Options {
         Self { given, known: Vec::new() }
     }
 
-    /// Overwrites `place` if the option is there.
-    pub(super) fn set<T: Argument>(&mut self, name: &'static str, place: &mut T) -> Outcome<()> {
+    /// The value of the option `name`, if the script gave it.
+    pub(super) fn take<T: Argument>(&mut self, name: &'static str) -> Outcome<Option<T>> {
         self.known.push(name);
-        if let Some(value) = self.given.remove(name) {
-            *place = argument(name, value)?;
+        self.given.remove(name).map(|value| argument(name, value)).transpose()
+    }
+
+    /// Overwrites `place` if the script gave the option `name`.
+    pub(super) fn set<T: Argument>(&mut self, name: &'static str, place: &mut T) -> Outcome<()> {
+        if let Some(value) = self.take(name)? {
+            *place = value;
         }
         Ok(())
     }
