@@ -3,47 +3,21 @@
 //! The first runs the job. Each other one runs `sshd` on a serial line from the first, so `on` needs no network
 //! and works whatever state the fabric is in. When the first has gone, the line closes and the others power off.
 
-use std::fmt;
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::Ordering;
 use std::thread;
 use std::time::Instant;
 
 use crate::error::{Error, IoContext, Result};
+use crate::node::{Node, POWER_OFF_LIMIT};
+use crate::node_name::NodeName;
+use crate::outcome::{Ending, Outcome};
 use crate::process::{Interrupt, POLL_INTERVAL};
-use crate::session::POWER_OFF_LIMIT;
-use crate::{Ending, Job, Outcome, Run, Script};
+use crate::run::{Job, Run};
+use crate::script::Script;
 
 /// The job of every guest but the first. `join-nodes.sh` prepares it.
 const SERVE_FIRST: &str = "exec /usr/sbin/sshd -i -e 0<> /dev/n0 >&0 2> /dev/kmsg";
-
-/// `n0`, `n1` and so on.
-#[derive(Clone, Copy)]
-pub(crate) struct NodeName(usize);
-
-impl NodeName {
-    pub(crate) fn is_first(self) -> bool {
-        self.0 == 0
-    }
-
-    pub(crate) fn index(self) -> usize {
-        self.0
-    }
-}
-
-impl fmt::Display for NodeName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "n{}", self.0)
-    }
-}
-
-/// One guest's part of a run.
-pub(crate) struct Node {
-    pub(crate) name: NodeName,
-    /// With its own machine and job.
-    pub(crate) run: Run,
-    pub(crate) interrupt: Interrupt,
-}
 
 /// A guest's serial lines, each with the name of its far end.
 pub(crate) type Lines = Vec<(NodeName, UnixStream)>;

@@ -1,6 +1,7 @@
 //! The lines that pass between the host and the guest's process 1 on the control port.
 
-use crate::console::Taint;
+use hfi1_kernel::Taint;
+
 use crate::terminal::Window;
 
 /// From the guest, in the order in which they come.

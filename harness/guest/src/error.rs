@@ -17,28 +17,8 @@ pub enum Error {
     #[error("{name:?} stands for several packages; name one of them: {providers}")]
     VirtualPackage { name: String, providers: String },
 
-    #[error(
-        "{0:?} names no kernel; give a series such as 7.3, a release such as 6.12.107+deb13-amd64, \
-         a .deb or a build tree"
-    )]
-    KernelName(String),
-
-    #[error(
-        "{tree:?} is not a built kernel, as it has no {missing:?}; run `make bzImage modules` there, \
-         or name the folder that O= has named"
-    )]
-    NotBuilt { tree: PathBuf, missing: PathBuf },
-
-    #[error(
-        "the kernel lacks {0}; add what `hfi1-sim kernel-config` prints to its .config, and build it again"
-    )]
-    KernelOptions(String),
-
-    #[error("the kernel has {option}, {harm}; change that in its .config, and build it again")]
-    HarmfulOption { option: &'static str, harm: &'static str },
-
-    #[error("Linux {release} is too old for a guest; use {oldest} or later")]
-    KernelTooOld { release: String, oldest: String },
+    #[error(transparent)]
+    Kernel(#[from] hfi1_kernel::Error),
 
     #[error(
         "the kernel loads only signed modules, as it has {option}=y, and its tree cannot sign them: {problem}; \
@@ -57,15 +37,6 @@ pub enum Error {
          or boot its whole tree with --kernel"
     )]
     Module { path: PathBuf, problem: String },
-
-    #[error("Debian 13 and its backports have no kernel {name}; choose from: {known}")]
-    UnknownKernel { name: String, known: String },
-
-    #[error("{0:?} is not a module parameter; write KEY=VALUE, with no spaces or quotes, as in krcvqs=2,2")]
-    ParameterSyntax(String),
-
-    #[error("hfi1 has no parameter {name:?}; choose from: {known}")]
-    UnknownParameter { name: String, known: String },
 
     #[error("the kernel refused a module parameter ({0}); `modinfo hfi1` in a guest gives each one's type")]
     RefusedParameter(String),
@@ -211,18 +182,10 @@ impl Error {
             | Self::UnknownPackage(_)
             | Self::VirtualPackage { .. }
             | Self::PackageConflict(_)
-            | Self::KernelName(_)
-            | Self::NotBuilt { .. }
-            | Self::KernelOptions(_)
-            | Self::HarmfulOption { .. }
-            | Self::KernelTooOld { .. }
             | Self::CannotSign { .. }
             | Self::NotAPackage(_)
             | Self::KernelPackage(_)
             | Self::Module { .. }
-            | Self::UnknownKernel { .. }
-            | Self::ParameterSyntax(_)
-            | Self::UnknownParameter { .. }
             | Self::RefusedParameter(_)
             | Self::EventSyntax(_)
             | Self::UnknownEvent { .. }
@@ -234,7 +197,26 @@ impl Error {
             | Self::NulInArgument => 2,
             Self::OnNode { cause, .. } => cause.exit_code(),
             Self::Interrupted => 130,
-            _ => 125,
+            Self::Kernel(error) if error.is_bad_input() => 2,
+            Self::Kernel(_)
+            | Self::NoKvm(_)
+            | Self::NoCacheFolder
+            | Self::NoMirror
+            | Self::Fetch { .. }
+            | Self::HostLacks(_)
+            | Self::CacheUnwritable(..)
+            | Self::CacheOccupied(_)
+            | Self::UnsuitableQemu { .. }
+            | Self::Spawn { .. }
+            | Self::Tool { .. }
+            | Self::File { .. }
+            | Self::System { .. }
+            | Self::Qemu(_)
+            | Self::Boot(_)
+            | Self::JobLost
+            | Self::PowerOff { .. }
+            | Self::MessagesLost { .. }
+            | Self::OutputLost { .. } => 125,
         }
     }
 }

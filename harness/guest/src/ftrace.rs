@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
 
-use crate::LogFile;
 use crate::error::{Error, IoContext, Result};
+use crate::log_file::LogFile;
 
 /// How the line ends that `end_ftrace` puts after the last event.
 const END_MARK: &[u8] = b": hfi1-sim: end of trace\n";

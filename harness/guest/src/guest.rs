@@ -7,21 +7,23 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use hfi1_kernel::{BuildTree, Findings, KernelChoice, KernelUse};
 use sha2::{Digest, Sha256};
 
 use crate::cache::Cache;
-use crate::cluster::{self, Lines, Node};
-use crate::console::{Console, Findings};
-use crate::debian::{self, Apt, Mirror, Tools};
+use crate::cluster::{self, Lines};
+use crate::console::Console;
+use crate::debian::{self, Apt, Mirror, PackageName, Tools};
 use crate::error::{Error, IoContext, Result};
-use crate::kernel::{BuildTree, Kernel, Replacement};
+use crate::job_disk;
+use crate::kernel::{self, Kernel, Replacement};
+use crate::node::Node;
+use crate::outcome::{Ending, LoadedModule, Observations, Outcome};
 use crate::process::Interrupt;
 use crate::qemu::{Launch, Qemu};
+use crate::run::{Job, Run};
 use crate::session::{KernelState, Session};
 use crate::terminal::Terminal;
-use crate::{
-    Ending, Job, KernelChoice, KernelUse, LoadedModule, Observations, Outcome, PackageName, Run, job_disk,
-};
 
 /// What a guest is made of, and where that comes from.
 #[derive(Clone, Debug, Default)]
@@ -67,8 +69,8 @@ impl Guest {
         }
         let qemu = Qemu::choose(setup.qemu.as_deref(), &cache, &mut apt, &interrupt)?;
         let tools = Tools::fetch(&cache, &mut apt, interrupt.clone())?;
-        let kernel = Kernel::fetch(&cache, &mut apt, &tools, &setup.kernel)?;
-        kernel.check_config(&setup.uses)?;
+        let kernel = kernel::fetch(&cache, &mut apt, &tools, &setup.kernel)?;
+        kernel.config()?.check(&setup.uses)?;
         let modules = setup.modules.iter().map(|file| Replacement::examine(file, &kernel, &tools));
         let modules = modules.collect::<Result<_>>()?;
         let mut packages = setup.packages.clone();
@@ -81,7 +83,11 @@ impl Guest {
 
     /// Refuses what is wrong with `run`, as far as that can be told without a boot.
     pub fn check(&self, run: &Run) -> Result<()> {
-        self.kernel.check_parameters(&run.module_parameters, &self.modules)?;
+        let described = match self.modules.iter().rfind(|module| module.name == "hfi1") {
+            Some(rebuilt) => rebuilt.parameters.clone(),
+            None => self.kernel.hfi1_parameters()?,
+        };
+        hfi1_kernel::check_parameters(&run.module_parameters, &described)?;
         job_disk::resolve_shares(&run.shares).map(drop)
     }
 

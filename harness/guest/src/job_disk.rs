@@ -5,14 +5,16 @@ use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use crate::cluster::NodeName;
 use crate::debian::Tools;
 use crate::error::{Error, IoContext, Result};
+use crate::files;
+use crate::ftrace::EventGlob;
 use crate::kernel::Replacement;
+use crate::node_name::NodeName;
 use crate::qemu::share_tag;
+use crate::run::{HOST_LINE, Job, PortGoal, Run};
 use crate::session::{PORT_WAIT, SHORT_PORT_WAIT};
 use crate::terminal::Terminal;
-use crate::{EventGlob, HOST_LINE, Job, PortGoal, Run, files};
 
 const SCRIPTS: [(&str, &str); 6] = [
     ("init.sh", include_str!("../scripts/init.sh")),

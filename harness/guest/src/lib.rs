@@ -26,7 +26,9 @@ mod ftrace;
 mod guest;
 mod job_disk;
 mod kernel;
-mod names;
+mod log_file;
+mod node;
+mod node_name;
 mod one_core;
 mod outcome;
 mod process;
@@ -39,13 +41,16 @@ mod session;
 mod terminal;
 
 pub use cache::{Cache, Holding};
-pub use console::{AllowedWarning, KernelReport};
+pub use debian::PackageName;
 pub use error::Error;
 pub use ftrace::{EventGlob, Ftrace};
 pub use guest::{Guest, Setup};
-pub use kernel::{DEBUG_CONFIG, KernelChoice, KernelUse, NEEDED_CONFIG};
-pub use names::{KernelName, ModuleParameter, PackageName};
+pub use hfi1_kernel::{
+    AllowedWarning, DEBUG_CONFIG, KernelChoice, KernelName, KernelReport, KernelUse, ModuleParameter,
+    NEEDED_CONFIG,
+};
+pub use log_file::LogFile;
 pub use outcome::{Ending, LoadedModule, Observations, Outcome};
 pub use qemu::{Accelerator, Slots, machine_arguments};
-pub use run::{Executable, GuestFile, HOST_LINE, Hook, HostLine, Job, LogFile, PortGoal, Run};
+pub use run::{Executable, GuestFile, HOST_LINE, Hook, HostLine, Job, PortGoal, Run};
 pub use script::Script;

@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use crate::error::Result;
-use crate::{AllowedWarning, KernelReport};
+use hfi1_kernel::{AllowedWarning, KernelReport};
+
+use crate::error::{Error, Result};
 
 /// How a run ended, and what else was seen on the way.
 #[derive(Debug)]
@@ -14,8 +15,8 @@ pub struct Ending {
     pub observed: Observations,
 }
 
-impl From<crate::Error> for Ending {
-    fn from(error: crate::Error) -> Self {
+impl From<Error> for Ending {
+    fn from(error: Error) -> Self {
         Self { outcome: Err(error), observed: Observations::default() }
     }
 }

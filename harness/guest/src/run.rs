@@ -2,13 +2,17 @@
 
 use std::ffi::OsString;
 use std::fmt;
-use std::fs::File;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Accelerator, AllowedWarning, Ftrace, ModuleParameter, Script};
+use hfi1_kernel::{AllowedWarning, ModuleParameter};
+
+use crate::ftrace::Ftrace;
+use crate::log_file::LogFile;
+use crate::qemu::Accelerator;
+use crate::script::Script;
 
 /// A serial line in the guest, over which the job can reach the program that booted it.
 pub const HOST_LINE: &str = "/dev/hfi1-sim";
@@ -31,15 +35,6 @@ impl fmt::Debug for Hook {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Hook")
     }
-}
-
-/// An open file that a guest's messages or events go to as they come.
-#[derive(Clone, Debug)]
-pub struct LogFile {
-    /// Only for messages. A job may be able to change what the path leads to.
-    pub path: PathBuf,
-    /// Open for writing.
-    pub file: Arc<File>,
 }
 
 /// One boot of a guest, or of several.

@@ -7,20 +7,23 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use hfi1_kernel::Taint;
 use rustix::process::getpid;
 
-use crate::cluster::{Node, NodeName};
-use crate::console::{Console, Taint};
+use crate::console::Console;
 use crate::control::{Report, Request};
 use crate::error::{Error, IoContext, Result};
 use crate::ftrace::{self, Collector};
+use crate::node::{Node, POWER_OFF_LIMIT};
+use crate::node_name::NodeName;
 use crate::one_core::OneCore;
+use crate::outcome::Outcome;
 use crate::process::{self, Child, Interrupt, POLL_INTERVAL};
 use crate::progress::Step;
 use crate::qemu::Ports;
 use crate::relay::{self, Output};
+use crate::run::{Hook, HostLine, Job, Run};
 use crate::terminal::Terminal;
-use crate::{Hook, HostLine, Job, Outcome, Run};
 
 /// How long the guest waits for the ports once the driver is loaded.
 pub(crate) const PORT_WAIT: Duration = Duration::from_secs(60);
@@ -28,7 +31,6 @@ pub(crate) const PORT_WAIT: Duration = Duration::from_secs(60);
 pub(crate) const SHORT_PORT_WAIT: Duration = Duration::from_secs(15);
 const BOOT_LIMIT: Duration = Duration::from_secs(180);
 const BOOT_LIMIT_PER_HFI: Duration = Duration::from_secs(60);
-pub(crate) const POWER_OFF_LIMIT: Duration = Duration::from_secs(60);
 /// How long a stalled reader can hold up a run that has timed out.
 const LAST_OUTPUT_LIMIT: Duration = Duration::from_secs(2);
 /// How long a run that has timed out waits for the kernel's events so far.

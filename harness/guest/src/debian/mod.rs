@@ -5,12 +5,14 @@
 mod alternatives;
 mod apt;
 mod mirror;
+mod package_name;
 mod root;
 mod sysroot;
 mod tools;
 
 pub(crate) use apt::{Apt, Suite};
 pub(crate) use mirror::Mirror;
+pub use package_name::PackageName;
 pub(crate) use root::root_image;
 pub(crate) use sysroot::Sysroot;
 pub(crate) use tools::Tools;

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::alternatives::Alternatives;
-use super::{Apt, Suite, Tools};
-use crate::PackageName;
+use super::apt::{Apt, Suite};
+use super::package_name::PackageName;
+use super::tools::Tools;
 use crate::cache::{Cache, Kind};
 use crate::error::{IoContext, Result};
 use crate::files;

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{Apt, Suite, Sysroot};
+use super::apt::{Apt, Suite};
+use super::sysroot::Sysroot;
 use crate::cache::{Cache, Kind};
 use crate::error::Result;
 use crate::process::{self, Interrupt};

@@ -1,87 +1,87 @@
-//! What `make modules_install` would do to a tree's module: strip it and sign it.
+//! What `make modules_install` would do with a build tree: copy, strip and sign its modules.
 
-use std::fs::File;
-use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{fs, panic, thread};
 
-use super::config;
+use hfi1_kernel::{BuildTree, Signing, is_signed};
+
+use crate::cache::{self, Workspace};
 use crate::debian::Tools;
 use crate::error::{Error, IoContext, Result};
 use crate::files;
+use crate::progress::Step;
 
-/// With any of these, the kernel refuses a module that is not signed.
-const ENFORCING_OPTIONS: [&str; 3] = [
-    "CONFIG_MODULE_SIG_FORCE",
-    "CONFIG_LOCK_DOWN_KERNEL_FORCE_INTEGRITY",
-    "CONFIG_LOCK_DOWN_KERNEL_FORCE_CONFIDENTIALITY",
-];
-/// The kernel's `MODULE_SIG_STRING`, which ends a signed module.
-const SIGNATURE_MARK: &[u8; 28] = b"~Module signature appended~\n";
-const SIGN_FILE: &str = "scripts/sign-file";
-const CERTIFICATE: &str = "certs/signing_key.x509";
+/// The folder of a cache entry that keeps the installed modules for the next, each under a digest of its origin.
+const INSTALLED: &str = "installed";
 
-pub(super) struct Installer<'a> {
-    tree: &'a Path,
-    has_debug_info: bool,
-    signing: Option<Signing>,
+/// Lays `tree` out under `root` as a kernel's package would.
+pub(super) fn install(tree: &BuildTree, root: &Path, workspace: &Workspace, tools: &Tools) -> Result<()> {
+    let _step = Step::spinner("Installing the kernel's modules");
+    let home = root.join("lib/modules").join(&tree.release);
+    files::create_folder(&home)?;
+    files::create_folder(workspace.entry.join(INSTALLED))?;
+    in_parallel(&tree.modules, |module| {
+        let installed = install_or_reuse(tree, module, workspace, tools)?;
+        let place = home.join("kernel").join(module);
+        files::create_folder(place.parent().unwrap_or(&home))?;
+        fs::hard_link(installed, &place).on_file("create", place)
+    })?;
+    let lists = BuildTree::BUILT_IN_LISTS.map(|list| (list, list));
+    let mut others = [(BuildTree::IMAGE, "vmlinuz"), (BuildTree::CONFIG, "config")].into_iter().chain(lists);
+    others.try_for_each(|(file, name)| files::copy(tree.folder.join(file), home.join(name)))
 }
 
-struct Signing {
-    /// The option that demands it.
-    option: &'static str,
-    hash: String,
-    /// A file, which may be relative to the tree, or a PKCS#11 URI.
-    key: String,
+/// Puts `module` into the new cache entry. If `make` has not touched it, an outdated entry's copy serves.
+fn install_or_reuse(
+    tree: &BuildTree,
+    module: &Path,
+    workspace: &Workspace,
+    tools: &Tools,
+) -> Result<PathBuf> {
+    let source = tree.folder.join(module);
+    let origin = cache::digest(&[&module.to_string_lossy(), &files::stamp(&source)?, &method_stamp(tree)]);
+    let name = Path::new(INSTALLED).join(origin);
+    let installed = workspace.entry.join(&name);
+    match workspace.outdated.iter().map(|entry| entry.join(&name)).find(|earlier| earlier.is_file()) {
+        Some(earlier) => fs::hard_link(earlier, &installed).on_file("create", &installed)?,
+        None => install_module(tree, &source, &installed, tools)?,
+    }
+    Ok(installed)
 }
 
-impl<'a> Installer<'a> {
-    pub(super) fn new(tree: &'a Path, config: &str) -> Self {
-        let is_set = |option: &str| config::value(config, option) == Some("y");
-        let text = |option| config::value(config, option).unwrap_or_default().trim_matches('"').to_owned();
-        let signing = ENFORCING_OPTIONS.into_iter().find(|option| is_set(option)).map(|option| {
-            let key = text("CONFIG_MODULE_SIG_KEY");
-            // In a folder of `O=`, the key may lie among the sources.
-            let among_sources = format!("source/{key}");
-            let is_among_sources = !tree.join(&key).exists() && tree.join(&among_sources).exists();
-            let key = if is_among_sources { among_sources } else { key };
-            Signing { option, hash: text("CONFIG_MODULE_SIG_HASH"), key }
-        });
-        Self { tree, has_debug_info: is_set("CONFIG_DEBUG_INFO"), signing }
-    }
+/// Text that changes when the same module would be installed differently.
+fn method_stamp(tree: &BuildTree) -> String {
+    let signature = tree.signing.as_ref().map(|signing| {
+        let certificate = files::stamp(signing.certificate()).unwrap_or_default();
+        format!("{} {} {certificate}", signing.hash, signing.key)
+    });
+    format!("{} {signature:?}", tree.has_debug_info())
+}
 
-    /// Text that changes when the same module would be installed differently.
-    pub(super) fn stamp(&self) -> String {
-        let signature = self.signing.as_ref().map(|Signing { hash, key, .. }| {
-            let certificate = files::stamp(self.tree.join(CERTIFICATE)).unwrap_or_default();
-            format!("{hash} {key} {certificate}")
-        });
-        format!("{} {signature:?}", self.has_debug_info)
+/// Makes `copy` from `module`, which is only read.
+fn install_module(tree: &BuildTree, module: &Path, copy: &Path, tools: &Tools) -> Result<()> {
+    // Stripping would take the signature off, and its key need not be here.
+    if is_signed(module)? {
+        return files::copy(module, copy);
     }
-
-    /// Makes `copy` from `module`, which is only read.
-    pub(super) fn install(&self, module: &Path, copy: &Path, tools: &Tools) -> Result<()> {
-        // Stripping would take the signature off, and its key need not be here.
-        if is_signed(module)? {
-            return files::copy(module, copy);
-        }
-        if self.has_debug_info {
-            copy_stripped(module, copy, tools)?;
-        } else {
-            files::copy(module, copy)?;
-        }
-        self.signing.as_ref().map_or(Ok(()), |signing| self.sign(signing, copy, tools))
+    if tree.has_debug_info() {
+        copy_stripped(module, copy, tools)?;
+    } else {
+        files::copy(module, copy)?;
     }
+    tree.signing.as_ref().map_or(Ok(()), |signing| sign(signing, copy, tools))
+}
 
-    fn sign(&self, signing: &Signing, module: &Path, tools: &Tools) -> Result<()> {
-        let mut command = Command::new(self.tree.join(SIGN_FILE));
-        command.args([&signing.hash, &signing.key, CERTIFICATE]).arg(module).current_dir(self.tree);
-        let cannot_sign = |problem| Err(Error::CannotSign { option: signing.option, problem });
-        match tools.run(command) {
-            Err(Error::Spawn { cause, .. }) => cannot_sign(format!("{SIGN_FILE} cannot be started: {cause}")),
-            Err(Error::Tool { details, .. }) => cannot_sign(details.replace('\n', " ")),
-            signed => signed.map(drop),
+fn sign(signing: &Signing, module: &Path, tools: &Tools) -> Result<()> {
+    let cannot_sign = |problem| Err(Error::CannotSign { option: signing.option, problem });
+    match tools.run(signing.command(module)) {
+        Err(Error::Spawn { cause, .. }) => {
+            cannot_sign(format!("{} cannot be started: {cause}", Signing::PROGRAM))
         }
+        Err(Error::Tool { details, .. }) => cannot_sign(details.replace('\n', " ")),
+        signed => signed.map(drop),
     }
 }
 
@@ -95,11 +95,14 @@ fn copy_stripped(module: &Path, copy: &Path, tools: &Tools) -> Result<()> {
     }
 }
 
-fn is_signed(module: &Path) -> Result<bool> {
-    let file = File::open(module).on_file("read", module)?;
-    let bytes = file.metadata().on_file("read", module)?.len();
-    let mut end = [0; SIGNATURE_MARK.len()];
-    let Some(offset) = bytes.checked_sub(end.len() as u64) else { return Ok(false) };
-    file.read_exact_at(&mut end, offset).on_file("read", module)?;
-    Ok(end == *SIGNATURE_MARK)
+/// Does `work` on all cores: a distribution's kernel has thousands of modules, and each may take a program or two.
+fn in_parallel(modules: &[PathBuf], work: impl Fn(&Path) -> Result<()> + Sync) -> Result<()> {
+    let threads = thread::available_parallelism().map_or(1, NonZero::get);
+    let share = |first| modules.iter().skip(first).step_by(threads).try_for_each(|module| work(module));
+    thread::scope(|scope| {
+        let workers: Vec<_> = (0..threads).map(|first| scope.spawn(move || share(first))).collect();
+        workers
+            .into_iter()
+            .try_for_each(|worker| worker.join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
+    })
 }

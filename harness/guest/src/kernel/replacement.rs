@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::Kernel;
+use super::entry::Kernel;
 use crate::debian::Tools;
 use crate::error::{Error, Result};
 use crate::files;
@@ -12,8 +12,8 @@ use crate::files;
 pub(crate) struct Replacement {
     pub(crate) file: PathBuf,
     pub(crate) name: String,
-    /// As `modinfo` describes them.
-    pub(super) parameters: String,
+    /// The module's parameters, as `modinfo` describes them.
+    pub(crate) parameters: String,
 }
 
 impl Replacement {
@@ -30,7 +30,8 @@ impl Replacement {
                 lines => Ok(lines?.join("\n")),
             }
         };
-        let (its, kernels) = (ask("-Fvermagic")?, files::read_text(kernel.version_magic())?);
+        let its = ask("-Fvermagic")?;
+        let kernels = files::read_text(kernel.version_magic())?;
         if its != kernels {
             return Err(refuse(format!("is for {:?}, but the kernel is {:?}", its.trim(), kernels.trim())));
         }
@@ -39,11 +40,5 @@ impl Replacement {
             return Err(refuse(format!("is {name}, and the kernel has no such module to replace")));
         }
         Ok(Self { parameters: ask("--parameters")?, file, name })
-    }
-}
-
-impl Kernel {
-    pub(super) fn has_module(&self, name: &str) -> Result<bool> {
-        Ok(files::read_text(self.module_list())?.replace('-', "_").contains(&format!("/{name}.ko")))
     }
 }

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{Kernel, config};
+use super::entry::Kernel;
 use crate::cache::Workspace;
 use crate::debian::Tools;
 use crate::error::{Error, IoContext, Result};
@@ -17,8 +17,8 @@ pub(super) const GUARD: &str = include_str!("../../scripts/initramfs-guard.sh");
 pub(super) const ROOT_MOUNTING_MODULES: [&str; 5] =
     ["virtio_pci", "virtio_console", "virtio_blk", "erofs", "overlay"];
 
-/// The folders of the modules that most runs load. An emulated CPU needs seconds to undo their xz.
-pub(super) const BUSY_MODULES: [&str; 10] = [
+/// The folders of the modules that most runs load. An emulated CPU needs seconds to decompress them.
+pub(super) const COMMON_MODULES: [&str; 10] = [
     "drivers/infiniband/core",
     "drivers/infiniband/hw/hfi1",
     "drivers/infiniband/sw",
@@ -31,7 +31,7 @@ pub(super) const BUSY_MODULES: [&str; 10] = [
     "net/sunrpc",
 ];
 
-/// Where kmod looks.
+/// Where kmod looks for modules.
 const MODULES: &str = "lib/modules";
 
 pub(super) struct Unpacked<'a> {
@@ -52,13 +52,13 @@ impl<'a> Unpacked<'a> {
 
     pub(super) fn build(&self, workspace: &Workspace) -> Result<()> {
         let _step = Step::spinner(&format!("Indexing the modules of Linux {}", self.release));
-        config::check_release(&self.release)?;
+        hfi1_kernel::check_release(&self.release)?;
         let kernel = Kernel(workspace.entry.clone());
         files::copy(self.part("vmlinuz")?, kernel.image())?;
-        files::copy(self.part("config")?, kernel.config())?;
-        kernel.check_config(&[])?;
-        for folder in BUSY_MODULES {
-            self.undo_xz(&self.tree.join(format!("{MODULES}/{}/kernel/{folder}", self.release)))?;
+        files::copy(self.part("config")?, kernel.config_file())?;
+        kernel.config()?.check(&[])?;
+        for folder in COMMON_MODULES {
+            self.unxz_all(&self.tree.join(format!("{MODULES}/{}/kernel/{folder}", self.release)))?;
         }
         self.kmod("depmod", &["--basedir", ".", &self.release])?;
         files::copy(self.part("modules.dep")?, kernel.module_list())?;
@@ -75,7 +75,7 @@ impl<'a> Unpacked<'a> {
         self.make_initramfs(&workspace.scratch.join("initramfs"), &kernel.initramfs())
     }
 
-    /// Newer packages keep these beside the modules.
+    /// Finds a file of the kernel in `/boot`, or beside the modules, where newer packages keep it.
     fn part(&self, name: &'static str) -> Result<PathBuf> {
         let places = [format!("boot/{name}-{}", self.release), format!("{MODULES}/{}/{name}", self.release)];
         let found = places.into_iter().map(|place| self.tree.join(place)).find(|file| file.is_file());
@@ -88,8 +88,8 @@ impl<'a> Unpacked<'a> {
         self.tools.run(command)
     }
 
-    /// A kernel need not have the folder.
-    fn undo_xz(&self, folder: &Path) -> Result<()> {
+    /// Decompresses the modules in `folder`, which a kernel need not have.
+    fn unxz_all(&self, folder: &Path) -> Result<()> {
         let mut unxz = Command::new(self.tools.busybox());
         unxz.args(["sh", "-ec", r#"[ -d "$0" ] || exit 0; cd "$0"; find . -name "*.xz" | xargs -r unxz"#])
             .arg(folder);
@@ -115,7 +115,8 @@ impl<'a> Unpacked<'a> {
     fn make_initramfs(&self, staging: &Path, archive: &Path) -> Result<()> {
         files::create_folder(staging.join("modules"))?;
         for (order, module) in self.root_mounting_modules()?.iter().enumerate() {
-            let (module, copy) = (self.tree.join(module), staging.join(format!("modules/{order:02}.ko")));
+            let module = self.tree.join(module);
+            let copy = staging.join(format!("modules/{order:02}.ko"));
             match module.extension().and_then(|extension| extension.to_str()) {
                 Some("xz") => files::copy(module, copy.with_added_extension("xz"))?,
                 Some("zst") => File::open(&module)
@@ -124,7 +125,7 @@ impl<'a> Unpacked<'a> {
                 _ => files::copy(module, copy)?,
             }
         }
-        self.undo_xz(staging)?;
+        self.unxz_all(staging)?;
         files::copy(self.tools.busybox(), staging.join("busybox"))?;
         let init = staging.join("init");
         files::write(staging.join("initramfs.sh"), INIT)?;

@@ -11,10 +11,12 @@ use std::process::{Command, Stdio};
 
 use command_fds::CommandFdExt;
 
-use super::{Accelerator, Qemu, confine};
-use crate::cluster::NodeName;
+use super::accelerator::Accelerator;
+use super::confine;
+use super::program::Qemu;
 use crate::error::{IoContext, Result};
 use crate::kernel::Kernel;
+use crate::node_name::NodeName;
 use crate::process::Child;
 
 const KERNEL_ARGUMENTS: &str = concat!(

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::Mirror;
+use super::mirror::Mirror;
 use crate::cache::APT_MARK;
 use crate::error::{Error, Result};
 use crate::files;

@@ -2,15 +2,15 @@
 
 use crate::error::{Error, Result};
 
-/// A fragment for Kconfig. The words in brackets say what needs the options below them.
+/// The options that a guest needs, as a fragment for Kconfig. The words in brackets say what needs the options below them.
 pub const NEEDED_CONFIG: &str = include_str!("needed.config");
-/// What to add to it for lockdep and KASAN.
+/// The options to add to [`NEEDED_CONFIG`] for lockdep and KASAN.
 pub const DEBUG_CONFIG: &str = include_str!("debug.config");
 
-/// It would look for its firmware before there is a root.
+/// A built-in hfi1 would look for its firmware before there is a root.
 const MUST_BE_MODULE: &str = "CONFIG_INFINIBAND_HFI1";
 
-/// The first process is a script, so nothing could load this.
+/// The first process is a script, so nothing could load the support for scripts.
 const MUST_BE_BUILT_IN: &str = "CONFIG_BINFMT_SCRIPT";
 const OWN_COMMAND_LINE: &str = "CONFIG_CMDLINE_OVERRIDE";
 
@@ -44,12 +44,8 @@ impl KernelUse {
     }
 }
 
-pub(super) fn value<'a>(config: &'a str, option: &str) -> Option<&'a str> {
-    config.lines().find_map(|line| line.strip_prefix(option)?.strip_prefix('='))
-}
-
-/// `release` is as `uname -r` prints it.
-pub(super) fn check_release(release: &str) -> Result<()> {
+/// Refuses a kernel that is too old for a guest. `release` is as `uname -r` prints it.
+pub fn check_release(release: &str) -> Result<()> {
     let numbers = release.split(|c: char| !c.is_ascii_digit()).map_while(|number| number.parse::<u32>().ok());
     if numbers.lt(OLDEST_SERIES) {
         let [major, minor] = OLDEST_SERIES;
@@ -58,28 +54,47 @@ pub(super) fn check_release(release: &str) -> Result<()> {
     Ok(())
 }
 
-/// Names every option that `config` lacks, or one that it must not have.
-pub(super) fn check(config: &str, uses: &[KernelUse]) -> Result<()> {
-    if value(config, OWN_COMMAND_LINE) == Some("y") {
-        let harm = "so it would ignore the arguments that make its reports reach the host";
-        return Err(Error::HarmfulOption { option: OWN_COMMAND_LINE, harm });
+/// The text of a kernel's `.config`.
+pub struct Config(String);
+
+impl Config {
+    /// Takes the contents of the file.
+    pub fn new(text: String) -> Self {
+        Self(text)
     }
-    let is_missing = |wanted: &&str| match wanted.split_once('=') {
-        Some((MUST_BE_MODULE, _)) => value(config, MUST_BE_MODULE) != Some("m"),
-        Some((MUST_BE_BUILT_IN, _)) => value(config, MUST_BE_BUILT_IN) != Some("y"),
-        Some((option, _)) => !matches!(value(config, option), Some("y" | "m")),
-        None => false,
-    };
-    let mut lacks = Vec::new();
-    for (names, options) in NEEDED_CONFIG.split("\n# [").skip(1).filter_map(|section| section.split_once(']'))
-    {
-        let missing: Vec<_> = options.lines().filter(is_missing).collect();
-        let applies = |&name: &&str| name == "boot" || uses.iter().any(|used| used.section() == name);
-        if let Some(name) = names.split(' ').find(applies).filter(|_| !missing.is_empty()) {
-            lacks.push(format!("{} (for {name})", missing.join(" ")));
+
+    pub(crate) fn value(&self, option: &str) -> Option<&str> {
+        self.0.lines().find_map(|line| line.strip_prefix(option)?.strip_prefix('='))
+    }
+
+    pub(crate) fn is_set(&self, option: &str) -> bool {
+        self.value(option) == Some("y")
+    }
+
+    /// Refuses a kernel that cannot boot a guest or serve `uses`. The error names every option that it lacks.
+    pub fn check(&self, uses: &[KernelUse]) -> Result<()> {
+        if self.is_set(OWN_COMMAND_LINE) {
+            let harm = "so it would ignore the arguments that make its reports reach the host";
+            return Err(Error::HarmfulOption { option: OWN_COMMAND_LINE, harm });
         }
+        let is_missing = |wanted: &&str| match wanted.split_once('=') {
+            Some((MUST_BE_MODULE, _)) => self.value(MUST_BE_MODULE) != Some("m"),
+            Some((MUST_BE_BUILT_IN, _)) => !self.is_set(MUST_BE_BUILT_IN),
+            Some((option, _)) => !matches!(self.value(option), Some("y" | "m")),
+            None => false,
+        };
+        let mut lacks = Vec::new();
+        for (names, options) in
+            NEEDED_CONFIG.split("\n# [").skip(1).filter_map(|section| section.split_once(']'))
+        {
+            let missing: Vec<_> = options.lines().filter(is_missing).collect();
+            let applies = |&name: &&str| name == "boot" || uses.iter().any(|used| used.section() == name);
+            if let Some(name) = names.split(' ').find(applies).filter(|_| !missing.is_empty()) {
+                lacks.push(format!("{} (for {name})", missing.join(" ")));
+            }
+        }
+        if lacks.is_empty() { Ok(()) } else { Err(Error::KernelOptions(lacks.join(", "))) }
     }
-    if lacks.is_empty() { Ok(()) } else { Err(Error::KernelOptions(lacks.join(", "))) }
 }
 
 #[cfg(test)]
@@ -89,7 +104,7 @@ mod tests {
 
     fn complaint(from: &str, to: &str, uses: &[KernelUse]) -> Option<String> {
         assert!(NEEDED_CONFIG.contains(from));
-        match check(&NEEDED_CONFIG.replace(from, to), uses) {
+        match Config::new(NEEDED_CONFIG.replace(from, to)).check(uses) {
             Err(Error::KernelOptions(lacks)) => Some(lacks),
             other => other.map(|()| None).unwrap(),
         }

@@ -1,24 +1,15 @@
 //! The guest kernel's console: its messages are judged as they arrive, and copied to a log.
 
-mod message;
-mod reports;
-mod signatures;
-mod taint;
-#[cfg(test)]
-mod tests;
-
 use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-pub(crate) use self::reports::Findings;
-use self::reports::Scanner;
-pub use self::reports::{AllowedWarning, KernelReport};
-pub(crate) use self::taint::Taint;
-use crate::LogFile;
+use hfi1_kernel::{AllowedWarning, Findings, Scanner};
+
 use crate::error::{IoContext, Result};
+use crate::log_file::LogFile;
 
 /// What Linux lets any user ask for by default.
 const PIPE_BYTES: usize = 1 << 20;
@@ -103,4 +94,33 @@ fn read_to_end(
     }
     scanner.scan(&String::from_utf8_lossy(&line));
     (scanner.finish(), logged)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::File;
+
+    use super::*;
+
+    #[test]
+    fn a_report_counts_behind_an_endless_line_and_with_a_full_log() {
+        let full = LogFile { path: "console.log".into(), file: Arc::new(File::create("/dev/full").unwrap()) };
+        let (console, mut pipe) = Console::start(Some(full), &[]).unwrap();
+        write!(pipe, "{}<1>[ 1.0] BUG: cut short", "x".repeat(100_000)).unwrap();
+        drop(pipe);
+        let (found, logged) = console.finish();
+        assert_eq!(found.report.unwrap().headline, "BUG: cut short");
+        assert!(logged.unwrap_err().to_string().contains("No space left"));
+    }
+
+    #[test]
+    fn a_pipe_that_was_full_may_have_lost_messages() {
+        for (bytes, is_lossy) in [(1 << 10, false), (1 << 16, true)] {
+            let (reader, mut writer) = io::pipe().unwrap();
+            writer.write_all(&vec![b'\n'; bytes]).unwrap();
+            drop(writer);
+            let (found, _) = read_to_end(reader, 1 << 16, Scanner::new(&[]), None, &AtomicBool::default());
+            assert_eq!(found.loss.is_some(), is_lossy);
+        }
+    }
 }

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use regex::RegexSet;
 
-use super::Taint;
 use super::message::Message;
+use super::taint::Taint;
 
 /// What a line means for the report that it starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +29,7 @@ pub(super) struct Signature {
     pub(super) role: Role,
     /// What the kernel may taint itself with along with this report.
     pub(super) taint: Taint,
-    /// Whether it also counts below `KERN_WARNING`.
+    /// Whether the line also counts below `KERN_WARNING`.
     any_level: bool,
 }
 

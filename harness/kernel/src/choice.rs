@@ -1,10 +1,9 @@
 //! What `--kernel` can name.
 
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use crate::KernelName;
-use crate::error::{Error, IoContext, Result};
+use crate::error::{Error, Result, unreadable};
+use crate::series::KernelName;
 
 /// Where the guest's kernel comes from.
 #[derive(Clone, Debug)]
@@ -24,16 +23,18 @@ impl Default for KernelChoice {
 }
 
 impl KernelChoice {
-    /// A word that could be one of Debian's kernels is one, whatever files there are.
+    /// Reads the argument of `--kernel`. A word that could name one of Debian's kernels does, whatever files there are.
     pub fn named(word: &Path) -> Result<Self> {
         if let Some(name) = word.to_str().and_then(|word| word.parse().ok()) {
             return Ok(Self::Debian(name));
         }
-        let path = || word.canonicalize().on_file("resolve", word);
-        match (word.is_dir(), word.is_file()) {
-            (true, _) => path().map(Self::Tree),
-            (_, true) => path().map(Self::Package),
-            _ => Err(Error::KernelName(word.display().to_string())),
+        let path = || word.canonicalize().map_err(unreadable(word));
+        if word.is_dir() {
+            path().map(Self::Tree)
+        } else if word.is_file() {
+            path().map(Self::Package)
+        } else {
+            Err(Error::KernelName(word.display().to_string()))
         }
     }
 }

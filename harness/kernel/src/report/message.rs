@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 const KERN_WARNING: u32 = 4;
-/// A process that writes to `/dev/kmsg` cannot claim the kernel's facility, so its priority is higher than this.
+/// A process that writes to `/dev/kmsg` cannot claim the kernel's facility, so its priority is above `KERN_DEBUG`.
 const KERN_DEBUG: u32 = 7;
 
-/// The prefix may follow what a process wrote to the console without a line end. The time is missing if the job has
+/// A message's prefix, which may follow what a process wrote to the console without a line end. The time is missing if the job has
 /// turned `printk.time` off, and only `CONFIG_PRINTK_CALLER` adds the caller.
 static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
@@ -38,7 +38,7 @@ impl<'a> Message<'a> {
         self.priority <= KERN_DEBUG
     }
 
-    /// Whether the kernel logged it as a warning or worse.
+    /// Whether the kernel logged the message as a warning or worse.
     pub(super) fn is_warning(&self) -> bool {
         self.priority <= KERN_WARNING
     }

@@ -7,9 +7,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Taint;
 use super::message::Message;
 use super::signatures::{Role, Signature};
+use super::taint::Taint;
 
 /// What `run-job.sh` logs once the job has ended.
 const END_MARK: &str = "hfi1-sim: the job has ended";
@@ -27,12 +27,13 @@ const DUMP_STACK_HEADERS: [&str; 5] = ["CPU: ", "Tainted: ", "Hardware name: ", 
 /// What `parse_args` says of a value that a parameter does not take.
 const PARAMETER_REFUSALS: [&str; 2] = ["invalid for parameter", "too large for parameter"];
 
-/// A report that has no last line of its own ends with a pause of so many seconds.
+/// The seconds of silence that end a report which has no last line of its own.
 const PAUSE_AFTER_REPORT: f64 = 1.0;
 const MAX_REPORT_LINES: usize = 1000;
-/// The kernel often states the cause just before a report, as with a corrupt list. So many warnings, of so many
-/// seconds before it, are part of the report.
+/// How many warnings before a report count as part of it. The kernel often states the cause there, as with a corrupt
+/// list.
 const PREFACE_LINES: usize = 8;
+/// How long before a report a warning may come and still be part of it.
 const PREFACE_SECONDS: f64 = 0.25;
 const MAX_OOM_KILLS: usize = 16;
 
@@ -71,13 +72,13 @@ impl fmt::Display for AllowedWarning {
 pub struct KernelReport {
     /// The line that says what kind of report it is.
     pub headline: String,
-    /// All its lines, the headline among them.
+    /// All lines of the report, the headline among them.
     pub lines: Vec<String>,
 }
 
 impl KernelReport {
-    /// Whether it is the panic of a kernel that could not start process 1, or has lost it.
-    pub(crate) fn is_about_init(&self) -> bool {
+    /// Whether the report is the panic of a kernel that could not start process 1, or has lost it.
+    pub fn is_about_init(&self) -> bool {
         let causes = ["Attempted to kill init", "No working init found", "Unable to mount root fs"];
         self.headline.starts_with("Kernel panic") && causes.iter().any(|cause| self.headline.contains(cause))
     }
@@ -91,24 +92,26 @@ impl fmt::Display for KernelReport {
 
 /// What one kernel's messages showed.
 #[derive(Debug, Default)]
-pub(crate) struct Findings {
+pub struct Findings {
     /// The first report that was not allowed.
-    pub(crate) report: Option<KernelReport>,
+    pub report: Option<KernelReport>,
     /// Each text that kept a report from counting.
-    pub(crate) allowed: Vec<AllowedWarning>,
-    /// The taints that those reports account for.
+    pub allowed: Vec<AllowedWarning>,
+    /// The taints that the allowed reports account for.
     allowed_taint: Taint,
     /// The processes that were killed for lack of memory, each as `PID (NAME)`.
-    pub(crate) oom_kills: Vec<String>,
-    pub(crate) refused_parameter: Option<String>,
+    pub oom_kills: Vec<String>,
+    /// The kernel's message about a value that a parameter of hfi1 does not take.
+    pub refused_parameter: Option<String>,
     /// Why some messages may be missing.
-    pub(crate) loss: Option<String>,
-    pub(crate) has_end_mark: bool,
+    pub loss: Option<String>,
+    /// Whether all that the kernel logged before the job ended has arrived.
+    pub has_end_mark: bool,
 }
 
 impl Findings {
     /// Counts a taint as a report, if no report in the messages accounts for it.
-    pub(crate) fn add_taint(&mut self, taint: Taint) {
+    pub fn add_taint(&mut self, taint: Taint) {
         let unexplained = taint - self.allowed_taint;
         if self.report.is_none() && !unexplained.is_empty() {
             let names: Vec<_> = unexplained.iter_names().map(|(name, _)| format!("TAINT_{name}")).collect();
@@ -121,13 +124,13 @@ impl Findings {
 /// A report whose end has not come yet.
 struct OpenReport {
     report: KernelReport,
-    /// That of its latest line with a signature.
+    /// The role of the report's latest line that has a signature.
     role: Role,
     taint: Taint,
 }
 
 /// Takes the console's lines one by one, in bounded memory.
-pub(super) struct Scanner {
+pub struct Scanner {
     allowed: Vec<AllowedWarning>,
     findings: Findings,
     open: Option<OpenReport>,
@@ -137,7 +140,8 @@ pub(super) struct Scanner {
 }
 
 impl Scanner {
-    pub(super) fn new(allowed: &[AllowedWarning]) -> Self {
+    /// A scanner for which reports that contain one of the `allowed` texts do not count.
+    pub fn new(allowed: &[AllowedWarning]) -> Self {
         Self {
             allowed: allowed.to_vec(),
             findings: Findings::default(),
@@ -147,15 +151,18 @@ impl Scanner {
         }
     }
 
-    pub(super) fn has_end_mark(&self) -> bool {
+    /// Whether all that the kernel logged before the job ended has been scanned.
+    pub fn has_end_mark(&self) -> bool {
         self.findings.has_end_mark
     }
 
-    pub(super) fn note_loss(&mut self, cause: String) {
+    /// Records that messages may be missing, and why.
+    pub fn note_loss(&mut self, cause: String) {
         self.findings.loss.get_or_insert(cause);
     }
 
-    pub(super) fn scan(&mut self, line: &str) {
+    /// Takes the next line of the console.
+    pub fn scan(&mut self, line: &str) {
         match Message::parse(line) {
             Some(message) if message.is_from_kernel() => self.scan_kernel_message(&message),
             Some(message) => self.findings.has_end_mark |= message.text == END_MARK,
@@ -166,7 +173,8 @@ impl Scanner {
         }
     }
 
-    pub(super) fn finish(mut self) -> Findings {
+    /// Ends the last report, and returns what the messages showed.
+    pub fn finish(mut self) -> Findings {
         self.close_report();
         self.findings
     }
@@ -213,7 +221,7 @@ impl Scanner {
         }
     }
 
-    /// Within a report, a stack dump is only more of it.
+    /// Whether a line of this role can start a report. Within an open one, a stack dump does not.
     fn is_significant(&self, role: Role) -> bool {
         self.open.is_none() || !matches!(role, Role::StackDump | Role::Harmless)
     }

@@ -1,5 +1,3 @@
-use std::fs::File;
-
 use super::*;
 
 const CUT_HERE: &str = "------------[ cut here ]------------";
@@ -211,26 +209,4 @@ fn dropped_messages_and_a_refused_parameter_are_noted() {
         findings("** 12 printk messages dropped **\n<3>[ 3.0] hfi1: `x' invalid for parameter `cu'", &[]);
     assert!(found.loss.unwrap().contains("12 printk"));
     assert_eq!(found.refused_parameter.as_deref(), Some("hfi1: `x' invalid for parameter `cu'"));
-}
-
-#[test]
-fn a_report_counts_behind_an_endless_line_and_with_a_full_log() {
-    let full = LogFile { path: "console.log".into(), file: Arc::new(File::create("/dev/full").unwrap()) };
-    let (console, mut pipe) = Console::start(Some(full), &[]).unwrap();
-    write!(pipe, "{}<1>[ 1.0] BUG: cut short", "x".repeat(100_000)).unwrap();
-    drop(pipe);
-    let (found, logged) = console.finish();
-    assert_eq!(found.report.unwrap().headline, "BUG: cut short");
-    assert!(logged.unwrap_err().to_string().contains("No space left"));
-}
-
-#[test]
-fn a_pipe_that_was_full_may_have_lost_messages() {
-    for (bytes, is_lossy) in [(1 << 10, false), (1 << 16, true)] {
-        let (reader, mut writer) = io::pipe().unwrap();
-        writer.write_all(&vec![b'\n'; bytes]).unwrap();
-        drop(writer);
-        let (found, _) = read_to_end(reader, 1 << 16, Scanner::new(&[]), None, &AtomicBool::default());
-        assert_eq!(found.loss.is_some(), is_lossy);
-    }
 }
