@@ -183,7 +183,7 @@ impl<H: Host> Simulation<H> {
     }
 
     fn carry_all(&mut self, hfi: HfiId) {
-        while let Some(signal) = self.chips[hfi.index()].next_transmitted(&mut self.world) {
+        while let Some(signal) = self.chips[hfi.index()].next_transmitted() {
             match &mut self.switch {
                 Some(switch) => switch.receive(&mut self.world, hfi, signal),
                 None => self.chips[hfi.index() ^ 1].receive(&mut self.world, signal),

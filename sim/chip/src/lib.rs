@@ -177,14 +177,8 @@ impl Chip {
 
     /// The oldest thing that it has put into the cable, to be carried off before time moves on.
     #[inline(always)]
-    pub fn next_transmitted(&mut self, world: &mut World) -> Option<Signal> {
-        let mut clock = world.scheduler.clock(self.backplane.hfi);
-        loop {
-            let signal = self.backplane.next_transmitted()?;
-            if let outgoing @ Some(_) = self.units.link.unless_looped(&mut clock, &world.timing, signal) {
-                return outgoing;
-            }
-        }
+    pub fn next_transmitted(&mut self) -> Option<Signal> {
+        self.backplane.next_transmitted()
     }
 
     /// Whether it has put anything there.

@@ -3,32 +3,26 @@
 #![forbid(unsafe_code)]
 
 mod board;
+mod cable;
 mod controller;
 mod egress;
 mod ingress;
 
 use hfi1_bus::{Bus, Release};
+use hfi1_csr::fields::CceDcCtrl;
 use hfi1_csr::reg::DC_DC8051_CFG_LOCAL_GUID;
 use hfi1_csr::{Block, Csr, RegisterFile, Sender, Write};
 use hfi1_fault::{FaultId, Kind};
-use hfi1_time::{Clock, DelayLine, LinkTimer, Timer, Timing};
-use hfi1_wire::{Guid, IdleMessage, Line, Packet, Signal, Vl};
+use hfi1_time::{Clock, LinkTimer, Timing};
+use hfi1_wire::{Guid, Packet, Signal, Vl};
 use hfi1_wire::{LogicalState, PortStatus};
 
 use crate::board::Board;
+use crate::cable::{Cable, Control};
 use crate::controller::Controller;
 use crate::egress::Egress;
 pub use crate::egress::stall::StallReason;
 use crate::ingress::Ingress;
-
-const SILENCE: Line = Line::Quiet(None);
-
-/// A [`Signal`] that is no packet.
-enum Control {
-    Line(Line),
-    Idle(IdleMessage),
-    Credits(Vl, u32),
-}
 
 /// The link unit.
 pub struct Link {
@@ -37,13 +31,7 @@ pub struct Link {
     controller: Controller,
     egress: Egress,
     ingress: Ingress,
-    /// What is in the cable on its way here, packets aside.
-    signals: DelayLine<Control>,
-    /// Whether a fault keeps the two ends from hearing each other.
-    cut: bool,
-    /// What each end has last said, heard or not.
-    own_line: Line,
-    far_line: Line,
+    cable: Cable,
 }
 
 impl Link {
@@ -55,10 +43,7 @@ impl Link {
             controller: Controller::default(),
             egress: Egress::default(),
             ingress: Ingress::default(),
-            signals: DelayLine::new(Timer::Link(LinkTimer::CableSignal)),
-            cut: false,
-            own_line: SILENCE,
-            far_line: SILENCE,
+            cable: Cable::default(),
         }
     }
 
@@ -71,6 +56,7 @@ impl Link {
 
     fn reset_controller(&mut self, bus: &mut Bus) {
         self.controller.reset(bus);
+        self.cable.looped = false;
         bus.regs.reset(|block| block == Block::Dc);
         bus.regs.set(DC_DC8051_CFG_LOCAL_GUID, (), self.guid.0);
         self.controller.start_built_in_firmware(bus);
@@ -80,13 +66,11 @@ impl Link {
     #[inline]
     pub fn written(&mut self, bus: &mut Bus, write: &Write) {
         self.following_state(bus, |link, bus| match write.csr {
-            Csr::CCE_DC_CTRL(()) if write.rising::<hfi1_csr::fields::CceDcCtrl>().reset() => {
-                link.reset_controller(bus)
-            }
+            Csr::CCE_DC_CTRL(()) if write.rising::<CceDcCtrl>().reset() => link.reset_controller(bus),
             _ => {
                 link.board.written(bus, write);
                 link.controller.written(bus, write);
-                link.egress.written(bus, write);
+                link.egress.written(bus, &mut link.cable, write);
             }
         });
     }
@@ -106,87 +90,63 @@ impl Link {
     #[inline]
     pub fn wake(&mut self, bus: &mut Bus, timer: LinkTimer) {
         match timer {
-            LinkTimer::EgressFree => self.egress.wake(bus),
-            LinkTimer::CablePacket => self.ingress.wake(bus, self.controller.logical_state()),
-            LinkTimer::HeldPacket => self.ingress.wake_held(bus, self.controller.logical_state()),
+            LinkTimer::EgressFree => self.egress.wake(bus, &mut self.cable),
+            LinkTimer::CablePacket => {
+                self.ingress.wake(bus, &mut self.cable, self.controller.logical_state())
+            }
+            LinkTimer::HeldPacket => {
+                self.ingress.wake_held(bus, &mut self.cable, self.controller.logical_state())
+            }
             LinkTimer::CableSignal => {
-                while let Some(signal) = self.signals.pop(&mut bus.clock) {
+                while let Some(signal) = self.cable.next_control(&mut bus.clock) {
                     self.signal_arrived(bus, signal);
                 }
             }
             LinkTimer::Controller(timer) => {
-                self.following_state(bus, |link, bus| link.controller.wake(bus, timer))
+                self.following_state(bus, |link, bus| link.controller.wake(bus, &mut link.cable, timer))
             }
         }
     }
 
     fn signal_arrived(&mut self, bus: &mut Bus, signal: Control) {
         match signal {
-            Control::Credits(vl, blocks) => self.egress.refund(bus, vl, blocks),
+            Control::Credits(vl, blocks) => self.egress.refund(bus, &mut self.cable, vl, blocks),
             Control::Idle(message) => self.controller.idle_message_arrived(bus, message),
             Control::Line(line) => {
-                self.far_line = line;
-                self.listen(bus);
+                self.following_state(bus, |link, bus| link.controller.line_changed(bus, line))
             }
         }
-    }
-
-    fn listen(&mut self, bus: &mut Bus) {
-        let heard = if self.cut { SILENCE } else { self.far_line };
-        self.following_state(bus, |link, bus| link.controller.line_changed(bus, heard))
     }
 
     /// Follows the faults of the cable, after one may have begun or ended.
     pub fn follow_faults(&mut self, bus: &mut Bus) {
         self.board.follow_faults(bus);
         let cuts = [Kind::LinkDown, Kind::CablePull].map(|kind| bus.strikes(kind, |_, _| true, "the cable"));
-        if std::mem::replace(&mut self.cut, cuts.iter().any(Option::is_some)) != self.cut {
-            bus.transmit(Signal::Line(self.own_line));
-            self.listen(bus);
-        }
+        let cut = cuts.iter().any(Option::is_some);
+        self.following_state(bus, |link, bus| link.controller.set_cable_cut(bus, cut));
     }
 
     /// Lets go of the packets that one fault holds back, or any.
     pub fn release_held(&mut self, bus: &mut Bus, fault: Option<FaultId>) {
-        self.ingress.release_held(bus, self.controller.logical_state(), fault);
+        self.ingress.release_held(bus, &mut self.cable, self.controller.logical_state(), fault);
     }
 
     /// Tells both sides if `action` changes the port's state.
     #[inline]
     fn following_state(&mut self, bus: &mut Bus, action: impl FnOnce(&mut Self, &mut Bus)) {
         action(self, bus);
+        self.cable.looped = self.controller.is_looped();
         let state = self.controller.logical_state();
-        self.egress.follow_state(bus, state);
+        self.egress.follow_state(bus, &mut self.cable, state);
         if state == LogicalState::Down {
-            self.ingress.release_held(bus, state, None);
+            self.ingress.release_held(bus, &mut self.cable, state, None);
         }
     }
 
     /// Takes what the neighbour has just put into the cable.
     #[inline(always)]
     pub fn receive(&mut self, clock: &mut Clock, timing: &Timing, signal: Signal) {
-        let at_this_end = clock.now() + timing.cable_latency;
-        let control = match signal {
-            Signal::Packet(packet) => return self.ingress.expect(clock, timing, at_this_end, packet),
-            Signal::Line(line) => Control::Line(line),
-            Signal::Idle(message) => Control::Idle(message),
-            Signal::Credits(vl, blocks) => Control::Credits(vl, blocks),
-        };
-        self.signals.push(clock, at_this_end, control);
-    }
-
-    /// Takes what the port transmits. Gives it back for the cable, unless the port is its own neighbour.
-    #[inline]
-    pub fn unless_looped(&mut self, clock: &mut Clock, timing: &Timing, signal: Signal) -> Option<Signal> {
-        if let Signal::Line(line) = signal {
-            self.own_line = line;
-            return Some(Signal::Line(if self.cut { SILENCE } else { line }));
-        }
-        if !self.controller.is_looped() {
-            return Some(signal);
-        }
-        self.receive(clock, timing, signal);
-        None
+        self.cable.receive(clock, timing, signal);
     }
 
     /// How far the port has come. It knows of no manager.
@@ -212,23 +172,28 @@ impl Link {
     /// Queues a sender's packet.
     #[inline]
     pub fn launch(&mut self, bus: &mut Bus, sender: Sender, packet: Packet, release: Release) {
-        self.egress.launch(bus, sender, packet, release);
+        self.egress.launch(bus, &mut self.cable, sender, packet, release);
     }
 
     /// Forgets a sender's packets.
     pub fn withdraw(&mut self, bus: &mut Bus, sender: Sender) {
-        self.egress.withdraw(bus, sender);
+        self.egress.withdraw(bus, &mut self.cable, sender);
     }
 
     /// Frees the room that a packet took in the receive buffer.
     #[inline]
     pub fn consumed(&mut self, bus: &mut Bus, packet: Packet) {
-        self.ingress.release(bus, packet, self.controller.logical_state() != LogicalState::Down);
+        self.ingress.release(
+            bus,
+            &mut self.cable,
+            packet,
+            self.controller.logical_state() != LogicalState::Down,
+        );
     }
 
     /// Resumes what a freeze held up.
     pub fn unfreeze(&mut self, bus: &mut Bus) {
         self.controller.host_became_ready(bus);
-        self.egress.send_next(bus);
+        self.egress.send_next(bus, &mut self.cable);
     }
 }

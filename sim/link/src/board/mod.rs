@@ -1,8 +1,8 @@
 //! What the card has around the chip. None of it is reset with the PCI function.
 
-mod cable;
 mod eprom;
 mod i2c;
+mod qsfp;
 mod sbus;
 
 use hfi1_bus::Bus;
@@ -10,8 +10,8 @@ use hfi1_csr::fields::QsfpPins;
 use hfi1_csr::reg::ASIC_QSFP1_OUT;
 use hfi1_csr::{Csr, Write};
 
-use self::cable::Cage;
 use self::eprom::Eprom;
+use self::qsfp::Cage;
 
 #[derive(Default)]
 pub(crate) struct Board {

@@ -17,6 +17,8 @@ use hfi1_trace::Gap;
 use hfi1_wire::{IdleMessage, Line, Signal};
 use hfi1_wire::{LogicalState, PortStatus};
 
+use crate::cable::Cable;
+
 use self::firmware::Firmware;
 use self::ram::{Field, Ram};
 use self::training::Training;
@@ -145,7 +147,7 @@ impl Controller {
         }
     }
 
-    pub(crate) fn wake(&mut self, bus: &mut Bus, timer: ControllerTimer) {
+    pub(crate) fn wake(&mut self, bus: &mut Bus, cable: &mut Cable, timer: ControllerTimer) {
         match timer {
             ControllerTimer::Signature => self.firmware.finish_signature(bus),
             ControllerTimer::Start => {
@@ -155,7 +157,7 @@ impl Controller {
             }
             ControllerTimer::Command => {
                 if self.command_done.expire(&mut bus.clock) {
-                    let reply = self.carry_out(bus, self.command);
+                    let reply = self.carry_out(bus, cable, self.command);
                     let code = if reply.is_some() { command::SUCCESS } else { command::FAILURE };
                     let reply = Mailbox::new().with_flag(true).with_code(code).with_data(reply.unwrap_or(0));
                     bus.regs.set(DC_DC8051_CFG_HOST_CMD_1, (), reply);
@@ -177,7 +179,7 @@ impl Controller {
     }
 
     /// Gives the 48 bits of the reply, or nothing if the command failed.
-    fn carry_out(&mut self, bus: &mut Bus, request: Mailbox) -> Option<u64> {
+    fn carry_out(&mut self, bus: &mut Bus, cable: &mut Cable, request: Mailbox) -> Option<u64> {
         let data = request.data();
         let [first, second, _, _, lane, field, ..] = data.to_le_bytes();
         match request.code() {
@@ -185,7 +187,7 @@ impl Controller {
             command::READ_FIELD => return Some((*self.ram.numbered(field, lane)).into()),
             command::PHYSICAL_STATE => self.training.request(bus, &mut self.ram, first, second),
             command::SEND_IDLE if self.logical_state() != LogicalState::Down => {
-                bus.transmit(Signal::Idle(IdleMessage(data)))
+                cable.transmit(bus, Signal::Idle(IdleMessage(data)))
             }
             command::SEND_IDLE | command::LCB_OWNERSHIP => {}
             command::READ_IDLE => return self.training.inbox.fetch(bus).map(|message| message.0),
@@ -216,6 +218,10 @@ impl Controller {
 
     pub(crate) fn line_changed(&mut self, bus: &mut Bus, line: Line) {
         self.training.line_changed(bus, &mut self.ram, line);
+    }
+
+    pub(crate) fn set_cable_cut(&mut self, bus: &mut Bus, cut: bool) {
+        self.training.set_cable_cut(bus, &mut self.ram, cut);
     }
 
     pub(crate) fn idle_message_arrived(&mut self, bus: &mut Bus, message: IdleMessage) {

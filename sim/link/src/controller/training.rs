@@ -16,6 +16,8 @@ use super::ram::Ram;
 /// In `DCC_ERR_FLG`. The driver counts it as a link-down.
 const LINK_ERROR: u64 = 1 << 19;
 
+const NO_SIGNAL: Line = Line::Quiet(None);
+
 /// The request for a link-up in loopback, with no offer for the host to look at.
 const QUICK_LINK_UP: u8 = 0xe2;
 
@@ -45,8 +47,11 @@ pub(super) struct Training {
     phase: Phase,
     /// `None` until the host first starts the link.
     partner: Option<Partner>,
-    /// The last that was heard from the other end.
-    neighbour: Line,
+    /// The line state that each end has last sent, whether or not the other could receive it.
+    own_line: Line,
+    neighbour_line: Line,
+    /// Whether a fault keeps the two ends from receiving each other's line states.
+    cable_cut: bool,
     /// Whether the host has been seen to finish a probe.
     host_ready: bool,
     alarm: Alarm,
@@ -59,7 +64,9 @@ impl Default for Training {
         Self {
             phase: Phase::Offline,
             partner: None,
-            neighbour: Line::Quiet(None),
+            own_line: NO_SIGNAL,
+            neighbour_line: NO_SIGNAL,
+            cable_cut: false,
             host_ready: false,
             alarm: Alarm::new(Timer::Link(LinkTimer::Controller(ControllerTimer::Training))),
             furthest: LogicalState::Down,
@@ -170,23 +177,38 @@ impl Training {
     }
 
     pub(super) fn line_changed(&mut self, bus: &mut Bus, ram: &mut Ram, line: Line) {
-        self.neighbour = line;
+        self.neighbour_line = line;
         if !self.is_looped() {
-            self.hear(bus, ram, line);
+            self.hear(bus, ram, self.through_cable(line));
         }
+    }
+
+    /// Cuts or mends the cable. Both ends see the change.
+    pub(super) fn set_cable_cut(&mut self, bus: &mut Bus, ram: &mut Ram, cut: bool) {
+        if self.cable_cut != cut {
+            self.cable_cut = cut;
+            bus.transmit(Signal::Line(self.through_cable(self.own_line)));
+            self.line_changed(bus, ram, self.neighbour_line);
+        }
+    }
+
+    /// What one end receives while the other sends `line`.
+    fn through_cable(&self, line: Line) -> Line {
+        if self.cable_cut { NO_SIGNAL } else { line }
     }
 
     /// Takes a step of its own, tells the partner, and sees whether the partner is ready for the next.
     fn advance(&mut self, bus: &mut Bus, ram: &mut Ram, phase: Phase, line: Line) {
         self.enter(bus, phase);
         self.say(bus, line);
-        self.hear(bus, ram, if self.is_looped() { line } else { self.neighbour });
+        self.hear(bus, ram, if self.is_looped() { line } else { self.through_cable(self.neighbour_line) });
     }
 
     /// A port in loopback is silent to its neighbour.
-    fn say(&self, bus: &mut Bus, line: Line) {
+    fn say(&mut self, bus: &mut Bus, line: Line) {
         if !self.is_looped() {
-            bus.transmit(Signal::Line(line));
+            self.own_line = line;
+            bus.transmit(Signal::Line(self.through_cable(line)));
         }
     }
 

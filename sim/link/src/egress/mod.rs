@@ -19,6 +19,8 @@ use hfi1_trace::{DropReason, Wait};
 use hfi1_wire::LogicalState;
 use hfi1_wire::{BLOCK_BYTES, CreditLedger, CreditLimits, Lanes, Packet, Pbc, Signal, Vl, VlLimit};
 
+use crate::cable::Cable;
+
 use self::arbiter::Arbiter;
 use self::time_scale::PendingDeparture;
 
@@ -62,22 +64,29 @@ impl Default for Egress {
 
 impl Egress {
     #[inline]
-    pub(crate) fn launch(&mut self, bus: &mut Bus, sender: Sender, packet: Packet, release: Release) {
+    pub(crate) fn launch(
+        &mut self,
+        bus: &mut Bus,
+        cable: &mut Cable,
+        sender: Sender,
+        packet: Packet,
+        release: Release,
+    ) {
         self.queues[sender].push_back((packet, release));
         if self.queues[sender].len() == 1 && !self.is_sending(sender) {
             self.present_oldest(bus, sender);
-            self.send_next(bus);
+            self.send_next(bus, cable);
         }
         self.show_occupancy(bus, sender);
     }
 
-    pub(crate) fn withdraw(&mut self, bus: &mut Bus, sender: Sender) {
+    pub(crate) fn withdraw(&mut self, bus: &mut Bus, cable: &mut Cable, sender: Sender) {
         self.lanes.retain(|&waiting| waiting != sender);
         self.sending.take_if(|(on_wire, _)| *on_wire == sender);
-        self.finish_drain(bus, sender);
+        self.finish_drain(bus, cable, sender);
         self.abandon_queue(bus, sender);
         self.show_occupancy(bus, sender);
-        self.send_next(bus);
+        self.send_next(bus, cable);
     }
 
     fn abandon_queue(&mut self, bus: &mut Bus, sender: Sender) {
@@ -85,43 +94,43 @@ impl Egress {
     }
 
     #[inline]
-    pub(crate) fn written(&mut self, bus: &mut Bus, write: &Write) {
+    pub(crate) fn written(&mut self, bus: &mut Bus, cable: &mut Cable, write: &Write) {
         match write.csr {
             Csr::SEND_CTRL(()) => {
                 if write.fields::<SendCtrl>().credit_manager_reset() {
                     self.ledger = CreditLedger::default();
                 }
-                self.present_again(bus);
+                self.present_again(bus, cable);
             }
             Csr::SEND_CM_GLOBAL_CREDIT(()) | Csr::SEND_CM_CREDIT_VL(_) | Csr::SEND_CM_CREDIT_VL15(()) => {
                 self.limits = credit_limits(bus.regs);
                 Vl::all().for_each(|vl| self.trace_credits(bus, vl));
-                self.send_next(bus);
+                self.send_next(bus, cable);
             }
             Csr::SEND_LOW_PRIORITY_LIST(_) | Csr::SEND_HIGH_PRIORITY_LIST(_) => {
                 self.arbiter.lists_written(bus.regs);
-                self.send_next(bus);
+                self.send_next(bus, cable);
             }
             _ => {}
         }
     }
 
     #[inline]
-    pub(crate) fn follow_state(&mut self, bus: &mut Bus, state: LogicalState) {
+    pub(crate) fn follow_state(&mut self, bus: &mut Bus, cable: &mut Cable, state: LogicalState) {
         if std::mem::replace(&mut self.state, state) != state {
             if state == LogicalState::Down {
                 self.ledger = CreditLedger::default();
             }
-            self.present_again(bus);
+            self.present_again(bus, cable);
         }
     }
 
     #[inline]
-    pub(crate) fn refund(&mut self, bus: &mut Bus, vl: Vl, blocks: u32) {
+    pub(crate) fn refund(&mut self, bus: &mut Bus, cable: &mut Cable, vl: Vl, blocks: u32) {
         bus.regs.count(DCC_PRF_RX_FLOW_CRTL_CNT, (), 1);
         self.ledger.refund(vl, blocks);
         self.trace_credits(bus, vl);
-        self.send_next(bus);
+        self.send_next(bus, cable);
     }
 
     /// The value of `SEND_CM_CREDIT_USED_STATUS`.
@@ -133,7 +142,7 @@ impl Egress {
     }
 
     #[inline]
-    pub(crate) fn wake(&mut self, bus: &mut Bus) {
+    pub(crate) fn wake(&mut self, bus: &mut Bus, cable: &mut Cable) {
         self.report_lagging_departures(bus);
         if !self.wire_free.expire(&mut bus.clock) {
             return;
@@ -144,7 +153,7 @@ impl Egress {
             }
             self.present_oldest(bus, sender);
         }
-        self.send_next(bus);
+        self.send_next(bus, cable);
     }
 
     fn is_sending(&self, sender: Sender) -> bool {
@@ -167,11 +176,11 @@ impl Egress {
     }
 
     /// Judges the waiting packets anew, after a change of the port's state or of the VLs that it supports.
-    fn present_again(&mut self, bus: &mut Bus) {
+    fn present_again(&mut self, bus: &mut Bus, cable: &mut Cable) {
         for sender in self.lanes.take_all() {
             self.present_oldest(bus, sender);
         }
-        self.send_next(bus);
+        self.send_next(bus, cable);
     }
 
     /// While the link is down packets wait, for the freeze that follows takes them back.
@@ -225,14 +234,14 @@ impl Egress {
 
     /// Starts a packet, if the wire is free and one may go.
     #[inline]
-    pub(crate) fn send_next(&mut self, bus: &mut Bus) {
-        self.send_overtaking(bus);
+    pub(crate) fn send_next(&mut self, bus: &mut Bus, cable: &mut Cable) {
+        self.send_overtaking(bus, cable);
         if !self.wire_free.is_set() && !self.lanes.occupied().is_empty() {
-            self.arbitrate(bus);
+            self.arbitrate(bus, cable);
         }
     }
 
-    fn arbitrate(&mut self, bus: &mut Bus) {
+    fn arbitrate(&mut self, bus: &mut Bus, cable: &mut Cable) {
         if !self.may_send(bus.regs) {
             return self.trace_waits(bus, None);
         }
@@ -249,7 +258,7 @@ impl Egress {
             && let Some(sender) = self.lanes.pop(vl)
             && let Some((packet, release)) = self.queues[sender].pop_front()
         {
-            self.transmit(bus, sender, packet, release);
+            self.transmit(bus, cable, sender, packet, release);
         }
     }
 
@@ -264,7 +273,14 @@ impl Egress {
     }
 
     #[inline]
-    fn transmit(&mut self, bus: &mut Bus, sender: Sender, packet: Packet, release: Release) {
+    fn transmit(
+        &mut self,
+        bus: &mut Bus,
+        cable: &mut Cable,
+        sender: Sender,
+        packet: Packet,
+        release: Release,
+    ) {
         let pbc = packet.pbc();
         let silent_clocks = u64::from(pbc.static_rate()) + bus.regs.get(SEND_STATIC_RATE_CONTROL, ());
         let timing = PacketTiming::of(&packet, bus.timing);
@@ -272,20 +288,20 @@ impl Egress {
             (bus.now() + timing.on_wire(silent_clocks), PendingDeparture::new(sender, pbc, timing));
         self.wire_free.set(&mut bus.clock, free);
         self.sending = Some((sender, (release == Release::Late).then_some(departure)));
-        self.put_on_wire(bus, sender, packet);
+        self.put_on_wire(bus, cable, sender, packet);
         if release == Release::Early {
             self.report_departure(bus, sender, departure);
         }
     }
 
     #[inline]
-    fn put_on_wire(&mut self, bus: &mut Bus, sender: Sender, mut packet: Packet) {
+    fn put_on_wire(&mut self, bus: &mut Bus, cable: &mut Cable, sender: Sender, mut packet: Packet) {
         let pbc = packet.pbc();
         self.ledger.spend(packet.vl(), packet.credits());
         count(bus, sender, &packet);
         bus.trace_sent(sender, &mut packet);
         self.trace_credits(bus, pbc.vl());
-        bus.transmit(Signal::Packet(packet));
+        cable.transmit(bus, Signal::Packet(packet));
         if pbc.interrupt() {
             bus.raise(Source::PBC);
         }

@@ -6,6 +6,8 @@ use hfi1_csr::reg::SEND_CTXT_CTRL;
 use hfi1_time::{PacketTiming, Span};
 use hfi1_wire::{Pbc, Vl};
 
+use crate::cable::Cable;
+
 use super::Egress;
 
 /// A departure that its sender has yet to hear of, and the delay that the time scale adds to the report.
@@ -58,14 +60,14 @@ impl Egress {
 
     /// Sends the packets of VL15 without waiting for the wire, which a slowed packet may hold for long.
     #[inline]
-    pub(super) fn send_overtaking(&mut self, bus: &mut Bus) {
+    pub(super) fn send_overtaking(&mut self, bus: &mut Bus, cable: &mut Cable) {
         if bus.timing.overtakes(Vl::MANAGEMENT) {
-            self.send_management(bus);
+            self.send_management(bus, cable);
         }
     }
 
     #[cold]
-    fn send_management(&mut self, bus: &mut Bus) {
+    fn send_management(&mut self, bus: &mut Bus, cable: &mut Cable) {
         while self.may_send(bus.regs)
             && let Some(&sender) = self.lanes.front(Vl::MANAGEMENT)
             && self.queues[sender].front().is_some_and(|(packet, _)| self.affords(packet))
@@ -73,7 +75,7 @@ impl Egress {
         {
             self.lanes.pop(Vl::MANAGEMENT);
             let pbc = packet.pbc();
-            self.put_on_wire(bus, sender, packet);
+            self.put_on_wire(bus, cable, sender, packet);
             bus.hand_over(Transfer::Departed(sender, pbc, Departure::Gone));
             self.present_oldest(bus, sender);
         }
@@ -81,7 +83,7 @@ impl Egress {
 
     /// `sc_disable` has been told that the context is empty, so what it still holds leaves now, as far as the
     /// link's credits reach. An engine needs no such help: its drain begins by dropping the data VLs' packets.
-    pub(super) fn finish_drain(&mut self, bus: &mut Bus, sender: Sender) {
+    pub(super) fn finish_drain(&mut self, bus: &mut Bus, cable: &mut Cable, sender: Sender) {
         if !bus.timing.is_scaled() {
             return;
         }
@@ -95,7 +97,7 @@ impl Egress {
             && self.affords(packet)
             && let Some((packet, _)) = self.queues[sender].pop_front()
         {
-            self.put_on_wire(bus, sender, packet);
+            self.put_on_wire(bus, cable, sender, packet);
         }
     }
 }

@@ -13,6 +13,8 @@ use hfi1_trace::DropReason;
 use hfi1_wire::LogicalState;
 use hfi1_wire::{Extension, Packet};
 
+use crate::cable::Cable;
+
 use super::Ingress;
 
 const KINDS: &[Kind] = &[Kind::Drop, Kind::Corrupt, Kind::Delay, Kind::Reorder, Kind::Duplicate, Kind::Fecn];
@@ -53,9 +55,15 @@ impl Detour {
 
 impl Ingress {
     #[cold]
-    pub(super) fn mishandle(&mut self, bus: &mut Bus, state: LogicalState, mut packet: Packet) {
+    pub(super) fn mishandle(
+        &mut self,
+        bus: &mut Bus,
+        cable: &mut Cable,
+        state: LogicalState,
+        mut packet: Packet,
+    ) {
         if strikes(bus, Kind::Drop, &packet).is_some() {
-            return self.discard(bus, state, packet, DropReason::Fault);
+            return self.discard(bus, cable, state, packet, DropReason::Fault);
         }
         if let Some(strike) = strikes(bus, Kind::Corrupt, &packet) {
             corrupt(&mut packet, &strike, bus.regs.get(RCV_BTH_QP, ()).prefix());
@@ -67,7 +75,7 @@ impl Ingress {
         if strikes(bus, Kind::Duplicate, &packet).is_some() {
             self.unpaid_blocks[vl.slot()] += packet.credits();
             let copy = bus.pool.copy(&packet);
-            self.take_in(bus, state, copy);
+            self.take_in(bus, cable, state, copy);
         }
         let follows = |held: &Held| held.follows_next && held.packet.vl() == vl;
         let is_followed = self.detour.held.iter().any(follows);
@@ -75,29 +83,41 @@ impl Ingress {
         match delay.or_else(|| if is_followed { None } else { strikes(bus, Kind::Reorder, &packet) }) {
             Some(strike) => self.detour.hold(bus, &strike, packet),
             None => {
-                self.take_in(bus, state, packet);
-                self.let_go(bus, state, follows);
+                self.take_in(bus, cable, state, packet);
+                self.let_go(bus, cable, state, follows);
             }
         }
     }
 
-    pub(crate) fn wake_held(&mut self, bus: &mut Bus, state: LogicalState) {
+    pub(crate) fn wake_held(&mut self, bus: &mut Bus, cable: &mut Cable, state: LogicalState) {
         let now = bus.now();
         self.detour.alarm.expire(&mut bus.clock);
-        self.let_go(bus, state, |held| held.due <= now);
+        self.let_go(bus, cable, state, |held| held.due <= now);
     }
 
     /// Lets go of what one fault holds back, or any.
     #[inline]
-    pub(crate) fn release_held(&mut self, bus: &mut Bus, state: LogicalState, fault: Option<FaultId>) {
+    pub(crate) fn release_held(
+        &mut self,
+        bus: &mut Bus,
+        cable: &mut Cable,
+        state: LogicalState,
+        fault: Option<FaultId>,
+    ) {
         if !self.detour.held.is_empty() {
-            self.let_go(bus, state, |held| fault.is_none_or(|fault| fault == held.fault));
+            self.let_go(bus, cable, state, |held| fault.is_none_or(|fault| fault == held.fault));
         }
     }
 
-    fn let_go(&mut self, bus: &mut Bus, state: LogicalState, chosen: impl Fn(&Held) -> bool) {
+    fn let_go(
+        &mut self,
+        bus: &mut Bus,
+        cable: &mut Cable,
+        state: LogicalState,
+        chosen: impl Fn(&Held) -> bool,
+    ) {
         let mut all = std::mem::take(&mut self.detour.held);
-        all.extract_if(.., |held| chosen(held)).for_each(|held| self.take_in(bus, state, held.packet));
+        all.extract_if(.., |held| chosen(held)).for_each(|held| self.take_in(bus, cable, state, held.packet));
         match all.first() {
             Some(next) => self.detour.alarm.set(&mut bus.clock, next.due),
             None => self.detour.alarm.cancel(),

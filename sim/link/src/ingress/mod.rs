@@ -6,70 +6,56 @@ use hfi1_bus::{Bus, Transfer};
 use hfi1_csr::flags::rcv_counter;
 use hfi1_csr::reg::*;
 use hfi1_csr::{RegisterFile, Slot};
-use hfi1_time::{Clock, DelayLine, LinkTimer, PacketTiming, Time, Timer, Timing};
 use hfi1_trace::DropReason;
 use hfi1_wire::LogicalState;
 use hfi1_wire::{Headers, LinkHeader, Packet, RECEIVE_BUFFER_BLOCKS, Signal, Vl};
 
+use crate::cable::Cable;
+
 use self::mishaps::Detour;
 
+#[derive(Default)]
 pub(crate) struct Ingress {
-    arriving: DelayLine<Packet>,
-    /// Under a time scale, management packets pass the data that it has slowed.
-    overtaking: DelayLine<Packet>,
     buffered_blocks: u32,
     /// For each VL, the blocks of duplicates, for which the neighbour has spent no credits.
     unpaid_blocks: [u32; Vl::LANES],
     detour: Detour,
 }
 
-impl Default for Ingress {
-    fn default() -> Self {
-        Self {
-            arriving: DelayLine::new(Timer::Link(LinkTimer::CablePacket)),
-            overtaking: DelayLine::new(Timer::Link(LinkTimer::CablePacket)),
-            buffered_blocks: 0,
-            unpaid_blocks: [0; _],
-            detour: Detour::default(),
-        }
-    }
-}
-
 impl Ingress {
     #[inline]
-    pub(crate) fn expect(&mut self, clock: &mut Clock, timing: &Timing, first_flit: Time, packet: Packet) {
-        let line = if timing.overtakes(packet.vl()) { &mut self.overtaking } else { &mut self.arriving };
-        line.push(clock, first_flit + PacketTiming::of(&packet, timing).until_dma(), packet);
-    }
-
-    #[inline]
-    pub(crate) fn wake(&mut self, bus: &mut Bus, state: LogicalState) {
-        while let Some(packet) =
-            self.overtaking.pop(&mut bus.clock).or_else(|| self.arriving.pop(&mut bus.clock))
-        {
+    pub(crate) fn wake(&mut self, bus: &mut Bus, cable: &mut Cable, state: LogicalState) {
+        while let Some(packet) = cable.next_packet(&mut bus.clock) {
             self.buffered_blocks += packet.credits();
             if self.detour.is_needed(bus) {
-                self.mishandle(bus, state, packet);
+                self.mishandle(bus, cable, state, packet);
             } else {
-                self.take_in(bus, state, packet);
+                self.take_in(bus, cable, state, packet);
             }
         }
     }
 
     #[inline]
-    fn take_in(&mut self, bus: &mut Bus, state: LogicalState, packet: Packet) {
+    fn take_in(&mut self, bus: &mut Bus, cable: &mut Cable, state: LogicalState, packet: Packet) {
         match self.admit(bus.regs, state, &packet) {
             Ok(()) => bus.hand_over(Transfer::Arrived(packet)),
             Err(reason) => {
                 bus.regs.count(DCC_ERR_DROPPED_PKT_CNT, (), 1);
-                self.discard(bus, state, packet, reason);
+                self.discard(bus, cable, state, packet, reason);
             }
         }
     }
 
-    fn discard(&mut self, bus: &mut Bus, state: LogicalState, packet: Packet, reason: DropReason) {
+    fn discard(
+        &mut self,
+        bus: &mut Bus,
+        cable: &mut Cable,
+        state: LogicalState,
+        packet: Packet,
+        reason: DropReason,
+    ) {
         bus.count_incoming_drop(&packet, reason);
-        self.release(bus, packet, state != LogicalState::Down);
+        self.release(bus, cable, packet, state != LogicalState::Down);
     }
 
     #[inline]
@@ -98,14 +84,14 @@ impl Ingress {
     }
 
     #[inline]
-    pub(crate) fn release(&mut self, bus: &mut Bus, packet: Packet, link_up: bool) {
+    pub(crate) fn release(&mut self, bus: &mut Bus, cable: &mut Cable, packet: Packet, link_up: bool) {
         let unpaid = &mut self.unpaid_blocks[packet.vl().slot()];
         let blocks = packet.credits().saturating_sub(*unpaid);
         *unpaid -= packet.credits() - blocks;
         self.buffered_blocks -= blocks;
         if link_up && blocks != 0 {
             bus.regs.count(DCC_PRF_TX_FLOW_CRTL_CNT, (), 1);
-            bus.transmit(Signal::Credits(packet.vl(), blocks));
+            cable.transmit(bus, Signal::Credits(packet.vl(), blocks));
         }
         bus.pool.recycle(packet);
     }

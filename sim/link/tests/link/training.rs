@@ -8,7 +8,22 @@ use hfi1_wire::{IdleMessage, Line, Signal};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
+use crate::frames::Frame;
 use crate::rig::*;
+
+#[test]
+fn a_port_in_loopback_receives_its_own_packets_and_puts_nothing_into_the_cable() {
+    const QUICK_LINK_UP: u64 = 0xe2;
+    let mut rig = Rig::in_state(Down);
+    rig.ask_physical(QUICK_LINK_UP);
+    rig.launch(context(0), &Frame::of_blocks(15, 1));
+    rig.finish();
+    let [packet] = rig.arrivals().try_into().expect("one packet");
+    rig.bench.call(|port, bus| port.0.consumed(bus, packet));
+    rig.finish();
+    assert_eq!(rig.get(DCC_PRF_RX_FLOW_CRTL_CNT), 1, "its credits come back too");
+    assert!(rig.signals().is_empty());
+}
 
 #[test]
 fn each_step_of_training_is_told_to_the_host_and_to_the_neighbour() {
