@@ -41,7 +41,7 @@ pub struct Fault(Arc<hfi1_fault::Fault>);
 impl Fault {
     /// The name of its kind, such as `drop`.
     pub fn name(&self) -> &'static str {
-        self.0.kind.name()
+        self.0.kind().name()
     }
 
     /// Refuses an HFI that a simulation with so many lacks.

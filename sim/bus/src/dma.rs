@@ -1,7 +1,7 @@
 //! The moment at which a DMA touches the host's memory.
 
 use hfi1_csr::{BusAddr, Location};
-use hfi1_fault::{Direction, Kind};
+use hfi1_fault::{Direction, Effect, Kind};
 use hfi1_trace::{DmaDirection, DmaFailure, Event, Mistake};
 
 use crate::{Bus, Unreachable};
@@ -44,7 +44,11 @@ impl Bus<'_> {
             return Err(DmaFailure::NoBusMaster);
         }
         let target = std::fmt::from_fn(move |f| write!(f, "a DMA for {register}"));
-        let strike = self.strikes(Kind::DmaFail, move |fault, _| fault.direction == direction, target);
+        let strike = self.strikes(
+            Kind::DmaFail,
+            move |fault, _| fault.effect == Effect::DmaFail { direction },
+            target,
+        );
         strike.map_or(Ok(()), |_| Err(DmaFailure::Injected))
     }
 

@@ -136,8 +136,8 @@ impl Bus<'_> {
         let strike = self.wiring.faults.live.iter_mut().find_map(
             |Injected { id, fault, phase, chance, .. }| {
                 let eligible =
-                    fault.kind == kind && matches!(phase, Phase::InForce { .. }) && picks(fault, self.regs);
-                (eligible && chance.happens(fault.rate)).then(|| Strike {
+                    fault.kind() == kind && matches!(phase, Phase::InForce { .. }) && picks(fault, self.regs);
+                (eligible && chance.happens(fault.repeat.rate)).then(|| Strike {
                     id: *id,
                     fault: fault.clone(),
                     dice: chance.next_u32(),
@@ -155,12 +155,13 @@ impl Bus<'_> {
         let Injected { fault, phase: Phase::InForce { has_fired, .. }, fired, .. } = &mut live[place] else {
             return;
         };
-        let kind = fault.kind;
+        let kind = fault.kind();
         if std::mem::replace(has_fired, true) && kind.mode() == Mode::Lasting {
             return;
         }
         *fired += 1;
-        let spent = kind.mode() == Mode::Instant || kind.mode() == Mode::Recurring && *fired == fault.count;
+        let spent =
+            kind.mode() == Mode::Instant || kind.mode() == Mode::Recurring && *fired == fault.repeat.count;
         self.trace(Event::Fault(id, kind, format_args!("{target}")));
         if spent {
             self.end_round(place);
@@ -228,8 +229,10 @@ impl Bus<'_> {
                 && fault.trigger.on_write.is_none_or(|register| written == Some(register))
                 && fault.trigger.when.is_none_or(|state| is_in(self.regs, state))
             {
-                phase =
-                    Phase::InForce { until: fault.duration.map(|span| now + span.into()), has_fired: false };
+                phase = Phase::InForce {
+                    until: fault.repeat.duration.map(|span| now + span.into()),
+                    has_fired: false,
+                };
                 changed = true;
             }
             self.wiring.faults.live[place].phase = phase;
@@ -250,8 +253,8 @@ impl Bus<'_> {
     /// A fault that may fire again waits for its trigger anew.
     fn end_round(&mut self, place: usize) {
         let Injected { id, ref fault, phase, fired, rounds, .. } = self.faults().live[place];
-        let (kind, rounds, waiting) = (fault.kind, rounds.saturating_add(1), self.waiting(fault));
-        let again = kind.mode() != Mode::Recurring && rounds < fault.count;
+        let (kind, rounds, waiting) = (fault.kind(), rounds.saturating_add(1), self.waiting(fault));
+        let again = kind.mode() != Mode::Recurring && rounds < fault.repeat.count;
         if kind.mode() == Mode::Lasting && matches!(phase, Phase::InForce { has_fired: true, .. }) {
             self.trace(Event::FaultEnded(id, kind));
         }
@@ -267,11 +270,11 @@ impl Bus<'_> {
     /// Works out what must be looked at, and when.
     fn plan_faults(&mut self) {
         let (now, faults) = (self.now(), &mut self.wiring.faults);
-        faults.in_force = faults.in_force().fold(0, |bits, (_, fault)| bits | 1 << fault.kind as u32);
+        faults.in_force = faults.in_force().fold(0, |bits, (_, fault)| bits | 1 << fault.kind() as u32);
         faults.watchful = faults.live.iter().any(|live| match live.phase {
             Phase::Dormant => true,
             Phase::Waiting { earliest, .. } => earliest <= now,
-            Phase::InForce { .. } => live.fault.kind.mode() == Mode::Instant,
+            Phase::InForce { .. } => live.fault.kind().mode() == Mode::Instant,
         });
         let deadlines = faults.live.iter().filter_map(|live| match live.phase {
             Phase::Dormant => None,

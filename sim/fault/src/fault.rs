@@ -3,10 +3,9 @@
 use std::fmt;
 use std::time::Duration;
 
-use hfi1_csr::reg::SEND_CTXT_CHECK_VL;
-use hfi1_csr::{Engine, HfiId, RegisterFile, RegisterId, SendContext, Source};
+use hfi1_csr::{Engine, HfiId, RegisterFile, RegisterId, SendContext};
 
-use crate::{Crc, Direction, Kind, PacketFilter, Stage, State};
+use crate::{Effect, Kind, State};
 
 /// A fault's place among those that a simulation has been given, from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,52 +27,66 @@ pub struct Trigger {
     pub when: Option<State>,
 }
 
-/// What `NAME,KEY=VALUE,...` stands for.
-#[derive(Clone, Debug, PartialEq)]
-#[expect(missing_docs, reason = "most are the value of the key of their name")]
-pub struct Fault {
-    pub kind: Kind,
-    pub hfi: Option<HfiId>,
-    pub trigger: Trigger,
+/// How often and for how long a fault fires.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Repeat {
+    /// The most times that the fault fires.
     pub count: u64,
-    /// The value of `for`.
+    /// How long the fault stays active once it is triggered: the value of `for`.
     pub duration: Option<Duration>,
+    /// The probability of each firing.
     pub rate: f64,
-    pub packets: PacketFilter,
-    pub by: Duration,
-    pub crc: Crc,
-    pub bit: u8,
-    pub engine: Option<Engine>,
-    pub context: Option<SendContext>,
-    pub direction: Direction,
-    pub source: Option<Source>,
-    pub stage: Stage,
-    pub register: Option<RegisterId>,
-    /// As it was given, without blanks.
+}
+
+impl Default for Repeat {
+    fn default() -> Self {
+        Self { count: 1, duration: None, rate: 1.0 }
+    }
+}
+
+/// A fault, parsed from `NAME,KEY=VALUE,...`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fault {
+    /// The HFI that gets the fault. Without one, each HFI gets a copy.
+    pub hfi: Option<HfiId>,
+    /// When the fault becomes active.
+    pub trigger: Trigger,
+    /// How often and for how long the fault fires.
+    pub repeat: Repeat,
+    /// What the fault does.
+    pub effect: Effect,
+    /// The fault's text as it was given, without blanks.
     pub(crate) text: String,
 }
 
 impl Fault {
-    /// Whether it is meant for this send context. One that may use no data VL must be named.
+    /// The kind of the fault's effect.
+    pub fn kind(&self) -> Kind {
+        self.effect.kind()
+    }
+
+    /// Whether the fault acts on send contexts, and on this one.
     pub fn picks_context(&self, regs: &RegisterFile, context: SendContext) -> bool {
-        let carries_data = regs.get(SEND_CTXT_CHECK_VL, context) as u8 != u8::MAX;
-        self.context.map_or(carries_data, |only| only == context)
+        matches!(self.effect, Effect::WithholdCredits { contexts } | Effect::ContextError { contexts, .. }
+            if contexts.passes(regs, context))
     }
 
-    /// Whether it is meant for this engine.
+    /// Whether the fault acts on SDMA engines, and on this one.
     pub fn picks_engine(&self, engine: Engine) -> bool {
-        self.engine.is_none_or(|only| only == engine)
+        matches!(self.effect,
+            Effect::PauseEngine { engines } | Effect::SlowEngine { engines, .. } | Effect::EngineError { engines, .. }
+            if engines.passes(engine))
     }
 
-    /// Whether its trigger counts only from the moment when the port has come up.
+    /// Whether the fault's trigger counts only from the moment when the port has come up.
     pub fn waits_for_link(&self) -> bool {
-        self.kind.needs_link() && self.trigger.when.is_none() && self.trigger.on_write.is_none()
+        self.kind().needs_link() && self.trigger.when.is_none() && self.trigger.on_write.is_none()
     }
 
-    /// Whether a port may stay down because of it, before any data has been sent.
+    /// Whether the fault can keep a port down, before any data has been sent.
     pub fn may_keep_port_down(&self) -> bool {
-        let spares_management = self.kind.is_on_wire() && !self.packets.names_management();
-        let stalls_data = matches!(self.kind, Kind::WithholdCredits | Kind::PauseEngine | Kind::SlowEngine);
+        let spares_management = self.effect.packets().is_some_and(|packets| !packets.names_management());
+        let stalls_data = matches!(self.kind(), Kind::WithholdCredits | Kind::PauseEngine | Kind::SlowEngine);
         self.trigger.after_packets == 0 && !spares_management && !stalls_data
     }
 }

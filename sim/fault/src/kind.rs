@@ -129,12 +129,6 @@ impl Kind {
         }
     }
 
-    /// Whether it picks packets.
-    pub(crate) fn is_on_wire(self) -> bool {
-        use Kind::*;
-        matches!(self, Drop | Corrupt | Delay | Reorder | Duplicate | Fecn)
-    }
-
     /// Whether it is meant for a working card, so that a probe would undo it or never get past it.
     pub(crate) fn needs_link(self) -> bool {
         use Kind::*;
@@ -172,7 +166,24 @@ impl Kind {
             Self::SdmaError => 4,
             Self::PioError => 36,
             Self::EgressError | Self::ReceiveError => 64,
-            _ => 0,
+            Self::Drop
+            | Self::Corrupt
+            | Self::Delay
+            | Self::Reorder
+            | Self::Duplicate
+            | Self::Fecn
+            | Self::LinkDown
+            | Self::CablePull
+            | Self::CableMute
+            | Self::WithholdCredits
+            | Self::PauseEngine
+            | Self::SlowEngine
+            | Self::Freeze
+            | Self::DmaFail
+            | Self::LoseInterrupt
+            | Self::Silent8051
+            | Self::Probe
+            | Self::AllOnes => 0,
         }
     }
 }

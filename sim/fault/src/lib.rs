@@ -3,14 +3,17 @@
 //! Definitions only. `hfi1-bus` follows each through its life, and the unit that it disturbs asks there.
 #![forbid(unsafe_code)]
 
+mod effect;
 mod fault;
+mod filter;
 mod key;
 mod kind;
-mod packets;
 mod parse;
+mod values;
 
-pub use crate::fault::{Fault, FaultId, Trigger};
+pub use crate::effect::Effect;
+pub use crate::fault::{Fault, FaultId, Repeat, Trigger};
+pub use crate::filter::{ContextFilter, EngineFilter, PacketFilter};
 pub use crate::key::{Crc, Direction, Key, Stage, State, Words};
 pub use crate::kind::{Kind, Mode};
-pub use crate::packets::PacketFilter;
 pub use crate::parse::BadFault;

@@ -8,7 +8,7 @@ use hfi1_csr::reg::{
     SEND_DMA_RELOAD_CNT, SEND_DMA_STATUS, SEND_DMA_TAIL,
 };
 use hfi1_csr::{Engine, Sender, Source, Write, banks};
-use hfi1_fault::Kind;
+use hfi1_fault::{Effect, Kind};
 use hfi1_time::{Alarm, DelayLine, SdmaTimer, Time, Timer};
 use hfi1_trace::{Event, EventKind, Level, Mistake};
 use hfi1_wire::Pbc;
@@ -123,8 +123,10 @@ impl EngineState {
             let data =
                 plan.data_slots().map(|slot| self.prefetcher.fetched[self.gathering_slots + slot].descriptor);
             let mut due = data.fold(bus.now(), |_, descriptor| bus.start_read(descriptor.bytes()));
-            if let Some(strike) = self.suffers(bus, Kind::SlowEngine) {
-                due = due.max(self.slowed_until) + strike.fault.by.into();
+            if let Some(strike) = self.suffers(bus, Kind::SlowEngine)
+                && let Effect::SlowEngine { by, .. } = strike.fault.effect
+            {
+                due = due.max(self.slowed_until) + by.into();
                 self.slowed_until = due;
             }
             self.gathering.push(&mut bus.clock, due, Ok(plan));

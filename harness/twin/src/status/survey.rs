@@ -203,7 +203,7 @@ impl Survey<'_> {
 
     fn fault(&self, kind: Kind, picks: impl Fn(&Fault) -> bool) -> Option<String> {
         let (id, fault) =
-            self.chip.faults.in_force().find(|(_, fault)| fault.kind == kind && picks(fault))?;
+            self.chip.faults.in_force().find(|(_, fault)| fault.kind() == kind && picks(fault))?;
         Some(format!("the end of fault {id} ({fault})"))
     }
 

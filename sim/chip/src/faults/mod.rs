@@ -6,7 +6,7 @@ mod states;
 use hfi1_bus::Bus;
 use hfi1_csr::flags::{SdmaErrors, SendCtxtErrors};
 use hfi1_csr::{Engine, ErrorBank, Instance, SendContext, Sender, banks, fatal};
-use hfi1_fault::{Fault, FaultId, Kind, Mode};
+use hfi1_fault::{Effect, Fault, FaultId, Mode};
 use hfi1_wire::PortStatus;
 
 use crate::units::Units;
@@ -23,7 +23,7 @@ impl Units {
         if bus.advance_faults(came_up, |regs, state| states::is_in(self, regs, state)) {
             self.follow_faults(bus);
         }
-        let instant = bus.faults().in_force().filter(|(_, fault)| fault.kind.mode() == Mode::Instant);
+        let instant = bus.faults().in_force().filter(|(_, fault)| fault.kind().mode() == Mode::Instant);
         for (id, fault) in instant.map(|(id, fault)| (id, fault.clone())).collect::<Vec<_>>() {
             self.raise_error(bus, id, &fault);
             self.deliver_mail(bus);
@@ -44,13 +44,25 @@ impl Units {
     }
 
     fn raise_error(&mut self, bus: &mut Bus, id: FaultId, fault: &Fault) {
-        match fault.kind {
-            Kind::SdmaError => self.latch(bus, id, banks::SDMA, fault.bit, fatal::SDMA),
-            Kind::PioError => self.latch(bus, id, banks::PIO, fault.bit, fatal::PIO),
-            Kind::EgressError => self.latch(bus, id, banks::EGRESS, fault.bit, fatal::EGRESS),
-            Kind::ReceiveError => self.latch(bus, id, banks::RECEIVE, fault.bit, fatal::RECEIVE),
-            Kind::Freeze => self.latch(bus, id, banks::RECEIVE, FREEZING_BIT, fatal::RECEIVE),
-            _ => self.halt_senders(bus, id, fault),
+        match fault.effect {
+            Effect::SdmaError { bit } => self.latch(bus, id, banks::SDMA, bit, fatal::SDMA),
+            Effect::PioError { bit } => self.latch(bus, id, banks::PIO, bit, fatal::PIO),
+            Effect::EgressError { bit } => self.latch(bus, id, banks::EGRESS, bit, fatal::EGRESS),
+            Effect::ReceiveError { bit } => self.latch(bus, id, banks::RECEIVE, bit, fatal::RECEIVE),
+            Effect::Freeze => self.latch(bus, id, banks::RECEIVE, FREEZING_BIT, fatal::RECEIVE),
+            Effect::EngineError { engines, bit } => {
+                let running =
+                    Engine::all().filter(|&engine| engines.passes(engine) && bus.regs.engine_runs(engine));
+                let senders: Vec<_> = running.map(Sender::Sdma).collect();
+                self.halt_senders(bus, id, &senders, bit);
+            }
+            Effect::ContextError { contexts, bit } => {
+                let running = SendContext::all()
+                    .filter(|&context| contexts.passes(bus.regs, context) && self.pio.is_running(context));
+                let senders: Vec<_> = running.map(Sender::Pio).collect();
+                self.halt_senders(bus, id, &senders, bit);
+            }
+            _ => unreachable!("{} is not an instant fault", fault.kind()),
         }
     }
 
@@ -66,31 +78,17 @@ impl Units {
     }
 
     /// Only what runs can halt, so the fault stays in force until something does.
-    fn halt_senders(&mut self, bus: &mut Bus, id: FaultId, fault: &Fault) {
-        let senders: Vec<_> = if fault.kind == Kind::EngineError {
-            let engines =
-                Engine::all().filter(|&engine| fault.picks_engine(engine) && bus.regs.engine_runs(engine));
-            engines.map(Sender::Sdma).collect()
-        } else {
-            let picked = |&context: &SendContext| {
-                fault.picks_context(bus.regs, context) && self.pio.is_running(context)
-            };
-            SendContext::all().filter(picked).map(Sender::Pio).collect()
-        };
-        match senders[..] {
+    fn halt_senders(&mut self, bus: &mut Bus, id: FaultId, senders: &[Sender], bit: u8) {
+        match senders {
             [] => return,
-            [only] => bus.fire(id, &format_args!("bit {} of {only}", fault.bit)),
-            [first, ..] => {
-                bus.fire(id, &format_args!("bit {} of {first} and {} more", fault.bit, senders.len() - 1))
-            }
+            [only] => bus.fire(id, &format_args!("bit {bit} of {only}")),
+            [first, ..] => bus.fire(id, &format_args!("bit {bit} of {first} and {} more", senders.len() - 1)),
         }
-        for sender in senders {
+        for &sender in senders {
             match sender {
-                Sender::Sdma(engine) => {
-                    self.sdma.fail(bus, engine, SdmaErrors::from_bits_retain(1 << fault.bit))
-                }
+                Sender::Sdma(engine) => self.sdma.fail(bus, engine, SdmaErrors::from_bits_retain(1 << bit)),
                 Sender::Pio(context) => {
-                    self.pio.halt(bus, context, SendCtxtErrors::from_bits_retain(1 << fault.bit))
+                    self.pio.halt(bus, context, SendCtxtErrors::from_bits_retain(1 << bit))
                 }
             }
         }

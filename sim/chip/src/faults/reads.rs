@@ -3,7 +3,7 @@
 use hfi1_bus::Bus;
 use hfi1_csr::fields::{CurrentState, FirmwareCtrl, Mailbox};
 use hfi1_csr::{Csr, Location};
-use hfi1_fault::{Fault, Kind, Stage};
+use hfi1_fault::{Effect, Fault, Kind, Stage};
 
 const RSA_DONE: u8 = 2;
 const RSA_FAILED: u8 = 3;
@@ -17,12 +17,15 @@ pub(crate) fn as_read(bus: &mut Bus, register: Location, value: u64) -> u64 {
 
 #[cold]
 fn falsify(bus: &mut Bus, register: Location, value: u64) -> u64 {
-    let picks = |fault: &Fault, _: &_| fault.register.is_none_or(|only| only == register.info().id);
+    let id = register.info().id;
+    let picks = |fault: &Fault, _: &_| matches!(fault.effect, Effect::AllOnes { register: only } if only.is_none_or(|only| only == id));
     if bus.strikes(Kind::AllOnes, picks, register).is_some() {
         return u64::MAX;
     }
     failing(register.csr(), value)
-        .filter(|&(stage, _)| bus.strikes(Kind::Probe, |fault, _| fault.stage == stage, register).is_some())
+        .filter(|&(stage, _)| {
+            bus.strikes(Kind::Probe, |fault, _| fault.effect == Effect::Probe { stage }, register).is_some()
+        })
         .map_or(value, |(_, false_value)| false_value)
 }
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use hfi1_bus::{Bus, Strike};
 use hfi1_csr::reg::RCV_BTH_QP;
-use hfi1_fault::{Crc, FaultId, Kind};
+use hfi1_fault::{Crc, Effect, FaultId, Kind};
 use hfi1_time::{Alarm, LinkTimer, Time, Timer};
 use hfi1_trace::DropReason;
 use hfi1_wire::LogicalState;
@@ -46,7 +46,12 @@ impl Detour {
     }
 
     fn hold(&mut self, bus: &mut Bus, strike: &Strike, packet: Packet) {
-        let (due, follows_next) = (bus.now() + strike.fault.by.into(), strike.fault.kind == Kind::Reorder);
+        let (by, follows_next) = match strike.fault.effect {
+            Effect::Delay { by, .. } => (by, false),
+            Effect::Reorder { by, .. } => (by, true),
+            _ => unreachable!("{} holds no packets back", strike.fault.kind()),
+        };
+        let due = bus.now() + by.into();
         let place = self.held.partition_point(|held| held.due <= due);
         self.held.insert(place, Held { due, fault: strike.id, follows_next, packet });
         self.alarm.set(&mut bus.clock, self.held[0].due);
@@ -127,7 +132,11 @@ impl Ingress {
 }
 
 fn strikes(bus: &mut Bus, kind: Kind, packet: &Packet) -> Option<Strike> {
-    bus.strikes(kind, |fault, _| fault.packets.passes(packet), describe(packet))
+    bus.strikes(
+        kind,
+        |fault, _| fault.effect.packets().is_some_and(|packets| packets.passes(packet)),
+        describe(packet),
+    )
 }
 
 fn describe(packet: &Packet) -> impl Display {
@@ -146,7 +155,7 @@ fn corrupt(packet: &mut Packet, strike: &Strike, kdeth_prefix: u8) {
     if let Some(offset) = (dice / 8).checked_rem(bytes.len()) {
         packet.contents_mut()[bytes.start + offset] ^= 1 << (dice % 8);
     }
-    if strike.fault.crc == Crc::Bad {
+    if let Effect::Corrupt { crc: Crc::Bad, .. } = strike.fault.effect {
         packet.relabel(packet.pbc().with_test_bad_icrc(true));
     }
 }
