@@ -1,9 +1,11 @@
 //! One HFI: its units assembled behind a PCI function.
 #![forbid(unsafe_code)]
 
+mod bar;
 mod checker;
 mod config;
 mod faults;
+mod freeze;
 mod units;
 
 use std::sync::Arc;

@@ -7,24 +7,20 @@
 
 mod checker;
 mod credits;
+mod inspect;
 mod ring;
 
 use hfi1_bus::{Bus, Departure, Release, Transfer};
-use hfi1_csr::fields::{CreditCtrl, CreditWord, PioInit, SendCtxtCtrl};
+use hfi1_csr::fields::{CreditCtrl, CreditWord, PioErrors, PioInit, SendCtxtCtrl};
 use hfi1_csr::flags::SendCtxtErrors;
 use hfi1_csr::reg::{SEND_CTXT_CREDIT_CTRL, SEND_CTXT_CTRL, SEND_CTXT_STATUS};
-use hfi1_csr::{
-    Csr, Each, Instance, PIO_CONTEXT_STRIDE, PIO_SOP_ALIAS, RegisterFile, SendContext, Sender, Write, banks,
-};
+use hfi1_csr::{Csr, Each, Instance, PIO_CONTEXT_STRIDE, PIO_SOP_ALIAS, SendContext, Sender, Write, banks};
 use hfi1_time::{DelayLine, PioTimer, Time, Timer};
 use hfi1_trace::{Event, Mistake};
 use hfi1_wire::{BLOCK_BYTES, Packet, Pbc};
 
 use crate::credits::Credits;
-use crate::ring::{Ring, SendMemory};
-
-/// `PioWriteBadCtxt` in `SEND_PIO_ERR_STATUS`.
-const WRITE_BAD_CONTEXT: u64 = 1;
+use crate::ring::{Ring, SendMemory, Stored};
 
 /// The PIO unit.
 pub struct Pio {
@@ -57,15 +53,16 @@ impl Pio {
         let Some(context) =
             SendContext::new(number).filter(|&context| bus.regs.get(SEND_CTXT_CTRL, context).enable())
         else {
+            // Assumed: this is what causes `PioWriteBadCtxt`. The driver only names the bit.
             bus.mistake(Mistake::StoreToDisabledContext(number));
-            return bus.flag(banks::PIO, (), WRITE_BAD_CONTEXT);
+            return bus.flag(banks::PIO, (), PioErrors::new().with_write_bad_context(true).into_bits());
         };
         // Writers learn of a halt late, so their stores are no further mistake.
         let Some(ring) = &mut self.rings[context] else { return };
         let place = (offset % PIO_CONTEXT_STRIDE) as usize;
         match ring.store(&mut self.memory, place, offset >= PIO_SOP_ALIAS, data) {
-            Ok(false) => {}
-            Ok(true) => {
+            Ok(Stored::Partial) => {}
+            Ok(Stored::BlockComplete) => {
                 checker::check_credit(bus, context, ring, &self.credits, place / BLOCK_BYTES);
                 self.block_completed(bus, context)
             }
@@ -138,26 +135,6 @@ impl Pio {
         self.credits.resume(bus);
     }
 
-    /// Whether the context is enabled and not halted.
-    pub fn is_running(&self, context: SendContext) -> bool {
-        self.rings[context].is_some()
-    }
-
-    /// Whether its sender has credits to come, and has asked for their interrupt or lacks them for a packet like
-    /// its last. The interrupt alone says too little: the driver leaves it on after a link-down.
-    pub fn sender_waits(&self, regs: &RegisterFile, context: SendContext) -> bool {
-        let Some(ring) = &self.rings[context] else { return false };
-        let to_come = ring.level().used + self.credits.unknown(context);
-        let asked = regs.get(SEND_CTXT_CREDIT_CTRL, context).interrupt();
-        to_come != 0 && (asked || to_come + ring.last_packet > ring.level().size)
-    }
-
-    /// The blocks that the context has sent, if its sender has used up the credits that it began with and no others.
-    pub fn first_credits_spent(&self, context: SendContext) -> Option<usize> {
-        let (ring, sent) = (self.rings[context].as_ref()?, self.credits.freed(context) as usize);
-        (ring.level().size.checked_sub(sent)? < ring.largest_packet).then_some(sent)
-    }
-
     /// Does what has become due.
     #[inline]
     pub fn wake(&mut self, bus: &mut Bus, timer: PioTimer) {
@@ -191,13 +168,9 @@ impl Pio {
                 self.credits.add(context, pbc.blocks());
                 self.credits.report_if_due(bus, context, pbc.return_credits());
             }
+            // Assumed: a failed send check is what causes this bit. How the checks compare is assumed too, in the link unit.
             Departure::Refused => self.refuse(bus, context, SendCtxtErrors::DISALLOWED_PACKET),
         }
-    }
-
-    /// A running context's blocks that hold whole packets, and those that hold parts of one.
-    pub fn blocks_in_use(&self, context: SendContext) -> Option<(usize, usize)> {
-        self.rings[context].as_ref().map(|ring| (ring.level().used, ring.unfinished()))
     }
 
     /// Halts every running context, without an error. The driver initialises them again after the freeze.

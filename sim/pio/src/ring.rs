@@ -31,6 +31,13 @@ impl Block {
     }
 }
 
+/// What a store has made of its block.
+pub(crate) enum Stored {
+    /// The block still lacks some bytes.
+    Partial,
+    BlockComplete,
+}
+
 /// In ring order from `oldest`: `launched` blocks that wait to be freed, then `complete` ones that make no whole
 /// packet yet, then those that are still being filled.
 pub(crate) struct Ring {
@@ -63,7 +70,9 @@ impl Ring {
         }
     }
 
-    /// Says whether the store completed its block.
+    /// Takes a store at `offset` into the ring.
+    ///
+    /// Assumed: what causes each error bit. The driver only names the bits, and restarts the context after any.
     #[inline]
     pub(crate) fn store(
         &mut self,
@@ -71,7 +80,7 @@ impl Ring {
         offset: usize,
         sop_alias: bool,
         data: &[u8],
-    ) -> Result<bool, SendCtxtErrors> {
+    ) -> Result<Stored, SendCtxtErrors> {
         let (slot, start) = (offset / BLOCK_BYTES, offset % BLOCK_BYTES);
         let block = self.blocks.get_mut(slot).ok_or(SendCtxtErrors::WRITE_OUT_OF_BOUNDS)?;
         if start + data.len() > BLOCK_BYTES {
@@ -86,10 +95,12 @@ impl Ring {
         block.through_sop_alias = sop_alias;
         block.written |= u64::MAX.unbounded_shr((BLOCK_BYTES - data.len()) as u32) << start;
         memory.0[self.base * BLOCK_BYTES + offset..][..data.len()].copy_from_slice(data);
-        Ok(block.is_complete())
+        Ok(if block.is_complete() { Stored::BlockComplete } else { Stored::Partial })
     }
 
     /// Copies out the next packet in ring order, if all its blocks are complete.
+    ///
+    /// Assumed: `INCONSISTENT_SOP` is raised unless the first block, and no other, came through the SOP alias.
     #[inline]
     pub(crate) fn take_packet(
         &mut self,

@@ -5,8 +5,6 @@ use hfi1_csr::fields::{CurrentState, FirmwareCtrl, Mailbox};
 use hfi1_csr::{Csr, Location};
 use hfi1_fault::{Effect, Fault, Kind, Stage};
 
-const RSA_DONE: u8 = 2;
-const RSA_FAILED: u8 = 3;
 const COMMAND_FAILED: u8 = 1;
 
 /// What the host gets in place of `value`.
@@ -38,10 +36,10 @@ fn failing(csr: Csr, value: u64) -> Option<(Stage, u64)> {
         // The driver keeps one block back.
         Csr::SEND_PIO_MEM_SIZE(()) => (Stage::SendMemory, hfi1_wire::BLOCK_BYTES as u64),
         Csr::MISC_CFG_FW_CTRL(()) => {
-            let check =
-                Some(FirmwareCtrl::from_bits(value)).filter(|check| check.rsa_status() == RSA_DONE)?;
+            let check = Some(FirmwareCtrl::from_bits(value))
+                .filter(|check| check.rsa_status() == FirmwareCtrl::RSA_DONE)?;
             let stage = if check.image_is_8051() { Stage::ControllerFirmware } else { Stage::SerdesFirmware };
-            (stage, check.with_rsa_status(RSA_FAILED).into_bits())
+            (stage, check.with_rsa_status(FirmwareCtrl::RSA_FAILED).into_bits())
         }
         Csr::DC_DC8051_CFG_RAM_ACCESS_STATUS(()) => (Stage::ControllerMemory, 0),
         Csr::DC_DC8051_STS_CUR_STATE(()) => {

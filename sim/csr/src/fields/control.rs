@@ -35,6 +35,27 @@ pub struct CceCtrl {
     __: u64,
 }
 
+/// `CCE_STATUS`.
+#[bitfield(u64)]
+#[derive(PartialEq, Eq)]
+pub struct CceStatus {
+    pub sdma_frozen: bool,
+    pub receive_frozen: bool,
+    pub transmit_frozen: bool,
+    pub pio_frozen: bool,
+    #[bits(60)]
+    __: u64,
+}
+
+impl CceStatus {
+    /// The status when a freeze is complete.
+    pub const ALL_FROZEN: Self = Self::new()
+        .with_sdma_frozen(true)
+        .with_receive_frozen(true)
+        .with_transmit_frozen(true)
+        .with_pio_frozen(true);
+}
+
 /// `CCE_DC_CTRL`.
 #[bitfield(u64)]
 #[derive(PartialEq, Eq)]
@@ -152,6 +173,17 @@ pub struct FirmwareCtrl {
     pub rsa_status: u8,
     #[bits(60)]
     __: u64,
+}
+
+impl FirmwareCtrl {
+    /// The `rsa_status` before a signature check.
+    pub const RSA_IDLE: u8 = 0;
+    /// The `rsa_status` during a signature check.
+    pub const RSA_BUSY: u8 = 1;
+    /// The `rsa_status` after a signature has passed.
+    pub const RSA_DONE: u8 = 2;
+    /// The `rsa_status` after a signature has failed.
+    pub const RSA_FAILED: u8 = 3;
 }
 
 impl Thermometer {

@@ -18,6 +18,28 @@ pub struct PortConfig {
     __: u64,
 }
 
+/// The bits of `DCC_ERR_FLG` that the model sets.
+#[bitfield(u64)]
+#[derive(PartialEq, Eq)]
+pub struct DccErrors {
+    #[bits(19)]
+    __: u64,
+    /// The driver counts this error as a link-down.
+    pub link_error: bool,
+    #[bits(44)]
+    __: u64,
+}
+
+/// The bits of `DC_DC8051_ERR_FLG` that the model sets.
+#[bitfield(u64)]
+#[derive(PartialEq, Eq)]
+pub struct Errors8051 {
+    /// The 8051 has a message for the host.
+    pub set_by_8051: bool,
+    #[bits(63)]
+    __: u64,
+}
+
 /// A LID and the bits of it that count.
 #[bitfield(u64)]
 #[derive(PartialEq, Eq)]

@@ -40,6 +40,32 @@ pub struct PioInit {
     __: u64,
 }
 
+/// The bits of `SEND_PIO_ERR_STATUS` that the model sets without a fault.
+#[bitfield(u64)]
+#[derive(PartialEq, Eq)]
+pub struct PioErrors {
+    /// `PioWriteBadCtxt`: a store went to a context that is off.
+    pub write_bad_context: bool,
+    #[bits(63)]
+    __: u64,
+}
+
+/// The bits of `SEND_EGRESS_ERR_STATUS` that the model sets without a fault.
+#[bitfield(u64)]
+#[derive(PartialEq, Eq)]
+pub struct EgressErrors {
+    #[bits(5)]
+    __: u64,
+    /// A data packet met a port that is not Active.
+    pub incorrect_link_state: bool,
+    #[bits(10)]
+    __: u64,
+    /// A bit for each SDMA engine whose packet failed a send check.
+    pub disallowed_engines: u16,
+    #[bits(32)]
+    __: u64,
+}
+
 /// `SEND_CTXT_CTRL`, in blocks.
 #[bitfield(u64)]
 #[derive(PartialEq, Eq)]

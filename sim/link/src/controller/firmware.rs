@@ -3,15 +3,13 @@
 //! The key is Intel's and the hash is not published, so every signature passes. The order of the steps is checked.
 
 use hfi1_bus::Bus;
+use hfi1_csr::fields::FirmwareCtrl;
 use hfi1_csr::reg::{DC_DC8051_STS_CUR_STATE, MISC_CFG_FW_CTRL};
 use hfi1_time::{Alarm, ControllerTimer, LinkTimer, Timer};
 use hfi1_trace::Mistake;
 
 const RSA_INIT: u64 = 1;
 const RSA_START: u64 = 2;
-const RSA_IDLE: u8 = 0;
-const RSA_BUSY: u8 = 1;
-const RSA_DONE: u8 = 2;
 const READY: u8 = 0xa0;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,12 +52,12 @@ impl Firmware {
         match command {
             RSA_INIT => {
                 self.signature.cancel();
-                show_rsa_status(bus, RSA_IDLE);
+                show_rsa_status(bus, FirmwareCtrl::RSA_IDLE);
             }
             RSA_START => {
                 let done = bus.now() + bus.timing.signature_check;
                 self.signature.set(&mut bus.clock, done);
-                show_rsa_status(bus, RSA_BUSY);
+                show_rsa_status(bus, FirmwareCtrl::RSA_BUSY);
             }
             _ => {}
         }
@@ -67,7 +65,7 @@ impl Firmware {
 
     pub(super) fn finish_signature(&mut self, bus: &mut Bus) {
         if self.signature.expire(&mut bus.clock) {
-            show_rsa_status(bus, RSA_DONE);
+            show_rsa_status(bus, FirmwareCtrl::RSA_DONE);
             if self.code == Code::Loaded && bus.regs.get(MISC_CFG_FW_CTRL, ()).image_is_8051() {
                 self.code = Code::Authenticated;
             }

@@ -4,17 +4,17 @@ use std::collections::VecDeque;
 
 use hfi1_bus::Bus;
 use hfi1_csr::banks;
+use hfi1_csr::fields::Errors8051;
 use hfi1_csr::flags::HostMessages;
 use hfi1_csr::reg::DC_DC8051_DBG_ERR_INFO_SET_BY_8051 as UNREAD;
 use hfi1_wire::IdleMessage;
 
-const SET_BY_8051: u64 = 1;
 /// A neighbour that sends more before the host reads any loses the oldest.
 const MAX_IDLE_MESSAGES: usize = 8;
 
 pub(super) fn post(bus: &mut Bus, message: HostMessages) {
     bus.regs.update(UNREAD, (), |unread| unread | message);
-    bus.flag(banks::DC8051, (), SET_BY_8051);
+    bus.flag(banks::DC8051, (), Errors8051::new().with_set_by_8051(true).into_bits());
 }
 
 /// Assumed: a read takes the messages. `handle_8051_interrupt` would act on stale ones again.

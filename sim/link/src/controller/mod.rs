@@ -1,5 +1,6 @@
 //! The 8051 that runs the link, as the host sees it: firmware to load, commands, a RAM and messages.
 
+mod fields;
 mod firmware;
 mod messages;
 mod neighbour;

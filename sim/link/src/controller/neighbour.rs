@@ -7,12 +7,11 @@ use hfi1_csr::reg::{
 };
 use hfi1_wire::{Capabilities, Guid, NodeType};
 
+use super::fields::{LaneInfo, LinkMode, LinkQuality, TxSettings, WidthFrame};
 use super::ram::{Field, Ram};
 
-const ALL_LANES_RECEIVE: u32 = 0xf << 16;
-const MANAGEMENT_ALLOWED: u32 = 1 << 23;
-const WIDTHS: u32 = 0xff;
-const BEST_QUALITY: u32 = 5 << 24;
+const ALL_LANES: u8 = 0xf;
+const BEST_QUALITY: u8 = 5;
 const LINK_TRANSFER_PACKET_BYTES: usize = 128;
 
 /// Why a link went down, with the 8051's codes.
@@ -33,32 +32,35 @@ pub(super) fn own_capabilities(bus: &Bus, ram: &Ram) -> Capabilities {
         management_allowed: true,
         phy_frame: ram.get(Field::LocalPhy),
         fabric_frame: ram.get(Field::LocalFabric),
-        width_frame: own_rate(ram) | ram.get(Field::LocalLinkMode) & WIDTHS,
+        width_frame: width_frame(ram, link_mode(ram).widths().into()),
         device_frame: ram.get(Field::LocalDevice),
     }
 }
 
-/// The rate that the host has asked for, in its place in a frame. Every link of the twin has that rate.
-fn own_rate(ram: &Ram) -> u32 {
-    ram.get(Field::TxSettings) >> 24 << 16
+/// A frame with `widths`, and with the rate that the host has asked for. Every link of the twin has that rate.
+fn width_frame(ram: &Ram, widths: u16) -> u32 {
+    let rate = TxSettings::from_bits(ram.get(Field::TxSettings)).max_rate();
+    WidthFrame::new().with_widths(widths).with_max_rate(rate).into_bits()
+}
+
+fn link_mode(ram: &Ram) -> LinkMode {
+    LinkMode::from_bits(ram.get(Field::LocalLinkMode))
 }
 
 /// Whether the host has asked the SerDes to receive what they send.
 pub(super) fn serdes_looped(ram: &Ram) -> bool {
-    ram.get(Field::LocalLinkMode) & 1 << 24 != 0
+    link_mode(ram).serdes_loopback()
 }
 
 pub(super) fn show_offer(bus: &mut Bus, ram: &mut Ram, offer: Capabilities) {
     ram.set(Field::RemotePhy, offer.phy_frame);
     ram.set(Field::RemoteFabric, offer.fabric_frame);
     // The rate's code depends on the firmware's version, which for the simulator the host takes to be 0.
-    ram.set(Field::RemoteWidths, own_rate(ram) | offer.width_frame & 0xffff);
+    ram.set(Field::RemoteWidths, width_frame(ram, WidthFrame::from_bits(offer.width_frame).widths()));
     ram.set(Field::RemoteDevice, offer.device_frame);
-    ram.set(Field::LocalLanes, ALL_LANES_RECEIVE);
-    ram.set(
-        Field::RemoteLanes,
-        ALL_LANES_RECEIVE | if offer.management_allowed { MANAGEMENT_ALLOWED } else { 0 },
-    );
+    let lanes = LaneInfo::new().with_receiving(ALL_LANES);
+    ram.set(Field::LocalLanes, lanes.into_bits());
+    ram.set(Field::RemoteLanes, lanes.with_management_allowed(offer.management_allowed).into_bits());
     bus.regs.set(DC_DC8051_STS_REMOTE_GUID, (), offer.guid.0);
     bus.regs.set(DC_DC8051_STS_REMOTE_NODE_TYPE, (), offer.node_type as u64);
     bus.regs.set(DC_DC8051_STS_REMOTE_PORT_NO, (), offer.port.into());
@@ -66,10 +68,12 @@ pub(super) fn show_offer(bus: &mut Bus, ram: &mut Ram, offer: Capabilities) {
 
 /// Settles on the widest width that both ends allow. Without lane counts, `get_linkup_widths` finds no width.
 pub(super) fn show_link_up(bus: &mut Bus, ram: &mut Ram) {
-    let mode = ram.get(Field::LocalLinkMode);
-    let lanes = (mode & ram.get(Field::RemoteWidths) & 0xf).checked_ilog2().map_or(0, |widest| widest + 1);
-    ram.set(Field::LocalLinkMode, mode & !0xff00 | lanes << 12 | lanes << 8);
-    ram.set(Field::LinkQuality, BEST_QUALITY);
+    let mode = link_mode(ram);
+    let remote = WidthFrame::from_bits(ram.get(Field::RemoteWidths));
+    let common_widths = mode.widths() & remote.widths() as u8 & ALL_LANES;
+    let lanes = common_widths.checked_ilog2().map_or(0, |widest| widest + 1);
+    ram.set(Field::LocalLinkMode, mode.with_receive_lanes(lanes).with_transmit_lanes(lanes).into_bits());
+    ram.set(Field::LinkQuality, LinkQuality::new().with_quality(BEST_QUALITY).into_bits());
 
     let transfer_packet = bus.timing.link_rate.time_for(LINK_TRANSFER_PACKET_BYTES).as_picos().max(1);
     bus.regs.set(
@@ -87,6 +91,6 @@ pub(super) fn show_link_down(bus: &mut Bus, ram: &mut Ram, reason: DownReason) {
         DownReason::HostAsked => (0xc, 0),
     };
     ram.set(Field::DownReason, ram.get(Field::DownReason) & !0xff | code);
-    ram.set(Field::LinkQuality, u32::from(neighbours_reason) << 16);
+    ram.set(Field::LinkQuality, LinkQuality::new().with_remote_reason(neighbours_reason).into_bits());
     bus.regs.set(DC_LCB_STS_LINK_TRANSFER_ACTIVE, (), 0);
 }

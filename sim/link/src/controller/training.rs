@@ -2,6 +2,7 @@
 
 use hfi1_bus::Bus;
 use hfi1_csr::banks;
+use hfi1_csr::fields::DccErrors;
 use hfi1_csr::flags::HostMessages;
 use hfi1_csr::reg::{DC_DC8051_STS_CUR_STATE, DCC_CFG_PORT_CONFIG};
 use hfi1_time::{Alarm, ControllerTimer, LinkTimer, Timer};
@@ -12,9 +13,6 @@ use hfi1_wire::{LogicalState, PhysicalState, PortStatus};
 use super::messages::{self, IdleInbox};
 use super::neighbour::{self, DownReason};
 use super::ram::Ram;
-
-/// In `DCC_ERR_FLG`. The driver counts it as a link-down.
-const LINK_ERROR: u64 = 1 << 19;
 
 const NO_SIGNAL: Line = Line::Quiet(None);
 
@@ -269,7 +267,7 @@ impl Training {
     fn leave(&mut self, bus: &mut Bus, ram: &mut Ram, reason: DownReason, farewell: Option<u8>) {
         if let Phase::Up(_) = self.phase {
             neighbour::show_link_down(bus, ram, reason);
-            bus.flag(banks::DCC, (), LINK_ERROR);
+            bus.flag(banks::DCC, (), DccErrors::new().with_link_error(true).into_bits());
         }
         if !matches!(self.phase, Phase::Offline | Phase::Disabled | Phase::Tuning) {
             self.say(bus, Line::Quiet(farewell));

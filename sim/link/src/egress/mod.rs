@@ -3,30 +3,28 @@
 
 mod arbiter;
 mod checks;
+mod counters;
+mod credits;
+mod drops;
 pub(crate) mod stall;
 mod time_scale;
 mod tracing;
 
 use std::collections::VecDeque;
 
-use hfi1_bus::{Bus, Departure, Release, Transfer};
-use hfi1_csr::fields::{SendCtrl, VlCredit};
-use hfi1_csr::flags::{SendChecks, send_counter};
+use hfi1_bus::{Bus, Release};
+use hfi1_csr::fields::SendCtrl;
 use hfi1_csr::reg::*;
-use hfi1_csr::{Csr, Each, Instance, RegisterFile, Sender, Slot, Source, Write, banks};
+use hfi1_csr::{Csr, Each, RegisterFile, Sender, Source, Write};
 use hfi1_time::{Alarm, DelayLine, LinkTimer, PacketTiming, Timer};
-use hfi1_trace::{DropReason, Wait};
+use hfi1_trace::Wait;
 use hfi1_wire::LogicalState;
-use hfi1_wire::{BLOCK_BYTES, CreditLedger, CreditLimits, Lanes, Packet, Pbc, Signal, Vl, VlLimit};
+use hfi1_wire::{CreditLedger, CreditLimits, Lanes, Packet, Pbc, Signal, Vl};
 
 use crate::cable::Cable;
 
 use self::arbiter::Arbiter;
 use self::time_scale::PendingDeparture;
-
-/// Bits of `SEND_EGRESS_ERR_STATUS`.
-const INCORRECT_LINK_STATE: u64 = 1 << 5;
-const FIRST_ENGINE_DISALLOWED: u64 = 1 << 16;
 
 pub(crate) struct Egress {
     queues: Each<Sender, VecDeque<(Packet, Release)>>,
@@ -103,7 +101,7 @@ impl Egress {
                 self.present_again(bus, cable);
             }
             Csr::SEND_CM_GLOBAL_CREDIT(()) | Csr::SEND_CM_CREDIT_VL(_) | Csr::SEND_CM_CREDIT_VL15(()) => {
-                self.limits = credit_limits(bus.regs);
+                self.limits = credits::credit_limits(bus.regs);
                 Vl::all().for_each(|vl| self.trace_credits(bus, vl));
                 self.send_next(bus, cable);
             }
@@ -123,22 +121,6 @@ impl Egress {
             }
             self.present_again(bus, cable);
         }
-    }
-
-    #[inline]
-    pub(crate) fn refund(&mut self, bus: &mut Bus, cable: &mut Cable, vl: Vl, blocks: u32) {
-        bus.regs.count(DCC_PRF_RX_FLOW_CRTL_CNT, (), 1);
-        self.ledger.refund(vl, blocks);
-        self.trace_credits(bus, vl);
-        self.send_next(bus, cable);
-    }
-
-    /// The value of `SEND_CM_CREDIT_USED_STATUS`.
-    pub(crate) fn overdrawn_lanes(&self) -> u64 {
-        Vl::all()
-            .filter(|&vl| self.ledger.overdrawn(&self.limits, vl))
-            .map(|vl| 1 << (48 + vl.into_bits()))
-            .sum()
     }
 
     #[inline]
@@ -183,55 +165,6 @@ impl Egress {
         self.send_next(bus, cable);
     }
 
-    /// While the link is down packets wait, for the freeze that follows takes them back.
-    #[inline]
-    fn drop_reason(&self, regs: &RegisterFile, sender: Sender, packet: &Packet) -> Option<DropReason> {
-        let (failed, vl) = (checks::failures(regs, sender, packet), packet.vl());
-        if !failed.is_empty() {
-            Some(DropReason::SendCheck(sender, failed))
-        } else if vl == Vl::MANAGEMENT {
-            None
-        } else if !vl.exists() || regs.get(SEND_CTRL, ()).unsupported_vls() >> vl.into_bits() & 1 != 0 {
-            Some(DropReason::UnsupportedVl(vl))
-        } else {
-            matches!(self.state, LogicalState::Init | LogicalState::Armed)
-                .then_some(DropReason::PortState(self.state))
-        }
-    }
-
-    #[cold]
-    fn refuse(&mut self, bus: &mut Bus, sender: Sender, packet: Packet, reason: DropReason) {
-        let pbc = packet.pbc();
-        bus.drop_outgoing(packet, reason);
-        let departure = match reason {
-            DropReason::SendCheck(_, failed) => {
-                self.report_failed_checks(bus, sender, failed);
-                Departure::Refused
-            }
-            DropReason::UnsupportedVl(_) => {
-                bus.regs.count(SEND_COUNTER_ARRAY32, send_counter::UNSUP_VL_ERR, 1);
-                Departure::Gone
-            }
-            _ => {
-                bus.regs.count(SEND_COUNTER_ARRAY32, send_counter::DROPPED, 1);
-                bus.flag(banks::EGRESS, (), INCORRECT_LINK_STATE);
-                Departure::Gone
-            }
-        };
-        bus.hand_over(Transfer::Departed(sender, pbc, departure));
-    }
-
-    fn report_failed_checks(&mut self, bus: &mut Bus, sender: Sender, failed: SendChecks) {
-        bus.regs.count(SEND_COUNTER_ARRAY32, send_counter::HEADERS_ERR, 1);
-        bus.regs.update(SEND_EGRESS_ERR_INFO, (), |info| info | failed);
-        bus.regs.set(SEND_EGRESS_ERR_SOURCE, (), sender.index() as u64);
-        match sender {
-            // The context is about to halt, and nothing may overtake that.
-            Sender::Pio(_) => self.abandon_queue(bus, sender),
-            Sender::Sdma(engine) => bus.flag(banks::EGRESS, (), FIRST_ENGINE_DISALLOWED << engine.index()),
-        }
-    }
-
     /// Starts a packet, if the wire is free and one may go.
     #[inline]
     pub(crate) fn send_next(&mut self, bus: &mut Bus, cable: &mut Cable) {
@@ -268,11 +201,6 @@ impl Egress {
     }
 
     #[inline]
-    fn affords(&self, packet: &Packet) -> bool {
-        self.ledger.affords(&self.limits, packet.vl(), packet.credits())
-    }
-
-    #[inline]
     fn transmit(
         &mut self,
         bus: &mut Bus,
@@ -298,7 +226,7 @@ impl Egress {
     fn put_on_wire(&mut self, bus: &mut Bus, cable: &mut Cable, sender: Sender, mut packet: Packet) {
         let pbc = packet.pbc();
         self.ledger.spend(packet.vl(), packet.credits());
-        count(bus, sender, &packet);
+        counters::count_sent(bus, sender, &packet);
         bus.trace_sent(sender, &mut packet);
         self.trace_credits(bus, pbc.vl());
         cable.transmit(bus, Signal::Packet(packet));
@@ -316,42 +244,5 @@ impl Egress {
             Sender::Pio(context) => bus.regs.set(SEND_EGRESS_CTXT_STATUS, context, packets),
             Sender::Sdma(engine) => bus.regs.set(SEND_EGRESS_SEND_DMA_STATUS, engine, packets),
         }
-    }
-}
-
-fn credit_limits(regs: &RegisterFile) -> CreditLimits {
-    let global = regs.get(SEND_CM_GLOBAL_CREDIT, ());
-    let blocks = |units: u32| units * (8 << global.unit()) / BLOCK_BYTES as u32;
-    let limit =
-        |credit: VlCredit| VlLimit { dedicated: blocks(credit.dedicated()), shared: blocks(credit.shared()) };
-    let lanes = std::array::from_fn(|lane| {
-        limit(
-            Slot::new(lane)
-                .map_or(regs.get(SEND_CM_CREDIT_VL15, ()), |lane| regs.get(SEND_CM_CREDIT_VL, lane)),
-        )
-    });
-    CreditLimits { lanes, shared: blocks(global.shared_limit()), total: blocks(global.total_limit()) }
-}
-
-#[inline]
-fn count(bus: &mut Bus, sender: Sender, packet: &Packet) {
-    let lane = packet.vl().slot();
-    bus.regs.count(SEND_COUNTER_ARRAY64, send_counter::PACKETS, 1);
-    bus.regs.count(SEND_COUNTER_ARRAY64, send_counter::DWORDS, packet.wire_bytes() / 4);
-    bus.regs.count(SEND_COUNTER_ARRAY64, send_counter::vl_packets(lane), 1);
-    bus.regs.count(SEND_COUNTER_ARRAY64, send_counter::vl_flits(lane), packet.flits());
-    bus.regs.count(DCC_PRF_PORT_XMIT_PKTS_CNT, (), 1);
-    bus.regs.count(DCC_PRF_PORT_XMIT_DATA_CNT, (), packet.flits());
-    if packet.headers().is_some_and(|headers| headers.is_multicast()) {
-        bus.regs.count(DCC_PRF_PORT_XMIT_MULTICAST_CNT, (), 1);
-    }
-    if packet.is_management() {
-        bus.counters.mad_packets += 1;
-        return;
-    }
-    bus.counters.tx_bytes += packet.wire_bytes() as u64;
-    match sender {
-        Sender::Pio(_) => bus.counters.pio_packets += 1,
-        Sender::Sdma(_) => bus.counters.sdma_packets += 1,
     }
 }

@@ -49,13 +49,4 @@ impl Egress {
         };
         Some((sender, wait))
     }
-
-    /// Asks the ledger bit by bit, so that the answer cannot differ from what it lets pass.
-    #[cold]
-    pub(crate) fn affordable_blocks(&self, vl: Vl) -> u32 {
-        (0..u32::BITS - self.limits.total.leading_zeros()).rev().fold(0, |blocks, bit| {
-            let more = blocks | 1 << bit;
-            if self.ledger.affords(&self.limits, vl, more) { more } else { blocks }
-        })
-    }
 }

@@ -1,0 +1,71 @@
+//! Which packets the port refuses to send, and the errors that it reports for them.
+
+use hfi1_bus::{Bus, Departure, Transfer};
+use hfi1_csr::fields::EgressErrors;
+use hfi1_csr::flags::{SendChecks, send_counter};
+use hfi1_csr::reg::*;
+use hfi1_csr::{Instance, RegisterFile, Sender, banks};
+use hfi1_trace::DropReason;
+use hfi1_wire::{LogicalState, Packet, Vl};
+
+use super::{Egress, checks};
+
+impl Egress {
+    /// While the link is down packets wait, for the freeze that follows takes them back.
+    #[inline]
+    pub(super) fn drop_reason(
+        &self,
+        regs: &RegisterFile,
+        sender: Sender,
+        packet: &Packet,
+    ) -> Option<DropReason> {
+        let (failed, vl) = (checks::failures(regs, sender, packet), packet.vl());
+        if !failed.is_empty() {
+            Some(DropReason::SendCheck(sender, failed))
+        } else if vl == Vl::MANAGEMENT {
+            None
+        } else if !vl.exists() || regs.get(SEND_CTRL, ()).unsupported_vls() >> vl.into_bits() & 1 != 0 {
+            Some(DropReason::UnsupportedVl(vl))
+        } else {
+            matches!(self.state, LogicalState::Init | LogicalState::Armed)
+                .then_some(DropReason::PortState(self.state))
+        }
+    }
+
+    #[cold]
+    pub(super) fn refuse(&mut self, bus: &mut Bus, sender: Sender, packet: Packet, reason: DropReason) {
+        let pbc = packet.pbc();
+        bus.drop_outgoing(packet, reason);
+        let departure = match reason {
+            DropReason::SendCheck(_, failed) => {
+                self.report_failed_checks(bus, sender, failed);
+                Departure::Refused
+            }
+            DropReason::UnsupportedVl(_) => {
+                bus.regs.count(SEND_COUNTER_ARRAY32, send_counter::UNSUP_VL_ERR, 1);
+                Departure::Gone
+            }
+            DropReason::PortState(_) => {
+                bus.regs.count(SEND_COUNTER_ARRAY32, send_counter::DROPPED, 1);
+                bus.flag(banks::EGRESS, (), EgressErrors::new().with_incorrect_link_state(true).into_bits());
+                Departure::Gone
+            }
+            other => unreachable!("the port drops no packet because {other}"),
+        };
+        bus.hand_over(Transfer::Departed(sender, pbc, departure));
+    }
+
+    fn report_failed_checks(&mut self, bus: &mut Bus, sender: Sender, failed: SendChecks) {
+        bus.regs.count(SEND_COUNTER_ARRAY32, send_counter::HEADERS_ERR, 1);
+        bus.regs.update(SEND_EGRESS_ERR_INFO, (), |info| info | failed);
+        bus.regs.set(SEND_EGRESS_ERR_SOURCE, (), sender.index() as u64);
+        match sender {
+            // The context is about to halt, and nothing may overtake that.
+            Sender::Pio(_) => self.abandon_queue(bus, sender),
+            Sender::Sdma(engine) => {
+                let errors = EgressErrors::new().with_disallowed_engines(1 << engine.index());
+                bus.flag(banks::EGRESS, (), errors.into_bits())
+            }
+        }
+    }
+}
