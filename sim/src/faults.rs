@@ -153,7 +153,8 @@ impl<H: Host> Simulation<H> {
         let mut reports: Vec<_> = (1..).zip(self.faults.iter().cloned()).map(blank).collect();
         for (id, progress, fired) in self.hfis().flat_map(|hfi| self.inspect(hfi).faults.standings()) {
             let report = &mut reports[id.0 as usize - 1];
-            (report.progress, report.fired) = (report.progress.max(progress), report.fired + fired);
+            report.progress = report.progress.max(progress);
+            report.fired = report.fired + fired;
         }
         reports
     }

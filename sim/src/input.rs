@@ -15,7 +15,10 @@ pub enum Space {
 impl Space {
     #[inline]
     pub(crate) fn check(self, offset: u64, bytes: usize) -> Result<(), OutOfRange> {
-        let size = if self == Self::Config { CONFIG_BYTES } else { BAR_BYTES };
+        let size = match self {
+            Self::Config => CONFIG_BYTES,
+            Self::Bar => BAR_BYTES,
+        };
         if offset.checked_add(bytes as u64).is_some_and(|end| end <= size) { Ok(()) } else { Err(OutOfRange) }
     }
 }

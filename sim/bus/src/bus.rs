@@ -151,7 +151,7 @@ impl Bus<'_> {
 
     /// Counts and reports a packet that will not leave, and keeps its buffer.
     pub fn drop_outgoing(&mut self, packet: Packet, reason: DropReason) {
-        self.count_drop(&packet, reason, |counters| &mut counters.tx_dropped);
+        self.count_drop(&packet, reason, Direction::Out);
         self.pool.recycle(packet);
     }
 
@@ -162,18 +162,22 @@ impl Bus<'_> {
 
     /// Counts and reports a packet that arrived and will not be delivered.
     pub fn count_incoming_drop(&mut self, packet: &Packet, reason: DropReason) {
-        self.count_drop(packet, reason, |counters| &mut counters.rx_dropped);
+        self.count_drop(packet, reason, Direction::In);
         self.trace_received(packet, || Fate::Dropped(reason));
     }
 
-    fn count_drop(
-        &mut self,
-        packet: &Packet,
-        reason: DropReason,
-        data_counter: fn(&mut Counters) -> &mut u64,
-    ) {
-        *if packet.is_management() { &mut self.counters.mad_dropped } else { data_counter(self.counters) } +=
-            1;
+    fn count_drop(&mut self, packet: &Packet, reason: DropReason, direction: Direction) {
+        match direction {
+            _ if packet.is_management() => self.counters.mad_dropped += 1,
+            Direction::Out => self.counters.tx_dropped += 1,
+            Direction::In => self.counters.rx_dropped += 1,
+        }
         self.trace(Event::Dropped(packet.wire_bytes(), reason));
     }
+}
+
+/// Which way a dropped packet was going.
+enum Direction {
+    Out,
+    In,
 }

@@ -133,17 +133,14 @@ impl Bus<'_> {
         picks: &dyn Fn(&Fault, &RegisterFile) -> bool,
         target: &dyn Display,
     ) -> Option<Strike> {
-        let strike = self.wiring.faults.live.iter_mut().find_map(
-            |Injected { id, fault, phase, chance, .. }| {
-                let eligible =
-                    fault.kind() == kind && matches!(phase, Phase::InForce { .. }) && picks(fault, self.regs);
-                (eligible && chance.happens(fault.repeat.rate)).then(|| Strike {
-                    id: *id,
-                    fault: fault.clone(),
-                    dice: chance.next_u32(),
-                })
-            },
-        )?;
+        let mut candidates = self.wiring.faults.live.iter_mut().filter(|live| {
+            live.fault.kind() == kind
+                && matches!(live.phase, Phase::InForce { .. })
+                && picks(&live.fault, self.regs)
+        });
+        let chosen =
+            candidates.find_map(|live| live.chance.happens(live.fault.repeat.rate).then_some(live))?;
+        let strike = Strike { id: chosen.id, fault: chosen.fault.clone(), dice: chosen.chance.next_u32() };
         self.fire(strike.id, target);
         Some(strike)
     }
@@ -156,9 +153,10 @@ impl Bus<'_> {
             return;
         };
         let kind = fault.kind();
-        if std::mem::replace(has_fired, true) && kind.mode() == Mode::Lasting {
+        if *has_fired && kind.mode() == Mode::Lasting {
             return;
         }
+        *has_fired = true;
         *fired += 1;
         let spent =
             kind.mode() == Mode::Instant || kind.mode() == Mode::Recurring && *fired == fault.repeat.count;
@@ -175,7 +173,8 @@ impl Bus<'_> {
         let phase = if fault.waits_for_link() { Phase::Dormant } else { self.waiting(&fault) };
         let faults = &mut self.wiring.faults;
         faults.live.push(Injected { id, fault, phase, fired: 0, rounds: 0, chance: Random::new(seed) });
-        (faults.watchful, faults.last_write) = (true, None);
+        faults.watchful = true;
+        faults.last_write = None;
     }
 
     /// Ends one fault for good, or all.
@@ -212,7 +211,9 @@ impl Bus<'_> {
         port_came_up: bool,
         is_in: impl Fn(&RegisterFile, State) -> bool,
     ) -> bool {
-        let (now, written, mut changed) = (self.now(), self.wiring.faults.last_write.take(), false);
+        let now = self.now();
+        let written = self.wiring.faults.last_write.take();
+        let mut changed = false;
         let expired =
             |live: &Injected| matches!(live.phase, Phase::InForce { until: Some(end), .. } if end <= now);
         while let Some(place) = self.faults().live.iter().position(expired) {
@@ -253,14 +254,17 @@ impl Bus<'_> {
     /// A fault that may fire again waits for its trigger anew.
     fn end_round(&mut self, place: usize) {
         let Injected { id, ref fault, phase, fired, rounds, .. } = self.faults().live[place];
-        let (kind, rounds, waiting) = (fault.kind(), rounds.saturating_add(1), self.waiting(fault));
+        let kind = fault.kind();
+        let rounds = rounds.saturating_add(1);
+        let waiting = self.waiting(fault);
         let again = kind.mode() != Mode::Recurring && rounds < fault.repeat.count;
         if kind.mode() == Mode::Lasting && matches!(phase, Phase::InForce { has_fired: true, .. }) {
             self.trace(Event::FaultEnded(id, kind));
         }
         let faults = &mut self.wiring.faults;
         if again {
-            (faults.live[place].phase, faults.live[place].rounds) = (waiting, rounds);
+            faults.live[place].phase = waiting;
+            faults.live[place].rounds = rounds;
         } else {
             faults.live.remove(place);
             faults.over.push((id, fired));
@@ -269,7 +273,8 @@ impl Bus<'_> {
 
     /// Works out what must be looked at, and when.
     fn plan_faults(&mut self) {
-        let (now, faults) = (self.now(), &mut self.wiring.faults);
+        let now = self.now();
+        let faults = &mut self.wiring.faults;
         faults.in_force = faults.in_force().fold(0, |bits, (_, fault)| bits | 1 << fault.kind() as u32);
         faults.watchful = faults.live.iter().any(|live| match live.phase {
             Phase::Dormant => true,

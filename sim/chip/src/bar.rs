@@ -12,7 +12,8 @@ use crate::units::Units;
 fn quadwords(offset: u64, bytes: usize) -> impl Iterator<Item = (u64, std::ops::Range<usize>)> {
     let mut done = 0;
     std::iter::from_fn(move || {
-        let (start, at) = (done, offset + done as u64);
+        let start = done;
+        let at = offset + done as u64;
         done = bytes.min(done + 8 - (at % 8) as usize);
         (start < done).then_some((at, start..done))
     })

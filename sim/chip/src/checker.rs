@@ -20,7 +20,8 @@ pub(crate) fn written(bus: &mut Bus, register: Location, write: &Write) {
             return check_head(bus, register, from, to, bus.regs.get(RCV_HDR_TAIL, context));
         }
         Csr::RCV_EGR_INDEX_HEAD(context) if receives(bus, context) => {
-            let (to, tail) = (bus.regs.stored(register), bus.regs.get(RCV_EGR_INDEX_TAIL, context));
+            let to = bus.regs.stored(register);
+            let tail = bus.regs.get(RCV_EGR_INDEX_TAIL, context);
             return check_head(bus, register, write.previous, to, tail);
         }
         Csr::SEND_DMA_TAIL(engine) if bus.regs.engine_runs(engine) => {
@@ -62,7 +63,8 @@ fn check_head(bus: &mut Bus, head: Location, from: u64, to: u64, tail: u64) {
 
 #[inline]
 fn check_tail(bus: &mut Bus, engine: Engine, from: u64) {
-    let (head, to) = (bus.regs.get(SEND_DMA_HEAD, engine), bus.regs.get(SEND_DMA_TAIL, engine));
+    let head = bus.regs.get(SEND_DMA_HEAD, engine);
+    let to = bus.regs.get(SEND_DMA_TAIL, engine);
     if !lies_between(head, from, to) {
         bus.mistake(Mistake::TailPastHead { engine, from: from as u16, to: to as u16, head: head as u16 });
     }

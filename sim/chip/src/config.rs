@@ -129,7 +129,8 @@ impl ConfigSpace {
         let mut starts_flr = false;
         for (offset, &byte) in (offset..).zip(data) {
             let Some((row, shift)) = locate(offset) else { continue };
-            let (dword, ones) = (&LAYOUT[row], u32::from(byte) << shift);
+            let dword = &LAYOUT[row];
+            let ones = u32::from(byte) << shift;
             let replaced = dword.writable & 0xff << shift;
             self.0[row] = self.0[row] & !replaced & !(ones & dword.write_one_to_clear) | ones & replaced;
             starts_flr |= dword.offset == DEVICE_CONTROL && ones & START_FLR != 0;

@@ -200,10 +200,13 @@ mod tests {
 
     #[test]
     fn an_engines_second_source_sends_its_message_only_if_it_outlasts_the_first() {
-        let (mut world, mut host) = (World::default(), LoggingHost::new(0));
+        let mut world = World::default();
+        let mut host = LoggingHost::new(0);
         let mut chip =
             Chip::new(HfiId::default(), Identity::Silicon, LogicalState::Init, &mut world, &mut host);
-        let (progress, idle, other_engine) = (1_u64 << 16, 1 << 32, 1 << 33);
+        let progress = 1_u64 << 16;
+        let idle = 1 << 32;
+        let other_engine = 1 << 33;
         for (register, bits, messages_so_far) in [
             (CCE_INT_MASK, u64::MAX, 0),
             (CCE_INT_FORCE, progress, 1),
@@ -225,7 +228,8 @@ mod tests {
 
     #[test]
     fn only_an_armed_bus_reset_keeps_the_board_and_trains_to_the_target_speed() {
-        let (mut world, mut host) = (World::default(), LoggingHost::new(0));
+        let mut world = World::default();
+        let mut host = LoggingHost::new(0);
         let mut chip =
             Chip::new(HfiId::default(), Identity::Simulator, LogicalState::Init, &mut world, &mut host);
         let arm = SerdesCommand::new().with_hfis(1).with_at_bus_reset(true).into_bits();

@@ -87,7 +87,11 @@ impl RegisterFile {
     pub fn count<I: Instance>(&mut self, counter: Register<I, u64>, instance: I, amount: usize) {
         let width = match counter.at(instance).info().access {
             Access::Writable(bits) => bits,
-            _ => u64::MAX,
+            Access::ReadWrite
+            | Access::ReadOnly
+            | Access::WriteOnly
+            | Access::WriteOneToClear
+            | Access::Clears(_) => u64::MAX,
         };
         self.update(counter, instance, |count| count.wrapping_add(amount as u64) & width);
     }
@@ -122,7 +126,11 @@ impl RegisterFile {
     pub fn host_read(&self, location: Location) -> u64 {
         match location.info().access {
             Access::WriteOnly => 0,
-            _ => self.cells[location.cell()],
+            Access::ReadWrite
+            | Access::Writable(_)
+            | Access::ReadOnly
+            | Access::WriteOneToClear
+            | Access::Clears(_) => self.cells[location.cell()],
         }
     }
 

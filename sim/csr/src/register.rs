@@ -191,7 +191,8 @@ impl Location {
 
     /// Its offset in BAR 0.
     pub fn offset(self) -> u64 {
-        let (info, index) = (self.info(), u64::from(self.index));
+        let info = self.info();
+        let index = u64::from(self.index);
         let adjacent = info.adjacent as u64;
         info.offset + index / adjacent * info.stride + index % adjacent * 8
     }

@@ -58,10 +58,12 @@ fn parse(text: &str) -> Result<Fault, Cause> {
         Cause::UnknownKind(name.to_owned(), nearest(name, Kind::words().map(Kind::name)).unwrap_or_default())
     })?;
 
-    let (mut fault, mut given) = (Fault::without_keys(kind), Vec::new());
+    let mut fault = Fault::without_keys(kind);
+    let mut given = Vec::new();
     for part in parts {
         let (key, value) = part.split_once('=').ok_or_else(|| Cause::NoValue(part.to_owned()))?;
-        let (key, value) = (key.trim(), value.trim());
+        let key = key.trim();
+        let value = value.trim();
         let key = find(key, keys_of(kind)).ok_or_else(|| Cause::UnknownKey { kind, key: key.to_owned() })?;
         if given.contains(&key) {
             return Err(Cause::Repeated(key));

@@ -135,7 +135,8 @@ impl Credits {
     /// After a disable the driver zeroes or frees the word, so no write may follow.
     pub(crate) fn cancel_returns(&mut self, context: SendContext) {
         self.returns.remove(|pending| pending.context == context, drop);
-        (self.accounts[context].newest, self.accounts[context].withheld) = (None, None);
+        self.accounts[context].newest = None;
+        self.accounts[context].withheld = None;
     }
 
     pub(crate) fn restart(&mut self, bus: &mut Bus, context: SendContext) {

@@ -22,7 +22,8 @@ impl Pio {
 
     /// The blocks that the context has sent, if its sender has used up the credits that it began with and no others.
     pub fn first_credits_spent(&self, context: SendContext) -> Option<usize> {
-        let (ring, sent) = (self.rings[context].as_ref()?, self.credits.freed(context) as usize);
+        let ring = self.rings[context].as_ref()?;
+        let sent = self.credits.freed(context) as usize;
         (ring.level().size.checked_sub(sent)? < ring.largest_packet).then_some(sent)
     }
 

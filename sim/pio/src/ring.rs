@@ -81,7 +81,8 @@ impl Ring {
         sop_alias: bool,
         data: &[u8],
     ) -> Result<Stored, SendCtxtErrors> {
-        let (slot, start) = (offset / BLOCK_BYTES, offset % BLOCK_BYTES);
+        let slot = offset / BLOCK_BYTES;
+        let start = offset % BLOCK_BYTES;
         let block = self.blocks.get_mut(slot).ok_or(SendCtxtErrors::WRITE_OUT_OF_BOUNDS)?;
         if start + data.len() > BLOCK_BYTES {
             return Err(SendCtxtErrors::WRITE_CROSSES_BOUNDARY);
@@ -130,7 +131,8 @@ impl Ring {
         before_wrap.copy_from_slice(&to_end[..before_wrap.len()]);
         after_wrap.copy_from_slice(&ring[..after_wrap.len()]);
         self.launched += pbc.blocks();
-        (self.complete, self.last_packet) = (0, pbc.blocks());
+        self.complete = 0;
+        self.last_packet = pbc.blocks();
         self.largest_packet = self.largest_packet.max(pbc.blocks());
         Ok(Some(packet))
     }

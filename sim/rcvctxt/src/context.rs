@@ -56,14 +56,12 @@ impl Context {
             class => {
                 self.need_header_room(bus)?;
                 let wanted = payload_bytes != 0 && !matches!(class, Class::Malformed);
-                (
-                    if wanted {
-                        self.place_eager(bus, payload_bytes, &mut rhf)?
-                    } else {
-                        Segments::default()
-                    },
-                    true,
-                )
+                let payload = if wanted {
+                    self.place_eager(bus, payload_bytes, &mut rhf)?
+                } else {
+                    Segments::default()
+                };
+                (payload, true)
             }
         };
         Ok(Landing {

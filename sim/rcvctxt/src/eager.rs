@@ -54,7 +54,8 @@ impl EagerRing {
                     return Err(NoRoom::RingFull);
                 }
                 let address = room_in(next, 0).ok_or(NoRoom::BadBuffer)?;
-                (self.index, self.used_bytes) = (next, 0);
+                self.index = next;
+                self.used_bytes = 0;
                 bus.counters.eager_ring_wraps += u64::from(next == 0);
                 address
             }

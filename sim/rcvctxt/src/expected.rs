@@ -26,13 +26,16 @@ pub(crate) fn buffers(
     if 2 * kdeth.tid() >= span.entries() {
         return None;
     }
-    let (mut segments, mut skip, mut left) = (Segments::default(), kdeth.byte_offset(), bytes);
+    let mut segments = Segments::default();
+    let mut skip = kdeth.byte_offset();
+    let mut left = bytes;
     for half in (0..2).filter(|half| kdeth.tid_control() >> half & 1 != 0) {
         let (address, size) =
             regs.get(RCV_ARRAY, Slot::at(span.first() + 2 * kdeth.tid() + half)).buffer()?;
         let here = left.min(size.saturating_sub(skip));
         segments[half] = (address + skip, here);
-        (skip, left) = (skip.saturating_sub(size), left - here);
+        skip = skip.saturating_sub(size);
+        left = left - here;
     }
     (left == 0).then_some(segments)
 }
@@ -53,27 +56,35 @@ impl FlowCheck {
         let flow = (context, Flow::wrapping(bth.qp() as usize >> 11));
         let entry = regs.get(RCV_TID_FLOW_TABLE, flow);
         let psn = if regs.get(RCV_CTRL, ()).extended_psn() { bth.psn() } else { bth.psn() & 0xff_ffff };
-        let (generation, sequence) = (psn >> SEQUENCE_BITS, psn % (1 << SEQUENCE_BITS));
+        let generation = psn >> SEQUENCE_BITS;
+        let sequence = psn % (1 << SEQUENCE_BITS);
 
-        let (keep_payload, keep_header, error, entry_after) =
-            if !regs.get(RCV_CTXT_CTRL, context).tid_flows() || !entry.valid() {
-                (true, true, 0, entry)
-            } else if generation != entry.generation() {
-                let (payload, header) =
-                    (entry.keep_payload_on_generation_error(), entry.keep_header_on_generation_error());
-                (payload, header, Rhf::FLOW_GENERATION_ERROR, entry.with_generation_error_seen(true))
-            } else if sequence != entry.sequence() || entry.sequence_error_seen() {
-                (
-                    entry.keep_after_sequence_error(),
-                    true,
-                    Rhf::FLOW_SEQUENCE_ERROR,
-                    entry.with_sequence_error_seen(true),
-                )
-            } else {
-                let suppressed = kdeth.suppress_header() && entry.allow_suppression();
-                (true, !suppressed, 0, entry.with_sequence((sequence + 1) % (1 << SEQUENCE_BITS)))
-            };
-        Self { keep_payload, keep_header, error, flow, entry_after }
+        let accepted = Self { keep_payload: true, keep_header: true, error: 0, flow, entry_after: entry };
+        if !regs.get(RCV_CTXT_CTRL, context).tid_flows() || !entry.valid() {
+            accepted
+        } else if generation != entry.generation() {
+            Self {
+                keep_payload: entry.keep_payload_on_generation_error(),
+                keep_header: entry.keep_header_on_generation_error(),
+                error: Rhf::FLOW_GENERATION_ERROR,
+                entry_after: entry.with_generation_error_seen(true),
+                flow,
+            }
+        } else if sequence != entry.sequence() || entry.sequence_error_seen() {
+            Self {
+                keep_payload: entry.keep_after_sequence_error(),
+                error: Rhf::FLOW_SEQUENCE_ERROR,
+                entry_after: entry.with_sequence_error_seen(true),
+                ..accepted
+            }
+        } else {
+            let suppressed = kdeth.suppress_header() && entry.allow_suppression();
+            Self {
+                keep_header: !suppressed,
+                entry_after: entry.with_sequence((sequence + 1) % (1 << SEQUENCE_BITS)),
+                ..accepted
+            }
+        }
     }
 
     pub(crate) fn commit(&self, regs: &mut RegisterFile) {

@@ -32,8 +32,8 @@ pub(crate) struct HeaderQueue {
 impl HeaderQueue {
     pub(crate) fn new(bus: &mut Bus, context: RcvContext) -> Option<Self> {
         bus.regs.set(RCV_HDR_TAIL, context, 0);
-        let (entries, entry_dwords) =
-            (bus.regs.header_entries(context), bus.regs.header_entry_dwords(context));
+        let entries = bus.regs.header_entries(context);
+        let entry_dwords = bus.regs.header_entry_dwords(context);
         if entries == 0 || entry_dwords == 0 {
             let culprit = if entries == 0 { RCV_HDR_CNT } else { RCV_HDR_ENT_SIZE };
             bus.mistake(Mistake::ImpossibleValue(culprit.at(context), bus.regs.get(culprit, context)));

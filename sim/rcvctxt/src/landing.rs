@@ -33,14 +33,19 @@ impl Landing {
     pub(crate) fn start(&self, bus: &mut Bus) -> Time {
         let header = self.entry.map_or(0, |_| self.header_bytes + size_of::<Rhf>());
         let writes = [self.payload[0].1, self.payload[1].1, header].into_iter().filter(|&bytes| bytes != 0);
-        writes.fold(bus.now(), |_, bytes| bus.start_write(bytes))
+        let mut due = bus.now();
+        for bytes in writes {
+            due = bus.start_write(bytes);
+        }
+        due
     }
 
     /// Software polls the RHF or the tail, so each is written after all that it announces.
     #[inline]
     pub(crate) fn complete(&self, bus: &mut Bus, packet: &Packet) -> Option<Posted> {
         let (header, mut payload) = packet.contents().split_at(self.header_bytes);
-        let (queue, buffers) = (RCV_HDR_ADDR.at(self.context), self.buffer_register());
+        let queue = RCV_HDR_ADDR.at(self.context);
+        let buffers = self.buffer_register();
         for (address, bytes) in self.payload.into_iter().filter(|&(_, bytes)| bytes != 0) {
             bus.dma_write(buffers, address, &payload[..bytes]);
             payload = &payload[bytes..];

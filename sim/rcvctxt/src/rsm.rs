@@ -12,7 +12,8 @@ pub(crate) fn steer(regs: &RegisterFile, receive_type: ReceiveType, packet: &Pac
         if config.enable() >> rule.index() & 1 == 0 || config.packet_type() != receive_type.into_bits() {
             return None;
         }
-        let (select, wanted) = (regs.get(RCV_RSM_SELECT, rule), regs.get(RCV_RSM_MATCH, rule));
+        let select = regs.get(RCV_RSM_SELECT, rule);
+        let wanted = regs.get(RCV_RSM_MATCH, rule);
         let matches = bits(packet, select.field1_offset(), 8) & wanted.mask1() == wanted.value1()
             && bits(packet, select.field2_offset(), 8) & wanted.mask2() == wanted.value2();
         matches.then(|| {

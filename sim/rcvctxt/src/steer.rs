@@ -70,7 +70,9 @@ pub(crate) fn route(regs: &RegisterFile, packet: &Packet) -> Result<Route, DropR
             (context, kdeth_offset + 4 * regs.get(RCV_HDR_SIZE, context) as usize)
         }
         (Class::Kdeth { .. }, None) => return error(HeaderError::Context),
-        _ => return Err(DropReason::NoSuchContext(number)),
+        (Class::Ib { .. } | Class::Bypass { .. } | Class::Malformed, _) => {
+            return Err(DropReason::NoSuchContext(number));
+        }
     };
     if header_bytes > packet.contents().len() {
         return error(HeaderError::KdethTooShort);
@@ -86,7 +88,7 @@ fn default_context(regs: &RegisterFile, class: Class, headers: &Headers) -> u8 {
         Class::Ib { bth, .. } if regs.get(RCV_CTRL, ()).qp_map() => {
             regs.byte(RCV_QP_MAP_TABLE, (bth.qp() >> 1 & 0xff) as usize)
         }
-        _ => 0,
+        Class::Ib { .. } | Class::Malformed => 0,
     }
 }
 

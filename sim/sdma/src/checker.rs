@@ -66,7 +66,8 @@ impl RingChecker {
         fetched: &VecDeque<Fetched>,
         count: usize,
     ) {
-        let (count, mut done) = (count.min(self.submitted.len()), 0);
+        let count = count.min(self.submitted.len());
+        let mut done = 0;
         let mut room = [[0; _]; _];
         while done < count
             && let Some(slots) = peek(bus, engine, fetched[done].at.slot, count - done, &mut room)

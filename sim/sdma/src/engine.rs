@@ -55,7 +55,8 @@ impl EngineState {
     }
 
     pub(crate) fn control_written(&mut self, bus: &mut Bus, write: &Write) {
-        let (rising, falling): (SdmaCtrl, SdmaCtrl) = (write.rising(), write.falling());
+        let rising: SdmaCtrl = write.rising();
+        let falling: SdmaCtrl = write.falling();
         if falling.enable() {
             self.pause();
         }
@@ -122,7 +123,10 @@ impl EngineState {
             }
             let data =
                 plan.data_slots().map(|slot| self.prefetcher.fetched[self.gathering_slots + slot].descriptor);
-            let mut due = data.fold(bus.now(), |_, descriptor| bus.start_read(descriptor.bytes()));
+            let mut due = bus.now();
+            for descriptor in data {
+                due = bus.start_read(descriptor.bytes());
+            }
             if let Some(strike) = self.suffers(bus, Kind::SlowEngine)
                 && let Effect::SlowEngine { by, .. } = strike.fault.effect
             {
@@ -175,7 +179,9 @@ impl EngineState {
     /// Moves the head past a packet whose memory has been read, which lets the driver unmap it.
     fn retire(&mut self, bus: &mut Bus, plan: Plan) {
         self.checker.retire(bus, self.id, &self.prefetcher.fetched, plan.slots);
-        let (mut head, mut head_to_host, mut interrupt) = (0, false, false);
+        let mut head = 0;
+        let mut head_to_host = false;
+        let mut interrupt = false;
         for (index, slot) in self.prefetcher.fetched.drain(..plan.slots).enumerate() {
             if index == 0 || plan.data_slots().contains(&index) {
                 head_to_host |= slot.descriptor.head_to_host();
@@ -242,7 +248,9 @@ impl EngineState {
         self.idle.cancel();
         self.checker.clear();
         self.slowed_until = Time::ZERO;
-        (self.gathering_slots, self.gathering_blocks, self.error_found) = (0, 0, false);
+        self.gathering_slots = 0;
+        self.gathering_blocks = 0;
+        self.error_found = false;
     }
 
     pub(crate) fn halt(&mut self, bus: &mut Bus, cause: SdmaErrors) {

@@ -10,7 +10,7 @@ mod prefetch;
 
 use hfi1_bus::Bus;
 use hfi1_csr::flags::SdmaErrors;
-use hfi1_csr::{Csr, Each, Engine, Instance, Write};
+use hfi1_csr::{Csr, Each, Engine, Instance, Write, banks};
 use hfi1_time::SdmaTimer;
 use hfi1_wire::Pbc;
 
@@ -57,10 +57,11 @@ impl Sdma {
 
     /// Gives an engine an error. All halt it but one: `sdma_engine_error` restarts no engine for that.
     pub fn fail(&mut self, bus: &mut Bus, engine: Engine, error: SdmaErrors) {
-        const HARMLESS: u64 = 1 << 9;
-        match error.bits() {
-            HARMLESS => bus.flag(hfi1_csr::banks::ENGINE, engine, error),
-            _ => self.engines[engine].halt(bus, error),
+        const HARMLESS: SdmaErrors = SdmaErrors::from_bits_retain(1 << 9);
+        if error == HARMLESS {
+            bus.flag(banks::ENGINE, engine, error)
+        } else {
+            self.engines[engine].halt(bus, error)
         }
     }
 

@@ -89,7 +89,8 @@ impl Prefetcher {
             .map_err(|_| SdmaErrors::MEM_READ)?;
         bus.regs.count(SEND_DMA_DESC_FETCHED_CNT, self.engine, count);
         for &mut bytes in raw {
-            let (descriptor, at) = (Descriptor::from_bits(u128::from_le_bytes(bytes)), self.next);
+            let descriptor = Descriptor::from_bits(u128::from_le_bytes(bytes));
+            let at = self.next;
             self.next = match at.slot + 1 {
                 slot if slot < ring_size => Position { slot, ..at },
                 _ => Position { slot: 0, generation: (at.generation + 1) % 4 },

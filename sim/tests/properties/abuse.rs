@@ -71,7 +71,9 @@ fn deed() -> impl Strategy<Value = Deed> {
             if !bypass {
                 let next_header = 2 + block[9] / 200;
                 block[9..14].copy_from_slice(&[next_header, 0, 3, 0, dwords - 1]);
-                (block[18], block[19], block[21]) = (0x80, 1, if kdeth { 0x80 } else { 0 });
+                block[18] = 0x80;
+                block[19] = 1;
+                block[21] = if kdeth { 0x80 } else { 0 };
             }
             block
         });

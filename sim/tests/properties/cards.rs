@@ -73,7 +73,8 @@ impl Cards {
 
     /// Tells whether the access lay inside its space.
     pub(crate) fn act(&mut self, card: usize, act: &Act) -> bool {
-        let (simulation, hfi) = (&mut self.simulation, HfiId::wrapping(card));
+        let simulation = &mut self.simulation;
+        let hfi = HfiId::wrapping(card);
         let now = simulation.now();
         self.journal.iter_mut().for_each(|journal| journal.push((now, card, act.clone())));
         let input = match *act {

@@ -19,7 +19,8 @@ fn replay(
     traced: EventSet,
     mut dice: Option<Dice>,
 ) -> (Cards, Vec<(Time, EventKind, String)>) {
-    let (mut cards, (lines, trace)) = (Cards::new(shape.setup()), channel());
+    let mut cards = Cards::new(shape.setup());
+    let (lines, trace) = channel();
     cards.simulation.trace(traced, move |time: Time, node: Node, event: &Event| {
         lines.send((time, event.kind(), event.text(node).to_string())).unwrap();
     });
@@ -58,7 +59,8 @@ proptest! {
         let mut machine = Machine::new(&plan.shape, cards);
         steps.into_iter().for_each(|step| machine.step(step));
         prop_assume!(machine.finish() != 0);
-        let (journal, end) = (machine.cards().journal.take().unwrap(), machine.cards().simulation.now());
+        let journal = machine.cards().journal.take().unwrap();
+        let end = machine.cards().simulation.now();
         let original = final_state(machine.cards());
 
         let mut dice = Dice(seed);

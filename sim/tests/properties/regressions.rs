@@ -8,7 +8,8 @@ use hfi1_model::{Setup, Span};
 #[test]
 fn initialising_all_contexts_frees_no_blocks_for_a_packet_that_this_lets_out() -> Result<(), Error> {
     let mut lab = lab::start(Setup::new(2))?;
-    let (here, there) = (lab.hfi(0)?, lab.hfi(1)?);
+    let here = lab.hfi(0)?;
+    let there = lab.hfi(1)?;
     let mut ahead = lab.open_pio(here, PioOptions::default())?;
     let mut behind = lab.open_pio(here, PioOptions::default().early_return(true))?;
     let header = Header::ud(here, &lab.open_receiver(there, ReceiveOptions::default())?);

@@ -149,7 +149,8 @@ fn open(driver: &mut Driver<Computer>, hfi: HfiId, hold: bool) -> Result<Queues,
         ReceiveOptions::default().headers(32).eager_bytes(4096).tids(8).hold_headers(hold).hold_eager(hold);
     let receiver = driver.open_receiver(hfi, options)?;
     let control = driver.read(hfi, RCV_CTXT_CTRL, receiver.context());
-    let (tail, page) = (driver.allocate(hfi, 8)?, driver.allocate(hfi, 4096)?);
+    let tail = driver.allocate(hfi, 8)?;
+    let page = driver.allocate(hfi, 4096)?;
     driver.write(hfi, RCV_HDR_TAIL_ADDR, receiver.context(), tail.address());
     driver.write(hfi, RCV_CTXT_CTRL, receiver.context(), control.with_tail_to_host(true));
     Ok(Queues {
@@ -162,7 +163,8 @@ fn open(driver: &mut Driver<Computer>, hfi: HfiId, hold: bool) -> Result<Queues,
 }
 
 fn send(driver: &mut Driver<Computer>, queues: &mut [Queues; 2], packet: Packet) {
-    let (hfi, to) = (HfiId::wrapping(packet.from), &queues[1 - packet.from]);
+    let hfi = HfiId::wrapping(packet.from);
+    let to = &queues[1 - packet.from];
     let header = if packet.expected {
         Header::expected(hfi, &to.receiver, to.tid, 0)
     } else {

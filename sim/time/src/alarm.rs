@@ -149,7 +149,8 @@ mod tests {
 
     /// Runs the scheduler dry. Gives the number of wakes and the times at which `alarm` rang.
     fn run(scheduler: &mut Scheduler, alarm: &mut Alarm) -> (usize, Vec<Time>) {
-        let (mut wakes, mut rang) = (0, Vec::new());
+        let mut wakes = 0;
+        let mut rang = Vec::new();
         while scheduler.pop(at(u64::MAX)).is_some() {
             wakes += 1;
             if alarm.expire(&mut scheduler.clock(HfiId::default())) {
@@ -161,7 +162,8 @@ mod tests {
 
     #[test]
     fn an_alarm_rings_once_at_its_last_deadline() {
-        let (mut scheduler, mut alarm) = (Scheduler::default(), Alarm::new(Timer::Fault));
+        let mut scheduler = Scheduler::default();
+        let mut alarm = Alarm::new(Timer::Fault);
         for deadline in 10..1000 {
             alarm.set(&mut scheduler.clock(HfiId::default()), at(deadline));
         }
@@ -178,7 +180,8 @@ mod tests {
 
     #[test]
     fn a_delay_line_keeps_its_order_and_its_times_when_items_are_removed() {
-        let (mut scheduler, mut line) = (Scheduler::default(), DelayLine::new(Timer::Fault));
+        let mut scheduler = Scheduler::default();
+        let mut line = DelayLine::new(Timer::Fault);
         for (due, item) in [(10, 'a'), (30, 'b'), (20, 'c'), (40, 'd')] {
             line.push(&mut scheduler.clock(HfiId::default()), at(due), item);
         }

@@ -27,7 +27,9 @@ struct Ranked<T> {
 
 impl<T> Default for EventQueue<T> {
     fn default() -> Self {
-        let (soonest, rest, middle) = (Vec::new(), BinaryHeap::new(), u64::MAX / 2);
+        let soonest = Vec::new();
+        let rest = BinaryHeap::new();
+        let middle = u64::MAX / 2;
         Self { soonest, rest, rest_due: Time::NEVER, first_turn: middle, last_turn: middle }
     }
 }
@@ -126,8 +128,11 @@ mod tests {
 
     #[test]
     fn it_agrees_with_a_sorted_set_as_it_fills_and_drains() {
-        let (mut table, mut sorted) = (EventQueue::default(), BTreeSet::new());
-        let (mut random, mut now, mut longest) = (SmallRng::seed_from_u64(1), Time::ZERO, 0);
+        let mut table = EventQueue::default();
+        let mut sorted = BTreeSet::new();
+        let mut random = SmallRng::seed_from_u64(1);
+        let mut now = Time::ZERO;
+        let mut longest = 0;
         for number in 0..100_000 {
             // Few different times, so that many items share one.
             let time = now + Span::picos(random.random_range(0..6));

@@ -58,7 +58,8 @@ impl Quantity for Span {
             Unit::Megahertz => 1e6 / number,
             Unit::Millis => 1e9 * number,
             Unit::Micros => 1e6 * number,
-            _ => 1e3 * number,
+            Unit::Nanos => 1e3 * number,
+            Unit::Gigabits | Unit::Bytes => unreachable!("{unit} is not a unit of time"),
         };
         Self::picos(picos.round() as u64)
     }

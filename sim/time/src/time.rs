@@ -108,7 +108,8 @@ impl Mul<u64> for Span {
 /// Seconds, to the nanosecond. A width applies to the whole seconds.
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (nanos, width) = (self.0 / 1_000, f.width().unwrap_or(0));
+        let nanos = self.0 / 1_000;
+        let width = f.width().unwrap_or(0);
         write!(f, "{:width$}.{:09}", nanos / 1_000_000_000, nanos % 1_000_000_000)
     }
 }

@@ -72,7 +72,7 @@ impl Target {
                     self.offset = self.byte;
                     Phase::Write
                 }
-                _ => {
+                Phase::Write | Phase::Unaddressed => {
                     self.offset = self.offset.wrapping_add(1);
                     Phase::Write
                 }
@@ -81,7 +81,8 @@ impl Target {
             return;
         }
         if self.pulses == 9 {
-            (self.pulses, self.phase) = (0, self.next_phase);
+            self.pulses = 0;
+            self.phase = self.next_phase;
             if self.phase == Phase::Read {
                 self.byte = memory.read(self.offset);
                 self.offset = self.offset.wrapping_add(1);

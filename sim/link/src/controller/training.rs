@@ -110,7 +110,8 @@ impl Training {
     fn enter(&mut self, bus: &mut Bus, phase: Phase) {
         let before = (self.physical(), self.logical());
         self.phase = phase;
-        let (physical, logical) = (self.physical(), self.logical());
+        let physical = self.physical();
+        let logical = self.logical();
         self.furthest = self.furthest.max(logical);
         bus.regs.update(DC_DC8051_STS_CUR_STATE, (), |state| state.with_physical(physical as u8));
         bus.regs.update(DCC_CFG_PORT_CONFIG, (), |config| config.with_link_state(logical as u8));
@@ -261,7 +262,9 @@ impl Training {
 
     pub(super) fn reset(&mut self, bus: &mut Bus, ram: &mut Ram) {
         self.leave(bus, ram, DownReason::SignalLost, None);
-        (self.partner, self.host_ready, self.furthest) = (None, false, LogicalState::Down);
+        self.partner = None;
+        self.host_ready = false;
+        self.furthest = LogicalState::Down;
     }
 
     fn leave(&mut self, bus: &mut Bus, ram: &mut Ram, reason: DownReason, farewell: Option<u8>) {

@@ -37,7 +37,8 @@ impl Arbiter {
         if !regs.get(SEND_CTRL, ()).arbiter() {
             return candidates.data_from(self.next_lane).next().inspect(|vl| self.next_lane = vl.slot() + 1);
         }
-        let (high, low) = (self.high.entries_of(candidates), self.low.entries_of(candidates));
+        let high = self.high.entries_of(candidates);
+        let low = self.low.entries_of(candidates);
         if high != 0 && (low == 0 || self.high_blocks <= regs.get(SEND_HIGH_PRIORITY_LIMIT, ())) {
             let vl = self.high.pass(regs, SEND_HIGH_PRIORITY_LIST, high, &blocks);
             self.high_blocks += u64::from(blocks(vl));

@@ -54,7 +54,8 @@ pub(super) fn failures(regs: &RegisterFile, sender: Sender, packet: &Packet) -> 
     if !rules.enabled.contains(SendChecks::ENABLE) {
         return SendChecks::empty();
     }
-    let (pbc, vl) = (packet.pbc(), packet.vl());
+    let pbc = packet.pbc();
+    let vl = packet.vl();
     let by_format = |ib, bypass| if pbc.bypass() { bypass } else { ib };
     let too_small = by_format(SendChecks::TOO_SMALL, SendChecks::BYPASS_TOO_SMALL);
 

@@ -19,7 +19,8 @@ impl Egress {
         sender: Sender,
         packet: &Packet,
     ) -> Option<DropReason> {
-        let (failed, vl) = (checks::failures(regs, sender, packet), packet.vl());
+        let failed = checks::failures(regs, sender, packet);
+        let vl = packet.vl();
         if !failed.is_empty() {
             Some(DropReason::SendCheck(sender, failed))
         } else if vl == Vl::MANAGEMENT {

@@ -212,8 +212,8 @@ impl Egress {
         let pbc = packet.pbc();
         let silent_clocks = u64::from(pbc.static_rate()) + bus.regs.get(SEND_STATIC_RATE_CONTROL, ());
         let timing = PacketTiming::of(&packet, bus.timing);
-        let (free, departure) =
-            (bus.now() + timing.on_wire(silent_clocks), PendingDeparture::new(sender, pbc, timing));
+        let free = bus.now() + timing.on_wire(silent_clocks);
+        let departure = PendingDeparture::new(sender, pbc, timing);
         self.wire_free.set(&mut bus.clock, free);
         self.sending = Some((sender, (release == Release::Late).then_some(departure)));
         self.put_on_wire(bus, cable, sender, packet);

@@ -25,19 +25,24 @@ pub enum StallReason {
 impl Egress {
     pub(crate) fn stall_reason(&self, regs: &RegisterFile, sender: Sender) -> Option<StallReason> {
         let (packet, _) = self.queues[sender].front()?;
-        let (vl, control) = (packet.vl(), regs.get(SEND_CTRL, ()));
+        let vl = packet.vl();
+        let control = regs.get(SEND_CTRL, ());
         let mut entries = Slot::all().flat_map(|slot| {
             [SEND_LOW_PRIORITY_LIST, SEND_HIGH_PRIORITY_LIST].map(|list| regs.get(list, slot))
         });
         let has_turn = vl == Vl::MANAGEMENT
             || !control.arbiter()
             || entries.any(|entry| entry.vl() == vl.into_bits() && entry.blocks() != 0);
-        Some(match () {
-            () if self.state == LogicalState::Down => StallReason::LinkDown,
-            () if !control.enable() => StallReason::SendingOff,
-            () if !self.affords(packet) => StallReason::LinkCredits(vl, packet.credits()),
-            () if !has_turn => StallReason::NoWeight(vl),
-            () => StallReason::Traffic,
+        Some(if self.state == LogicalState::Down {
+            StallReason::LinkDown
+        } else if !control.enable() {
+            StallReason::SendingOff
+        } else if !self.affords(packet) {
+            StallReason::LinkCredits(vl, packet.credits())
+        } else if !has_turn {
+            StallReason::NoWeight(vl)
+        } else {
+            StallReason::Traffic
         })
     }
 }

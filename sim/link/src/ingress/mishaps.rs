@@ -151,7 +151,8 @@ fn describe(packet: &Packet) -> impl Display {
 
 /// Flips a bit of the payload, or of the headers' last byte if there is none.
 fn corrupt(packet: &mut Packet, strike: &Strike, kdeth_prefix: u8) {
-    let (bytes, dice) = (corruptible(packet, kdeth_prefix), strike.dice as usize);
+    let bytes = corruptible(packet, kdeth_prefix);
+    let dice = strike.dice as usize;
     if let Some(offset) = (dice / 8).checked_rem(bytes.len()) {
         packet.contents_mut()[bytes.start + offset] ^= 1 << (dice % 8);
     }

@@ -101,7 +101,8 @@ fn the_eprom_holds_a_platform_configuration_whose_records_are_intact() {
     let mut rig = Rig::powered_on();
     let [magic, length] = eprom(&mut rig, 0x2_0000, 2)[..] else { unreachable!() };
     assert_eq!(magic, 0x3d4f_5041);
-    let (image, mut tables) = (eprom(&mut rig, 0x2_0008, length as usize - 2), Vec::new());
+    let image = eprom(&mut rig, 0x2_0008, length as usize - 2);
+    let mut tables = Vec::new();
     let mut rest = &image[..];
     while let [header, complement, after @ ..] = rest {
         let (payload, after) = after.split_at((header >> 16 & 0xfff) as usize);

@@ -35,7 +35,8 @@ fn checking(sender: Sender, enabled: SendChecks) -> Rig {
 
 /// A check, a packet that fails it and a like one that passes.
 fn cases() -> Vec<(SendChecks, Frame, Frame)> {
-    let (ib, bypass) = (|| Frame::ib(0, 64), || Frame::bypass(64));
+    let ib = || Frame::ib(0, 64);
+    let bypass = || Frame::bypass(64);
     let permissive = |vl| Frame::ib(vl, 64).with(6, &[0xff, 0xff]);
     vec![
         (SendChecks::VL, Frame::ib(3, 64), Frame::ib(2, 64)),
@@ -84,7 +85,8 @@ fn each_check_refuses_only_what_it_is_for_and_only_while_it_is_enabled() {
     let passed = (1, vec![Departure::Gone], SendChecks::empty());
     for (row, (check, bad, good)) in cases().into_iter().enumerate() {
         for sender in [context(7), engine(5)] {
-            let (alone, case) = (check | SendChecks::ENABLE, format!("row {row}, {check}, {sender}"));
+            let alone = check | SendChecks::ENABLE;
+            let case = format!("row {row}, {check}, {sender}");
             assert_eq!(outcome(sender, alone, &bad), (0, vec![Departure::Refused], check), "{case}");
             assert_eq!(outcome(sender, alone, &good), passed, "{case}");
             assert_eq!(outcome(sender, check, &bad), passed, "{case}");

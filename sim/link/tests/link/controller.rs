@@ -11,7 +11,8 @@ fn is_ready(rig: &mut Rig) -> bool {
 
 #[test]
 fn the_8051_starts_only_with_code_that_was_downloaded_and_then_authenticated() {
-    let (download, authenticate) = (Rig::download_firmware as fn(&mut Rig), Rig::authenticate_firmware as _);
+    let download = Rig::download_firmware as fn(&mut Rig);
+    let authenticate = Rig::authenticate_firmware as _;
     let cases = [
         (vec![download, authenticate], true),
         (vec![download], false),

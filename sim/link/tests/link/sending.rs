@@ -130,7 +130,8 @@ fn data_needs_an_active_port_and_management_needs_a_link() {
 fn occupancy_counts_a_senders_packets_until_they_have_left_or_are_withdrawn() {
     let mut rig = Rig::active();
     let occupancy = |rig: &Rig| {
-        let (context, engine) = (Instance::wrapping(3), Instance::wrapping(4));
+        let context = Instance::wrapping(3);
+        let engine = Instance::wrapping(4);
         (
             rig.bench.read(SEND_EGRESS_CTXT_STATUS, context),
             rig.bench.read(SEND_EGRESS_SEND_DMA_STATUS, engine),

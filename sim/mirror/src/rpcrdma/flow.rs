@@ -117,7 +117,8 @@ impl Flow {
                 if first {
                     self.message.clear();
                 }
-                if if first { header::may_start(bytes) } else { !self.message.is_empty() } {
+                let may_be_rpc = if first { header::may_start(bytes) } else { !self.message.is_empty() };
+                if may_be_rpc {
                     self.message.extend(&bytes[..bytes.len().min(KEPT_BYTES - self.message.len())]);
                 }
                 last.then_some(Operation::Send(&self.message))

@@ -25,7 +25,10 @@ pub(super) fn may_start(bytes: &[u8]) -> bool {
 pub(super) fn parse(message: &[u8], segments: &mut Vec<Segment>) -> Option<(u32, Direction)> {
     segments.clear();
     let mut xdr = Xdr(message);
-    let (xid, version, _credits, procedure) = (xdr.word()?, xdr.word()?, xdr.word()?, xdr.word()?);
+    let xid = xdr.word()?;
+    let version = xdr.word()?;
+    let _credits = xdr.word()?;
+    let procedure = xdr.word()?;
     match (version, procedure) {
         (VERSION, RDMA_MSG | RDMA_NOMSG) => {}
         (VERSION, RDMA_ERROR) => return Some((xid, Direction::Reply)),
@@ -73,7 +76,9 @@ impl Xdr<'_> {
     }
 
     fn segment(&mut self, xid: u32, role: Role, number: u32) -> Option<Segment> {
-        let (handle, length, offset) = (self.word()?, self.word()?, self.take().map(u64::from_be_bytes)?);
+        let handle = self.word()?;
+        let length = self.word()?;
+        let offset = self.take().map(u64::from_be_bytes)?;
         Some(Segment { xid, role, number, handle, length, offset })
     }
 

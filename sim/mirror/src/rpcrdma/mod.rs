@@ -81,7 +81,8 @@ impl RpcObserver {
     pub(crate) fn observe(&mut self, side: Side, packet: &Packet, emit: &mut dyn FnMut(Event)) {
         let Some(headers) = packet.headers() else { return };
         let Some(request) = Request::of(&headers) else { return };
-        let (from, to) = (headers.slid().0, headers.dlid().0);
+        let from = headers.slid().0;
+        let to = headers.dlid().0;
         let key = (side, from, to, request.qp);
         self.make_room_for(key);
         self.packets += 1;
@@ -96,7 +97,7 @@ impl RpcObserver {
             (Side::Sender, Some(Operation::Send(message))) => self.calls.reply(to_client, message, emit),
             (Side::Sender, Some(Operation::Read(target))) => self.calls.read(to_client, target, emit),
             (Side::Sender, Some(Operation::Write(target))) => self.calls.write(to_client, target),
-            _ => {}
+            (Side::Receiver, Some(Operation::Read(_) | Operation::Write(_))) | (_, None) => {}
         }
     }
 

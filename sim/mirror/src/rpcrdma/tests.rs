@@ -99,9 +99,11 @@ fn a_reply_tells_what_was_written_to_each_chunk() {
 
 #[test]
 fn a_call_in_several_packets_counts_once_despite_loss_and_repeats() {
-    let (mut port, last_psn) = (Port::default(), 0xff_ffff);
+    let mut port = Port::default();
+    let last_psn = 0xff_ffff;
     let first = (SEND_FIRST, last_psn, &WRITE_CALL[..6]);
-    let (middle, last) = ((SEND_MIDDLE, 0, &WRITE_CALL[6..12]), (SEND_LAST, 1, &WRITE_CALL[12..]));
+    let middle = (SEND_MIDDLE, 0, &WRITE_CALL[6..12]);
+    let last = (SEND_LAST, 1, &WRITE_CALL[12..]);
     let counts = [first, last, first, middle, last, first, middle, last]
         .map(|(opcode, psn, words)| port.gets(opcode, psn, words).len());
     assert_eq!(counts, [0, 0, 0, 0, 2, 0, 0, 0]);
@@ -159,7 +161,8 @@ fn calls_without_replies_take_bounded_room() {
     let mut port = Port::default();
     for xid in 0..MAX_OFFERS as u32 {
         let mut call = WRITE_CALL;
-        (call[0], call[19]) = (xid, xid);
+        call[0] = xid;
+        call[19] = xid;
         assert_eq!(port.see(Side::Receiver, xid, SEND_ONLY, 0, &call).len(), 2);
     }
     assert_eq!((port.0.flows.len(), port.0.calls.offers.len()), (MAX_FLOWS, MAX_OFFERS));

@@ -144,7 +144,8 @@ fn eight_contexts_share_a_cache_line() {
 #[test]
 fn every_force_writes_and_then_interrupts_although_nothing_has_changed() {
     let mut rig = Rig::new(18, CREDIT_INTERRUPT);
-    let (word, vector) = (BusAddr(CREDIT_LINE as u64 + 40), Vector::wrapping(576 + 157));
+    let word = BusAddr(CREDIT_LINE as u64 + 40);
+    let vector = Vector::wrapping(576 + 157);
     for _ in 0..3 {
         rig.force();
         assert_eq!(rig.bench.host.log, [], "the write takes time");
@@ -217,7 +218,8 @@ fn a_force_at_the_moment_when_the_same_word_has_landed_writes_it_again() {
 
 #[test]
 fn the_trace_has_the_blocks_of_each_return_and_each_switch_of_the_interrupt() {
-    let (mut rig, (sink, events)) = (Rig::new(18, 1), channel());
+    let mut rig = Rig::new(18, 1);
+    let (sink, events) = channel();
     let kinds = [EventKind::Hfi1Piofree, EventKind::Hfi1Wantpiointr].into_iter().collect();
     rig.bench.world.tracer = Tracer::new(kinds, move |_: Time, _: Node, event: &Event| match *event {
         Event::PioFree(_, blocks) => sink.send(("freed", blocks)).unwrap(),

@@ -122,7 +122,8 @@ proptest! {
         by_error: bool,
     ) {
         let mut rig = Rig::new(depth, 1);
-        let (stopped, neighbour) = (rig.context, SendContext::wrapping(156));
+        let stopped = rig.context;
+        let neighbour = SendContext::wrapping(156);
         (0..sent_before).for_each(|_| rig.send(1, 0));
         rig.write(&image(20, 0, 1));
         let stores = rig.reserve(&image(32, 0, 2), 8, 0);

@@ -25,7 +25,9 @@ proptest! {
             rig.bench.settle();
         }
 
-        let (mut images, mut stores, mut missing) = (Vec::new(), Vec::new(), Vec::new());
+        let mut images = Vec::new();
+        let mut stores = Vec::new();
+        let mut missing = Vec::new();
         for (packet, &(dwords, width, padding)) in packets.iter().enumerate() {
             images.push(image(dwords, 0, packet));
             let pieces = rig.reserve(&images[packet], width, padding);
@@ -69,7 +71,8 @@ fn a_ring_wraps_at_its_depth_even_inside_a_packet() {
 #[test]
 fn neighbouring_rings_keep_their_bytes_apart() {
     let mut rig = Rig::new(2, 1);
-    let (first, slow) = (rig.context, image(32, 0, 9));
+    let first = rig.context;
+    let slow = image(32, 0, 9);
     let stores = rig.reserve(&slow, 64, 0);
     rig.store(&stores[1]);
     rig.open(3, 3002, 2);

@@ -116,7 +116,8 @@ fn a_pkey_must_be_in_the_table_and_one_side_a_full_member() {
 
 #[test]
 fn the_pkey_check_spares_vl15_and_16b_and_can_be_switched_off() {
-    let (mut rig, stranger) = (Rig::new(0), Ib { pkey: 0x8004, ..Ib::send(1, 4) });
+    let mut rig = Rig::new(0);
+    let stranger = Ib { pkey: 0x8004, ..Ib::send(1, 4) };
     assert!(rig.deliver(0, &Ib { sc: 15, ..stranger.clone() }.frame()).is_some());
     assert!(rig.deliver(0, &bypass(0, 9, 0, 0)).is_some());
     rig.set(RCV_CTRL, (), EVERYTHING & !CHECK_PKEY);
@@ -125,7 +126,8 @@ fn the_pkey_check_spares_vl15_and_16b_and_can_be_switched_off() {
 
 #[test]
 fn the_job_key_is_checked_on_kdeth_only() {
-    let (mut rig, kdeth) = (Rig::new(0), Ib::kdeth(1, 0, 4).frame());
+    let mut rig = Rig::new(0);
+    let kdeth = Ib::kdeth(1, 0, 4).frame();
     rig.set(RCV_KEY_CTRL, id(1), 1 << 33 | 32);
     rig.assert_drops(&kdeth, "job key 0x1234");
     assert!(rig.deliver(1, &Ib::send(1, 64).frame()).is_some());

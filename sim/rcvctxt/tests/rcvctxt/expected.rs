@@ -83,7 +83,9 @@ proptest! {
         packets in vec((prop_oneof![5 => Just(0), 1 => (0..31).prop_map(|bit| 1_u64 << bit)], any::<[bool; 3]>()), 0..60),
     ) {
         let mut entry = VALID | KEEP_AFTER_SEQUENCE_ERROR | policy | generation << 11 | sequence;
-        let (mut rig, mut suppressed, mut dropped) = (rig_with(FLOWS, entry), 0, 0);
+        let mut rig = rig_with(FLOWS, entry);
+        let mut suppressed = 0;
+        let mut dropped = 0;
         for (wrong_bit, [suppress, fecn, rewrite]) in packets {
             let psn = entry & 0x7fff_ffff ^ wrong_bit;
             let frame = Ib { fecn, ..in_flow(psn as u32, if suppress { SUPPRESS } else { 0 }) }.frame();

@@ -37,7 +37,8 @@ pub(crate) struct Ib {
 impl Ib {
     /// An RC send to a QP that the rig's map gives to `context`.
     pub(crate) fn send(context: usize, payload: usize) -> Self {
-        let (qp, extension) = (2 * context as u32, Vec::new());
+        let qp = 2 * context as u32;
+        let extension = Vec::new();
         Self {
             sc: 0,
             dlid: 2,

@@ -29,7 +29,8 @@ struct Queues {
 impl Queues {
     /// Takes a packet and notes the DMA for it. False if it has to wait.
     fn take(&mut self, context: usize, frame: &Frame, writes: &mut Vec<(usize, usize)>) -> bool {
-        let (Reader { entries, entry_dwords, .. }, bytes) = (self.shape, frame.payload.len());
+        let Reader { entries, entry_dwords, .. } = self.shape;
+        let bytes = frame.payload.len();
         if self.posted - self.released == entries - 1 {
             self.overflows += usize::from(self.control & HOLD_HEADERS == 0);
             return self.control & HOLD_HEADERS == 0;
@@ -276,7 +277,8 @@ fn no_tail_register_runs_ahead_of_memory() {
 
 #[test]
 fn with_entries_of_two_dwords_the_whole_packet_goes_to_the_eager_buffer() {
-    let (mut rig, frame) = (Rig::new(0), Ib::send(1, 8).frame());
+    let mut rig = Rig::new(0);
+    let frame = Ib::send(1, 8).frame();
     rig.open(1, 0, 32, 2);
     assert_eq!(rig.deliver(1, &frame).unwrap().payload, [frame.header, frame.payload].concat());
 }

@@ -158,7 +158,8 @@ impl Rig {
 
     /// As `hfi1_rcvctrl`, after a disable.
     pub(crate) fn open(&mut self, context: usize, control: u64, entries: usize, entry_dwords: usize) {
-        let (at, first) = (id(context), first_entry(context));
+        let at = id(context);
+        let first = first_entry(context);
         self.set(RCV_CTXT_CTRL, at, 0);
         self.bench.host.memory[queue(context)..][..entries * entry_dwords * 4].fill(0);
         self.readers[at] = Reader { entries, entry_dwords, ..Reader::default() };
@@ -196,7 +197,8 @@ impl Rig {
 
     /// Polls for the next entry by its sequence number.
     pub(crate) fn poll(&mut self, context: usize) -> Option<Entry> {
-        let (reader, memory) = (&mut self.readers[id(context)], &self.bench.host.memory);
+        let reader = &mut self.readers[id(context)];
+        let memory = &self.bench.host.memory;
         let start = queue(context) + reader.read % reader.entries * reader.entry_dwords * 4;
         let end = start + reader.entry_dwords * 4 - 8;
         let rhf = self.bench.host.word(end);
@@ -205,7 +207,8 @@ impl Rig {
             return None;
         }
         reader.read += 1;
-        let (kind, header) = (field(12, 3) as u64, memory[start + field(44, 9) * 4..end].to_vec());
+        let kind = field(12, 3) as u64;
+        let header = memory[start + field(44, 9) * 4..end].to_vec();
         let eager = (field(15, 1) == 1).then(|| (field(16, 11), field(32, 12) * 64));
         let payload = eager.map_or(&[][..], |(index, offset)| {
             let icrc = if kind == 4 { 0 } else { 4 };
@@ -235,7 +238,8 @@ impl Rig {
     #[track_caller]
     pub(crate) fn deliver(&mut self, context: usize, frame: &Frame) -> Option<Entry> {
         self.arrive(frame);
-        let (fates, entry) = (self.fates(), self.poll(context));
+        let fates = self.fates();
+        let entry = self.poll(context);
         assert_eq!(fates, [entry.as_ref().map(|_| context)]);
         self.release(context);
         entry

@@ -20,7 +20,8 @@ pub(crate) struct Rule {
 
 impl Rule {
     pub(crate) fn add(&self, rig: &mut Rig) {
-        let (at, [[offset1, mask1, value1], [offset2, mask2, value2]]) = (Slot::at(self.number), self.fields);
+        let at = Slot::at(self.number);
+        let [[offset1, mask1, value1], [offset2, mask2, value2]] = self.fields;
         let [index1, index2] = self.indices.map(|[offset, width]| offset | width << 12);
         rig.set(RCV_RSM_CFG, at, self.packet_type << 60 | self.map_offset << 32 | 1 << self.number);
         rig.set(RCV_RSM_SELECT, at, offset1 | offset2 << 16 | index1 << 32 | index2 << 48);
@@ -145,7 +146,8 @@ proptest! {
 
 #[test]
 fn ipoib_falls_back_on_qos_then_on_the_qp_map_then_on_context_0() {
-    let (mut rig, frame) = (rig_with(&[&AIP, &QOS]), datagram(0x81_0006, 0o25).frame());
+    let mut rig = rig_with(&[&AIP, &QOS]);
+    let frame = datagram(0x81_0006, 0o25).frame();
     assert!(rig.deliver(FIRST_NETDEV + 7, &frame).is_some());
     rig.set(RCV_RSM_CFG, Slot::at(AIP.number), 0);
     assert!(rig.deliver(4, &frame).is_some());
@@ -158,7 +160,8 @@ fn ipoib_falls_back_on_qos_then_on_the_qp_map_then_on_context_0() {
 
 #[test]
 fn no_rule_touches_a_packet_on_vl15() {
-    let (mut rig, frame) = (rig_with(&[&VNIC]), bypass(15, 0x78, 0, 0));
+    let mut rig = rig_with(&[&VNIC]);
+    let frame = bypass(15, 0x78, 0, 0);
     assert_eq!(rig.deliver(VL15_CONTEXT, &frame).unwrap().header, frame.header);
 }
 
@@ -172,7 +175,8 @@ fn a_rule_is_enabled_by_the_bit_of_its_own_number_and_chaining_is_reported() {
 
 #[test]
 fn a_16b_packet_is_split_after_its_link_header_unless_a_rule_steers_it() {
-    let (mut rig, frame) = (rig_with(&[]), bypass(0, 0x78, 1, 2));
+    let mut rig = rig_with(&[]);
+    let frame = bypass(0, 0x78, 1, 2);
     let entry = rig.deliver(BYPASS_CONTEXT, &frame).unwrap();
     assert_eq!((entry.kind, &entry.header, &entry.payload), (4, &frame.header, &frame.payload));
 

@@ -92,7 +92,8 @@ pub(crate) struct Rig {
 impl Rig {
     /// An engine as `init_sdma_regs` leaves it.
     pub(crate) fn configured(slots: usize) -> Self {
-        let (bench, engine) = (Bench::new(Tested::default(), MEMORY), Engine::wrapping(ENGINE));
+        let bench = Bench::new(Tested::default(), MEMORY);
+        let engine = Engine::wrapping(ENGINE);
         let mut rig = Self { bench, engine, slots, filled: 0, heap: HEAP, port: VecDeque::new() };
         rig.configure();
         rig
@@ -216,7 +217,8 @@ impl Rig {
     /// Sends off the oldest packet in the port after `span` more, and gives it with its PBC.
     pub(crate) fn depart_after(&mut self, span: Span) -> Option<Vec<u8>> {
         self.queued_after(span);
-        let (packet, engine) = (self.port.pop_front()?, self.engine);
+        let packet = self.port.pop_front()?;
+        let engine = self.engine;
         self.bench.call(|unit, bus| unit.0.departed(bus, engine, packet.pbc()));
         let mut bytes = packet.pbc().into_bits().to_le_bytes().to_vec();
         bytes.extend(packet.contents());

@@ -15,7 +15,8 @@ fn reclaim(rig: &mut Rig, pending: &mut VecDeque<Vec<u128>>) {
     let mut retired = rig.filled - pending.iter().map(Vec::len).sum::<usize>();
     while retired % rig.slots != rig.head() {
         for descriptor in pending.pop_front().expect("a head between two packets, and not past the tail") {
-            let (address, bytes) = (descriptor as u32 as usize, (descriptor >> 48) as usize & 0x3fff);
+            let address = descriptor as u32 as usize;
+            let bytes = (descriptor >> 48) as usize & 0x3fff;
             rig.bench.host.memory[address..][..bytes].fill(0xee);
             rig.bench.host.memory[RING + retired % rig.slots * 16..][..16].fill(0xee);
             retired += 1;
@@ -47,7 +48,9 @@ proptest! {
     ) {
         let mut rig = Rig::running(slots);
         rig.set(SEND_DMA_MEMORY, memory_blocks << 16);
-        let (mut pending, mut submitted, mut sent) = (VecDeque::new(), Vec::new(), Vec::new());
+        let mut pending = VecDeque::new();
+        let mut submitted = Vec::new();
+        let mut sent = Vec::new();
         for (dwords, cuts, nanos, port_is_free) in steps {
             if pending.iter().map(Vec::len).sum::<usize>() + cuts.len() + 1 < slots {
                 let image = image(dwords, submitted.len());

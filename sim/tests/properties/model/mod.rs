@@ -161,7 +161,8 @@ impl Model {
 
     /// Submits one packet of `burst`, if there is room.
     pub(crate) fn submit(&mut self, cards: &mut Cards, burst: &Burst, faulty: bool) -> bool {
-        let (place, mut unused) = (self.place(burst.sender), 0);
+        let place = self.place(burst.sender);
+        let mut unused = 0;
         let (kind, sequence) = match burst.kind {
             // A switch may drop multicast.
             Kind::Verbs { opcode, qp, .. } if !self.shape.cable => {
@@ -186,7 +187,8 @@ impl Model {
         );
         let accepted = sender.submit(cards, &frame, faulty, &mut self.dice);
         if accepted {
-            (self.serial, *sequence) = (self.serial + 1, (*sequence + 1) % 2048);
+            self.serial = self.serial + 1;
+            *sequence = (*sequence + 1) % 2048;
         }
         accepted
     }

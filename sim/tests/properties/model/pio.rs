@@ -79,7 +79,8 @@ impl Sender for Context {
 
     fn restart(&mut self, cards: &mut Cards, traffic: &mut Traffic) {
         self.request_stop(cards, traffic);
-        let (shape, number) = (self.shape, self.number());
+        let shape = self.shape;
+        let number = self.number();
         let layout = shape.depth << 48 | (1024 * self.place) << 32;
         cards.set(SENDER, SEND_CTXT_CREDIT_RETURN_ADDR, number, 64 * self.place);
         cards.set(
@@ -115,8 +116,9 @@ impl Sender for Context {
         let mut image =
             frame.image(if faulty { STATIC_RATE } else { [RETURN_CREDITS, 0, 0, 0][dice.below(4)] });
         image.resize(image.len().next_multiple_of(64), dice.below(256) as u8);
-        let (blocks, depth, window) =
-            (image.len() / 64, self.shape.depth, 0x200_0000 + 0x1_0000 * self.number());
+        let blocks = image.len() / 64;
+        let depth = self.shape.depth;
+        let window = 0x200_0000 + 0x1_0000 * self.number();
         if self.state.reserved + blocks > self.state.known + depth {
             self.force_credits(cards);
             return false;
@@ -175,7 +177,8 @@ impl Sender for Context {
         if *address != 64 * self.place + 8 * (self.number() % 8) {
             return false;
         }
-        let (word, state) = (usize::from_le_bytes(data[..].try_into().unwrap()), &mut self.state);
+        let word = usize::from_le_bytes(data[..].try_into().unwrap());
+        let state = &mut self.state;
         assert!(state.stop <= Some(Stop::Freeze), "a credit word after the context was disabled");
         state.known = unwrapped(word, state.known);
         assert!(state.known <= state.reported, "invariant 2: the credit word stepped back or ran ahead");
@@ -189,7 +192,8 @@ impl Sender for Context {
         if self.state.stop == Some(Stop::Reset) {
             return;
         }
-        let (status, state) = (cards.get(SENDER, SEND_CTXT_CREDIT_STATUS, self.number()), &mut self.state);
+        let status = cards.get(SENDER, SEND_CTXT_CREDIT_STATUS, self.number());
+        let state = &mut self.state;
         let freed = unwrapped(status >> 32, state.freed);
         while state.freed < freed {
             state.freed = state.unfreed.pop_front().expect("invariant 1: only whole packets are freed");
@@ -199,7 +203,8 @@ impl Sender for Context {
     }
 
     fn check_at_rest(&self, cards: &mut Cards) {
-        let (state, threshold) = (&self.state, self.shape.threshold);
+        let state = &self.state;
+        let threshold = self.shape.threshold;
         if state.stop.is_some() {
             return;
         }

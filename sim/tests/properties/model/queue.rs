@@ -80,7 +80,9 @@ impl Queue {
     }
 
     pub(super) fn reopen(&mut self, cards: &mut Cards) {
-        let (shape, number, first_entry) = (self.shape, CONTEXTS[self.place], 24 * self.place);
+        let shape = self.shape;
+        let number = CONTEXTS[self.place];
+        let first_entry = 24 * self.place;
         cards.set(RECEIVER, RCV_CTXT_CTRL, number, 0);
         for index in 0..24 {
             let (area, nth) = if index < 16 { (EAGER, index) } else { (EXPECTED, index - 16) };
@@ -99,7 +101,8 @@ impl Queue {
         cards.set(RECEIVER, RCV_AVAIL_TIME_OUT, number, shape.interrupt_timeout);
         cards.listen(RECEIVER, self.source(), self.place);
 
-        (self.state, self.next_to_send) = (Some(State::default()), FIRST_SEQUENCE);
+        self.state = Some(State::default());
+        self.next_to_send = FIRST_SEQUENCE;
         self.consume(cards, 0);
         self.resynchronise(cards);
         let bit = |set: bool, bit: usize| usize::from(set) << bit;
@@ -120,7 +123,8 @@ impl Queue {
     /// Makes the flow expect what is sent next. None of its packets may be on their way.
     pub(super) fn resynchronise(&mut self, cards: &mut Cards) {
         let Some(state) = &mut self.state else { return };
-        (state.sequence, state.out_of_sequence) = (self.next_to_send, false);
+        state.sequence = self.next_to_send;
+        state.out_of_sequence = false;
         let stale = usize::from(self.shape.keep_stale_payloads) << 36
             | usize::from(self.shape.keep_stale_headers) << 35;
         let psn = (GENERATION << 11 | self.next_to_send) as usize;
@@ -168,7 +172,8 @@ impl Queue {
         };
         let Some(flags) = flags else { return writes };
 
-        let (shape, base) = (self.shape, self.address(0));
+        let shape = self.shape;
+        let base = self.address(0);
         let state = self.open_state();
         assert!(state.unread.len() < shape.entries - 1, "invariant 12: the tail ran into the head");
         let position = match flags & 1 << 15 {
@@ -176,7 +181,8 @@ impl Queue {
             _ => 0,
         };
         // Invariants 13 and 15.
-        let (slot, sequence) = (state.posted % shape.entries, state.posted % 13 + 1);
+        let slot = state.posted % shape.entries;
+        let sequence = state.posted % 13 + 1;
         let offset = shape.entry_dwords - 2 - frame.header.len() / 4;
         let rhf =
             flags | position | offset << 44 | sequence << 28 | (class as usize) << 12 | frame.wire_dwords();
@@ -201,7 +207,9 @@ impl Queue {
 
     /// Invariants 16 and 17. Gives the payload's writes and the RHF's flags.
     fn land_eager(&mut self, frame: &Frame, then: Heads, with_payload: bool) -> (Vec<Seen>, Option<usize>) {
-        let (shape, base, blocks) = (self.shape, self.address(EAGER), frame.payload.len().div_ceil(64));
+        let shape = self.shape;
+        let base = self.address(EAGER);
+        let blocks = frame.payload.len().div_ceil(64);
         let state = self.open_state();
         if blocks == 0 {
             return (vec![], Some(0));
@@ -217,10 +225,12 @@ impl Queue {
         assert!(!full(state.heads), "invariant 17: the eager tail ran into the head");
         reached_if(shape.hold_for_buffers && full(then), "a full eager ring that holds");
         if needs_next {
-            (state.buffer, state.used_blocks) = (state.buffer + 1, 0);
+            state.buffer = state.buffer + 1;
+            state.used_blocks = 0;
             reached_if(state.buffer == shape.buffers, "a lap of an eager ring");
         }
-        let (index, offset) = (state.buffer % shape.buffers, state.used_blocks);
+        let index = state.buffer % shape.buffers;
+        let offset = state.used_blocks;
         state.used_blocks += blocks;
         let write = Seen::Write(base + 2 * BUFFER_BYTES * index + 64 * offset, frame.payload.clone());
         (vec![write], Some(offset << 32 | index << 16 | 1 << 15))
@@ -233,7 +243,9 @@ impl Queue {
             return (vec![], Some(TID_ERROR));
         };
         reached_if(pieces.len() == 2, "a payload across a pair of buffers");
-        let (shape, state, psn) = (self.shape, self.open_state(), frame.dword(4));
+        let shape = self.shape;
+        let state = self.open_state();
+        let psn = frame.dword(4);
         if !is_checked(frame) {
             (pieces, Some(0))
         } else if psn >> 11 != GENERATION {
@@ -260,10 +272,12 @@ impl Queue {
         let control = frame.kdeth()? as usize;
         let chosen = (0..2).filter(|half| control >> (26 + half) & 1 == 1);
         let buffers: Vec<usize> = chosen.map(|half| 2 * (control >> 16 & 0x3ff) + half).collect();
-        let (start, end) = (4 * (control & 0x7fff), 4 * (control & 0x7fff) + frame.payload.len());
+        let start = 4 * (control & 0x7fff);
+        let end = 4 * (control & 0x7fff) + frame.payload.len();
         let valid = buffers.iter().all(|&buffer| buffer < EXPECTED_BUFFERS && buffer != INVALID_BUFFER);
         let piece = |(nth, buffer): (usize, &usize)| {
-            let (from, to) = (start.max(nth * BUFFER_BYTES), end.min((nth + 1) * BUFFER_BYTES));
+            let from = start.max(nth * BUFFER_BYTES);
+            let to = end.min((nth + 1) * BUFFER_BYTES);
             let address = self.address(EXPECTED + 2 * BUFFER_BYTES * buffer + from % BUFFER_BYTES);
             (from < to).then(|| Seen::Write(address, frame.payload[from - start..to - start].to_vec()))
         };
@@ -277,7 +291,10 @@ impl Queue {
 
     /// Compares the registers, and takes the interrupt. So many of the flow's packets have yet to land.
     pub(super) fn observe(&mut self, cards: &mut Cards, expected_on_their_way: usize) {
-        let (shape, number, source, flow) = (self.shape, CONTEXTS[self.place], self.source(), self.flow());
+        let shape = self.shape;
+        let number = CONTEXTS[self.place];
+        let source = self.source();
+        let flow = self.flow();
         let Some(state) = &mut self.state else { return };
         let tails = [RCV_HDR_TAIL, RCV_EGR_INDEX_TAIL, RCV_EGR_OFFSET_TAIL]
             .map(|tail| cards.get(RECEIVER, tail, number));

@@ -96,7 +96,8 @@ impl Sender for Engine {
 
     fn restart(&mut self, cards: &mut Cards, traffic: &mut Traffic) {
         self.withdraw(cards, traffic);
-        let (shape, number) = (self.shape, self.number());
+        let shape = self.shape;
+        let number = self.number();
         [HALT, CLEAN_UP].into_iter().for_each(|order| cards.set(SENDER, SEND_DMA_CTRL, number, order));
         cards.set(SENDER, SEND_DMA_ENG_ERR_CLEAR, number, usize::MAX);
         cards.set(SENDER, SEND_DMA_BASE_ADDR, number, self.address(0));
@@ -132,14 +133,16 @@ impl Sender for Engine {
 
     /// Invariant 9: cut anywhere, at any alignment, and with its header sent, saved or generated.
     fn submit(&mut self, cards: &mut Cards, frame: &Frame, faulty: bool, dice: &mut Dice) -> bool {
-        let (image, ring) = (frame.image(0), self.shape.slots);
+        let image = frame.image(0);
+        let ring = self.shape.slots;
         let header = &image[..8 + frame.header.len()];
         let mut slots = self.generated(header).filter(|_| dice.below(3) != 0).unwrap_or_default();
         let edit_slots = 1..slots.len();
         let save = (slots.is_empty() && dice.below(3) == 0).then(|| dice.below(32));
 
         let start = self.address(PACKETS + self.state.tail % ring * PACKET_ROOM);
-        let (mut rest, mut memory) = (&image[if slots.is_empty() { 0 } else { header.len() }..], vec![]);
+        let mut rest = &image[if slots.is_empty() { 0 } else { header.len() }..];
+        let mut memory = vec![];
         while !rest.is_empty() {
             let saving = save.filter(|_| slots.is_empty());
             let bytes = match (saving, dice.below(4)) {
@@ -217,7 +220,8 @@ impl Sender for Engine {
         if self.state.stop == Some(Stop::Reset) {
             return;
         }
-        let (head, state) = (cards.get(SENDER, SEND_DMA_HEAD, self.number()), &mut self.state);
+        let head = cards.get(SENDER, SEND_DMA_HEAD, self.number());
+        let state = &mut self.state;
         while state.head % self.shape.slots != head {
             let packet = state.submitted.pop_front().expect("invariant 8: the head passes only good packets");
             cards.poke(SENDER, packet.memory.start, &vec![0xbb; packet.memory.len()]);

@@ -67,7 +67,8 @@ impl Steering {
 
     /// The place of its context and its type there, or `None` if no open context takes it.
     pub(super) fn route(&self, frame: &Frame) -> Option<(usize, Type)> {
-        let (header, qp) = (&frame.header, frame.dword(3) as usize);
+        let header = &frame.header;
+        let qp = frame.dword(3) as usize;
         let class = match frame.kdeth() {
             _ if frame.bypass => Type::Bypass,
             None => Type::Ib,

@@ -52,7 +52,8 @@ impl Traffic {
     pub(super) fn disturb(&mut self, place: Option<usize>) {
         for flight in self.flights.iter_mut().flatten() {
             if place.is_none() || place == flight.route.map(|route| route.0) {
-                (flight.disturbed, flight.heads) = (true, Heads::default());
+                flight.disturbed = true;
+                flight.heads = Heads::default();
             }
         }
     }
