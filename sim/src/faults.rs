@@ -129,7 +129,7 @@ impl<H: Host> Simulation<H> {
             self.chips[hfi.index()].inject(&mut self.world, &mut self.host, id, fault.0.clone());
             self.carry_from(hfi);
         }
-        self.host.note(Entry::Injected(self.world.scheduler.now(), fault));
+        self.host.record(Entry::Injected(self.world.scheduler.now(), fault));
         Ok(id)
     }
 
@@ -143,7 +143,7 @@ impl<H: Host> Simulation<H> {
             self.chips[hfi.index()].lift(&mut self.world, &mut self.host, id);
             self.carry_from(hfi);
         }
-        self.host.note(Entry::Lifted(self.world.scheduler.now(), id));
+        self.host.record(Entry::Lifted(self.world.scheduler.now(), id));
         Ok(())
     }
 
@@ -151,7 +151,7 @@ impl<H: Host> Simulation<H> {
     pub fn faults(&self) -> Vec<FaultReport> {
         let blank = |(id, fault)| FaultReport { id: FaultId(id), fault, progress: Progress::Over, fired: 0 };
         let mut reports: Vec<_> = (1..).zip(self.faults.iter().cloned()).map(blank).collect();
-        for (id, progress, fired) in self.hfis().flat_map(|hfi| self.inspect(hfi).faults.standings()) {
+        for (id, progress, fired) in self.hfis().flat_map(|hfi| self.inspect(hfi).faults.progress()) {
             let report = &mut reports[id.0 as usize - 1];
             report.progress = report.progress.max(progress);
             report.fired = report.fired + fired;

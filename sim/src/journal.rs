@@ -50,20 +50,22 @@ impl<'a> Entry<'a> {
 pub type Journal = Box<dyn FnMut(Entry) + Send>;
 
 /// A host, and whoever listens in on it.
-pub(crate) struct Tapped<H> {
+pub(crate) struct JournaledHost<H> {
     pub(crate) inner: H,
     pub(crate) journal: Option<Journal>,
     /// Whether the journal has calls of the host that no entry with a time has followed yet.
-    pub(crate) unsettled: bool,
+    pub(crate) has_untimed_entries: bool,
 }
 
-impl<H> Tapped<H> {
+impl<H> JournaledHost<H> {
     #[inline(always)]
-    pub(crate) fn note(&mut self, entry: Entry) {
+    pub(crate) fn record(&mut self, entry: Entry) {
         if let Some(journal) = &mut self.journal {
             std::hint::cold_path();
             match entry {
-                Entry::DmaRead(..) | Entry::DmaWrite(..) | Entry::Interrupt(..) => self.unsettled = true,
+                Entry::DmaRead(..) | Entry::DmaWrite(..) | Entry::Interrupt(..) => {
+                    self.has_untimed_entries = true
+                }
                 // The checker must have no effect on the other entries.
                 Entry::Peek(..) => {}
                 Entry::Read(..)
@@ -71,35 +73,35 @@ impl<H> Tapped<H> {
                 | Entry::Reset(..)
                 | Entry::Injected(..)
                 | Entry::Lifted(..)
-                | Entry::Reached(..) => self.unsettled = false,
+                | Entry::Reached(..) => self.has_untimed_entries = false,
             }
             journal(entry);
         }
     }
 }
 
-impl<H: Host> Host for Tapped<H> {
+impl<H: Host> Host for JournaledHost<H> {
     fn read(&mut self, hfi: HfiId, address: BusAddr, into: &mut [u8]) -> Result<(), Unreachable> {
         let outcome = self.inner.read(hfi, address, into);
-        self.note(Entry::DmaRead(hfi, address, into.len(), outcome.ok().map(|()| &*into)));
+        self.record(Entry::DmaRead(hfi, address, into.len(), outcome.ok().map(|()| &*into)));
         outcome
     }
 
     fn peek(&mut self, hfi: HfiId, address: BusAddr, into: &mut [u8]) -> Result<(), Unreachable> {
         let outcome = self.inner.peek(hfi, address, into);
-        self.note(Entry::Peek(hfi, address, into.len(), outcome.ok().map(|()| &*into)));
+        self.record(Entry::Peek(hfi, address, into.len(), outcome.ok().map(|()| &*into)));
         outcome
     }
 
     #[inline]
     fn write(&mut self, hfi: HfiId, address: BusAddr, data: &[u8]) -> Result<(), Unreachable> {
         let outcome = self.inner.write(hfi, address, data);
-        self.note(Entry::DmaWrite(hfi, address, data, outcome));
+        self.record(Entry::DmaWrite(hfi, address, data, outcome));
         outcome
     }
 
     fn interrupt(&mut self, hfi: HfiId, vector: Vector) {
         self.inner.interrupt(hfi, vector);
-        self.note(Entry::Interrupt(hfi, vector));
+        self.record(Entry::Interrupt(hfi, vector));
     }
 }

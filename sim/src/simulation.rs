@@ -8,7 +8,7 @@ use hfi1_time::{Time, Wakeup};
 use hfi1_trace::{EventSet, Filter};
 use hfi1_wire::{LogicalState, PortStatus};
 
-use crate::journal::{Entry, Journal, Tapped};
+use crate::journal::{Entry, Journal, JournaledHost};
 use crate::{Fabric, Fault, Input, OutOfRange, Setup, SetupError, Space};
 
 /// Some HFIs, the fabric between them and the host that they reach by DMA.
@@ -17,7 +17,7 @@ use crate::{Fabric, Fault, Input, OutOfRange, Setup, SetupError, Space};
 /// stepped in between and whatever is traced.
 pub struct Simulation<H> {
     pub(crate) world: World,
-    pub(crate) host: Tapped<H>,
+    pub(crate) host: JournaledHost<H>,
     pub(crate) chips: Vec<Chip>,
     /// Every one that has been set.
     pub(crate) faults: Vec<Fault>,
@@ -41,7 +41,7 @@ impl<H: Host> Simulation<H> {
         if setup.extended_lids {
             switch.iter_mut().for_each(Switch::extend_lids);
         }
-        let host = Tapped { inner: host, journal: None, unsettled: false };
+        let host = JournaledHost { inner: host, journal: None, has_untimed_entries: false };
         Ok(Self { world, host, chips, faults: Vec::new(), switch, managed })
     }
 
@@ -118,8 +118,8 @@ impl<H: Host> Simulation<H> {
     /// Runs the next event, unless it is due after `limit`. Tells whether it ran one.
     #[inline]
     pub fn step(&mut self, limit: Time) -> bool {
-        if self.host.unsettled && self.next_due().is_none_or(|due| due > self.now()) {
-            self.host.note(Entry::Reached(self.world.scheduler.now()));
+        if self.host.has_untimed_entries && self.next_due().is_none_or(|due| due > self.now()) {
+            self.host.record(Entry::Reached(self.world.scheduler.now()));
         }
         match self.world.scheduler.pop(limit) {
             Some(Wakeup::Hfi(hfi, timer)) => {
@@ -170,7 +170,7 @@ impl<H: Host> Simulation<H> {
             Input::Reset => chip.reset(world, host),
         }
         self.carry_from(hfi);
-        self.host.note(Entry::of(self.world.scheduler.now(), hfi, input));
+        self.host.record(Entry::of(self.world.scheduler.now(), hfi, input));
         Ok(())
     }
 

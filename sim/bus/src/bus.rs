@@ -7,7 +7,7 @@ use hfi1_time::{Clock, Time, Timing};
 use hfi1_trace::{DropReason, Event, Fate, Gap, Mistake};
 use hfi1_wire::{Packet, Pool, Signal};
 
-use crate::pcie::Lane;
+use crate::pcie::Channel;
 use crate::random::Random;
 use crate::{Counters, Faults, Host, Tracer, Transfer, World};
 
@@ -19,14 +19,14 @@ pub struct Backplane {
     pub regs: RegisterFile,
     /// Its counters.
     pub counters: Counters,
-    wiring: Wiring,
+    state: BusState,
 }
 
 #[derive(Default)]
-pub(crate) struct Wiring {
-    pub(crate) to_host: Lane,
-    pub(crate) to_device: Lane,
-    pub(crate) chance: Option<Random>,
+pub(crate) struct BusState {
+    pub(crate) to_host: Channel,
+    pub(crate) to_device: Channel,
+    pub(crate) rng: Option<Random>,
     pub(crate) faults: Faults,
     pub(crate) bus_master: bool,
     pub(crate) dma_failed: bool,
@@ -37,34 +37,34 @@ pub(crate) struct Wiring {
 impl Backplane {
     /// As at power-on.
     pub fn new(hfi: HfiId) -> Self {
-        Self { hfi, regs: RegisterFile::default(), counters: Counters::default(), wiring: Wiring::default() }
+        Self { hfi, regs: RegisterFile::default(), counters: Counters::default(), state: BusState::default() }
     }
 
     /// The oldest thing that the port has put into the cable.
     #[inline]
     pub fn next_transmitted(&mut self) -> Option<Signal> {
-        self.wiring.transmitted.pop_front()
+        self.state.transmitted.pop_front()
     }
 
     /// Whether there is any.
     #[inline]
     pub fn has_transmitted(&self) -> bool {
-        !self.wiring.transmitted.is_empty()
+        !self.state.transmitted.is_empty()
     }
 
     /// The faults that it has been given.
     pub fn faults(&self) -> &Faults {
-        &self.wiring.faults
+        &self.state.faults
     }
 
     /// Follows the bit in the PCI command register without which no DMA is made.
     pub fn set_bus_master(&mut self, enabled: bool) {
-        self.wiring.bus_master = enabled;
+        self.state.bus_master = enabled;
     }
 
     /// Whether a DMA has found no memory since the last call.
     pub fn take_dma_failure(&mut self) -> bool {
-        std::mem::take(&mut self.wiring.dma_failed)
+        std::mem::take(&mut self.state.dma_failed)
     }
 
     /// Connects the chip to the outside, for the length of one input or event.
@@ -78,7 +78,7 @@ impl Backplane {
             regs: &mut self.regs,
             counters: &mut self.counters,
             hfi: self.hfi,
-            wiring: &mut self.wiring,
+            state: &mut self.state,
             host,
         }
     }
@@ -100,7 +100,7 @@ pub struct Bus<'a> {
     pub counters: &'a mut Counters,
     /// Which chip this is.
     pub hfi: HfiId,
-    pub(crate) wiring: &'a mut Wiring,
+    pub(crate) state: &'a mut BusState,
     pub(crate) host: &'a mut dyn Host,
 }
 
@@ -114,25 +114,25 @@ impl Bus<'_> {
     /// Leaves mail for another unit. It is delivered before time moves on.
     #[inline]
     pub fn hand_over(&mut self, transfer: Transfer) {
-        self.wiring.mail.push_back(transfer);
+        self.state.mail.push_back(transfer);
     }
 
     /// Puts something into the cable. It is carried off before time moves on.
     #[inline]
     pub fn transmit(&mut self, signal: Signal) {
-        self.wiring.transmitted.push_back(signal);
+        self.state.transmitted.push_back(signal);
     }
 
     /// Whether any mail waits.
     #[inline]
     pub fn has_mail(&self) -> bool {
-        !self.wiring.mail.is_empty()
+        !self.state.mail.is_empty()
     }
 
     /// The oldest mail, for the chip to deliver.
     #[inline]
     pub fn next_transfer(&mut self) -> Option<Transfer> {
-        self.wiring.mail.pop_front()
+        self.state.mail.pop_front()
     }
 
     /// Counts and reports a wrong use of the chip.

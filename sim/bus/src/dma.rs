@@ -35,21 +35,21 @@ impl Bus<'_> {
     /// Looks at memory for the checker. That takes no time, and a failure concerns nobody else.
     #[inline]
     pub fn peek(&mut self, address: BusAddr, into: &mut [u8]) -> Result<(), Unreachable> {
-        if self.wiring.bus_master { self.host.peek(self.hfi, address, into) } else { Err(Unreachable) }
+        if self.state.bus_master { self.host.peek(self.hfi, address, into) } else { Err(Unreachable) }
     }
 
     #[inline]
     fn may_dma(&mut self, direction: Direction, register: Location) -> Result<(), DmaFailure> {
-        if !self.wiring.bus_master {
+        if !self.state.bus_master {
             return Err(DmaFailure::NoBusMaster);
         }
         let target = std::fmt::from_fn(move |f| write!(f, "a DMA for {register}"));
-        let strike = self.strikes(
+        let firing = self.try_fire(
             Kind::DmaFail,
             move |fault, _| fault.effect == Effect::DmaFail { direction },
             target,
         );
-        strike.map_or(Ok(()), |_| Err(DmaFailure::Injected))
+        firing.map_or(Ok(()), |_| Err(DmaFailure::Injected))
     }
 
     #[cold]
@@ -61,7 +61,7 @@ impl Bus<'_> {
         bytes: usize,
         cause: DmaFailure,
     ) -> Unreachable {
-        self.wiring.dma_failed |= self.wiring.bus_master;
+        self.state.dma_failed |= self.state.bus_master;
         self.counters.dma_faults += 1;
         self.trace(Event::DmaFault(direction, address, bytes, cause));
         if cause != DmaFailure::Injected {

@@ -1,6 +1,6 @@
 //! The life of a chip's injected faults: each waits for its trigger, is in force, fires, and is over.
 //!
-//! A unit asks [`Bus::strikes`] wherever a fault could disturb it. Without one in force, that costs a branch.
+//! A unit asks [`Bus::try_fire`] wherever a fault could disturb it. Without one in force, that costs a branch.
 
 use std::fmt::Display;
 use std::sync::Arc;
@@ -32,13 +32,13 @@ pub enum Progress {
 }
 
 /// One firing, or for a lasting fault one more thing that it disturbs.
-pub struct Strike {
+pub struct Firing {
     /// Which fault.
     pub id: FaultId,
     /// Its keys.
     pub fault: Arc<Fault>,
     /// A seeded number, for whatever else is left to chance.
-    pub dice: u32,
+    pub random: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -56,7 +56,7 @@ struct Injected {
     /// The times that it has been in force and ended.
     rounds: u64,
     /// Its own, so that no other fault changes its choices.
-    chance: Random,
+    rng: Random,
 }
 
 /// The faults of one chip. No reset ends them.
@@ -65,7 +65,7 @@ pub struct Faults {
     over: Vec<(FaultId, u64)>,
     /// A bit for each kind that is in force.
     in_force: u32,
-    watchful: bool,
+    needs_poll: bool,
     last_write: Option<RegisterId>,
     alarm: Alarm,
 }
@@ -73,7 +73,7 @@ pub struct Faults {
 impl Default for Faults {
     fn default() -> Self {
         let alarm = Alarm::new(Timer::Fault);
-        Self { live: Vec::new(), over: Vec::new(), in_force: 0, watchful: false, last_write: None, alarm }
+        Self { live: Vec::new(), over: Vec::new(), in_force: 0, needs_poll: false, last_write: None, alarm }
     }
 }
 
@@ -84,7 +84,7 @@ impl Faults {
     }
 
     /// Every fault that the chip has been given, with how often it has fired there.
-    pub fn standings(&self) -> impl Iterator<Item = (FaultId, Progress, u64)> {
+    pub fn progress(&self) -> impl Iterator<Item = (FaultId, Progress, u64)> {
         let live = self.live.iter().map(|injected| {
             let progress = match injected.phase {
                 Phase::Dormant => Progress::Dormant,
@@ -106,48 +106,47 @@ impl Faults {
 impl Bus<'_> {
     /// The chip's faults.
     pub fn faults(&self) -> &Faults {
-        &self.wiring.faults
+        &self.state.faults
     }
 
     /// Whether a fault of one of these kinds is in force.
     #[inline(always)]
-    pub fn suffers(&self, kinds: &[Kind]) -> bool {
-        self.wiring.faults.in_force & kinds.iter().fold(0, |bits, &kind| bits | 1 << kind as u32) != 0
+    pub fn fault_active(&self, kinds: &[Kind]) -> bool {
+        self.state.faults.in_force & kinds.iter().fold(0, |bits, &kind| bits | 1 << kind as u32) != 0
     }
 
     /// The first fault of `kind` that is in force, that `picks` the `target`, and whose chance has come.
     #[inline(always)]
-    pub fn strikes(
+    pub fn try_fire(
         &mut self,
         kind: Kind,
         picks: impl Fn(&Fault, &RegisterFile) -> bool,
         target: impl Display,
-    ) -> Option<Strike> {
-        if self.suffers(&[kind]) { self.find_strike(kind, &{ picks }, &{ target }) } else { None }
+    ) -> Option<Firing> {
+        if self.fault_active(&[kind]) { self.find_firing(kind, &{ picks }, &{ target }) } else { None }
     }
 
     #[cold]
-    fn find_strike(
+    fn find_firing(
         &mut self,
         kind: Kind,
         picks: &dyn Fn(&Fault, &RegisterFile) -> bool,
         target: &dyn Display,
-    ) -> Option<Strike> {
-        let mut candidates = self.wiring.faults.live.iter_mut().filter(|live| {
+    ) -> Option<Firing> {
+        let mut candidates = self.state.faults.live.iter_mut().filter(|live| {
             live.fault.kind() == kind
                 && matches!(live.phase, Phase::InForce { .. })
                 && picks(&live.fault, self.regs)
         });
-        let chosen =
-            candidates.find_map(|live| live.chance.happens(live.fault.repeat.rate).then_some(live))?;
-        let strike = Strike { id: chosen.id, fault: chosen.fault.clone(), dice: chosen.chance.next_u32() };
-        self.fire(strike.id, target);
-        Some(strike)
+        let chosen = candidates.find_map(|live| live.rng.happens(live.fault.repeat.rate).then_some(live))?;
+        let firing = Firing { id: chosen.id, fault: chosen.fault.clone(), random: chosen.rng.next_u32() };
+        self.fire(firing.id, target);
+        Some(firing)
     }
 
     /// Counts and reports a firing of a fault that is in force, unless it is a lasting one that has fired.
     pub fn fire(&mut self, id: FaultId, target: &dyn Display) {
-        let live = &mut self.wiring.faults.live;
+        let live = &mut self.state.faults.live;
         let Some(place) = live.iter().position(|injected| injected.id == id) else { return };
         let Injected { fault, phase: Phase::InForce { has_fired, .. }, fired, .. } = &mut live[place] else {
             return;
@@ -163,7 +162,7 @@ impl Bus<'_> {
         self.trace(Event::Fault(id, kind, format_args!("{target}")));
         if spent {
             self.end_round(place);
-            self.plan_faults();
+            self.reschedule_faults();
         }
     }
 
@@ -171,37 +170,37 @@ impl Bus<'_> {
     pub fn inject(&mut self, id: FaultId, fault: Arc<Fault>) {
         let seed = self.timing.seed ^ (u64::from(id.0) << 8 | self.hfi.index() as u64).rotate_right(24);
         let phase = if fault.waits_for_link() { Phase::Dormant } else { self.waiting(&fault) };
-        let faults = &mut self.wiring.faults;
-        faults.live.push(Injected { id, fault, phase, fired: 0, rounds: 0, chance: Random::new(seed) });
-        faults.watchful = true;
+        let faults = &mut self.state.faults;
+        faults.live.push(Injected { id, fault, phase, fired: 0, rounds: 0, rng: Random::new(seed) });
+        faults.needs_poll = true;
         faults.last_write = None;
     }
 
     /// Ends one fault for good, or all.
-    pub fn lift(&mut self, id: Option<FaultId>) {
+    pub fn clear_faults(&mut self, id: Option<FaultId>) {
         while let Some(place) = self.faults().live.iter().position(|live| id.is_none_or(|id| id == live.id)) {
-            self.wiring.faults.live[place].rounds = u64::MAX;
+            self.state.faults.live[place].rounds = u64::MAX;
             self.end_round(place);
         }
-        self.plan_faults();
+        self.reschedule_faults();
     }
 
     /// Notes a write, for the faults that wait for one.
     #[inline]
-    pub fn note_write(&mut self, register: RegisterId) {
-        self.wiring.faults.last_write = Some(register);
+    pub fn record_write(&mut self, register: RegisterId) {
+        self.state.faults.last_write = Some(register);
     }
 
     /// Whether [`Self::advance_faults`] should follow what has just happened.
     #[inline]
-    pub fn faults_are_watchful(&self) -> bool {
-        self.wiring.faults.watchful
+    pub fn faults_need_poll(&self) -> bool {
+        self.state.faults.needs_poll
     }
 
     /// To be called whenever the scheduler names [`Timer::Fault`].
     pub fn fault_timer(&mut self) {
-        let faults = &mut self.wiring.faults;
-        faults.watchful |= faults.alarm.expire(&mut self.clock);
+        let faults = &mut self.state.faults;
+        faults.needs_poll |= faults.alarm.expire(&mut self.clock);
         faults.last_write = None;
     }
 
@@ -212,7 +211,7 @@ impl Bus<'_> {
         is_in: impl Fn(&RegisterFile, State) -> bool,
     ) -> bool {
         let now = self.now();
-        let written = self.wiring.faults.last_write.take();
+        let written = self.state.faults.last_write.take();
         let mut changed = false;
         let expired =
             |live: &Injected| matches!(live.phase, Phase::InForce { until: Some(end), .. } if end <= now);
@@ -236,9 +235,9 @@ impl Bus<'_> {
                 };
                 changed = true;
             }
-            self.wiring.faults.live[place].phase = phase;
+            self.state.faults.live[place].phase = phase;
         }
-        self.plan_faults();
+        self.reschedule_faults();
         changed
     }
 
@@ -261,7 +260,7 @@ impl Bus<'_> {
         if kind.mode() == Mode::Lasting && matches!(phase, Phase::InForce { has_fired: true, .. }) {
             self.trace(Event::FaultEnded(id, kind));
         }
-        let faults = &mut self.wiring.faults;
+        let faults = &mut self.state.faults;
         if again {
             faults.live[place].phase = waiting;
             faults.live[place].rounds = rounds;
@@ -272,11 +271,11 @@ impl Bus<'_> {
     }
 
     /// Works out what must be looked at, and when.
-    fn plan_faults(&mut self) {
+    fn reschedule_faults(&mut self) {
         let now = self.now();
-        let faults = &mut self.wiring.faults;
+        let faults = &mut self.state.faults;
         faults.in_force = faults.in_force().fold(0, |bits, (_, fault)| bits | 1 << fault.kind() as u32);
-        faults.watchful = faults.live.iter().any(|live| match live.phase {
+        faults.needs_poll = faults.live.iter().any(|live| match live.phase {
             Phase::Dormant => true,
             Phase::Waiting { earliest, .. } => earliest <= now,
             Phase::InForce { .. } => live.fault.kind().mode() == Mode::Instant,

@@ -20,7 +20,7 @@ impl Bus<'_> {
     }
 
     /// Latches `errors`. Those that are new and unmasked raise the bank's source, once: as a level they would storm.
-    pub fn flag<I: Instance, V: Value>(&mut self, bank: ErrorBank<I, V>, instance: I, errors: V) {
+    pub fn latch_errors<I: Instance, V: Value>(&mut self, bank: ErrorBank<I, V>, instance: I, errors: V) {
         let latched = self.regs.get(bank.status, instance).raw();
         self.regs.set(bank.status, instance, V::from_raw(latched | errors.raw()));
         if let Some(source) = bank.source_for(self.regs, instance, errors.raw() & !latched) {
@@ -53,7 +53,7 @@ impl Bus<'_> {
         self.regs.set(CCE_INT_STATUS, word, pending);
         while due != 0 {
             let source = Source::wrapping(word.index() * 64 + due.trailing_zeros() as usize);
-            if !self.waits_behind_its_engine(source) {
+            if !self.shares_pending_message(source) {
                 self.regs.update(CCE_INT_BLOCKED, word, |sent| sent | source.position().1);
                 self.send_message(source);
             }
@@ -63,10 +63,10 @@ impl Bus<'_> {
 
     /// Assumed: an engine's three sources have one message outstanding on a vector that they share. A real CPU
     /// merges messages that are so close; an emulated one takes both, and `sdma_interrupt` logs the second.
-    fn waits_behind_its_engine(&self, source: Source) -> bool {
-        let Some(kin) = source.sdma_kin() else { return false };
+    fn shares_pending_message(&self, source: Source) -> bool {
+        let Some(siblings) = source.engine_sources() else { return false };
         let vector = |source: Source| self.regs.byte(CCE_INT_MAP, source.index());
-        kin.into_iter().any(|other| {
+        siblings.into_iter().any(|other| {
             let (word, bit) = other.position();
             self.regs.get(CCE_INT_BLOCKED, word) & bit != 0 && vector(other) == vector(source)
         })
@@ -75,7 +75,9 @@ impl Bus<'_> {
     fn send_message(&mut self, source: Source) {
         let vector = Vector::wrapping(self.regs.byte(CCE_INT_MAP, source.index()).into());
         let picks = |fault: &Fault, _: &_| matches!(fault.effect, Effect::LoseInterrupt { source: only } if only.is_none_or(|only| only == source));
-        if self.strikes(Kind::LoseInterrupt, picks, format_args!("source {source} vector {vector}")).is_some()
+        if self
+            .try_fire(Kind::LoseInterrupt, picks, format_args!("source {source} vector {vector}"))
+            .is_some()
         {
             return;
         }

@@ -4,12 +4,12 @@
 mod bus;
 mod counters;
 mod dma;
+mod events;
 mod faults;
 mod host;
 mod interrupts;
 mod pcie;
 mod random;
-mod report;
 #[cfg(feature = "testbench")]
 pub mod testbench;
 mod tracer;
@@ -18,7 +18,7 @@ mod world;
 
 pub use bus::{Backplane, Bus};
 pub use counters::Counters;
-pub use faults::{Faults, Progress, Strike};
+pub use faults::{Faults, Firing, Progress};
 pub use host::{Host, Unreachable};
 pub use tracer::{Sink, Tracer};
 pub use transfer::{Departure, Posted, Release, Transfer};

@@ -8,14 +8,14 @@ use crate::random::Random;
 
 /// One direction of the PCIe link.
 #[derive(Debug, Default)]
-pub(crate) struct Lane {
+pub(crate) struct Channel {
     free_at: Time,
 }
 
-impl Lane {
+impl Channel {
     /// Books a transfer behind those before it. Gives the time at which its last byte has crossed.
     #[inline]
-    fn book(&mut self, now: Time, timing: &Timing, bytes: usize) -> Time {
+    fn reserve(&mut self, now: Time, timing: &Timing, bytes: usize) -> Time {
         self.free_at = self.free_at.max(now) + timing.pcie_time(bytes);
         self.free_at
     }
@@ -26,22 +26,22 @@ impl Bus<'_> {
     #[inline]
     pub fn start_read(&mut self, bytes: usize) -> Time {
         let now = self.now();
-        self.wiring.to_host.book(now, self.timing, 0);
-        self.wiring.to_device.book(now, self.timing, bytes) + self.timing.dma_read_latency + self.jitter()
+        self.state.to_host.reserve(now, self.timing, 0);
+        self.state.to_device.reserve(now, self.timing, bytes) + self.timing.dma_read_latency + self.jitter()
     }
 
     /// Starts a DMA write. Gives the time at which to complete it with [`Self::dma_write`].
     #[inline]
     pub fn start_write(&mut self, bytes: usize) -> Time {
         let now = self.now();
-        self.wiring.to_host.book(now, self.timing, bytes) + self.timing.dma_write_latency + self.jitter()
+        self.state.to_host.reserve(now, self.timing, bytes) + self.timing.dma_write_latency + self.jitter()
     }
 
     /// Books a write-combined store by a CPU. Gives the time at which the chip can act on it.
     #[inline]
-    pub fn book_store(&mut self, bytes: usize) -> Time {
+    pub fn start_store(&mut self, bytes: usize) -> Time {
         let now = self.now();
-        self.wiring.to_device.book(now, self.timing, bytes) + self.timing.pio_latency
+        self.state.to_device.reserve(now, self.timing, bytes) + self.timing.pio_latency
     }
 
     #[inline]
@@ -50,7 +50,7 @@ impl Bus<'_> {
             return Span::ZERO;
         }
         let seed = self.timing.seed ^ (self.hfi.index() as u64).rotate_right(8);
-        let chance = self.wiring.chance.get_or_insert_with(|| Random::new(seed));
-        Span::picos(chance.up_to(self.timing.dma_jitter.as_picos()))
+        let rng = self.state.rng.get_or_insert_with(|| Random::new(seed));
+        Span::picos(rng.up_to(self.timing.dma_jitter.as_picos()))
     }
 }

@@ -17,7 +17,7 @@ pub fn seeded() -> Config {
 
 /// Something that a CPU could have seen the device do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Seen {
+pub enum HostAccess {
     /// A DMA write of so many bytes.
     Write(BusAddr, usize),
     /// An MSI-X message.
@@ -29,7 +29,7 @@ pub struct LoggingHost {
     /// The memory.
     pub memory: Vec<u8>,
     /// Writes and interrupts, oldest first.
-    pub log: Vec<Seen>,
+    pub log: Vec<HostAccess>,
 }
 
 impl LoggingHost {
@@ -56,12 +56,12 @@ impl Host for LoggingHost {
 
     fn write(&mut self, _: HfiId, address: BusAddr, data: &[u8]) -> Result<(), Unreachable> {
         self.range(address, data.len())?.copy_from_slice(data);
-        self.log.push(Seen::Write(address, data.len()));
+        self.log.push(HostAccess::Write(address, data.len()));
         Ok(())
     }
 
     fn interrupt(&mut self, _: HfiId, vector: Vector) {
-        self.log.push(Seen::Interrupt(vector));
+        self.log.push(HostAccess::Interrupt(vector));
     }
 }
 
@@ -74,7 +74,7 @@ pub trait Unit {
 }
 
 /// One unit on a backplane of its own. Every source is unmasked and mapped to its own number modulo 256.
-pub struct Bench<U> {
+pub struct Testbench<U> {
     /// The unit under test.
     pub unit: U,
     /// Its registers and counters.
@@ -88,7 +88,7 @@ pub struct Bench<U> {
     events: Arc<Mutex<Vec<String>>>,
 }
 
-impl<U: Unit> Bench<U> {
+impl<U: Unit> Testbench<U> {
     /// Gives `unit` a host with `memory_bytes` of memory.
     pub fn new(unit: U, memory_bytes: usize) -> Self {
         let events = Arc::<Mutex<Vec<String>>>::default();
@@ -155,7 +155,7 @@ impl<U: Unit> Bench<U> {
     }
 
     /// The text of the drops, mistakes, faults and gaps since the last call.
-    pub fn take_complaints(&mut self) -> Vec<String> {
+    pub fn take_reports(&mut self) -> Vec<String> {
         std::mem::take(&mut self.events.lock().expect("no panic while locked"))
     }
 }

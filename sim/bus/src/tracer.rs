@@ -17,22 +17,22 @@ impl<F: FnMut(Time, Node, &Event) + Send> Sink for F {
     }
 }
 
-struct Tap {
+struct Subscriber {
     filter: Filter,
     sink: Box<dyn Sink>,
 }
 
 #[derive(Default)]
-struct Taps {
+struct Subscribers {
     /// The kinds of event that any tap wants.
     enabled: EventSet,
     /// The one whose filter can be changed.
-    trace: Option<Tap>,
-    others: Vec<Tap>,
+    trace: Option<Subscriber>,
+    others: Vec<Subscriber>,
 }
 
-impl Taps {
-    fn all(&mut self) -> impl Iterator<Item = &mut Tap> {
+impl Subscribers {
+    fn all(&mut self) -> impl Iterator<Item = &mut Subscriber> {
         self.trace.iter_mut().chain(&mut self.others)
     }
 
@@ -47,8 +47,8 @@ impl Taps {
 
     #[inline(never)]
     fn record(&mut self, time: Time, node: Node, place: Option<Place>, event: &Event) {
-        for tap in self.all().filter(|tap| tap.filter.passes(node, place, event)) {
-            tap.sink.record(time, node, event);
+        for subscriber in self.all().filter(|subscriber| subscriber.filter.passes(node, place, event)) {
+            subscriber.sink.record(time, node, event);
         }
     }
 }
@@ -56,7 +56,7 @@ impl Taps {
 /// Sinks, each with the events that it wants.
 #[derive(Default)]
 pub struct Tracer {
-    taps: Taps,
+    subscribers: Subscribers,
     mirror: MirrorState,
     /// The serial number of the newest packet, of all HFIs.
     pub(crate) last_serial: u64,
@@ -72,28 +72,30 @@ impl Tracer {
 
     /// Replaces the trace's sink and filter.
     pub fn trace(&mut self, filter: Filter, sink: Box<dyn Sink>) {
-        self.taps.trace = Some(Tap { filter, sink });
-        self.follow_taps();
+        self.subscribers.trace = Some(Subscriber { filter, sink });
+        self.update_enabled();
     }
 
     /// Replaces the trace's filter.
     pub fn select(&mut self, filter: Filter) {
-        if let Some(tap) = &mut self.taps.trace {
-            tap.filter = filter;
+        if let Some(subscriber) = &mut self.subscribers.trace {
+            subscriber.filter = filter;
         }
-        self.follow_taps();
+        self.update_enabled();
     }
 
     /// Adds a sink beside the trace's.
     pub fn add(&mut self, filter: Filter, sink: Box<dyn Sink>) {
-        self.taps.others.push(Tap { filter, sink });
-        self.follow_taps();
+        self.subscribers.others.push(Subscriber { filter, sink });
+        self.update_enabled();
     }
 
-    fn follow_taps(&mut self) {
-        self.taps.enabled =
-            self.taps.all().fold(EventSet::default(), |all, tap| all.union(tap.filter.kinds()));
-        self.mirror.selection_changed(self.taps.enabled);
+    fn update_enabled(&mut self) {
+        self.subscribers.enabled = self
+            .subscribers
+            .all()
+            .fold(EventSet::default(), |all, subscriber| all.union(subscriber.filter.kinds()));
+        self.mirror.selection_changed(self.subscribers.enabled);
     }
 
     /// Whether it is worth working out an event of this kind.
@@ -105,14 +107,14 @@ impl Tracer {
     /// The same for several, at the cost of one.
     #[inline]
     pub fn wants_any(&self, kinds: EventSet) -> bool {
-        self.taps.wants_any(kinds)
+        self.subscribers.wants_any(kinds)
     }
 
     /// Passes `event` on if it is enabled.
     #[inline(always)]
     pub fn emit(&mut self, time: Time, node: Node, event: Event) {
         if self.wants(event.kind()) {
-            self.taps.record(time, node, None, &{ event });
+            self.subscribers.record(time, node, None, &{ event });
         }
     }
 
@@ -123,13 +125,18 @@ impl Tracer {
         hfi: HfiId,
         regs: &'a RegisterFile,
     ) -> Mirror<'a, impl Output + 'a> {
-        Mirror::new(hfi, regs, &mut self.mirror, MirrorOutput { taps: &mut self.taps, time, hfi })
+        Mirror::new(
+            hfi,
+            regs,
+            &mut self.mirror,
+            MirrorOutput { subscribers: &mut self.subscribers, time, hfi },
+        )
     }
 }
 
 /// Gives the mirror's events their time and their HFI.
 struct MirrorOutput<'a> {
-    taps: &'a mut Taps,
+    subscribers: &'a mut Subscribers,
     time: Time,
     hfi: HfiId,
 }
@@ -137,12 +144,12 @@ struct MirrorOutput<'a> {
 impl Output for MirrorOutput<'_> {
     #[inline]
     fn wants_any(&self, kinds: EventSet) -> bool {
-        self.taps.wants_any(kinds)
+        self.subscribers.wants_any(kinds)
     }
 
     fn emit(&mut self, place: Option<Place>, event: Event) {
-        if self.taps.enabled.contains(event.kind()) {
-            self.taps.record(self.time, Node::Hfi(self.hfi), place, &event);
+        if self.subscribers.enabled.contains(event.kind()) {
+            self.subscribers.record(self.time, Node::Hfi(self.hfi), place, &event);
         }
     }
 }

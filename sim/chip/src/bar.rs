@@ -64,7 +64,7 @@ impl Units {
         let Some(location) = Location::decode(offset) else { return bus.not_modelled(Gap::Register(offset)) };
         bus.trace(Event::RegisterWrite(location, value));
         bus.mirror().before_write(location, value);
-        bus.note_write(location.info().id);
+        bus.record_write(location.info().id);
         if location.info().access == Access::ReadOnly {
             return bus.mistake(Mistake::ReadOnly(location));
         }

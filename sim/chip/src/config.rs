@@ -146,7 +146,7 @@ impl ConfigSpace {
         *self.command_and_status() & BUS_MASTER != 0
     }
 
-    pub(crate) fn note_master_abort(&mut self) {
+    pub(crate) fn set_master_abort(&mut self) {
         *self.command_and_status() |= RECEIVED_MASTER_ABORT;
     }
 }
@@ -181,7 +181,7 @@ mod tests {
         assert_eq!([0, 0x10].map(|offset| dword(&config, offset)), [0x24f0_8086, 0xfc00_0004]);
         assert!(config.bus_master());
 
-        config.note_master_abort();
+        config.set_master_abort();
         assert_eq!(dword(&config, 4) >> 16, 0x2010);
         assert!(!config.write(7, &[0x20]));
         assert_eq!(dword(&config, 4), 0x0010_0546);

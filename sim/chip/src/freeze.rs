@@ -34,7 +34,7 @@ impl Units {
     /// Resets all but the registers of the board. It starts as a freeze, so that every lost packet is counted,
     /// but it writes nothing more to the host.
     pub(crate) fn reset(&mut self, bus: &mut Bus) {
-        self.receiver.cancel_landings(bus);
+        self.receiver.cancel_deliveries(bus);
         self.freeze(bus);
         self.deliver_mail(bus);
         self.pio = Pio::default();

@@ -114,22 +114,22 @@ impl Chip {
 
     /// Reads the configuration space.
     pub fn read_config(&mut self, offset: u64, into: &mut [u8]) {
-        self.note_dma_failure();
+        self.latch_dma_failure();
         self.config.read(offset as usize, into);
     }
 
     /// Writes the configuration space. QEMU forwards an FLR as no more than such a write.
     pub fn write_config(&mut self, world: &mut World, host: &mut dyn Host, offset: u64, data: &[u8]) {
-        self.note_dma_failure();
+        self.latch_dma_failure();
         if self.config.write(offset as usize, data) {
             self.reset_function(world, host, self.config.link_speed());
         }
         self.backplane.set_bus_master(self.config.bus_master());
     }
 
-    fn note_dma_failure(&mut self) {
+    fn latch_dma_failure(&mut self) {
         if self.backplane.take_dma_failure() {
-            self.config.note_master_abort();
+            self.config.set_master_abort();
         }
     }
 
@@ -152,7 +152,7 @@ impl Chip {
 
     /// Ends one of its faults, or all.
     pub fn lift(&mut self, world: &mut World, host: &mut dyn Host, id: Option<FaultId>) {
-        self.run(world, host, |units, bus| units.lift_faults(bus, id));
+        self.run(world, host, |units, bus| units.clear_faults(bus, id));
     }
 
     /// Does what has become due.
@@ -166,8 +166,8 @@ impl Chip {
         let mut bus = self.backplane.bus(world, host);
         entry(&mut self.units, &mut bus);
         self.units.deliver_mail(&mut bus);
-        if bus.faults_are_watchful() {
-            self.units.tend_faults(&mut bus);
+        if bus.faults_need_poll() {
+            self.units.poll_faults(&mut bus);
         }
     }
 

@@ -44,7 +44,7 @@ impl Source {
     ///
     /// For the model's own crates. Not part of the stable interface.
     #[doc(hidden)]
-    pub fn sdma_kin(self) -> Option<[Self; 3]> {
+    pub fn engine_sources(self) -> Option<[Self; 3]> {
         let engine = (192..240).contains(&self.0).then(|| Engine::wrapping(self.index()))?;
         Some([Self::sdma_descriptor(engine), Self::sdma_progress(engine), Self::sdma_idle(engine)])
     }

@@ -65,7 +65,7 @@ impl Link {
     /// Acts on a write to a register.
     #[inline]
     pub fn written(&mut self, bus: &mut Bus, write: &Write) {
-        self.following_state(bus, |link, bus| match write.csr {
+        self.with_state_update(bus, |link, bus| match write.csr {
             Csr::CCE_DC_CTRL(()) if write.rising::<CceDcCtrl>().reset() => link.reset_controller(bus),
             _ => {
                 link.board.written(bus, write);
@@ -103,7 +103,7 @@ impl Link {
                 }
             }
             LinkTimer::Controller(timer) => {
-                self.following_state(bus, |link, bus| link.controller.wake(bus, &mut link.cable, timer))
+                self.with_state_update(bus, |link, bus| link.controller.wake(bus, &mut link.cable, timer))
             }
         }
     }
@@ -113,17 +113,17 @@ impl Link {
             Control::Credits(vl, blocks) => self.egress.refund(bus, &mut self.cable, vl, blocks),
             Control::Idle(message) => self.controller.idle_message_arrived(bus, message),
             Control::Line(line) => {
-                self.following_state(bus, |link, bus| link.controller.line_changed(bus, line))
+                self.with_state_update(bus, |link, bus| link.controller.line_changed(bus, line))
             }
         }
     }
 
     /// Follows the faults of the cable, after one may have begun or ended.
-    pub fn follow_faults(&mut self, bus: &mut Bus) {
-        self.board.follow_faults(bus);
-        let cuts = [Kind::LinkDown, Kind::CablePull].map(|kind| bus.strikes(kind, |_, _| true, "the cable"));
+    pub fn faults_changed(&mut self, bus: &mut Bus) {
+        self.board.faults_changed(bus);
+        let cuts = [Kind::LinkDown, Kind::CablePull].map(|kind| bus.try_fire(kind, |_, _| true, "the cable"));
         let cut = cuts.iter().any(Option::is_some);
-        self.following_state(bus, |link, bus| link.controller.set_cable_cut(bus, cut));
+        self.with_state_update(bus, |link, bus| link.controller.set_cable_cut(bus, cut));
     }
 
     /// Lets go of the packets that one fault holds back, or any.
@@ -133,7 +133,7 @@ impl Link {
 
     /// Tells both sides if `action` changes the port's state.
     #[inline]
-    fn following_state(&mut self, bus: &mut Bus, action: impl FnOnce(&mut Self, &mut Bus)) {
+    fn with_state_update(&mut self, bus: &mut Bus, action: impl FnOnce(&mut Self, &mut Bus)) {
         action(self, bus);
         self.cable.looped = self.controller.is_looped();
         let state = self.controller.logical_state();
@@ -193,7 +193,7 @@ impl Link {
 
     /// Resumes what a freeze held up.
     pub fn unfreeze(&mut self, bus: &mut Bus) {
-        self.controller.host_became_ready(bus);
+        self.controller.driver_became_ready(bus);
         self.egress.send_next(bus, &mut self.cable);
     }
 }

@@ -26,16 +26,16 @@ struct Account {
     newest: Option<(CreditWord, Time)>,
 }
 
-struct Return {
+struct CreditReturn {
     context: SendContext,
     word: CreditWord,
     freed: u64,
-    news: u64,
+    newly_freed: u64,
 }
 
 pub(crate) struct Credits {
     accounts: Each<SendContext, Account>,
-    returns: DelayLine<Return>,
+    returns: DelayLine<CreditReturn>,
 }
 
 impl Default for Credits {
@@ -56,7 +56,7 @@ impl Credits {
     }
 
     /// Software has read the count from its register.
-    pub(crate) fn disclose(&mut self, context: SendContext) {
+    pub(crate) fn mark_known(&mut self, context: SendContext) {
         self.accounts[context].known = self.accounts[context].freed;
     }
 
@@ -94,12 +94,12 @@ impl Credits {
         let account = &mut self.accounts[context];
         let picks = move |fault: &Fault, regs: &_| fault.picks_context(regs, context);
         if !reasons.due_to_error()
-            && bus.strikes(Kind::WithholdCredits, picks, Sender::Pio(context)).is_some()
+            && bus.try_fire(Kind::WithholdCredits, picks, Sender::Pio(context)).is_some()
         {
             account.withheld = Some(reasons);
             return self.publish(bus, context);
         }
-        let news = account.freed - account.reported;
+        let newly_freed = account.freed - account.reported;
         bus.counters.credit_counter_wraps += account.freed / COUNTER_RANGE - account.reported / COUNTER_RANGE;
         account.reported = account.freed;
 
@@ -107,25 +107,30 @@ impl Credits {
             .with_freed(account.freed % COUNTER_RANGE)
             .with_halted(bus.regs.get(SEND_CTXT_STATUS, context) != 0);
         // The same word on its way serves a repeated force too, so no guest can pile up writes.
-        if news == 0 && account.newest.is_some_and(|(newest, due)| newest == word && due > bus.now()) {
+        if newly_freed == 0 && account.newest.is_some_and(|(newest, due)| newest == word && due > bus.now()) {
             return;
         }
         let due = bus.start_write(8);
         account.newest = Some((word, due));
-        self.returns.push(&mut bus.clock, due, Return { context, word, freed: account.freed, news });
+        self.returns.push(
+            &mut bus.clock,
+            due,
+            CreditReturn { context, word, freed: account.freed, newly_freed },
+        );
         self.publish(bus, context);
     }
 
     /// Completes the writes that are due. Each interrupt follows its write.
-    pub(crate) fn land(&mut self, bus: &mut Bus) {
-        while let Some(Return { context, word, freed, news }) = self.returns.pop(&mut bus.clock) {
+    pub(crate) fn complete_returns(&mut self, bus: &mut Bus) {
+        while let Some(CreditReturn { context, word, freed, newly_freed }) = self.returns.pop(&mut bus.clock)
+        {
             self.accounts[context].known = freed.max(self.accounts[context].known);
             // Eight contexts share a cache line (`cr_group_addresses`).
             let address = bus.regs.get(SEND_CTXT_CREDIT_RETURN_ADDR, context) + 8 * (context.index() % 8);
             bus.dma_write(SEND_CTXT_CREDIT_RETURN_ADDR.at(context), address, &word.into_bits().to_le_bytes());
             bus.counters.credit_returns += 1;
             bus.trace(Event::CreditReturn(context, address, word));
-            bus.trace(Event::PioFree(context, news));
+            bus.trace(Event::PioFree(context, newly_freed));
             if bus.regs.get(SEND_CTXT_CREDIT_CTRL, context).interrupt() {
                 bus.raise(Source::send_credit(context));
             }

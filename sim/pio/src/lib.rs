@@ -55,7 +55,11 @@ impl Pio {
         else {
             // Assumed: this is what causes `PioWriteBadCtxt`. The driver only names the bit.
             bus.mistake(Mistake::StoreToDisabledContext(number));
-            return bus.flag(banks::PIO, (), PioErrors::new().with_write_bad_context(true).into_bits());
+            return bus.latch_errors(
+                banks::PIO,
+                (),
+                PioErrors::new().with_write_bad_context(true).into_bits(),
+            );
         };
         // Writers learn of a halt late, so their stores are no further mistake.
         let Some(ring) = &mut self.rings[context] else { return };
@@ -71,7 +75,7 @@ impl Pio {
     }
 
     fn block_completed(&mut self, bus: &mut Bus, context: SendContext) {
-        let ready = bus.book_store(BLOCK_BYTES);
+        let ready = bus.start_store(BLOCK_BYTES);
         while let Some(ring) = &mut self.rings[context] {
             match ring.take_packet(&self.memory, bus.pool) {
                 Ok(Some(packet)) => {
@@ -126,7 +130,7 @@ impl Pio {
     #[inline]
     pub fn read(&mut self, csr: Csr) {
         if let Csr::SEND_CTXT_CREDIT_STATUS(context) = csr {
-            self.credits.disclose(context);
+            self.credits.mark_known(context);
         }
     }
 
@@ -140,7 +144,7 @@ impl Pio {
     pub fn wake(&mut self, bus: &mut Bus, timer: PioTimer) {
         match timer {
             PioTimer::Launch => self.launch_packets(bus),
-            PioTimer::CreditReturn => self.credits.land(bus),
+            PioTimer::CreditReturn => self.credits.complete_returns(bus),
         }
     }
 
@@ -214,7 +218,7 @@ impl Pio {
         self.stop(bus, context);
         bus.regs.set(SEND_CTXT_STATUS, context, 1);
         self.credits.report(bus, context, CreditWord::new().with_due_to_error(true));
-        bus.flag(banks::SEND_CONTEXT, context, error);
+        bus.latch_errors(banks::SEND_CONTEXT, context, error);
     }
 
     fn initialise(&mut self, bus: &mut Bus, context: SendContext) {

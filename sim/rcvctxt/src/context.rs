@@ -8,14 +8,14 @@ use hfi1_trace::{DropReason, FullQueue};
 use hfi1_wire::{Bth, Kdeth, Packet, ReceiveType, Rhf};
 
 use crate::classify::Class;
+use crate::delivery::{Delivery, Segments};
 use crate::eager::{EagerRing, NoRoom};
 use crate::expected::{self, FlowCheck};
 use crate::header_queue::HeaderQueue;
-use crate::landing::{Landing, Segments};
 use crate::steer::Route;
 
 /// Why a packet was not placed.
-pub(crate) enum Refusal {
+pub(crate) enum NotPlaced {
     Drop(DropReason),
     /// Nothing has changed, so the packet can be offered again.
     Hold(RcvContext, FullQueue),
@@ -44,7 +44,7 @@ impl Context {
         bus: &mut Bus,
         packet: &Packet,
         route: &Route,
-    ) -> Result<Landing, Refusal> {
+    ) -> Result<Delivery, NotPlaced> {
         // Assumed: what does not fit into an entry goes with the payload.
         let header_bytes = route.header_bytes.min(self.headers.header_room());
         let payload_bytes = packet.contents().len() - header_bytes;
@@ -64,7 +64,7 @@ impl Context {
                 (payload, true)
             }
         };
-        Ok(Landing {
+        Ok(Delivery {
             context: self.id,
             rhf,
             header_bytes,
@@ -75,21 +75,21 @@ impl Context {
         })
     }
 
-    fn need_header_room(&self, bus: &Bus) -> Result<(), Refusal> {
+    fn need_header_room(&self, bus: &Bus) -> Result<(), NotPlaced> {
         if !self.headers.is_full(bus.regs) {
             Ok(())
         } else if bus.regs.get(RCV_CTXT_CTRL, self.id).hold_on_queue_full() {
-            Err(Refusal::Hold(self.id, FullQueue::Headers))
+            Err(NotPlaced::Hold(self.id, FullQueue::Headers))
         } else {
-            Err(Refusal::Drop(DropReason::Full(self.id, FullQueue::Headers)))
+            Err(NotPlaced::Drop(DropReason::Full(self.id, FullQueue::Headers)))
         }
     }
 
-    fn place_eager(&mut self, bus: &mut Bus, bytes: usize, rhf: &mut Rhf) -> Result<Segments, Refusal> {
+    fn place_eager(&mut self, bus: &mut Bus, bytes: usize, rhf: &mut Rhf) -> Result<Segments, NotPlaced> {
         let counter = match self.eager.reserve(bus, bytes, rhf) {
             Ok(address) => return Ok([(address, bytes), Default::default()]),
             Err(NoRoom::RingFull) if bus.regs.get(RCV_CTXT_CTRL, self.id).hold_on_eager_full() => {
-                return Err(Refusal::Hold(self.id, FullQueue::Eager));
+                return Err(NotPlaced::Hold(self.id, FullQueue::Eager));
             }
             Err(NoRoom::RingFull) => rcv_counter::TID_FULL_ERR,
             Err(NoRoom::BadBuffer) => rcv_counter::TID_VALID_ERR,
@@ -107,7 +107,7 @@ impl Context {
         kdeth: Kdeth,
         bytes: usize,
         rhf: &mut Rhf,
-    ) -> Result<(Segments, bool), Refusal> {
+    ) -> Result<(Segments, bool), NotPlaced> {
         let buffers = expected::buffers(bus.regs, self.id, kdeth, bytes);
         // A damaged packet must neither reach memory nor move its flow.
         let Some(payload) = buffers.filter(|_| !rhf.has_errors()) else {
@@ -123,7 +123,7 @@ impl Context {
         check.commit(bus.regs);
         rhf.set_type_error(check.error);
         match (check.keep_payload, check.keep_header) {
-            (false, false) => Err(Refusal::Drop(DropReason::StaleGeneration(self.id))),
+            (false, false) => Err(NotPlaced::Drop(DropReason::StaleGeneration(self.id))),
             (false, true) => Ok((Segments::default(), true)),
             (true, with_header) => Ok((payload, with_header)),
         }

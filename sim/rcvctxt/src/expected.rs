@@ -8,7 +8,7 @@ use hfi1_csr::reg::{
 use hfi1_csr::{Flow, Instance, RcvContext, RegisterFile, Slot};
 use hfi1_wire::{Bth, Kdeth, Rhf};
 
-use crate::landing::Segments;
+use crate::delivery::Segments;
 
 const SEQUENCE_BITS: u32 = 11;
 

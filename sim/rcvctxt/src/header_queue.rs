@@ -35,8 +35,8 @@ impl HeaderQueue {
         let entries = bus.regs.header_entries(context);
         let entry_dwords = bus.regs.header_entry_dwords(context);
         if entries == 0 || entry_dwords == 0 {
-            let culprit = if entries == 0 { RCV_HDR_CNT } else { RCV_HDR_ENT_SIZE };
-            bus.mistake(Mistake::ImpossibleValue(culprit.at(context), bus.regs.get(culprit, context)));
+            let register = if entries == 0 { RCV_HDR_CNT } else { RCV_HDR_ENT_SIZE };
+            bus.mistake(Mistake::ImpossibleValue(register.at(context), bus.regs.get(register, context)));
             return None;
         }
         let address = bus.regs.get(RCV_HDR_ADDR, context);

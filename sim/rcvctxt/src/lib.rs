@@ -8,10 +8,10 @@
 mod classify;
 mod coalescing;
 mod context;
+mod delivery;
 mod eager;
 mod expected;
 mod header_queue;
-mod landing;
 mod rsm;
 mod steer;
 
@@ -27,8 +27,8 @@ use hfi1_trace::{DropReason, Event, FullQueue, Gap};
 use hfi1_wire::Packet;
 
 use crate::coalescing::Coalescer;
-use crate::context::{Context, Refusal};
-use crate::landing::Landing;
+use crate::context::{Context, NotPlaced};
+use crate::delivery::Delivery;
 
 /// The receive unit.
 pub struct Receiver {
@@ -39,7 +39,7 @@ pub struct Receiver {
     contexts: Each<RcvContext, Option<Context>>,
     /// These outlive a disable, so that each context has one alarm however often it is enabled.
     coalescers: Each<RcvContext, Coalescer>,
-    landings: DelayLine<(Packet, Landing)>,
+    deliveries: DelayLine<(Packet, Delivery)>,
 }
 
 impl Default for Receiver {
@@ -49,7 +49,7 @@ impl Default for Receiver {
             held_by: None,
             contexts: Each::default(),
             coalescers: Each::from_fn(Coalescer::new),
-            landings: DelayLine::new(Timer::Receive(ReceiveTimer::Delivery)),
+            deliveries: DelayLine::new(Timer::Receive(ReceiveTimer::Delivery)),
         }
     }
 }
@@ -81,8 +81,8 @@ impl Receiver {
                 self.contexts[id] = None;
                 self.coalescers[id].stop();
                 // The driver zeroes or frees the context's memory next, so no DMA may follow.
-                self.landings.remove(
-                    |(_, landing)| landing.context == id,
+                self.deliveries.remove(
+                    |(_, delivery)| delivery.context == id,
                     |(packet, _)| discard(bus, packet, DropReason::ContextDisabled(id)),
                 );
             }
@@ -95,7 +95,7 @@ impl Receiver {
             Csr::RCV_ARRAY(index) if write.fields::<RcvArrayEntry>().write_enable() => {
                 // The driver unpins a buffer that it has taken back, so what is on its way lands first.
                 if bus.regs.get(RCV_ARRAY, index).buffer().is_some() {
-                    self.land_all(bus);
+                    self.deliver_all(bus);
                 }
                 bus.regs.set(RCV_ARRAY, index, write.fields())
             }
@@ -125,16 +125,16 @@ impl Receiver {
         match timer {
             ReceiveTimer::InterruptTimeout(id) => self.coalescers[id].wake(bus),
             ReceiveTimer::Delivery => {
-                while let Some(landed) = self.landings.pop(&mut bus.clock) {
-                    land(bus, &mut self.coalescers, landed);
+                while let Some(pending) = self.deliveries.pop(&mut bus.clock) {
+                    deliver(bus, &mut self.coalescers, pending);
                 }
             }
         }
     }
 
     /// Drops the packets that are on their way to the host, whose memory may have a new owner after a reset.
-    pub fn cancel_landings(&mut self, bus: &mut Bus) {
-        self.landings.remove(|_| true, |(packet, _)| discard(bus, packet, DropReason::ReceiveDisabled));
+    pub fn cancel_deliveries(&mut self, bus: &mut Bus) {
+        self.deliveries.remove(|_| true, |(packet, _)| discard(bus, packet, DropReason::ReceiveDisabled));
     }
 
     /// Drops the packets that wait for room. The chip is frozen already, so later ones are dropped too.
@@ -142,12 +142,12 @@ impl Receiver {
     /// Those that have found room land first, or they would leave holes in their queues. So the unit keeps no
     /// packet, and a reset can replace it without losing any of the port's receive buffer.
     pub fn freeze(&mut self, bus: &mut Bus) {
-        self.land_all(bus);
+        self.deliver_all(bus);
         self.drain_buffer(bus);
     }
 
-    fn land_all(&mut self, bus: &mut Bus) {
-        self.landings.remove(|_| true, |landed| land(bus, &mut self.coalescers, landed));
+    fn deliver_all(&mut self, bus: &mut Bus) {
+        self.deliveries.remove(|_| true, |pending| deliver(bus, &mut self.coalescers, pending));
     }
 
     fn drain_buffer(&mut self, bus: &mut Bus) {
@@ -157,12 +157,12 @@ impl Receiver {
         }
         while let Some(packet) = self.buffer.pop_front() {
             match self.place(bus, &packet) {
-                Ok(landing) => {
-                    let due = landing.start(bus);
-                    self.landings.push(&mut bus.clock, due, (packet, landing));
+                Ok(delivery) => {
+                    let due = delivery.start(bus);
+                    self.deliveries.push(&mut bus.clock, due, (packet, delivery));
                 }
-                Err(Refusal::Drop(reason)) => discard(bus, packet, reason),
-                Err(Refusal::Hold(context, queue)) => {
+                Err(NotPlaced::Drop(reason)) => discard(bus, packet, reason),
+                Err(NotPlaced::Hold(context, queue)) => {
                     if was_held_by.is_none() {
                         count_hold(bus, context, queue);
                     }
@@ -176,20 +176,24 @@ impl Receiver {
     }
 
     #[inline]
-    fn place(&mut self, bus: &mut Bus, packet: &Packet) -> Result<Landing, Refusal> {
-        let route = steer::route(bus.regs, packet).map_err(Refusal::Drop)?;
+    fn place(&mut self, bus: &mut Bus, packet: &Packet) -> Result<Delivery, NotPlaced> {
+        let route = steer::route(bus.regs, packet).map_err(NotPlaced::Drop)?;
         let context = self.contexts[route.context]
             .as_mut()
-            .ok_or(Refusal::Drop(DropReason::ContextDisabled(route.context)))?;
+            .ok_or(NotPlaced::Drop(DropReason::ContextDisabled(route.context)))?;
         context.place(bus, packet, &route)
     }
 }
 
 #[inline]
-fn land(bus: &mut Bus, coalescers: &mut Each<RcvContext, Coalescer>, (packet, landing): (Packet, Landing)) {
-    let posted = landing.complete(bus, &packet);
+fn deliver(
+    bus: &mut Bus,
+    coalescers: &mut Each<RcvContext, Coalescer>,
+    (packet, delivery): (Packet, Delivery),
+) {
+    let posted = delivery.complete(bus, &packet);
     if posted.is_some() {
-        coalescers[landing.context].header_posted(bus);
+        coalescers[delivery.context].header_posted(bus);
     }
     bus.hand_over(Transfer::Consumed(packet, posted));
 }

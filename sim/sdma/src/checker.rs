@@ -11,7 +11,7 @@ use crate::prefetch::{DESCRIPTOR_BYTES, Fetched};
 
 /// The driver's whole ring by default. Of a longer one, only so many after the head are checked.
 const MAX_CHECKED: usize = 2048;
-const AT_ONCE: usize = 16;
+const SLOTS_PER_READ: usize = 16;
 
 #[derive(Default)]
 pub(crate) struct RingChecker {
@@ -26,10 +26,11 @@ fn peek<'a>(
     engine: Engine,
     first: usize,
     count: usize,
-    room: &'a mut [[u8; DESCRIPTOR_BYTES]; AT_ONCE],
+    buffer: &'a mut [[u8; DESCRIPTOR_BYTES]; SLOTS_PER_READ],
 ) -> Option<impl Iterator<Item = u128> + use<'a>> {
     let to_end = bus.regs.get(SEND_DMA_LEN_GEN, engine).slots().checked_sub(first)?;
-    let slots = Some(&mut room[..count.min(to_end).min(AT_ONCE)]).filter(|slots| !slots.is_empty())?;
+    let slots =
+        Some(&mut buffer[..count.min(to_end).min(SLOTS_PER_READ)]).filter(|slots| !slots.is_empty())?;
     let address = bus.regs.get(SEND_DMA_BASE_ADDR, engine) + first * DESCRIPTOR_BYTES;
     bus.peek(address, slots.as_flattened_mut()).ok()?;
     Some(slots.iter().map(|&bytes| u128::from_le_bytes(bytes)))
@@ -48,8 +49,8 @@ impl RingChecker {
         let wanted = if tail < head { tail + size - head } else { tail - head }.min(MAX_CHECKED);
         self.submitted.truncate(wanted);
         while let missing @ 1.. = wanted - self.submitted.len() {
-            let mut room = [[0; _]; _];
-            let Some(slots) = peek(bus, engine, (head + self.submitted.len()) % size, missing, &mut room)
+            let mut buffer = [[0; _]; _];
+            let Some(slots) = peek(bus, engine, (head + self.submitted.len()) % size, missing, &mut buffer)
             else {
                 return;
             };
@@ -68,9 +69,9 @@ impl RingChecker {
     ) {
         let count = count.min(self.submitted.len());
         let mut done = 0;
-        let mut room = [[0; _]; _];
+        let mut buffer = [[0; _]; _];
         while done < count
-            && let Some(slots) = peek(bus, engine, fetched[done].at.slot, count - done, &mut room)
+            && let Some(slots) = peek(bus, engine, fetched[done].at.slot, count - done, &mut buffer)
         {
             for now in slots {
                 if [now, fetched[done].descriptor.into_bits()] != [self.submitted[done]; 2] {

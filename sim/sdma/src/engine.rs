@@ -1,6 +1,6 @@
 //! One engine: its pipeline from tail to head, its interrupts, and its halted and cleaned-up states.
 
-use hfi1_bus::{Bus, Release, Strike, Transfer};
+use hfi1_bus::{Bus, Firing, Release, Transfer};
 use hfi1_csr::fields::{LenGen, SdmaCtrl, SdmaStatus};
 use hfi1_csr::flags::SdmaErrors;
 use hfi1_csr::reg::{
@@ -15,15 +15,15 @@ use hfi1_wire::Pbc;
 
 use crate::ahg::SavedHeaders;
 use crate::checker::RingChecker;
+use crate::extent::Extent;
 use crate::gather::gather;
-use crate::plan::Plan;
 use crate::prefetch::Prefetcher;
 
-pub(crate) struct EngineState {
+pub(crate) struct SdmaEngine {
     id: Engine,
     prefetcher: Prefetcher,
     /// Packets whose data has been asked for. An error waits here too, so that those before it still go out.
-    gathering: DelayLine<Result<Plan, SdmaErrors>>,
+    gathering: DelayLine<Result<Extent, SdmaErrors>>,
     /// The ring slots and packet memory that those packets take.
     gathering_slots: usize,
     gathering_blocks: usize,
@@ -37,7 +37,7 @@ pub(crate) struct EngineState {
     checker: RingChecker,
 }
 
-impl EngineState {
+impl SdmaEngine {
     pub(crate) fn new(id: Engine) -> Self {
         Self {
             id,
@@ -98,7 +98,7 @@ impl EngineState {
         }
         self.checker.follow_tail(bus, self.id);
         if !self.error_found
-            && self.suffers(bus, Kind::PauseEngine).is_none()
+            && self.try_fire(bus, Kind::PauseEngine).is_none()
             && let Err(error) = self.request_packets(bus).and_then(|()| self.prefetcher.request_more(bus))
         {
             self.queue_error(bus, error);
@@ -106,36 +106,37 @@ impl EngineState {
     }
 
     #[inline]
-    fn suffers(&self, bus: &mut Bus, kind: Kind) -> Option<Strike> {
-        bus.strikes(kind, |fault, _| fault.picks_engine(self.id), Sender::Sdma(self.id))
+    fn try_fire(&self, bus: &mut Bus, kind: Kind) -> Option<Firing> {
+        bus.try_fire(kind, |fault, _| fault.picks_engine(self.id), Sender::Sdma(self.id))
     }
 
     fn request_packets(&mut self, bus: &mut Bus) -> Result<(), SdmaErrors> {
         let check_generation = bus.regs.get(SEND_DMA_LEN_GEN, self.id).check_generation();
         let memory_blocks = bus.regs.get(SEND_DMA_MEMORY, self.id).blocks().min(MAX_MEMORY_BLOCKS);
-        while let Some(plan) =
-            Plan::of(self.prefetcher.fetched.range(self.gathering_slots..), check_generation)?
+        while let Some(extent) =
+            Extent::of(self.prefetcher.fetched.range(self.gathering_slots..), check_generation)?
         {
             // One packet always fits, whatever share of the memory the engine was given.
             let in_use = self.gathering_blocks + self.launched_blocks;
-            if in_use != 0 && in_use + plan.blocks() > memory_blocks {
+            if in_use != 0 && in_use + extent.blocks() > memory_blocks {
                 break;
             }
-            let data =
-                plan.data_slots().map(|slot| self.prefetcher.fetched[self.gathering_slots + slot].descriptor);
+            let data = extent
+                .data_slots()
+                .map(|slot| self.prefetcher.fetched[self.gathering_slots + slot].descriptor);
             let mut due = bus.now();
             for descriptor in data {
                 due = bus.start_read(descriptor.bytes());
             }
-            if let Some(strike) = self.suffers(bus, Kind::SlowEngine)
-                && let Effect::SlowEngine { by, .. } = strike.fault.effect
+            if let Some(firing) = self.try_fire(bus, Kind::SlowEngine)
+                && let Effect::SlowEngine { by, .. } = firing.fault.effect
             {
                 due = due.max(self.slowed_until) + by.into();
                 self.slowed_until = due;
             }
-            self.gathering.push(&mut bus.clock, due, Ok(plan));
-            self.gathering_slots += plan.slots;
-            self.gathering_blocks += plan.blocks();
+            self.gathering.push(&mut bus.clock, due, Ok(extent));
+            self.gathering_slots += extent.slots;
+            self.gathering_blocks += extent.blocks();
         }
         Ok(())
     }
@@ -155,7 +156,7 @@ impl EngineState {
 
     pub(crate) fn data_arrived(&mut self, bus: &mut Bus) {
         while let Some(step) = self.gathering.pop(&mut bus.clock) {
-            if let Err(error) = step.and_then(|plan| self.launch(bus, plan)) {
+            if let Err(error) = step.and_then(|extent| self.launch(bus, extent)) {
                 // The DMA that failed has told whose fault that was.
                 if error != SdmaErrors::MEM_READ {
                     bus.mistake(Mistake::EngineHalted(self.id, error));
@@ -166,31 +167,31 @@ impl EngineState {
         self.advance(bus);
     }
 
-    fn launch(&mut self, bus: &mut Bus, plan: Plan) -> Result<(), SdmaErrors> {
-        let packet = gather(bus, self.id, plan, &self.prefetcher.fetched, &mut self.saved_headers)?;
-        self.gathering_slots -= plan.slots;
-        self.gathering_blocks -= plan.blocks();
-        self.launched_blocks += plan.blocks();
+    fn launch(&mut self, bus: &mut Bus, extent: Extent) -> Result<(), SdmaErrors> {
+        let packet = gather(bus, self.id, extent, &self.prefetcher.fetched, &mut self.saved_headers)?;
+        self.gathering_slots -= extent.slots;
+        self.gathering_blocks -= extent.blocks();
+        self.launched_blocks += extent.blocks();
         bus.hand_over(Transfer::Launch(Sender::Sdma(self.id), packet, Release::Late));
-        self.retire(bus, plan);
+        self.retire(bus, extent);
         Ok(())
     }
 
     /// Moves the head past a packet whose memory has been read, which lets the driver unmap it.
-    fn retire(&mut self, bus: &mut Bus, plan: Plan) {
-        self.checker.retire(bus, self.id, &self.prefetcher.fetched, plan.slots);
+    fn retire(&mut self, bus: &mut Bus, extent: Extent) {
+        self.checker.retire(bus, self.id, &self.prefetcher.fetched, extent.slots);
         let mut head = 0;
         let mut head_to_host = false;
         let mut interrupt = false;
-        for (index, slot) in self.prefetcher.fetched.drain(..plan.slots).enumerate() {
-            if index == 0 || plan.data_slots().contains(&index) {
+        for (index, slot) in self.prefetcher.fetched.drain(..extent.slots).enumerate() {
+            if index == 0 || extent.data_slots().contains(&index) {
                 head_to_host |= slot.descriptor.head_to_host();
                 interrupt |= slot.descriptor.interrupt();
             }
             head = slot.next_slot as u64;
             bus.counters.sdma_ring_wraps += u64::from(head == 0);
         }
-        bus.counters.sdma_descriptors += plan.slots as u64;
+        bus.counters.sdma_descriptors += extent.slots as u64;
         bus.regs.set(SEND_DMA_HEAD, self.id, head);
         bus.trace(Event::SdmaProgress(self.id, head as usize));
         self.trace_ring(bus);
@@ -208,8 +209,8 @@ impl EngineState {
             self.interrupt(bus, Source::sdma_descriptor(self.id));
         }
         let countdown = bus.regs.get(SEND_DMA_DESC_CNT, self.id);
-        bus.regs.set(SEND_DMA_DESC_CNT, self.id, countdown.saturating_sub(plan.slots as u64));
-        if (1..=plan.slots as u64).contains(&countdown) {
+        bus.regs.set(SEND_DMA_DESC_CNT, self.id, countdown.saturating_sub(extent.slots as u64));
+        if (1..=extent.slots as u64).contains(&countdown) {
             self.interrupt(bus, Source::sdma_progress(self.id));
         }
         let idle_clocks = bus.regs.get(SEND_DMA_RELOAD_CNT, self.id);
@@ -256,7 +257,7 @@ impl EngineState {
     pub(crate) fn halt(&mut self, bus: &mut Bus, cause: SdmaErrors) {
         self.pause();
         bus.regs.set(SEND_DMA_STATUS, self.id, SdmaStatus::new().with_halted(true));
-        bus.flag(banks::ENGINE, self.id, cause);
+        bus.latch_errors(banks::ENGINE, self.id, cause);
     }
 
     pub(crate) fn discard_work(&mut self, bus: &mut Bus) {

@@ -9,41 +9,41 @@ use hfi1_csr::{BusAddr, Engine};
 use hfi1_wire::{Packet, Pbc};
 
 use crate::ahg::{Mode, SavedHeaders};
-use crate::plan::Plan;
+use crate::extent::Extent;
 use crate::prefetch::Fetched;
 
 /// Reads the packet that the first of `slots` make up.
 pub(crate) fn gather(
     bus: &mut Bus,
     engine: Engine,
-    plan: Plan,
+    extent: Extent,
     slots: &VecDeque<Fetched>,
     saved: &mut SavedHeaders,
 ) -> Result<Packet, SdmaErrors> {
     let descriptors = |range| slots.range(range).map(|slot| slot.descriptor);
     let first = slots[0].descriptor;
-    let mut packet = bus.pool.take(Pbc::new().with_dwords(plan.bytes / 4));
+    let mut packet = bus.pool.take(Pbc::new().with_dwords(extent.bytes / 4));
     let mut pbc = [0; Pbc::BYTES];
     let mut unfilled = Unfilled([&mut pbc, packet.contents_mut()]);
 
-    if let Mode::Generate { header_bytes, edit_slots } = plan.mode {
+    if let Mode::Generate { header_bytes, edit_slots } = extent.mode {
         let header = saved.generate(first, descriptors(1..1 + edit_slots));
         for (offset, piece) in unfilled.take(header_bytes) {
             piece.copy_from_slice(&header[offset..][..piece.len()]);
         }
     }
-    for descriptor in descriptors(plan.data_slots()) {
+    for descriptor in descriptors(extent.data_slots()) {
         for (offset, piece) in unfilled.take(descriptor.bytes()) {
             bus.dma_read(SEND_DMA_HEAD.at(engine), BusAddr(descriptor.address()) + offset, piece)
                 .map_err(|_| SdmaErrors::MEM_READ)?;
         }
     }
-    if plan.mode == Mode::Save {
+    if extent.mode == Mode::Save {
         saved.save(first, &pbc, packet.contents());
     }
 
     let pbc = Pbc::from_bits(u64::from_le_bytes(pbc));
-    if pbc.dwords() * 4 != plan.bytes {
+    if pbc.dwords() * 4 != extent.bytes {
         return Err(SdmaErrors::LENGTH_MISMATCH);
     }
     packet.relabel(pbc);

@@ -4,8 +4,8 @@
 mod ahg;
 mod checker;
 mod engine;
+mod extent;
 mod gather;
-mod plan;
 mod prefetch;
 
 use hfi1_bus::Bus;
@@ -14,16 +14,16 @@ use hfi1_csr::{Csr, Each, Engine, Instance, Write, banks};
 use hfi1_time::SdmaTimer;
 use hfi1_wire::Pbc;
 
-use crate::engine::EngineState;
+use crate::engine::SdmaEngine;
 
 /// The SDMA unit.
 pub struct Sdma {
-    engines: Each<Engine, EngineState>,
+    engines: Each<Engine, SdmaEngine>,
 }
 
 impl Default for Sdma {
     fn default() -> Self {
-        Self { engines: Each::from_fn(EngineState::new) }
+        Self { engines: Each::from_fn(SdmaEngine::new) }
     }
 }
 
@@ -59,7 +59,7 @@ impl Sdma {
     pub fn fail(&mut self, bus: &mut Bus, engine: Engine, error: SdmaErrors) {
         const HARMLESS: SdmaErrors = SdmaErrors::from_bits_retain(1 << 9);
         if error == HARMLESS {
-            bus.flag(banks::ENGINE, engine, error)
+            bus.latch_errors(banks::ENGINE, engine, error)
         } else {
             self.engines[engine].halt(bus, error)
         }

@@ -30,7 +30,7 @@ pub(crate) struct Fetched {
     pub(crate) next_slot: usize,
 }
 
-struct Request {
+struct PendingRead {
     address: BusAddr,
     count: usize,
     ring_size: usize,
@@ -41,7 +41,7 @@ pub(crate) struct Prefetcher {
     /// Read and not yet retired, oldest first.
     pub(crate) fetched: VecDeque<Fetched>,
     next: Position,
-    request: Option<Request>,
+    request: Option<PendingRead>,
     arrival: Alarm,
 }
 
@@ -71,7 +71,7 @@ impl Prefetcher {
         let count = (end - self.next.slot).min(BURST).min(CAPACITY - self.fetched.len());
         if count != 0 {
             let address = bus.regs.get(SEND_DMA_BASE_ADDR, self.engine) + self.next.slot * DESCRIPTOR_BYTES;
-            self.request = Some(Request { address, count, ring_size });
+            self.request = Some(PendingRead { address, count, ring_size });
             let due = bus.start_read(count * DESCRIPTOR_BYTES);
             self.arrival.set(&mut bus.clock, due);
         }
@@ -81,7 +81,7 @@ impl Prefetcher {
     /// Completes the read, if it is due.
     pub(crate) fn complete(&mut self, bus: &mut Bus) -> Result<(), SdmaErrors> {
         let due = self.arrival.expire(&mut bus.clock);
-        let Some(Request { address, count, ring_size }) = self.request.take_if(|_| due) else {
+        let Some(PendingRead { address, count, ring_size }) = self.request.take_if(|_| due) else {
             return Ok(());
         };
         let raw = &mut [[0; DESCRIPTOR_BYTES]; BURST][..count];

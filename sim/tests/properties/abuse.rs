@@ -6,7 +6,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use crate::cards::{Act, Cards, MEMORY_BYTES};
+use crate::cards::{Cards, HostAction, MEMORY_BYTES};
 use crate::heap;
 use crate::machine::Machine;
 use crate::plan::{Burst, Kind, Shape, Step, burst, shape};
@@ -15,8 +15,8 @@ use crate::plan::{Burst, Kind, Shape, Step, burst, shape};
 const MOST_EVENTS: usize = 2_000_000;
 
 #[derive(Clone, Debug)]
-enum Deed {
-    Plain(Act),
+enum Action {
+    Plain(HostAction),
     /// Keeps the rest of a register's live value, which gets further than a new one.
     Flip(u64, u64),
     /// A whole packet of one block, into so many blocks of a send context's ring.
@@ -40,7 +40,7 @@ fn register() -> impl Strategy<Value = u64> {
     })
 }
 
-fn deed() -> impl Strategy<Value = Deed> {
+fn action() -> impl Strategy<Value = Action> {
     let bytes = || vec(any::<u8>(), 0..80);
     let window = (select(&[0x200_0000, 0x300_0000][..]), select(&[0, 5, 159, 200][..]), 0..0x1000_u64)
         .prop_map(|(alias, context, offset): (u64, u64, u64)| alias + (context << 16) + offset);
@@ -52,16 +52,16 @@ fn deed() -> impl Strategy<Value = Deed> {
     let descriptor = (1..4_usize, 0..64_usize, 0..MEMORY_BYTES as u64, any::<u16>(), value()).prop_map(
         |(ring, slot, address, high, flags)| {
             let first = u64::from(high & [0xc07c, 0xffff][slot % 2]) << 48 | address;
-            Act::Poke((ring << 20) + 16 * slot, [first.to_le_bytes(), flags.to_le_bytes()].concat())
+            HostAction::Poke((ring << 20) + 16 * slot, [first.to_le_bytes(), flags.to_le_bytes()].concat())
         },
     );
-    let write = |space| move |(offset, data)| Act::Write(space, offset, data);
+    let write = |space| move |(offset, data)| HostAction::Write(space, offset, data);
     let plain = prop_oneof![
         8 => (register(), value().prop_map(|value| value.to_le_bytes().into())).prop_map(write(Space::Bar)),
         2 => (anywhere.clone(), bytes()).prop_map(write(Space::Bar)),
-        1 => (anywhere, 0..80_usize).prop_map(|(offset, bytes)| Act::Read(Space::Bar, offset, bytes)),
+        1 => (anywhere, 0..80_usize).prop_map(|(offset, bytes)| HostAction::Read(Space::Bar, offset, bytes)),
         1 => (config.clone(), vec(any::<u8>(), 0..5)).prop_map(write(Space::Config)),
-        1 => (config, 0..80_usize).prop_map(|(offset, bytes)| Act::Read(Space::Config, offset, bytes)),
+        1 => (config, 0..80_usize).prop_map(|(offset, bytes)| HostAction::Read(Space::Config, offset, bytes)),
         3 => descriptor,
     ];
     let block = (2..=16_u8, select(&[0x00, 0x10, 0xf0, 0x90][..]), any::<[bool; 2]>(), vec(any::<u8>(), 64))
@@ -78,16 +78,16 @@ fn deed() -> impl Strategy<Value = Deed> {
             block
         });
     prop_oneof![
-        12 => plain.prop_map(Deed::Plain),
-        6 => (register(), prop_oneof![0..8, 0..64]).prop_map(|(offset, bit)| Deed::Flip(offset, 1_u64 << bit)),
+        12 => plain.prop_map(Action::Plain),
+        6 => (register(), prop_oneof![0..8, 0..64]).prop_map(|(offset, bit)| Action::Flip(offset, 1_u64 << bit)),
         2 => (select(&[0, 5, 159][..]), 1..20_u64, block)
-            .prop_map(|(context, count, block)| Deed::Packets(context, count, block)),
-        3 => (0..24).prop_map(|scale| Deed::Wait(1_u64 << scale)),
+            .prop_map(|(context, count, block)| Action::Packets(context, count, block)),
+        3 => (0..24).prop_map(|scale| Action::Wait(1_u64 << scale)),
     ]
 }
 
-fn deed_or_reset() -> impl Strategy<Value = Deed> {
-    prop_oneof![200 => deed(), 1 => select(vec![Act::Reset, Act::flr()]).prop_map(Deed::Plain)]
+fn deed_or_reset() -> impl Strategy<Value = Action> {
+    prop_oneof![200 => action(), 1 => select(vec![HostAction::Reset, HostAction::flr()]).prop_map(Action::Plain)]
 }
 
 fn run(cards: &mut Cards, span: Span) {
@@ -97,23 +97,23 @@ fn run(cards: &mut Cards, span: Span) {
     cards.simulation.host_mut().logs = Default::default();
 }
 
-fn commit(cards: &mut Cards, card: usize, deed: &Deed) {
-    match *deed {
-        Deed::Plain(ref act) => {
+fn commit(cards: &mut Cards, card: usize, action: &Action) {
+    match *action {
+        Action::Plain(ref act) => {
             let (space, offset, bytes) = match *act {
-                Act::Write(space, offset, ref data) => (space, offset, data.len()),
-                Act::Read(space, offset, bytes) => (space, offset, bytes),
-                Act::Poke(..) | Act::Reset => (Space::Bar, 0, 0),
+                HostAction::Write(space, offset, ref data) => (space, offset, data.len()),
+                HostAction::Read(space, offset, bytes) => (space, offset, bytes),
+                HostAction::Poke(..) | HostAction::Reset => (Space::Bar, 0, 0),
             };
             let size = if space == Space::Bar { BAR_BYTES } else { CONFIG_BYTES };
             assert_eq!(cards.act(card, act), offset.saturating_add(bytes as u64) <= size);
         }
-        Deed::Flip(offset, bit) => {
+        Action::Flip(offset, bit) => {
             assert!(Location::decode(offset).is_some());
             let flipped = cards.read_bar(card, offset) ^ bit;
             cards.write_bar(card, offset, &flipped.to_le_bytes());
         }
-        Deed::Packets(context, count, ref block) => {
+        Action::Packets(context, count, ref block) => {
             let control = cards.read_bar(card, 0x190_0000 + 0x100 * context);
             // Restarting first puts the ring's start where the stores go.
             cards.write_bar(card, 0x180_0038, &(context << 8 | 2).to_le_bytes());
@@ -121,7 +121,7 @@ fn commit(cards: &mut Cards, card: usize, deed: &Deed) {
                 cards.write_bar(card, 0x300_0000 + (context << 16) + 64 * slot, block);
             }
         }
-        Deed::Wait(nanos) => run(cards, Span::nanos(nanos)),
+        Action::Wait(nanos) => run(cards, Span::nanos(nanos)),
     }
     // No host is quicker than this.
     run(cards, Span::nanos(20));
@@ -141,18 +141,18 @@ proptest! {
     fn after_any_abuse_the_fabric_comes_to_rest_and_a_reset_makes_it_as_good_as_new(
         shape in shape(),
         bursts in vec(burst(), 1..6),
-        deeds in vec((select(&[0, 0, 1][..]), deed_or_reset()), 1..400),
+        actions in vec((select(&[0, 0, 1][..]), deed_or_reset()), 1..400),
     ) {
         let mut cards = busy(&shape, &bursts);
         // Working out an event's text looks at the guest's bytes too.
         cards.simulation.trace(EventKind::ALL.iter().copied().collect(), |_: Time, node: Node, event: &Event| {
             assert!(!event.text(node).to_string().is_empty());
         });
-        deeds.iter().for_each(|(card, deed)| commit(&mut cards, *card, deed));
+        actions.iter().for_each(|(card, action)| commit(&mut cards, *card, action));
         run(&mut cards, Span::millis(3_600_000));
         prop_assert_eq!(cards.simulation.next_due(), None);
 
-        (0..2).for_each(|card| commit(&mut cards, card, &Deed::Plain(Act::Reset)));
+        (0..2).for_each(|card| commit(&mut cards, card, &Action::Plain(HostAction::Reset)));
         let mut machine = Machine::new(&shape, cards);
         let kind = Kind::Eager { context: 1, wrong_key: false };
         machine.step(Step::Send(Burst { kind, faulty: false, ..bursts[0] }));
@@ -160,10 +160,10 @@ proptest! {
     }
 }
 
-/// The bytes that the second of two long runs of `deeds` adds. The first fills whatever can fill.
-fn growth(cards: &mut Cards, deeds: &[(usize, Deed)], rounds: usize) -> isize {
+/// The bytes that the second of two long runs of `actions` adds. The first fills whatever can fill.
+fn growth(cards: &mut Cards, actions: &[(usize, Action)], rounds: usize) -> isize {
     let [first, second] = [rounds, 2 * rounds].map(|rounds| {
-        (0..rounds).flat_map(|_| deeds).for_each(|(card, deed)| commit(cards, *card, deed));
+        (0..rounds).flat_map(|_| actions).for_each(|(card, action)| commit(cards, *card, action));
         heap::held()
     });
     second - first
@@ -176,9 +176,9 @@ proptest! {
     fn no_abuse_grows_memory_however_often_it_is_repeated(
         shape in shape(),
         bursts in vec(burst(), 1..4),
-        deeds in vec((select(&[0, 0, 1][..]), deed()), 1..12),
+        actions in vec((select(&[0, 0, 1][..]), action()), 1..12),
     ) {
-        let grown = growth(&mut busy(&shape, &bursts), &deeds, 2000);
+        let grown = growth(&mut busy(&shape, &bursts), &actions, 2000);
         prop_assert!(grown < 32 << 10, "{grown} bytes");
     }
 }
@@ -188,7 +188,7 @@ proptest! {
 
     #[test]
     fn resets_grow_no_memory(shape in shape(), bursts in vec(burst(), 1..4)) {
-        let deeds = [(0, Deed::Plain(Act::flr())), (1, Deed::Plain(Act::Reset))];
-        prop_assert_eq!(growth(&mut busy(&shape, &bursts), &deeds, 100).max(0), 0);
+        let actions = [(0, Action::Plain(HostAction::flr())), (1, Action::Plain(HostAction::Reset))];
+        prop_assert_eq!(growth(&mut busy(&shape, &bursts), &actions, 100).max(0), 0);
     }
 }

@@ -10,7 +10,7 @@ pub(crate) const MEMORY_BYTES: usize = 4 << 20;
 
 /// Something that a CPU could have seen an HFI do.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Seen {
+pub(crate) enum HostAccess {
     Write(usize, Vec<u8>),
     Interrupt(usize),
 }
@@ -18,7 +18,7 @@ pub(crate) enum Seen {
 pub(crate) struct Hosts {
     memory: [Vec<u8>; 2],
     /// What has yet to be looked at, by HFI.
-    pub(crate) logs: [Vec<Seen>; 2],
+    pub(crate) logs: [Vec<HostAccess>; 2],
 }
 
 impl Hosts {
@@ -35,18 +35,18 @@ impl Host for Hosts {
 
     fn write(&mut self, hfi: HfiId, address: BusAddr, data: &[u8]) -> Result<(), Unreachable> {
         self.range(hfi, address, data.len())?.copy_from_slice(data);
-        self.logs[hfi.index()].push(Seen::Write(address.0 as usize, data.to_vec()));
+        self.logs[hfi.index()].push(HostAccess::Write(address.0 as usize, data.to_vec()));
         Ok(())
     }
 
     fn interrupt(&mut self, hfi: HfiId, vector: Vector) {
-        self.logs[hfi.index()].push(Seen::Interrupt(vector.index()));
+        self.logs[hfi.index()].push(HostAccess::Interrupt(vector.index()));
     }
 }
 
 /// Something that a host does.
 #[derive(Clone, Debug)]
-pub(crate) enum Act {
+pub(crate) enum HostAction {
     Write(Space, u64, Vec<u8>),
     Read(Space, u64, usize),
     /// A store to its own memory.
@@ -54,7 +54,7 @@ pub(crate) enum Act {
     Reset,
 }
 
-impl Act {
+impl HostAction {
     pub(crate) fn flr() -> Self {
         Self::Write(Space::Config, 0x79, vec![0x80])
     }
@@ -62,7 +62,7 @@ impl Act {
 
 pub(crate) struct Cards {
     pub(crate) simulation: Simulation<Hosts>,
-    pub(crate) journal: Option<Vec<(Time, usize, Act)>>,
+    pub(crate) journal: Option<Vec<(Time, usize, HostAction)>>,
 }
 
 impl Cards {
@@ -72,16 +72,18 @@ impl Cards {
     }
 
     /// Tells whether the access lay inside its space.
-    pub(crate) fn act(&mut self, card: usize, act: &Act) -> bool {
+    pub(crate) fn act(&mut self, card: usize, act: &HostAction) -> bool {
         let simulation = &mut self.simulation;
         let hfi = HfiId::wrapping(card);
         let now = simulation.now();
         self.journal.iter_mut().for_each(|journal| journal.push((now, card, act.clone())));
         let input = match *act {
-            Act::Write(space, offset, ref data) => Input::Write { space, offset, data },
-            Act::Read(space, offset, bytes) => Input::Read { space, offset, into: &mut vec![0; bytes] },
-            Act::Reset => Input::Reset,
-            Act::Poke(address, ref data) => {
+            HostAction::Write(space, offset, ref data) => Input::Write { space, offset, data },
+            HostAction::Read(space, offset, bytes) => {
+                Input::Read { space, offset, into: &mut vec![0; bytes] }
+            }
+            HostAction::Reset => Input::Reset,
+            HostAction::Poke(address, ref data) => {
                 simulation.run_until(now);
                 simulation.host_mut().memory[card][address..][..data.len()].copy_from_slice(data);
                 return true;
@@ -91,11 +93,11 @@ impl Cards {
     }
 
     pub(crate) fn poke(&mut self, card: usize, address: usize, data: &[u8]) {
-        self.act(card, &Act::Poke(address, data.to_vec()));
+        self.act(card, &HostAction::Poke(address, data.to_vec()));
     }
 
     pub(crate) fn write_bar(&mut self, card: usize, offset: u64, data: &[u8]) {
-        assert!(self.act(card, &Act::Write(Space::Bar, offset, data.to_vec())));
+        assert!(self.act(card, &HostAction::Write(Space::Bar, offset, data.to_vec())));
     }
 
     /// Not in the journal, so a replay shows that looking changes nothing.
@@ -139,7 +141,7 @@ impl Cards {
         self.set(card, CCE_INT_CLEAR, word.index(), bit as usize);
     }
 
-    pub(crate) fn take_log(&mut self, card: usize) -> Vec<Seen> {
+    pub(crate) fn take_log(&mut self, card: usize) -> Vec<HostAccess> {
         std::mem::take(&mut self.simulation.host_mut().logs[card])
     }
 }

@@ -7,17 +7,17 @@ use hfi1_model::{Event, EventKind, EventSet, HfiId, Instance, Node, Span, Time};
 use proptest::prelude::*;
 use proptest_state_machine::ReferenceStateMachine;
 
-use crate::cards::{Act, Cards};
+use crate::cards::{Cards, HostAction};
 use crate::machine::Machine;
-use crate::plan::{Dice, Plan, Shape};
+use crate::plan::{Plan, Rng, Shape};
 
 /// Gives the cards after the journal's inputs, and their trace. With dice, time moves in random strides.
 fn replay(
     shape: &Shape,
-    journal: &[(Time, usize, Act)],
+    journal: &[(Time, usize, HostAction)],
     end: Time,
     traced: EventSet,
-    mut dice: Option<Dice>,
+    mut rng: Option<Rng>,
 ) -> (Cards, Vec<(Time, EventKind, String)>) {
     let mut cards = Cards::new(shape.setup());
     let (lines, trace) = channel();
@@ -25,9 +25,9 @@ fn replay(
         lines.send((time, event.kind(), event.text(node).to_string())).unwrap();
     });
     for (at, input) in journal.iter().map(|(at, card, act)| (*at, Some((*card, act)))).chain([(end, None)]) {
-        while let Some(dice) = dice.as_mut().filter(|_| cards.simulation.now() < at) {
-            let stride = cards.simulation.now() + Span::picos(1 << dice.below(46));
-            (0..dice.below(3)).for_each(|_| _ = cards.simulation.step(at));
+        while let Some(rng) = rng.as_mut().filter(|_| cards.simulation.now() < at) {
+            let stride = cards.simulation.now() + Span::picos(1 << rng.below(46));
+            (0..rng.below(3)).for_each(|_| _ = cards.simulation.step(at));
             cards.simulation.run_until(stride.min(at));
         }
         cards.simulation.run_until(at);
@@ -63,12 +63,12 @@ proptest! {
         let end = machine.cards().simulation.now();
         let original = final_state(machine.cards());
 
-        let mut dice = Dice(seed);
+        let mut rng = Rng(seed);
         let all = EventKind::ALL.iter().copied();
-        let some = all.clone().filter(|_| dice.below(2) == 0).collect();
-        let runs = [(all.clone().collect(), None), (all.collect(), Some(Dice(seed))), (some, Some(dice))];
-        let traces = runs.map(|(traced, dice)| {
-            let (mut cards, trace) = replay(&plan.shape, &journal, end, traced, dice);
+        let some = all.clone().filter(|_| rng.below(2) == 0).collect();
+        let runs = [(all.clone().collect(), None), (all.collect(), Some(Rng(seed))), (some, Some(rng))];
+        let traces = runs.map(|(traced, rng)| {
+            let (mut cards, trace) = replay(&plan.shape, &journal, end, traced, rng);
             assert!(cards.simulation.host().logs == *machine.history(), "the hosts saw something else");
             assert!(final_state(&mut cards) == original, "the registers or counters differ");
             trace

@@ -5,7 +5,7 @@ use hfi1_csr::{Engine, Instance};
 use hfi1_model::lab::{Backend, Driver, Error};
 use hfi1_model::{BusAddr, HfiId, Space, Span, Time, Vector};
 
-use crate::cards::{Act, Cards, RECEIVER, SENDER, Seen};
+use crate::cards::{Cards, HostAccess, HostAction, RECEIVER, SENDER};
 use crate::model::{Model, Stop, reached_if};
 use crate::plan::{Burst, Outage, Shape, Step};
 
@@ -15,14 +15,14 @@ const UNFREEZE: u64 = 1 << 9;
 const FOR_EVER: Span = Span::millis(30_000);
 
 /// What the small driver stands on while it brings the ports up.
-struct Bench {
+struct LabBackend {
     cards: Cards,
     model: Option<Model>,
     /// All that the hosts saw, if a journal is kept.
-    history: [Vec<Seen>; 2],
+    history: [Vec<HostAccess>; 2],
 }
 
-impl Bench {
+impl LabBackend {
     fn observe(&mut self) {
         if self.cards.journal.is_some() {
             let logs = &self.cards.simulation.host().logs;
@@ -46,7 +46,7 @@ impl Bench {
     }
 }
 
-impl Backend for Bench {
+impl Backend for LabBackend {
     fn hfi_count(&self) -> usize {
         2
     }
@@ -68,14 +68,14 @@ impl Backend for Bench {
     }
 
     fn write_config(&mut self, hfi: HfiId, offset: u64, data: &[u8]) {
-        self.cards.act(hfi.index(), &Act::Write(Space::Config, offset, data.into()));
+        self.cards.act(hfi.index(), &HostAction::Write(Space::Config, offset, data.into()));
     }
 
     fn reset(&mut self, hfi: HfiId) {
         if let (SENDER, Some(model)) = (hfi.index(), &mut self.model) {
             model.all_senders_stop(&mut self.cards, Stop::Reset);
         }
-        self.cards.act(hfi.index(), &Act::flr());
+        self.cards.act(hfi.index(), &HostAction::flr());
         if let (RECEIVER, Some(model)) = (hfi.index(), &mut self.model) {
             if self.cards.journal.is_some() {
                 self.history[RECEIVER].extend_from_slice(&self.cards.simulation.host().logs[RECEIVER]);
@@ -113,14 +113,14 @@ impl Backend for Bench {
 }
 
 pub(crate) struct Machine {
-    driver: Driver<Bench>,
+    driver: Driver<LabBackend>,
     outage: Option<(Outage, usize)>,
 }
 
 impl Machine {
     /// Brings up cards that are fresh from a reset, and opens all the queues of `shape`.
     pub(crate) fn new(shape: &Shape, cards: Cards) -> Self {
-        let mut driver = Driver::new(Bench { cards, model: None, history: Default::default() }).unwrap();
+        let mut driver = Driver::new(LabBackend { cards, model: None, history: Default::default() }).unwrap();
         let bench = driver.backend_mut();
         bench.model = Some(Model::new(shape, &mut bench.cards));
         let mut machine = Self { driver, outage: None };
@@ -132,7 +132,7 @@ impl Machine {
         &mut self.driver.backend_mut().cards
     }
 
-    pub(crate) fn history(&self) -> &[Vec<Seen>; 2] {
+    pub(crate) fn history(&self) -> &[Vec<HostAccess>; 2] {
         &self.driver.backend().history
     }
 

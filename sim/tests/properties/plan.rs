@@ -73,11 +73,11 @@ pub(crate) enum Kind {
     Verbs { opcode: u8, qp: u32, multicast: bool },
     Bypass,
     Eager { context: usize, wrong_key: bool },
-    Expected { context: usize, tid: u32, halves: u32, offset: u32, suppress: bool, oddity: Option<Oddity> },
+    Expected { context: usize, tid: u32, halves: u32, offset: u32, suppress: bool, anomaly: Option<Anomaly> },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Oddity {
+pub(crate) enum Anomaly {
     Fecn,
     SkippedSequence,
     StaleGeneration,
@@ -173,17 +173,18 @@ fn kind() -> impl Strategy<Value = Kind> {
     // The fourth context is closed.
     let context = || select(&[0, 1, 1, 1, 2, 2, 3][..]);
     let qp = (2..0x400_u32, often(0.3)).prop_map(|(low, ipoib)| low | if ipoib { 0x81_0000 } else { 0 });
-    let oddities = [Oddity::Fecn, Oddity::SkippedSequence, Oddity::StaleGeneration, Oddity::UncheckedFlow];
-    let oddity = proptest::option::weighted(0.4, select(oddities.to_vec()));
+    let anomalies =
+        [Anomaly::Fecn, Anomaly::SkippedSequence, Anomaly::StaleGeneration, Anomaly::UncheckedFlow];
+    let anomaly = proptest::option::weighted(0.4, select(anomalies.to_vec()));
     let offset = prop_oneof![Just(0), 0..1100_u32];
     prop_oneof![
         3 => (select(&[0x04, 0x0a, 0x64][..]), qp, often(0.1))
             .prop_map(|(opcode, qp, multicast)| Kind::Verbs { opcode, qp, multicast }),
         1 => Just(Kind::Bypass),
         3 => (context(), often(0.1)).prop_map(|(context, wrong_key)| Kind::Eager { context, wrong_key }),
-        4 => (context(), select(&[0, 0, 1, 1, 2, 3, 4][..]), 1..4_u32, offset, any::<bool>(), oddity).prop_map(
-            |(context, tid, halves, offset, suppress, oddity)| {
-                Kind::Expected { context, tid, halves, offset, suppress, oddity }
+        4 => (context(), select(&[0, 0, 1, 1, 2, 3, 4][..]), 1..4_u32, offset, any::<bool>(), anomaly).prop_map(
+            |(context, tid, halves, offset, suppress, anomaly)| {
+                Kind::Expected { context, tid, halves, offset, suppress, anomaly }
             }
         ),
     ]
@@ -254,9 +255,9 @@ impl ReferenceStateMachine for Plan {
 }
 
 /// For choices that depend on what has happened so far, and so cannot be generated beforehand.
-pub(crate) struct Dice(pub(crate) u64);
+pub(crate) struct Rng(pub(crate) u64);
 
-impl Dice {
+impl Rng {
     pub(crate) fn below(&mut self, limit: usize) -> usize {
         self.0 = self.0.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
         (self.0 >> 33) as usize % limit

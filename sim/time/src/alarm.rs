@@ -71,13 +71,13 @@ impl<T: NodeTimer> Alarm<T> {
     #[inline]
     pub fn expire(&mut self, clock: &mut Clock<T>) -> bool {
         self.waker.woken(clock);
-        let has_come = self.is_set() && self.deadline <= clock.now();
-        if has_come {
+        let expired = self.is_set() && self.deadline <= clock.now();
+        if expired {
             self.cancel()
         } else {
             self.waker.wake_by(clock, self.deadline)
         }
-        has_come
+        expired
     }
 }
 

@@ -6,22 +6,22 @@ use std::collections::BinaryHeap;
 use crate::Time;
 
 /// A few HFIs seldom wait for more. Up to this length, a sorted vector is quicker than a heap.
-const SOONEST: usize = 32;
+const SORTED_CAPACITY: usize = 32;
 
 /// Items come out by time, and those of one time in the order in which they went in.
 pub(crate) struct EventQueue<T> {
     /// All come out before any of the rest. The next is last.
     soonest: Vec<(Time, T)>,
-    rest: BinaryHeap<Ranked<T>>,
+    rest: BinaryHeap<HeapEntry<T>>,
     rest_due: Time,
     /// The turns given so far lie between these.
-    first_turn: u64,
-    last_turn: u64,
+    first_sequence: u64,
+    last_sequence: u64,
 }
 
-struct Ranked<T> {
+struct HeapEntry<T> {
     due: Time,
-    turn: u64,
+    sequence: u64,
     item: T,
 }
 
@@ -30,7 +30,7 @@ impl<T> Default for EventQueue<T> {
         let soonest = Vec::new();
         let rest = BinaryHeap::new();
         let middle = u64::MAX / 2;
-        Self { soonest, rest, rest_due: Time::NEVER, first_turn: middle, last_turn: middle }
+        Self { soonest, rest, rest_due: Time::NEVER, first_sequence: middle, last_sequence: middle }
     }
 }
 
@@ -51,8 +51,8 @@ impl<T: Copy> EventQueue<T> {
 
     #[inline]
     pub(crate) fn push(&mut self, due: Time, item: T) {
-        if due >= self.rest_due || self.soonest.len() == SOONEST {
-            return self.push_crowded(due, item);
+        if due >= self.rest_due || self.soonest.len() == SORTED_CAPACITY {
+            return self.push_to_heap(due, item);
         }
         self.push_soonest(due, item);
     }
@@ -70,51 +70,52 @@ impl<T: Copy> EventQueue<T> {
     }
 
     #[inline(never)]
-    fn push_crowded(&mut self, due: Time, item: T) {
-        let latecomer = if due >= self.rest_due {
-            self.last_turn += 1;
-            Ranked { due, turn: self.last_turn, item }
+    fn push_to_heap(&mut self, due: Time, item: T) {
+        let overflow = if due >= self.rest_due {
+            self.last_sequence += 1;
+            HeapEntry { due, sequence: self.last_sequence, item }
         } else {
             self.push_soonest(due, item);
             let (due, item) = self.soonest.remove(0);
-            self.first_turn -= 1;
+            self.first_sequence -= 1;
             self.rest_due = due;
-            Ranked { due, turn: self.first_turn, item }
+            HeapEntry { due, sequence: self.first_sequence, item }
         };
-        self.rest.push(latecomer);
+        self.rest.push(overflow);
     }
 
     #[inline(never)]
     fn pop_rest(&mut self) -> Option<(Time, T)> {
-        let Ranked { due, item, .. } = self.rest.pop()?;
+        let HeapEntry { due, item, .. } = self.rest.pop()?;
         self.rest_due = self.rest.peek().map_or(Time::NEVER, |next| next.due);
         Some((due, item))
     }
 }
 
-impl<T> Ord for Ranked<T> {
+impl<T> Ord for HeapEntry<T> {
     /// The next is the greatest. As one number, time and turn compare without a branch.
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        let rank = |entry: &Self| u128::from(entry.due.elapsed().as_picos()) << 64 | u128::from(entry.turn);
+        let rank =
+            |entry: &Self| u128::from(entry.due.elapsed().as_picos()) << 64 | u128::from(entry.sequence);
         rank(other).cmp(&rank(self))
     }
 }
 
-impl<T> PartialOrd for Ranked<T> {
+impl<T> PartialOrd for HeapEntry<T> {
     #[inline]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl<T> PartialEq for Ranked<T> {
+impl<T> PartialEq for HeapEntry<T> {
     fn eq(&self, other: &Self) -> bool {
         self.cmp(other).is_eq()
     }
 }
 
-impl<T> Eq for Ranked<T> {}
+impl<T> Eq for HeapEntry<T> {}
 
 #[cfg(test)]
 mod tests {
@@ -147,6 +148,6 @@ mod tests {
             assert_eq!(table.next_due(), sorted.first().map(|&(due, _)| due));
             longest = longest.max(sorted.len());
         }
-        assert!(longest > 4 * SOONEST);
+        assert!(longest > 4 * SORTED_CAPACITY);
     }
 }

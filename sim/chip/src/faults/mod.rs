@@ -17,11 +17,11 @@ const FREEZING_BIT: u8 = 63;
 impl Units {
     /// Follows every input and event while a fault waits for something.
     #[cold]
-    pub(crate) fn tend_faults(&mut self, bus: &mut Bus) {
+    pub(crate) fn poll_faults(&mut self, bus: &mut Bus) {
         let came_up =
             self.link.furthest_state() >= self.port_goal || self.link.status() == PortStatus::Looped;
         if bus.advance_faults(came_up, |regs, state| states::is_in(self, regs, state)) {
-            self.follow_faults(bus);
+            self.faults_changed(bus);
         }
         let instant = bus.faults().in_force().filter(|(_, fault)| fault.kind().mode() == Mode::Instant);
         for (id, fault) in instant.map(|(id, fault)| (id, fault.clone())).collect::<Vec<_>>() {
@@ -30,14 +30,14 @@ impl Units {
         }
     }
 
-    pub(crate) fn lift_faults(&mut self, bus: &mut Bus, id: Option<FaultId>) {
-        bus.lift(id);
+    pub(crate) fn clear_faults(&mut self, bus: &mut Bus, id: Option<FaultId>) {
+        bus.clear_faults(id);
         self.link.release_held(bus, id);
-        self.follow_faults(bus);
+        self.faults_changed(bus);
     }
 
-    fn follow_faults(&mut self, bus: &mut Bus) {
-        self.link.follow_faults(bus);
+    fn faults_changed(&mut self, bus: &mut Bus) {
+        self.link.faults_changed(bus);
         self.pio.resume(bus);
         self.sdma.resume(bus);
         self.deliver_mail(bus);
@@ -74,7 +74,7 @@ impl Units {
             bus.counters.freezes += 1;
             self.freeze(bus);
         }
-        bus.flag(bank, (), 1 << bit);
+        bus.latch_errors(bank, (), 1 << bit);
     }
 
     /// Only what runs can halt, so the fault stays in force until something does.

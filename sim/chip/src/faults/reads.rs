@@ -10,25 +10,29 @@ const COMMAND_FAILED: u8 = 1;
 /// What the host gets in place of `value`.
 #[inline]
 pub(crate) fn as_read(bus: &mut Bus, register: Location, value: u64) -> u64 {
-    if bus.suffers(&[Kind::AllOnes, Kind::Probe]) { falsify(bus, register, value) } else { value }
+    if bus.fault_active(&[Kind::AllOnes, Kind::Probe]) {
+        apply_read_faults(bus, register, value)
+    } else {
+        value
+    }
 }
 
 #[cold]
-fn falsify(bus: &mut Bus, register: Location, value: u64) -> u64 {
+fn apply_read_faults(bus: &mut Bus, register: Location, value: u64) -> u64 {
     let id = register.info().id;
     let picks = |fault: &Fault, _: &_| matches!(fault.effect, Effect::AllOnes { register: only } if only.is_none_or(|only| only == id));
-    if bus.strikes(Kind::AllOnes, picks, register).is_some() {
+    if bus.try_fire(Kind::AllOnes, picks, register).is_some() {
         return u64::MAX;
     }
-    failing(register.csr(), value)
+    probe_failure(register.csr(), value)
         .filter(|&(stage, _)| {
-            bus.strikes(Kind::Probe, |fault, _| fault.effect == Effect::Probe { stage }, register).is_some()
+            bus.try_fire(Kind::Probe, |fault, _| fault.effect == Effect::Probe { stage }, register).is_some()
         })
         .map_or(value, |(_, false_value)| false_value)
 }
 
 /// The stage of a probe that relies on this read, and the value that makes it give up.
-fn failing(csr: Csr, value: u64) -> Option<(Stage, u64)> {
+fn probe_failure(csr: Csr, value: u64) -> Option<(Stage, u64)> {
     Some(match csr {
         Csr::CCE_REVISION(()) => (Stage::Revision, u64::MAX),
         // Only `check_int_registers` forces a whole word.

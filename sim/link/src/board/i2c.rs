@@ -20,7 +20,7 @@ enum Phase {
 }
 
 #[derive(Default)]
-pub(super) struct Target {
+pub(super) struct I2cTarget {
     clock_low: bool,
     host_pulls_data: bool,
     pulls_data: bool,
@@ -33,7 +33,7 @@ pub(super) struct Target {
     offset: u8,
 }
 
-impl Target {
+impl I2cTarget {
     /// The level of the data line, which either side can pull low.
     pub(super) fn data_high(&self) -> bool {
         !self.host_pulls_data && !self.pulls_data

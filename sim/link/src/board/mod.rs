@@ -26,7 +26,7 @@ impl Board {
         self.cage.pins_written(bus);
     }
 
-    pub(crate) fn follow_faults(&mut self, bus: &mut Bus) {
+    pub(crate) fn faults_changed(&mut self, bus: &mut Bus) {
         self.cage.pins_written(bus);
     }
 

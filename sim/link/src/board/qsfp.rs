@@ -6,11 +6,11 @@ use hfi1_csr::fields::QsfpPins;
 use hfi1_csr::reg::{ASIC_QSFP1_IN, ASIC_QSFP1_INVERT, ASIC_QSFP1_OE, ASIC_QSFP1_OUT};
 use hfi1_fault::Kind;
 
-use super::i2c::{Memory, Target};
+use super::i2c::{I2cTarget, Memory};
 
 #[derive(Default)]
 pub(super) struct Cage {
-    target: Target,
+    target: I2cTarget,
     cable: Cable,
 }
 
@@ -18,12 +18,12 @@ impl Cage {
     pub(super) fn pins_written(&mut self, bus: &mut Bus) {
         let pulled = bus.regs.get(ASIC_QSFP1_OE, ());
         let running = bus.regs.get(ASIC_QSFP1_OUT, ()).reset_n();
-        let empty = bus.suffers(&[Kind::CablePull]);
+        let empty = bus.fault_active(&[Kind::CablePull]);
         if !running || empty {
             *self = Self::default();
         }
-        self.cable.mute =
-            pulled.scl() && bus.strikes(Kind::CableMute, |_, _| true, "an I2C transfer").is_some();
+        self.cable.unresponsive =
+            pulled.scl() && bus.try_fire(Kind::CableMute, |_, _| true, "an I2C transfer").is_some();
         self.target.host_pulls(pulled.scl(), pulled.sda(), &mut self.cable);
 
         let before = bus.regs.get(ASIC_QSFP1_IN, ());
@@ -37,7 +37,7 @@ impl Cage {
 
         let watched = QsfpPins::new().with_interrupt_n(true).with_present_n(true).into_bits();
         let active = pins.into_bits() ^ bus.regs.get(ASIC_QSFP1_INVERT, ());
-        bus.flag(banks::QSFP, (), (pins.into_bits() ^ before.into_bits()) & active & watched);
+        bus.latch_errors(banks::QSFP, (), (pins.into_bits() ^ before.into_bits()) & active & watched);
     }
 }
 
@@ -45,14 +45,14 @@ impl Cage {
 #[derive(Default)]
 struct Cable {
     status_read: bool,
-    mute: bool,
+    unresponsive: bool,
 }
 
 const STATUS: u8 = 2;
 
 impl Memory for Cable {
     fn answers_to(&self, address: u8) -> bool {
-        address == 0x50 && !self.mute
+        address == 0x50 && !self.unresponsive
     }
 
     fn read(&mut self, offset: u8) -> u8 {

@@ -52,12 +52,12 @@ impl Firmware {
         match command {
             RSA_INIT => {
                 self.signature.cancel();
-                show_rsa_status(bus, FirmwareCtrl::RSA_IDLE);
+                set_rsa_status(bus, FirmwareCtrl::RSA_IDLE);
             }
             RSA_START => {
                 let done = bus.now() + bus.timing.signature_check;
                 self.signature.set(&mut bus.clock, done);
-                show_rsa_status(bus, FirmwareCtrl::RSA_BUSY);
+                set_rsa_status(bus, FirmwareCtrl::RSA_BUSY);
             }
             _ => {}
         }
@@ -65,7 +65,7 @@ impl Firmware {
 
     pub(super) fn finish_signature(&mut self, bus: &mut Bus) {
         if self.signature.expire(&mut bus.clock) {
-            show_rsa_status(bus, FirmwareCtrl::RSA_DONE);
+            set_rsa_status(bus, FirmwareCtrl::RSA_DONE);
             if self.code == Code::Loaded && bus.regs.get(MISC_CFG_FW_CTRL, ()).image_is_8051() {
                 self.code = Code::Authenticated;
             }
@@ -100,6 +100,6 @@ impl Firmware {
     }
 }
 
-fn show_rsa_status(bus: &mut Bus, status: u8) {
+fn set_rsa_status(bus: &mut Bus, status: u8) {
     bus.regs.update(MISC_CFG_FW_CTRL, (), |control| control.with_rsa_status(status));
 }

@@ -14,7 +14,7 @@ const MAX_IDLE_MESSAGES: usize = 8;
 
 pub(super) fn post(bus: &mut Bus, message: HostMessages) {
     bus.regs.update(UNREAD, (), |unread| unread | message);
-    bus.flag(banks::DC8051, (), Errors8051::new().with_set_by_8051(true).into_bits());
+    bus.latch_errors(banks::DC8051, (), Errors8051::new().with_set_by_8051(true).into_bits());
 }
 
 /// Assumed: a read takes the messages. `handle_8051_interrupt` would act on stale ones again.

@@ -125,7 +125,7 @@ impl Controller {
                 bus.regs.set(DC_LCB_STS_LINK_TRANSFER_ACTIVE, (), write.value & u64::from(looped));
             }
             // Cleaning up the engines is the last thing that a probe does to the chip.
-            Csr::SEND_DMA_CTRL(_) if write.fields::<SdmaCtrl>().clean_up() => self.host_became_ready(bus),
+            Csr::SEND_DMA_CTRL(_) if write.fields::<SdmaCtrl>().clean_up() => self.driver_became_ready(bus),
             _ => {}
         }
     }
@@ -158,7 +158,7 @@ impl Controller {
             }
             ControllerTimer::Command => {
                 if self.command_done.expire(&mut bus.clock) {
-                    let reply = self.carry_out(bus, cable, self.command);
+                    let reply = self.execute_command(bus, cable, self.command);
                     let code = if reply.is_some() { command::SUCCESS } else { command::FAILURE };
                     let reply = Mailbox::new().with_flag(true).with_code(code).with_data(reply.unwrap_or(0));
                     bus.regs.set(DC_DC8051_CFG_HOST_CMD_1, (), reply);
@@ -172,7 +172,7 @@ impl Controller {
     fn begin_command(&mut self, bus: &mut Bus, command: Mailbox) {
         bus.regs.set(DC_DC8051_CFG_HOST_CMD_1, (), Mailbox::new());
         let target = format_args!("command {}", command.code());
-        if Firmware::is_running(bus) && bus.strikes(Kind::Silent8051, |_, _| true, target).is_none() {
+        if Firmware::is_running(bus) && bus.try_fire(Kind::Silent8051, |_, _| true, target).is_none() {
             self.command = command;
             let done = bus.now() + bus.timing.firmware_command;
             self.command_done.set(&mut bus.clock, done);
@@ -180,7 +180,7 @@ impl Controller {
     }
 
     /// Gives the 48 bits of the reply, or nothing if the command failed.
-    fn carry_out(&mut self, bus: &mut Bus, cable: &mut Cable, request: Mailbox) -> Option<u64> {
+    fn execute_command(&mut self, bus: &mut Bus, cable: &mut Cable, request: Mailbox) -> Option<u64> {
         let data = request.data();
         let [first, second, _, _, lane, field, ..] = data.to_le_bytes();
         match request.code() {
@@ -231,8 +231,8 @@ impl Controller {
         }
     }
 
-    pub(crate) fn host_became_ready(&mut self, bus: &mut Bus) {
-        self.training.host_became_ready(bus);
+    pub(crate) fn driver_became_ready(&mut self, bus: &mut Bus) {
+        self.training.driver_became_ready(bus);
     }
 }
 

@@ -52,7 +52,7 @@ pub(super) fn serdes_looped(ram: &Ram) -> bool {
     link_mode(ram).serdes_loopback()
 }
 
-pub(super) fn show_offer(bus: &mut Bus, ram: &mut Ram, offer: Capabilities) {
+pub(super) fn publish_offer(bus: &mut Bus, ram: &mut Ram, offer: Capabilities) {
     ram.set(Field::RemotePhy, offer.phy_frame);
     ram.set(Field::RemoteFabric, offer.fabric_frame);
     // The rate's code depends on the firmware's version, which for the simulator the host takes to be 0.
@@ -67,7 +67,7 @@ pub(super) fn show_offer(bus: &mut Bus, ram: &mut Ram, offer: Capabilities) {
 }
 
 /// Settles on the widest width that both ends allow. Without lane counts, `get_linkup_widths` finds no width.
-pub(super) fn show_link_up(bus: &mut Bus, ram: &mut Ram) {
+pub(super) fn publish_link_up(bus: &mut Bus, ram: &mut Ram) {
     let mode = link_mode(ram);
     let remote = WidthFrame::from_bits(ram.get(Field::RemoteWidths));
     let common_widths = mode.widths() & remote.widths() as u8 & ALL_LANES;
@@ -84,7 +84,7 @@ pub(super) fn show_link_up(bus: &mut Bus, ram: &mut Ram) {
     bus.regs.set(DC_LCB_STS_LINK_TRANSFER_ACTIVE, (), 1);
 }
 
-pub(super) fn show_link_down(bus: &mut Bus, ram: &mut Ram, reason: DownReason) {
+pub(super) fn publish_link_down(bus: &mut Bus, ram: &mut Ram, reason: DownReason) {
     let (code, neighbours_reason) = match reason {
         DownReason::SignalLost => (0xa, 0),
         DownReason::NeighbourLeft(given) => (0xb, given),

@@ -125,7 +125,7 @@ impl Training {
         let is = |state: PhysicalState| code == state as u8;
         match self.phase {
             // No message to the host: handled late, it would bounce the next attempt.
-            _ if is(PhysicalState::Offline) => self.leave(bus, ram, DownReason::HostAsked, Some(reason)),
+            _ if is(PhysicalState::Offline) => self.go_offline(bus, ram, DownReason::HostAsked, Some(reason)),
             Phase::Offline | Phase::Disabled if is(PhysicalState::Disabled) => {
                 self.enter(bus, Phase::Disabled)
             }
@@ -163,7 +163,7 @@ impl Training {
     }
 
     /// A card polls for seconds, which lets a probe or an unfreeze end first. The twin waits only for those.
-    pub(super) fn host_became_ready(&mut self, bus: &mut Bus) {
+    pub(super) fn driver_became_ready(&mut self, bus: &mut Bus) {
         self.host_ready = true;
         if self.phase == Phase::Tuning {
             self.schedule_offer(bus);
@@ -178,7 +178,7 @@ impl Training {
     pub(super) fn line_changed(&mut self, bus: &mut Bus, ram: &mut Ram, line: Line) {
         self.neighbour_line = line;
         if !self.is_looped() {
-            self.hear(bus, ram, self.through_cable(line));
+            self.receive_line(bus, ram, self.through_cable(line));
         }
     }
 
@@ -199,22 +199,26 @@ impl Training {
     /// Takes a step of its own, tells the partner, and sees whether the partner is ready for the next.
     fn advance(&mut self, bus: &mut Bus, ram: &mut Ram, phase: Phase, line: Line) {
         self.enter(bus, phase);
-        self.say(bus, line);
-        self.hear(bus, ram, if self.is_looped() { line } else { self.through_cable(self.neighbour_line) });
+        self.send_line(bus, line);
+        self.receive_line(
+            bus,
+            ram,
+            if self.is_looped() { line } else { self.through_cable(self.neighbour_line) },
+        );
     }
 
     /// A port in loopback is silent to its neighbour.
-    fn say(&mut self, bus: &mut Bus, line: Line) {
+    fn send_line(&mut self, bus: &mut Bus, line: Line) {
         if !self.is_looped() {
             self.own_line = line;
             bus.transmit(Signal::Line(self.through_cable(line)));
         }
     }
 
-    fn hear(&mut self, bus: &mut Bus, ram: &mut Ram, line: Line) {
+    fn receive_line(&mut self, bus: &mut Bus, ram: &mut Ram, line: Line) {
         match (self.phase, line) {
             (Phase::Offering, Line::Offering(offer)) => {
-                neighbour::show_offer(bus, ram, offer);
+                neighbour::publish_offer(bus, ram, offer);
                 if self.partner == Some(Partner::ItselfQuickly) {
                     return self.advance(bus, ram, Phase::Accepted, Line::Accepted);
                 }
@@ -226,7 +230,12 @@ impl Training {
                 self.alarm.set(&mut bus.clock, due);
             }
             (Phase::Verifying | Phase::Accepted | Phase::Up(_), Line::Quiet(reason)) => {
-                self.leave(bus, ram, reason.map_or(DownReason::SignalLost, DownReason::NeighbourLeft), None);
+                self.go_offline(
+                    bus,
+                    ram,
+                    reason.map_or(DownReason::SignalLost, DownReason::NeighbourLeft),
+                    None,
+                );
                 messages::post(bus, HostMessages::LINK_GOING_DOWN);
             }
             _ => {}
@@ -244,9 +253,9 @@ impl Training {
                 self.advance(bus, ram, Phase::Offering, Line::Offering(offer));
             }
             Phase::Accepted => {
-                neighbour::show_link_up(bus, ram);
+                neighbour::publish_link_up(bus, ram);
                 self.enter(bus, Phase::Up(LogicalState::Init));
-                self.say(bus, Line::Up);
+                self.send_line(bus, Line::Up);
                 messages::post(bus, HostMessages::LINK_UP);
             }
             _ => {}
@@ -256,24 +265,30 @@ impl Training {
     /// The 8051 stops without a word to anyone. A disabled port stays so.
     pub(super) fn abort(&mut self, bus: &mut Bus, ram: &mut Ram) {
         if self.phase != Phase::Disabled {
-            self.leave(bus, ram, DownReason::SignalLost, None);
+            self.go_offline(bus, ram, DownReason::SignalLost, None);
         }
     }
 
     pub(super) fn reset(&mut self, bus: &mut Bus, ram: &mut Ram) {
-        self.leave(bus, ram, DownReason::SignalLost, None);
+        self.go_offline(bus, ram, DownReason::SignalLost, None);
         self.partner = None;
         self.host_ready = false;
         self.furthest = LogicalState::Down;
     }
 
-    fn leave(&mut self, bus: &mut Bus, ram: &mut Ram, reason: DownReason, farewell: Option<u8>) {
+    fn go_offline(
+        &mut self,
+        bus: &mut Bus,
+        ram: &mut Ram,
+        reason: DownReason,
+        reason_for_neighbour: Option<u8>,
+    ) {
         if let Phase::Up(_) = self.phase {
-            neighbour::show_link_down(bus, ram, reason);
-            bus.flag(banks::DCC, (), DccErrors::new().with_link_error(true).into_bits());
+            neighbour::publish_link_down(bus, ram, reason);
+            bus.latch_errors(banks::DCC, (), DccErrors::new().with_link_error(true).into_bits());
         }
         if !matches!(self.phase, Phase::Offline | Phase::Disabled | Phase::Tuning) {
-            self.say(bus, Line::Quiet(farewell));
+            self.send_line(bus, Line::Quiet(reason_for_neighbour));
         }
         messages::take(bus);
         self.inbox = IdleInbox::default();

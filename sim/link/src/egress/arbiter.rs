@@ -9,8 +9,8 @@ type List = Register<Slot<16>, VlWeight>;
 
 #[derive(Default)]
 pub(super) struct Arbiter {
-    high: Turn,
-    low: Turn,
+    high: ListCursor,
+    low: ListCursor,
     /// Blocks sent at high priority since low priority last had a turn.
     high_blocks: u64,
     /// Whose turn it is while the lists are off.
@@ -54,14 +54,14 @@ impl Arbiter {
 
 /// The entry of a list that has the turn, and the blocks that it has sent in it.
 #[derive(Default)]
-struct Turn {
+struct ListCursor {
     entry: u32,
     blocks: u32,
     /// For each VL, a bit for each entry that gives it a weight.
     entries: [u16; Vl::DATA_LANES],
 }
 
-impl Turn {
+impl ListCursor {
     fn read_list(&mut self, regs: &RegisterFile, list: List) {
         self.entries = [0; _];
         for (slot, weight) in Slot::all().map(|slot| (slot, regs.get(list, slot))) {

@@ -48,7 +48,11 @@ impl Egress {
             }
             DropReason::PortState(_) => {
                 bus.regs.count(SEND_COUNTER_ARRAY32, send_counter::DROPPED, 1);
-                bus.flag(banks::EGRESS, (), EgressErrors::new().with_incorrect_link_state(true).into_bits());
+                bus.latch_errors(
+                    banks::EGRESS,
+                    (),
+                    EgressErrors::new().with_incorrect_link_state(true).into_bits(),
+                );
                 Departure::Gone
             }
             other => unreachable!("the port drops no packet because {other}"),
@@ -65,7 +69,7 @@ impl Egress {
             Sender::Pio(_) => self.abandon_queue(bus, sender),
             Sender::Sdma(engine) => {
                 let errors = EgressErrors::new().with_disallowed_engines(1 << engine.index());
-                bus.flag(banks::EGRESS, (), errors.into_bits())
+                bus.latch_errors(banks::EGRESS, (), errors.into_bits())
             }
         }
     }

@@ -72,10 +72,10 @@ impl Egress {
     ) {
         self.queues[sender].push_back((packet, release));
         if self.queues[sender].len() == 1 && !self.is_sending(sender) {
-            self.present_oldest(bus, sender);
+            self.check_oldest(bus, sender);
             self.send_next(bus, cable);
         }
-        self.show_occupancy(bus, sender);
+        self.publish_occupancy(bus, sender);
     }
 
     pub(crate) fn withdraw(&mut self, bus: &mut Bus, cable: &mut Cable, sender: Sender) {
@@ -83,7 +83,7 @@ impl Egress {
         self.sending.take_if(|(on_wire, _)| *on_wire == sender);
         self.finish_drain(bus, cable, sender);
         self.abandon_queue(bus, sender);
-        self.show_occupancy(bus, sender);
+        self.publish_occupancy(bus, sender);
         self.send_next(bus, cable);
     }
 
@@ -98,7 +98,7 @@ impl Egress {
                 if write.fields::<SendCtrl>().credit_manager_reset() {
                     self.ledger = CreditLedger::default();
                 }
-                self.present_again(bus, cable);
+                self.recheck_waiting(bus, cable);
             }
             Csr::SEND_CM_GLOBAL_CREDIT(()) | Csr::SEND_CM_CREDIT_VL(_) | Csr::SEND_CM_CREDIT_VL15(()) => {
                 self.limits = credits::credit_limits(bus.regs);
@@ -119,7 +119,7 @@ impl Egress {
             if state == LogicalState::Down {
                 self.ledger = CreditLedger::default();
             }
-            self.present_again(bus, cable);
+            self.recheck_waiting(bus, cable);
         }
     }
 
@@ -133,7 +133,7 @@ impl Egress {
             if let Some(departure) = unreported {
                 self.report_departure(bus, sender, departure);
             }
-            self.present_oldest(bus, sender);
+            self.check_oldest(bus, sender);
         }
         self.send_next(bus, cable);
     }
@@ -144,7 +144,7 @@ impl Egress {
 
     /// Puts the sender in line with its oldest packet that may leave, and drops those before it.
     #[inline]
-    fn present_oldest(&mut self, bus: &mut Bus, sender: Sender) {
+    fn check_oldest(&mut self, bus: &mut Bus, sender: Sender) {
         while let Some((packet, _)) = self.queues[sender].front() {
             let Some(reason) = self.drop_reason(bus.regs, sender, packet) else {
                 self.lanes.push(packet.vl(), sender);
@@ -154,13 +154,13 @@ impl Egress {
                 self.refuse(bus, sender, packet, reason);
             }
         }
-        self.show_occupancy(bus, sender);
+        self.publish_occupancy(bus, sender);
     }
 
     /// Judges the waiting packets anew, after a change of the port's state or of the VLs that it supports.
-    fn present_again(&mut self, bus: &mut Bus, cable: &mut Cable) {
+    fn recheck_waiting(&mut self, bus: &mut Bus, cable: &mut Cable) {
         for sender in self.lanes.take_all() {
-            self.present_oldest(bus, sender);
+            self.check_oldest(bus, sender);
         }
         self.send_next(bus, cable);
     }
@@ -237,9 +237,9 @@ impl Egress {
 
     /// Shows in the sender's egress status register how many of its packets have yet to leave.
     #[inline]
-    fn show_occupancy(&self, bus: &mut Bus, sender: Sender) {
+    fn publish_occupancy(&self, bus: &mut Bus, sender: Sender) {
         let queued = self.queues[sender].len() as u64 + u64::from(self.is_sending(sender));
-        let packets = time_scale::occupancy_shown(bus, queued);
+        let packets = time_scale::published_occupancy(bus, queued);
         match sender {
             Sender::Pio(context) => bus.regs.set(SEND_EGRESS_CTXT_STATUS, context, packets),
             Sender::Sdma(engine) => bus.regs.set(SEND_EGRESS_SEND_DMA_STATUS, engine, packets),

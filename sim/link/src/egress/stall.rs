@@ -30,7 +30,7 @@ impl Egress {
         let mut entries = Slot::all().flat_map(|slot| {
             [SEND_LOW_PRIORITY_LIST, SEND_HIGH_PRIORITY_LIST].map(|list| regs.get(list, slot))
         });
-        let has_turn = vl == Vl::MANAGEMENT
+        let has_weight = vl == Vl::MANAGEMENT
             || !control.arbiter()
             || entries.any(|entry| entry.vl() == vl.into_bits() && entry.blocks() != 0);
         Some(if self.state == LogicalState::Down {
@@ -39,7 +39,7 @@ impl Egress {
             StallReason::SendingOff
         } else if !self.affords(packet) {
             StallReason::LinkCredits(vl, packet.credits())
-        } else if !has_turn {
+        } else if !has_weight {
             StallReason::NoWeight(vl)
         } else {
             StallReason::Traffic

@@ -29,7 +29,7 @@ impl PendingDeparture {
 /// The driver polls it a fixed number of times. So under a time scale it reads 0, and [`Egress::finish_drain`] sends
 /// what the driver then takes to have left.
 #[inline]
-pub(super) fn occupancy_shown(bus: &Bus, queued: u64) -> u64 {
+pub(super) fn published_occupancy(bus: &Bus, queued: u64) -> u64 {
     if bus.timing.is_scaled() { 0 } else { queued }
 }
 
@@ -77,7 +77,7 @@ impl Egress {
             let pbc = packet.pbc();
             self.put_on_wire(bus, cable, sender, packet);
             bus.hand_over(Transfer::Departed(sender, pbc, Departure::Gone));
-            self.present_oldest(bus, sender);
+            self.check_oldest(bus, sender);
         }
     }
 

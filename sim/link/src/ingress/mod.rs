@@ -1,6 +1,6 @@
 //! The port's receiving side: the buffer whose room the neighbour's credits stand for.
 
-mod mishaps;
+mod faults;
 
 use hfi1_bus::{Bus, Transfer};
 use hfi1_csr::flags::rcv_counter;
@@ -12,14 +12,14 @@ use hfi1_wire::{Headers, LinkHeader, Packet, RECEIVE_BUFFER_BLOCKS, Signal, Vl};
 
 use crate::cable::Cable;
 
-use self::mishaps::Detour;
+use self::faults::HeldPackets;
 
 #[derive(Default)]
 pub(crate) struct Ingress {
     buffered_blocks: u32,
     /// For each VL, the blocks of duplicates, for which the neighbour has spent no credits.
-    unpaid_blocks: [u32; Vl::LANES],
-    detour: Detour,
+    duplicate_blocks: [u32; Vl::LANES],
+    held_back: HeldPackets,
 }
 
 impl Ingress {
@@ -27,16 +27,16 @@ impl Ingress {
     pub(crate) fn wake(&mut self, bus: &mut Bus, cable: &mut Cable, state: LogicalState) {
         while let Some(packet) = cable.next_packet(&mut bus.clock) {
             self.buffered_blocks += packet.credits();
-            if self.detour.is_needed(bus) {
-                self.mishandle(bus, cable, state, packet);
+            if self.held_back.is_needed(bus) {
+                self.apply_faults(bus, cable, state, packet);
             } else {
-                self.take_in(bus, cable, state, packet);
+                self.accept(bus, cable, state, packet);
             }
         }
     }
 
     #[inline]
-    fn take_in(&mut self, bus: &mut Bus, cable: &mut Cable, state: LogicalState, packet: Packet) {
+    fn accept(&mut self, bus: &mut Bus, cable: &mut Cable, state: LogicalState, packet: Packet) {
         match self.admit(bus.regs, state, &packet) {
             Ok(()) => bus.hand_over(Transfer::Arrived(packet)),
             Err(reason) => {
@@ -85,9 +85,9 @@ impl Ingress {
 
     #[inline]
     pub(crate) fn release(&mut self, bus: &mut Bus, cable: &mut Cable, packet: Packet, link_up: bool) {
-        let unpaid = &mut self.unpaid_blocks[packet.vl().slot()];
-        let blocks = packet.credits().saturating_sub(*unpaid);
-        *unpaid -= packet.credits() - blocks;
+        let duplicates = &mut self.duplicate_blocks[packet.vl().slot()];
+        let blocks = packet.credits().saturating_sub(*duplicates);
+        *duplicates -= packet.credits() - blocks;
         self.buffered_blocks -= blocks;
         if link_up && blocks != 0 {
             bus.regs.count(DCC_PRF_TX_FLOW_CRTL_CNT, (), 1);

@@ -118,7 +118,7 @@ fn the_eprom_holds_a_platform_configuration_whose_records_are_intact() {
 fn the_rest_of_the_eprom_is_erased_and_writing_it_is_not_modelled() {
     let mut rig = Rig::powered_on();
     assert_eq!([0, 0xff_fffc].map(|address| eprom(&mut rig, address, 2)), [[u32::MAX; 2]; 2]);
-    assert_eq!(rig.bench.take_complaints(), QUIET);
+    assert_eq!(rig.bench.take_reports(), QUIET);
     rig.set(ASIC_EEP_ADDR_CMD, 2 << 24 | 0x2_0000);
     assert_eq!((rig.get(ASIC_EEP_DATA), rig.bench.backplane.counters.not_modelled), (0xffff_ffff, 1));
 }

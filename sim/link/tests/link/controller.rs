@@ -23,7 +23,7 @@ fn the_8051_starts_only_with_code_that_was_downloaded_and_then_authenticated() {
         let mut rig = Rig::powered_on();
         steps.iter().for_each(|step| step(&mut rig));
         rig.set(DC_DC8051_CFG_RST, 0);
-        assert_eq!((is_ready(&mut rig), rig.bench.take_complaints().is_empty()), (starts, starts));
+        assert_eq!((is_ready(&mut rig), rig.bench.take_reports().is_empty()), (starts, starts));
         assert_eq!(rig.command(2, 0).is_some(), starts);
     }
 }

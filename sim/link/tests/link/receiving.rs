@@ -11,7 +11,7 @@ use crate::rig::*;
 
 fn offer(rig: &mut Rig, frame: &Frame) -> Option<Packet> {
     let packet = rig.packet(frame);
-    rig.hear(Signal::Packet(packet));
+    rig.receive(Signal::Packet(packet));
     rig.arrivals().pop()
 }
 

@@ -1,6 +1,6 @@
 //! A port, the steps that bring it up, and what it has told the other units.
 
-use hfi1_bus::testbench::{Bench, Unit};
+use hfi1_bus::testbench::{Testbench, Unit};
 use hfi1_bus::{Bus, Departure, Release, Transfer};
 use hfi1_csr::fields::{Mailbox, PortConfig, SendCtrl, VlCredit};
 use hfi1_csr::flags::HostMessages;
@@ -48,12 +48,12 @@ impl Unit for Port {
 }
 
 pub(crate) struct Rig {
-    pub(crate) bench: Bench<Port>,
+    pub(crate) bench: Testbench<Port>,
 }
 
 impl Rig {
     pub(crate) fn powered_on() -> Self {
-        let mut bench = Bench::new(Port(Link::new(GUID)), 0);
+        let mut bench = Testbench::new(Port(Link::new(GUID)), 0);
         bench.call(|port, bus| port.0.reset(bus));
         Self { bench }
     }
@@ -111,10 +111,10 @@ impl Rig {
 
     pub(crate) fn train(&mut self) {
         self.ask_physical(POLLING);
-        self.hear(Signal::Line(Line::Offering(NEIGHBOUR)));
+        self.receive(Signal::Line(Line::Offering(NEIGHBOUR)));
         self.ask_physical(LINK_UP);
-        self.hear(Signal::Line(Line::Accepted));
-        self.hear(Signal::Line(Line::Up));
+        self.receive(Signal::Line(Line::Accepted));
+        self.receive(Signal::Line(Line::Up));
     }
 
     /// Waits for longer than any step of the link takes.
@@ -180,7 +180,7 @@ impl Rig {
     }
 
     /// The neighbour sends `signal`, and all that follows from it happens.
-    pub(crate) fn hear(&mut self, signal: Signal) {
+    pub(crate) fn receive(&mut self, signal: Signal) {
         self.bench.call(|port, bus| port.0.receive(&mut bus.clock, bus.timing, signal));
         self.finish();
     }

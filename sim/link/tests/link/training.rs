@@ -26,7 +26,7 @@ fn a_port_in_loopback_receives_its_own_packets_and_puts_nothing_into_the_cable()
 }
 
 #[test]
-fn each_step_of_training_is_told_to_the_host_and_to_the_neighbour() {
+fn each_step_of_training_is_reported_to_the_host_and_to_the_neighbour() {
     let mut rig = Rig::with_firmware();
     rig.load_field(8, 0x1234);
     rig.load_field(9, 0b0111);
@@ -34,7 +34,7 @@ fn each_step_of_training_is_told_to_the_host_and_to_the_neighbour() {
     let [Line::Offering(offer)] = rig.lines()[..] else { panic!("no offer") };
     assert_eq!((offer.guid, offer.fabric_frame, rig.states()), (GUID, 0x1234, (POLLING, 1)));
 
-    rig.hear(Signal::Line(Line::Offering(NEIGHBOUR)));
+    rig.receive(Signal::Line(Line::Offering(NEIGHBOUR)));
     assert_eq!((rig.states(), rig.messages()), ((VERIFY_CAP, 1), HostMessages::VERIFY_CAP));
     let remote = [DC_DC8051_STS_REMOTE_GUID, DC_DC8051_STS_REMOTE_NODE_TYPE, DC_DC8051_STS_REMOTE_PORT_NO];
     assert_eq!(remote.map(|register| rig.get(register)), [NEIGHBOUR.guid.0, 1, 9]);
@@ -42,11 +42,11 @@ fn each_step_of_training_is_told_to_the_host_and_to_the_neighbour() {
 
     rig.ask_physical(LINK_UP);
     assert_eq!((rig.lines(), rig.states()), (vec![Line::Accepted], (VERIFY_CAP, 1)));
-    rig.hear(Signal::Line(Line::Accepted));
+    rig.receive(Signal::Line(Line::Accepted));
     assert_eq!((rig.lines(), rig.states()), (vec![Line::Up], (LINK_UP, 2)));
     assert_eq!([rig.messages(), rig.messages()], [HostMessages::LINK_UP, HostMessages::empty()]);
     assert_eq!(rig.field(9) >> 8, 0x22, "two lanes each way are the most that both ends allow");
-    assert_eq!(rig.bench.take_complaints(), QUIET);
+    assert_eq!(rig.bench.take_reports(), QUIET);
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn the_logical_state_moves_forward_one_step_at_a_time() {
 fn a_lost_link_is_reported_with_its_reason() {
     for (farewell, code) in [(None, 0xa), (Some(40), 0xb)] {
         let mut rig = Rig::active();
-        rig.hear(Signal::Line(Line::Quiet(farewell)));
+        rig.receive(Signal::Line(Line::Quiet(farewell)));
         assert_eq!((rig.states(), rig.messages()), ((OFFLINE, 1), HostMessages::LINK_GOING_DOWN));
         assert_eq!((rig.field(0x16), rig.field(0x14) >> 16), (code, farewell.unwrap_or(0).into()));
     }
@@ -87,7 +87,7 @@ fn polling_on_a_link_that_is_up_is_a_mistake_and_changes_nothing() {
 }
 
 #[test]
-fn a_frozen_chip_makes_no_offer_until_it_thaws() {
+fn a_frozen_chip_makes_no_offer_until_it_is_unfrozen() {
     let mut rig = Rig::with_firmware();
     rig.bench.backplane.regs.set(CCE_STATUS, (), 0xf);
     rig.ask_physical(POLLING);
@@ -103,7 +103,7 @@ fn idle_messages_are_announced_one_by_one_and_only_after_the_link_up_was_read() 
     let mut rig = Rig::with_firmware();
     rig.train();
     let messages = [IdleMessage::ARMED, IdleMessage::ACTIVE];
-    messages.into_iter().for_each(|message| rig.hear(Signal::Idle(message)));
+    messages.into_iter().for_each(|message| rig.receive(Signal::Idle(message)));
     assert!(!rig.messages().contains(HostMessages::IDLE_MESSAGE));
     for message in messages {
         assert_eq!((rig.messages(), rig.command(6, 0)), (HostMessages::IDLE_MESSAGE, Some(message.0)));
@@ -123,14 +123,14 @@ proptest! {
         let lines = [Line::Quiet(None), Line::Offering(NEIGHBOUR), Line::Accepted, Line::Up];
         for step in steps {
             match lines.get(step) {
-                Some(&line) => rig.hear(Signal::Line(line)),
+                Some(&line) => rig.receive(Signal::Line(line)),
                 None => rig.ask_physical([POLLING, LINK_UP, OFFLINE, DISABLED][step - lines.len()]),
             }
             let (physical, logical) = rig.states();
             prop_assert_eq!(physical == LINK_UP, logical != Down as u64);
         }
         rig.ask_physical(OFFLINE);
-        rig.hear(Signal::Line(Line::Quiet(None)));
+        rig.receive(Signal::Line(Line::Quiet(None)));
         rig.bring_up(Active);
         prop_assert_eq!(rig.states(), (LINK_UP, Active as u64));
     }

@@ -20,13 +20,13 @@ const KEPT_BYTES: usize = 16 << 10;
 
 /// The memory that an RDMA operation names.
 #[derive(Clone, Copy)]
-pub(super) struct Target {
+pub(super) struct Reth {
     pub(super) offset: u64,
     pub(super) handle: u32,
     pub(super) length: u32,
 }
 
-impl Target {
+impl Reth {
     fn at(reth: &[u8]) -> Option<Self> {
         let word = |offset| array_at(reth, offset).map(u32::from_be_bytes);
         Some(Self { offset: u64::from_be_bytes(array_at(reth, 0)?), handle: word(8)?, length: word(12)? })
@@ -39,7 +39,7 @@ impl Target {
 
 /// A packet of the requester.
 #[derive(Clone, Copy)]
-pub(super) struct Request<'a> {
+pub(super) struct RcRequest<'a> {
     /// The QP that it is for.
     pub(super) qp: u32,
     psn: u32,
@@ -51,37 +51,37 @@ pub(super) struct Request<'a> {
 #[derive(Clone, Copy)]
 enum Part<'a> {
     Send { first: bool, last: bool, bytes: &'a [u8] },
-    WriteStart(Target),
-    Read(Target),
+    WriteStart(Reth),
+    Read(Reth),
     Other,
 }
 
-impl<'a> Request<'a> {
+impl<'a> RcRequest<'a> {
     /// `None` for responses, for other transports and for packets that are cut short.
     pub(super) fn of(headers: &Headers<'a>) -> Option<Self> {
         let bth = headers.bth?;
         let send = |first, last| {
             Some(Part::Send { first, last, bytes: headers.payload(bth.opcode().extension()?.bytes())? })
         };
-        let tid_target = || Target::at(headers.rest.get(TID_RETH..)?);
+        let tid_reth = || Reth::at(headers.rest.get(TID_RETH..)?);
         let part = match bth.opcode().0 {
             0x00 => send(true, false)?,
             0x01 => send(false, false)?,
             0x02 | 0x03 | 0x16 => send(false, true)?,
             0x04 | 0x05 | 0x17 => send(true, true)?,
-            0x06 | 0x0a | 0x0b => Part::WriteStart(Target::at(headers.rest)?),
-            0x0c => Part::Read(Target::at(headers.rest)?),
+            0x06 | 0x0a | 0x0b => Part::WriteStart(Reth::at(headers.rest)?),
+            0x0c => Part::Read(Reth::at(headers.rest)?),
             0x07..=0x09 | 0x13 | 0x14 => Part::Other,
-            0xe0 => Part::WriteStart(tid_target()?),
-            0xe4 => Part::Read(tid_target()?),
+            0xe0 => Part::WriteStart(tid_reth()?),
+            0xe4 => Part::Read(tid_reth()?),
             _ => return None,
         };
         let mut request = Self { qp: bth.qp(), psn: bth.psn() & PSN_MASK, psns: 1, part };
         // A TID RDMA request goes to a KDETH QP, and takes its PSNs from the QP that it names.
         if bth.opcode().extension() == Some(Extension::TidRdma) {
             request.qp = u32::from_be_bytes(array_at(headers.rest, TID_VERBS_QP)?) & QP_MASK;
-            if let Part::WriteStart(target) = part {
-                request.psns = target.length.div_ceil(TID_SEGMENT_BYTES).max(1);
+            if let Part::WriteStart(reth) = part {
+                request.psns = reth.length.div_ceil(TID_SEGMENT_BYTES).max(1);
             }
         }
         Some(request)
@@ -91,22 +91,22 @@ impl<'a> Request<'a> {
 /// What the requester has asked for.
 pub(super) enum Operation<'a> {
     Send(&'a [u8]),
-    Write(Target),
-    Read(Target),
+    Write(Reth),
+    Read(Reth),
 }
 
 #[derive(Default)]
 pub(super) struct Flow {
     next_psn: Option<u32>,
     /// The last request, if it was a read.
-    read: Option<Target>,
+    read: Option<Reth>,
     /// The send so far, if it may be RPC-over-RDMA.
     message: Vec<u8>,
 }
 
 impl Flow {
     /// The operation that `request` starts, or for a send completes, unless that has been seen before.
-    pub(super) fn follow<'a>(&'a mut self, request: Request<'a>) -> Option<Operation<'a>> {
+    pub(super) fn follow<'a>(&'a mut self, request: RcRequest<'a>) -> Option<Operation<'a>> {
         if !self.is_next(request) {
             return None;
         }
@@ -123,14 +123,14 @@ impl Flow {
                 }
                 last.then_some(Operation::Send(&self.message))
             }
-            Part::WriteStart(target) => Some(Operation::Write(target)),
-            Part::Read(target) => Some(Operation::Read(*self.read.insert(target))),
+            Part::WriteStart(reth) => Some(Operation::Write(reth)),
+            Part::Read(reth) => Some(Operation::Read(*self.read.insert(reth))),
             Part::Other => None,
         }
     }
 
     /// Like a responder, it passes over what comes again and what comes after a loss, for that will come again.
-    fn is_next(&self, request: Request) -> bool {
+    fn is_next(&self, request: RcRequest) -> bool {
         let Some(next) = self.next_psn else { return true };
         let ahead = request.psn.wrapping_sub(next) & PSN_MASK;
         match (self.read, request.part) {

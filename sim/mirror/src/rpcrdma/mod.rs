@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, VecDeque};
 use hfi1_trace::{Event, EventKind, EventSet, PostedChunk, Segment};
 use hfi1_wire::Packet;
 
-use self::flow::{Flow, Operation, Request, Target};
+use self::flow::{Flow, Operation, RcRequest, Reth};
 use self::header::Direction;
 
 /// The events that are worked out from RC connections.
@@ -46,21 +46,21 @@ struct Peers {
 }
 
 /// A segment of a call that has had no reply.
-struct Offer {
+struct OfferedSegment {
     peers: Peers,
     segment: Segment,
     operations: u32,
     bytes_moved: u32,
 }
 
-impl Offer {
+impl OfferedSegment {
     fn belongs_to(&self, peers: Peers, xid: u32) -> bool {
         self.peers == peers && self.segment.xid == xid
     }
 
-    fn holds(&self, target: Target) -> bool {
+    fn holds(&self, reth: Reth) -> bool {
         let Segment { handle, offset, length, .. } = self.segment;
-        handle == target.handle && target.offset.wrapping_sub(offset) < length.into()
+        handle == reth.handle && reth.offset.wrapping_sub(offset) < length.into()
     }
 }
 
@@ -80,7 +80,7 @@ impl RpcObserver {
     /// Takes any packet, and gives `emit` the events of the HFI at that `side`.
     pub(crate) fn observe(&mut self, side: Side, packet: &Packet, emit: &mut dyn FnMut(Event)) {
         let Some(headers) = packet.headers() else { return };
-        let Some(request) = Request::of(&headers) else { return };
+        let Some(request) = RcRequest::of(&headers) else { return };
         let from = headers.slid().0;
         let to = headers.dlid().0;
         let key = (side, from, to, request.qp);
@@ -95,8 +95,8 @@ impl RpcObserver {
                 self.calls.call(Peers { client: from, server: to }, message, emit)
             }
             (Side::Sender, Some(Operation::Send(message))) => self.calls.reply(to_client, message, emit),
-            (Side::Sender, Some(Operation::Read(target))) => self.calls.read(to_client, target, emit),
-            (Side::Sender, Some(Operation::Write(target))) => self.calls.write(to_client, target),
+            (Side::Sender, Some(Operation::Read(reth))) => self.calls.read(to_client, reth, emit),
+            (Side::Sender, Some(Operation::Write(reth))) => self.calls.write(to_client, reth),
             (Side::Receiver, Some(Operation::Read(_) | Operation::Write(_))) | (_, None) => {}
         }
     }
@@ -114,7 +114,7 @@ impl RpcObserver {
 /// The calls that servers are working on.
 #[derive(Default)]
 struct Calls {
-    offers: VecDeque<Offer>,
+    offers: VecDeque<OfferedSegment>,
     /// Those of the message at hand.
     segments: Vec<Segment>,
 }
@@ -131,27 +131,28 @@ impl Calls {
             if self.offers.len() == MAX_OFFERS {
                 self.offers.pop_front();
             }
-            self.offers.push_back(Offer { peers, segment, operations: 0, bytes_moved: 0 });
+            self.offers.push_back(OfferedSegment { peers, segment, operations: 0, bytes_moved: 0 });
         }
     }
 
     /// Charges an operation to the newest segment that it fits.
-    fn charge(&mut self, peers: Peers, target: Target, reads: bool) -> Option<Segment> {
+    fn charge(&mut self, peers: Peers, reth: Reth, reads: bool) -> Option<Segment> {
         let offer = self.offers.iter_mut().rfind(|offer| {
-            offer.peers == peers && offer.segment.role.position().is_some() == reads && offer.holds(target)
+            offer.peers == peers && offer.segment.role.position().is_some() == reads && offer.holds(reth)
         })?;
         offer.operations = offer.operations.saturating_add(1);
-        offer.bytes_moved = offer.bytes_moved.saturating_add(target.length);
+        offer.bytes_moved = offer.bytes_moved.saturating_add(reth.length);
         Some(offer.segment)
     }
 
-    fn write(&mut self, peers: Peers, target: Target) {
-        self.charge(peers, target, false);
+    fn write(&mut self, peers: Peers, reth: Reth) {
+        self.charge(peers, reth, false);
     }
 
-    fn read(&mut self, peers: Peers, target: Target, emit: &mut dyn FnMut(Event)) {
-        let Some(Segment { xid, role, .. }) = self.charge(peers, target, true) else { return };
-        let in_list = |offer: &Offer| offer.belongs_to(peers, xid) && offer.segment.role.position().is_some();
+    fn read(&mut self, peers: Peers, reth: Reth, emit: &mut dyn FnMut(Event)) {
+        let Some(Segment { xid, role, .. }) = self.charge(peers, reth, true) else { return };
+        let in_list =
+            |offer: &OfferedSegment| offer.belongs_to(peers, xid) && offer.segment.role.position().is_some();
         if self.offers.iter().all(|offer| !in_list(offer) || offer.bytes_moved >= offer.segment.length) {
             emit(Event::ChunkPosted(PostedChunk { xid, role, operations: self.operations(in_list) }));
             self.offers.retain(|offer| !in_list(offer));
@@ -173,7 +174,7 @@ impl Calls {
         self.offers.retain(|offer| !offer.belongs_to(peers, xid));
     }
 
-    fn operations(&self, chosen: impl Fn(&Offer) -> bool) -> u32 {
+    fn operations(&self, chosen: impl Fn(&OfferedSegment) -> bool) -> u32 {
         self.offers
             .iter()
             .filter(|offer| chosen(offer))

@@ -2,7 +2,7 @@
 
 use std::sync::mpsc::channel;
 
-use hfi1_bus::testbench::{Seen, seeded};
+use hfi1_bus::testbench::{HostAccess, seeded};
 use hfi1_bus::{Departure, Release, Tracer};
 use hfi1_csr::reg::*;
 use hfi1_csr::{BusAddr, Instance, Source, Vector};
@@ -102,7 +102,7 @@ proptest! {
         rig.drain();
         rig.force();
         prop_assert_eq!(rig.settled_word(), (ledger.written % 2048) | BY_FORCE);
-        prop_assert_eq!(rig.bench.take_complaints(), [""; 0]);
+        prop_assert_eq!(rig.bench.take_reports(), [""; 0]);
     }
 }
 
@@ -137,7 +137,7 @@ fn eight_contexts_share_a_cache_line() {
         rig.set(SEND_CTXT_CREDIT_RETURN_ADDR, 0x1ff);
         rig.force();
         rig.bench.settle();
-        assert_eq!(std::mem::take(&mut rig.bench.host.log), [Seen::Write(BusAddr(address), 8)]);
+        assert_eq!(std::mem::take(&mut rig.bench.host.log), [HostAccess::Write(BusAddr(address), 8)]);
     }
 }
 
@@ -150,7 +150,10 @@ fn every_force_writes_and_then_interrupts_although_nothing_has_changed() {
         rig.force();
         assert_eq!(rig.bench.host.log, [], "the write takes time");
         rig.bench.settle();
-        assert_eq!(std::mem::take(&mut rig.bench.host.log), [Seen::Write(word, 8), Seen::Interrupt(vector)]);
+        assert_eq!(
+            std::mem::take(&mut rig.bench.host.log),
+            [HostAccess::Write(word, 8), HostAccess::Interrupt(vector)]
+        );
         assert!(rig.bench.take_interrupt(Source::wrapping(576 + 157)));
     }
 }
@@ -177,7 +180,7 @@ fn a_return_interrupts_only_while_that_is_asked_for() {
 }
 
 #[test]
-fn early_return_asks_the_port_for_early_word_of_the_departure() {
+fn early_return_asks_the_port_for_an_early_release() {
     for (control, release) in [(0, Release::Late), (EARLY_RETURN, Release::Early)] {
         let mut rig = Rig::new(18, control);
         rig.write(&image(16, 0, 0));
@@ -206,7 +209,7 @@ fn a_force_is_not_taken_for_one_that_a_disable_has_cancelled() {
 }
 
 #[test]
-fn a_force_at_the_moment_when_the_same_word_has_landed_writes_it_again() {
+fn a_force_at_the_moment_when_the_same_word_has_arrived_writes_it_again() {
     let mut rig = Rig::new(18, 0);
     for returns in 1..=2 {
         rig.force();

@@ -92,7 +92,7 @@ fn a_ring_that_the_memory_cannot_hold_is_reported_and_takes_no_store() {
     for (base, depth) in [(0, 0), (0, 1025), (16_383, 2)] {
         let mut rig = Rig::new(3, 1);
         rig.open(0, base, depth);
-        assert!(rig.bench.take_complaints().concat().contains("SEND_CTXT_CTRL[0]"));
+        assert!(rig.bench.take_reports().concat().contains("SEND_CTXT_CTRL[0]"));
         scribble(&mut rig, 0, true, 8);
         assert_eq!(rig.get(SEND_CTXT_ERR_STATUS), 1 << 4);
     }

@@ -4,7 +4,7 @@
 
 use std::collections::VecDeque;
 
-use hfi1_bus::testbench::{Bench, Unit};
+use hfi1_bus::testbench::{Testbench, Unit};
 use hfi1_bus::{Bus, Departure, Release, Transfer};
 use hfi1_csr::reg::*;
 use hfi1_csr::{Each, Instance, Register, SendContext, Sender, Value, Write};
@@ -31,12 +31,12 @@ pub(crate) const RETURN_CREDITS: u64 = 1 << 25;
 pub(crate) const BYPASS: u64 = 1 << 28;
 
 #[derive(Default)]
-pub(crate) struct Tested {
+pub(crate) struct UnitUnderTest {
     pub(crate) pio: Pio,
     pub(crate) wakes: usize,
 }
 
-impl Unit for Tested {
+impl Unit for UnitUnderTest {
     fn written(&mut self, bus: &mut Bus, write: &Write) {
         self.pio.written(bus, write);
     }
@@ -71,7 +71,7 @@ struct Writer {
 }
 
 pub(crate) struct Rig {
-    pub(crate) bench: Bench<Tested>,
+    pub(crate) bench: Testbench<UnitUnderTest>,
     /// The context that the methods address.
     pub(crate) context: SendContext,
     writers: Each<SendContext, Writer>,
@@ -81,7 +81,7 @@ pub(crate) struct Rig {
 impl Rig {
     /// With context 157 open.
     pub(crate) fn new(depth: usize, credit_control: u64) -> Self {
-        let bench = Bench::new(Tested::default(), 4096);
+        let bench = Testbench::new(UnitUnderTest::default(), 4096);
         let mut rig =
             Self { bench, context: SendContext::default(), writers: Each::default(), port: Each::default() };
         rig.open(157, 3000, depth);

@@ -41,7 +41,7 @@ proptest! {
             prop_assert_eq!(rig.queued().len(), missing.iter().take_while(|&&stores| stores == 0).count());
         }
         prop_assert_eq!(rig.drain(), images);
-        prop_assert_eq!(rig.bench.take_complaints(), [""; 0]);
+        prop_assert_eq!(rig.bench.take_reports(), [""; 0]);
     }
 
     #[test]

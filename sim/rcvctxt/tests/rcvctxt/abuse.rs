@@ -74,7 +74,7 @@ proptest! {
 }
 
 #[test]
-fn a_storm_of_enables_and_head_writes_piles_up_no_timers() {
+fn a_storm_of_enables_and_head_writes_queues_no_extra_timers() {
     let mut rig = Rig::new(INTERRUPT);
     for _ in 0..10_000 {
         rig.set(RCV_CTXT_CTRL, id(1), 0);

@@ -103,7 +103,7 @@ proptest! {
     }
 
     #[test]
-    fn a_payload_lands_in_the_named_buffers_of_its_own_context_or_nowhere(
+    fn a_payload_is_written_to_the_named_buffers_of_its_own_context_or_nowhere(
         size_codes in [select(&[0, 1, 1, 1, 2, 2][..]), select(&[0, 1, 1, 1, 2, 2][..])],
         pair in 0..5_usize,
         halves in 1..4_usize,

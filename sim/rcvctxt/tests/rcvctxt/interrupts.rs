@@ -1,6 +1,6 @@
 //! The two receive interrupts.
 
-use hfi1_bus::testbench::{Seen, seeded};
+use hfi1_bus::testbench::{HostAccess, seeded};
 use hfi1_csr::reg::*;
 use hfi1_csr::{BusAddr, Instance, Source, Vector};
 use hfi1_time::Span;
@@ -63,9 +63,9 @@ fn the_interrupt_follows_payload_header_rhf_and_tail() {
     let writes = [(buffer(1, 0), 4), (queue(1) + 100, 20), (queue(1) + 120, 8), (tail_word(1), 8)];
     assert_eq!(
         rig.bench.host.log[..4],
-        writes.map(|(address, bytes)| Seen::Write(BusAddr(address as u64), bytes))
+        writes.map(|(address, bytes)| HostAccess::Write(BusAddr(address as u64), bytes))
     );
-    assert_eq!(rig.bench.host.log[4..], [Seen::Interrupt(Vector::wrapping(AVAILABLE))]);
+    assert_eq!(rig.bench.host.log[4..], [HostAccess::Interrupt(Vector::wrapping(AVAILABLE))]);
 }
 
 #[test]

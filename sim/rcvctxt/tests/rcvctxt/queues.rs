@@ -64,14 +64,14 @@ impl Queues {
 }
 
 /// The unit beside a model of two contexts behind one port.
-struct Twins {
+struct UnitAndModel {
     rig: Rig,
     contexts: [Queues; 2],
     waiting: VecDeque<(usize, Frame)>,
     writes: Vec<(usize, usize)>,
 }
 
-impl Twins {
+impl UnitAndModel {
     fn new(setups: [(u64, usize, usize); 2]) -> Self {
         let mut rig = Rig::new(0);
         let contexts = std::array::from_fn(|context| {
@@ -169,12 +169,12 @@ proptest! {
 
     #[test]
     fn each_packet_is_laid_out_held_or_dropped_as_software_expects(setups in [setup(0), setup(0)], steps in steps()) {
-        Twins::new(setups).play(&steps);
+        UnitAndModel::new(setups).play(&steps);
     }
 
     #[test]
     fn with_both_hold_bits_a_slow_reader_loses_nothing(setup in setup(HOLD_EAGER | HOLD_HEADERS), steps in steps()) {
-        let mut twins = Twins::new([setup; 2]);
+        let mut twins = UnitAndModel::new([setup; 2]);
         twins.play(&steps);
         let counters = &twins.rig.bench.backplane.counters;
         prop_assert_eq!((counters.rx_dropped, counters.rx_errors), (0, 0));

@@ -2,7 +2,7 @@
 //!
 //! Bit positions are spelled out as the driver's headers have them, so that they check the field types too.
 
-use hfi1_bus::testbench::{Bench, Seen, Unit};
+use hfi1_bus::testbench::{HostAccess, Testbench, Unit};
 use hfi1_bus::{Bus, Transfer};
 use hfi1_csr::reg::*;
 use hfi1_csr::{Each, Instance, RcvContext, Register, Slot, Value, Write};
@@ -60,12 +60,12 @@ pub(crate) const fn first_entry(context: usize) -> usize {
 }
 
 #[derive(Default)]
-pub(crate) struct Tested {
+pub(crate) struct UnitUnderTest {
     pub(crate) receiver: Receiver,
     pub(crate) wakes: u32,
 }
 
-impl Unit for Tested {
+impl Unit for UnitUnderTest {
     fn written(&mut self, bus: &mut Bus, write: &Write) {
         self.receiver.written(bus, write);
     }
@@ -103,7 +103,7 @@ pub(crate) struct Reader {
 }
 
 pub(crate) struct Rig {
-    pub(crate) bench: Bench<Tested>,
+    pub(crate) bench: Testbench<UnitUnderTest>,
     pub(crate) readers: Each<RcvContext, Reader>,
 }
 
@@ -114,7 +114,8 @@ pub(crate) fn id(context: usize) -> RcvContext {
 impl Rig {
     /// With contexts 0 and 1 open under `control`, and QPs 2n and 2n + 1 mapped to context n.
     pub(crate) fn new(control: u64) -> Self {
-        let mut rig = Self { bench: Bench::new(Tested::default(), 0xb_0000), readers: Each::default() };
+        let mut rig =
+            Self { bench: Testbench::new(UnitUnderTest::default(), 0xb_0000), readers: Each::default() };
         rig.set(RCV_CTRL, (), EVERYTHING);
         rig.set(RCV_BTH_QP, (), 0x80 << 16);
         rig.set(RCV_BYPASS, (), 4 << 16);
@@ -251,15 +252,15 @@ impl Rig {
         self.bench.host.log.clear();
         self.arrive(frame);
         assert_eq!((self.fates(), self.take_writes()), (vec![None], vec![]));
-        let complaints = self.bench.take_complaints();
-        assert!(matches!(&complaints[..], [only] if only.contains(reason)), "{complaints:?}");
+        let reports = self.bench.take_reports();
+        assert!(matches!(&reports[..], [only] if only.contains(reason)), "{reports:?}");
     }
 
     /// The address and length of each DMA write since the last call.
     pub(crate) fn take_writes(&mut self) -> Vec<(usize, usize)> {
         let write = |seen| match seen {
-            Seen::Write(address, bytes) => Some((address.0 as usize, bytes)),
-            Seen::Interrupt(_) => None,
+            HostAccess::Write(address, bytes) => Some((address.0 as usize, bytes)),
+            HostAccess::Interrupt(_) => None,
         };
         self.bench.host.log.drain(..).filter_map(write).collect()
     }

@@ -46,7 +46,7 @@ fn a_freeze_drops_what_waits_and_leaves_no_hole_in_a_queue() {
     rig.bench.backplane.regs.set(CCE_STATUS, (), 0xf);
     rig.bench.call(|unit, bus| unit.receiver.freeze(bus));
     assert_eq!(rig.fates(), [vec![Some(1); 31], vec![None; 2]].concat());
-    rig.bench.take_complaints();
+    rig.bench.take_reports();
     rig.assert_drops(&Ib::send(0, 4).frame(), "is off");
 
     rig.bench.backplane.regs.set(CCE_STATUS, (), 0);
@@ -64,7 +64,7 @@ fn a_context_without_a_header_queue_is_reported_and_stays_off() {
         rig.set(RCV_CTXT_CTRL, id(1), 0);
         rig.set(register, id(1), value);
         rig.set(RCV_CTXT_CTRL, id(1), ENABLE);
-        assert!(rig.bench.take_complaints().concat().contains(name));
+        assert!(rig.bench.take_reports().concat().contains(name));
         rig.assert_drops(&Ib::send(1, 4).frame(), "disabled");
     }
 }
@@ -72,9 +72,9 @@ fn a_context_without_a_header_queue_is_reported_and_stays_off() {
 #[test]
 fn a_head_inside_an_entry_or_past_the_queue_is_reported() {
     let mut rig = Rig::new(0);
-    for (head, complaints) in [(31 * 32, 0), (1, 1), (32 * 32, 1)] {
+    for (head, reports) in [(31 * 32, 0), (1, 1), (32 * 32, 1)] {
         rig.set(RCV_HDR_HEAD, id(1), head);
-        assert_eq!(rig.bench.take_complaints().len(), complaints);
+        assert_eq!(rig.bench.take_reports().len(), reports);
     }
 }
 

@@ -9,7 +9,7 @@ use proptest::prelude::*;
 use crate::rig::*;
 
 #[derive(Clone, Debug)]
-enum Deed {
+enum Action {
     Register(usize, u64),
     Submit(Vec<u128>),
     Post(u128),
@@ -20,19 +20,19 @@ enum Deed {
 }
 
 /// Mostly values that are nearly right, or nothing would get past the first check.
-fn deed() -> impl Strategy<Value = Deed> {
+fn action() -> impl Strategy<Value = Action> {
     let value =
         prop_oneof![0..16_u64, 0..200_u64, any::<u64>().prop_map(|bits| bits & 0x7_00c0), any::<u64>()];
     let flags = any::<u128>().prop_map(|bits| bits >> 64 << 64 & !(3 << GENERATION_SHIFT));
     let piece = (0..MEMORY, prop_oneof![0..20_usize, 0..4096_usize], flags.clone())
         .prop_map(|(address, dwords, flags)| descriptor(address & !3, dwords * 4) | flags);
     prop_oneof![
-        5 => (0..8_usize, value).prop_map(|(register, raw)| Deed::Register(register, raw)),
-        3 => vec(piece, 1..5).prop_map(framed).prop_map(Deed::Submit),
-        1 => vec(any::<u128>(), 1..70).prop_map(Deed::Submit),
-        8 => prop_oneof![4 => Just(0), 1 => flags].prop_map(Deed::Post),
-        8 => (0..1500_u64).prop_map(Deed::Depart),
-        4 => prop_oneof![6 => Just(Deed::Start), 1 => Just(Deed::Freeze), 1 => Just(Deed::Unfreeze)],
+        5 => (0..8_usize, value).prop_map(|(register, raw)| Action::Register(register, raw)),
+        3 => vec(piece, 1..5).prop_map(framed).prop_map(Action::Submit),
+        1 => vec(any::<u128>(), 1..70).prop_map(Action::Submit),
+        8 => prop_oneof![4 => Just(0), 1 => flags].prop_map(Action::Post),
+        8 => (0..1500_u64).prop_map(Action::Depart),
+        4 => prop_oneof![6 => Just(Action::Start), 1 => Just(Action::Freeze), 1 => Just(Action::Unfreeze)],
     ]
 }
 
@@ -58,20 +58,20 @@ proptest! {
     #![proptest_config(seeded())]
 
     #[test]
-    fn no_abuse_panics_hangs_or_outlasts_a_clean_up(deeds in vec(deed(), 0..200)) {
+    fn no_abuse_panics_hangs_or_survives_a_clean_up(actions in vec(action(), 0..200)) {
         let mut rig = Rig::running(64);
-        for deed in deeds {
-            match deed {
-                Deed::Register(register, raw) => write(&mut rig, register, raw),
-                Deed::Submit(descriptors) => rig.submit(&descriptors),
-                Deed::Post(flags) => drop(rig.post(flags)),
-                Deed::Depart(nanos) => drop(rig.depart_after(Span::nanos(nanos))),
-                Deed::Start => {
+        for action in actions {
+            match action {
+                Action::Register(register, raw) => write(&mut rig, register, raw),
+                Action::Submit(descriptors) => rig.submit(&descriptors),
+                Action::Post(flags) => drop(rig.post(flags)),
+                Action::Depart(nanos) => drop(rig.depart_after(Span::nanos(nanos))),
+                Action::Start => {
                     rig.configure();
                     rig.start();
                 }
-                Deed::Freeze => rig.bench.call(|unit, bus| unit.0.freeze(bus)),
-                Deed::Unfreeze => rig.bench.call(|unit, bus| unit.0.unfreeze(bus)),
+                Action::Freeze => rig.bench.call(|unit, bus| unit.0.freeze(bus)),
+                Action::Unfreeze => rig.bench.call(|unit, bus| unit.0.unfreeze(bus)),
             }
         }
         rig.drain();

@@ -1,6 +1,6 @@
 //! How the driver learns of completions.
 
-use hfi1_bus::testbench::{Seen, seeded};
+use hfi1_bus::testbench::{HostAccess, seeded};
 use hfi1_csr::reg::*;
 use hfi1_csr::{BusAddr, Instance, Vector};
 use hfi1_time::Span;
@@ -66,8 +66,8 @@ fn without_an_idle_count_only_a_descriptor_that_asks_interrupts_and_the_head_is_
 
     rig.post(INTERRUPT | HEAD_TO_HOST);
     rig.drain();
-    let interrupt = Seen::Interrupt(Vector::wrapping(DESCRIPTOR_SOURCE + ENGINE));
-    assert_eq!(rig.bench.host.log, [Seen::Write(BusAddr(HEAD_WORD as u64), 8), interrupt]);
+    let interrupt = HostAccess::Interrupt(Vector::wrapping(DESCRIPTOR_SOURCE + ENGINE));
+    assert_eq!(rig.bench.host.log, [HostAccess::Write(BusAddr(HEAD_WORD as u64), 8), interrupt]);
     assert_eq!(rig.bench.host.word(HEAD_WORD), 2);
 }
 

@@ -4,7 +4,7 @@
 
 use std::collections::VecDeque;
 
-use hfi1_bus::testbench::{Bench, Unit};
+use hfi1_bus::testbench::{Testbench, Unit};
 use hfi1_bus::{Bus, Transfer};
 use hfi1_csr::reg::*;
 use hfi1_csr::{Engine, Instance, Register, Sender, Source, Value, Write};
@@ -42,9 +42,9 @@ pub(crate) const PROGRESS_SOURCE: usize = 208;
 pub(crate) const IDLE_SOURCE: usize = 224;
 
 #[derive(Default)]
-pub(crate) struct Tested(pub(crate) Sdma, usize);
+pub(crate) struct UnitUnderTest(pub(crate) Sdma, usize);
 
-impl Unit for Tested {
+impl Unit for UnitUnderTest {
     fn written(&mut self, bus: &mut Bus, write: &Write) {
         self.0.written(bus, write);
     }
@@ -80,7 +80,7 @@ pub(crate) fn framed(mut descriptors: Vec<u128>) -> Vec<u128> {
 }
 
 pub(crate) struct Rig {
-    pub(crate) bench: Bench<Tested>,
+    pub(crate) bench: Testbench<UnitUnderTest>,
     pub(crate) engine: Engine,
     pub(crate) slots: usize,
     /// Slots filled since the engine was started.
@@ -92,7 +92,7 @@ pub(crate) struct Rig {
 impl Rig {
     /// An engine as `init_sdma_regs` leaves it.
     pub(crate) fn configured(slots: usize) -> Self {
-        let bench = Bench::new(Tested::default(), MEMORY);
+        let bench = Testbench::new(UnitUnderTest::default(), MEMORY);
         let engine = Engine::wrapping(ENGINE);
         let mut rig = Self { bench, engine, slots, filled: 0, heap: HEAP, port: VecDeque::new() };
         rig.configure();

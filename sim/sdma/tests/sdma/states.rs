@@ -19,7 +19,7 @@ fn start_up_is_a_halt_with_its_error_then_a_clean_up_then_the_enable() {
     assert_eq!(rig.get(SEND_DMA_STATUS), CLEANED_UP);
     rig.resume();
     rig.send(1);
-    assert_eq!((rig.get(SEND_DMA_STATUS), rig.bench.take_complaints()), (0, vec![]));
+    assert_eq!((rig.get(SEND_DMA_STATUS), rig.bench.take_reports()), (0, vec![]));
 }
 
 #[test]

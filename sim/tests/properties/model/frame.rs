@@ -1,7 +1,7 @@
 //! Packets, spelt out byte by byte. Each has its serial number in its header and in its payload.
 
 use super::steering::{CONTEXTS, JOB_KEY};
-use crate::plan::{Kind, Oddity};
+use crate::plan::{Anomaly, Kind};
 
 pub(super) const CHECKED_FLOW: u32 = 21;
 /// Even, so that a carry from the sequence would show.
@@ -38,14 +38,14 @@ impl Frame {
             Kind::Eager { context, wrong_key } => {
                 (kdeth(context, 0, false, 0, 0, JOB_KEY + u16::from(wrong_key)), payload_dwords)
             }
-            Kind::Expected { context, tid, halves, offset, suppress, oddity } => {
-                let is = |odd| u32::from(oddity == Some(odd));
-                let psn = (GENERATION + is(Oddity::StaleGeneration)) << 11
-                    | ((sequence + is(Oddity::SkippedSequence)) % 2048);
+            Kind::Expected { context, tid, halves, offset, suppress, anomaly } => {
+                let is = |odd| u32::from(anomaly == Some(odd));
+                let psn = (GENERATION + is(Anomaly::StaleGeneration)) << 11
+                    | ((sequence + is(Anomaly::SkippedSequence)) % 2048);
                 let control = u32::from(suppress) << 29 | halves << 26 | tid << 16 | offset;
-                let flow = CHECKED_FLOW - is(Oddity::UncheckedFlow);
+                let flow = CHECKED_FLOW - is(Anomaly::UncheckedFlow);
                 // Without a payload, a packet whose header is suppressed could not be seen to land.
-                (kdeth(context, flow, is(Oddity::Fecn) == 1, psn, control, JOB_KEY), payload_dwords.max(1))
+                (kdeth(context, flow, is(Anomaly::Fecn) == 1, psn, control, JOB_KEY), payload_dwords.max(1))
             }
         };
         let dlid = if matches!(kind, Kind::Verbs { multicast: true, .. }) { 0xc001 } else { RECEIVER_LID };

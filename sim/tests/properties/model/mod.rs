@@ -19,8 +19,8 @@ use self::frame::Frame;
 use self::queue::Queue;
 use self::steering::Steering;
 use self::traffic::Traffic;
-use crate::cards::{Cards, RECEIVER, SENDER, Seen};
-use crate::plan::{Burst, Dice, Kind, Shape};
+use crate::cards::{Cards, HostAccess, RECEIVER, SENDER};
+use crate::plan::{Burst, Kind, Rng, Shape};
 
 thread_local! {
     /// The corners that the cases of the running test have reached.
@@ -58,11 +58,11 @@ trait Sender {
     fn stops(&mut self, cards: &mut Cards, traffic: &mut Traffic, stop: Stop);
     fn is_stopped(&self) -> bool;
     /// Tells whether there was room. A faulty packet halts the sender when its turn comes.
-    fn submit(&mut self, cards: &mut Cards, frame: &Frame, faulty: bool, dice: &mut Dice) -> bool;
-    fn store(&mut self, _: &mut Cards, _: &mut Traffic, _count: usize, _: &mut Dice) {}
+    fn submit(&mut self, cards: &mut Cards, frame: &Frame, faulty: bool, rng: &mut Rng) -> bool;
+    fn store(&mut self, _: &mut Cards, _: &mut Traffic, _count: usize, _: &mut Rng) {}
     fn force_credits(&mut self, _: &mut Cards) {}
     /// Judges a write or an interrupt, if it is this sender's.
-    fn claims(&mut self, cards: &mut Cards, seen: &Seen) -> bool;
+    fn claims(&mut self, cards: &mut Cards, seen: &HostAccess) -> bool;
     fn observe(&mut self, cards: &mut Cards, traffic: &mut Traffic);
     fn check_at_rest(&self, cards: &mut Cards);
 }
@@ -71,7 +71,7 @@ pub(crate) struct Model {
     shape: Shape,
     senders: Vec<Box<dyn Sender>>,
     traffic: Traffic,
-    dice: Dice,
+    rng: Rng,
     serial: u16,
     /// The counters from before the model began.
     baseline: [u64; 3],
@@ -86,10 +86,10 @@ impl Model {
         for (nth, &engine) in shape.engines.iter().enumerate() {
             senders.push(Box::new(sdma::Engine::new(engine, nth, senders.len())));
         }
-        let mut dice = Dice(shape.seed);
+        let mut rng = Rng(shape.seed);
         let queues = std::array::from_fn(|place| Queue::new(shape.queues[place], place));
-        let traffic = Traffic::new(Steering::new(&mut dice), queues, senders.len());
-        Self { shape: shape.clone(), senders, traffic, dice, serial: 0, baseline: totals(cards) }
+        let traffic = Traffic::new(Steering::new(&mut rng), queues, senders.len());
+        Self { shape: shape.clone(), senders, traffic, rng, serial: 0, baseline: totals(cards) }
     }
 
     pub(crate) fn begin_outage(&mut self) {
@@ -133,7 +133,7 @@ impl Model {
 
     pub(crate) fn store(&mut self, cards: &mut Cards, sender: usize, count: usize) {
         let place = self.place(sender);
-        self.senders[place].store(cards, &mut self.traffic, count, &mut self.dice);
+        self.senders[place].store(cards, &mut self.traffic, count, &mut self.rng);
     }
 
     pub(crate) fn force_credits(&mut self, cards: &mut Cards, sender: usize) {
@@ -168,7 +168,7 @@ impl Model {
             Kind::Verbs { opcode, qp, .. } if !self.shape.cable => {
                 (Kind::Verbs { opcode, qp, multicast: false }, &mut unused)
             }
-            Kind::Expected { context: place @ ..3, oddity: None, .. } => {
+            Kind::Expected { context: place @ ..3, anomaly: None, .. } => {
                 (burst.kind, &mut self.traffic.queues[place].next_to_send)
             }
             Kind::Expected { context: place @ ..3, .. } => {
@@ -185,7 +185,7 @@ impl Model {
             burst.payload_dwords.min(sender.longest_payload()),
             *sequence,
         );
-        let accepted = sender.submit(cards, &frame, faulty, &mut self.dice);
+        let accepted = sender.submit(cards, &frame, faulty, &mut self.rng);
         if accepted {
             self.serial = self.serial + 1;
             *sequence = (*sequence + 1) % 2048;

@@ -7,8 +7,8 @@ use hfi1_csr::reg::*;
 use super::frame::Frame;
 use super::traffic::Traffic;
 use super::{Sender, Stop, reached, reached_if};
-use crate::cards::{Cards, SENDER, Seen};
-use crate::plan::{ContextShape, Dice};
+use crate::cards::{Cards, HostAccess, SENDER};
+use crate::plan::{ContextShape, Rng};
 
 const NUMBERS: [usize; 4] = [159, 0, 5, 90];
 const RETURN_CREDITS: usize = 1 << 25;
@@ -112,10 +112,10 @@ impl Sender for Context {
     }
 
     /// Cuts the packet into stores of any width, and pads it with rubbish.
-    fn submit(&mut self, cards: &mut Cards, frame: &Frame, faulty: bool, dice: &mut Dice) -> bool {
+    fn submit(&mut self, cards: &mut Cards, frame: &Frame, faulty: bool, rng: &mut Rng) -> bool {
         let mut image =
-            frame.image(if faulty { STATIC_RATE } else { [RETURN_CREDITS, 0, 0, 0][dice.below(4)] });
-        image.resize(image.len().next_multiple_of(64), dice.below(256) as u8);
+            frame.image(if faulty { STATIC_RATE } else { [RETURN_CREDITS, 0, 0, 0][rng.below(4)] });
+        image.resize(image.len().next_multiple_of(64), rng.below(256) as u8);
         let blocks = image.len() / 64;
         let depth = self.shape.depth;
         let window = 0x200_0000 + 0x1_0000 * self.number();
@@ -128,7 +128,7 @@ impl Sender for Context {
         for (nth, block) in image.chunks(64).enumerate() {
             let start =
                 window + 64 * ((state.reserved + nth) % depth) + if nth == 0 { 0x100_0000 } else { 0 };
-            let width = [4, 8, 16, 32, 64, 64, 64, 64][dice.below(8)];
+            let width = [4, 8, 16, 32, 64, 64, 64, 64][rng.below(8)];
             let store =
                 |(offset, data): (usize, &[u8])| Store { serial: frame.serial, offset, data: data.into() };
             state.stores.extend((start..).step_by(width).zip(block.chunks(width)).map(store));
@@ -142,10 +142,10 @@ impl Sender for Context {
     }
 
     /// Invariants 4 and 5: in any order, and a packet may leave only once it and those before it are whole.
-    fn store(&mut self, cards: &mut Cards, traffic: &mut Traffic, count: usize, dice: &mut Dice) {
+    fn store(&mut self, cards: &mut Cards, traffic: &mut Traffic, count: usize, rng: &mut Rng) {
         let state = &mut self.state;
         for _ in 0..count.min(state.stores.len()) {
-            let Store { serial, offset, data } = state.stores.swap_remove(dice.below(state.stores.len()));
+            let Store { serial, offset, data } = state.stores.swap_remove(rng.below(state.stores.len()));
             cards.write_bar(SENDER, offset as u64, &data);
             let nth = state.unwritten.iter().position(|packet| packet.frame.serial == serial).unwrap();
             state.unwritten[nth].stores -= 1;
@@ -172,8 +172,8 @@ impl Sender for Context {
         }
     }
 
-    fn claims(&mut self, _: &mut Cards, seen: &Seen) -> bool {
-        let Seen::Write(address, data) = seen else { return false };
+    fn claims(&mut self, _: &mut Cards, seen: &HostAccess) -> bool {
+        let HostAccess::Write(address, data) = seen else { return false };
         if *address != 64 * self.place + 8 * (self.number() % 8) {
             return false;
         }

@@ -7,7 +7,7 @@ use hfi1_csr::reg::*;
 use super::frame::{CHECKED_FLOW, Frame, GENERATION};
 use super::steering::{CONTEXTS, JOB_KEY, Type};
 use super::{reached, reached_if};
-use crate::cards::{Cards, RECEIVER, Seen};
+use crate::cards::{Cards, HostAccess, RECEIVER};
 use crate::plan::QueueShape;
 
 /// Each context has so much memory: its header queue, its tail word, its eager buffers and its expected ones.
@@ -165,7 +165,13 @@ impl Queue {
 
     /// The writes of a packet, in the order of invariant 14. Whether its payload found an eager buffer is a
     /// race with software, so the model is told, and checks that it can be so.
-    pub(super) fn land(&mut self, frame: &Frame, class: Type, then: Heads, with_payload: bool) -> Vec<Seen> {
+    pub(super) fn land(
+        &mut self,
+        frame: &Frame,
+        class: Type,
+        then: Heads,
+        with_payload: bool,
+    ) -> Vec<HostAccess> {
         let (mut writes, flags) = match class {
             Type::Expected => self.land_expected(frame),
             _ => self.land_eager(frame, then, with_payload),
@@ -187,8 +193,8 @@ impl Queue {
         let rhf =
             flags | position | offset << 44 | sequence << 28 | (class as usize) << 12 | frame.wire_dwords();
         let entry = base + 4 * slot * shape.entry_dwords;
-        writes.push(Seen::Write(entry + 4 * offset, frame.header.clone()));
-        writes.push(Seen::Write(entry + 4 * shape.entry_dwords - 8, rhf.to_le_bytes().into()));
+        writes.push(HostAccess::Write(entry + 4 * offset, frame.header.clone()));
+        writes.push(HostAccess::Write(entry + 4 * shape.entry_dwords - 8, rhf.to_le_bytes().into()));
 
         state.posted += 1;
         state.unread.push_back(state.buffer);
@@ -200,13 +206,18 @@ impl Queue {
         );
         if shape.tail_to_host {
             let tail = state.posted % shape.entries * shape.entry_dwords;
-            writes.push(Seen::Write(base + TAIL_WORD, tail.to_le_bytes().into()));
+            writes.push(HostAccess::Write(base + TAIL_WORD, tail.to_le_bytes().into()));
         }
         writes
     }
 
     /// Invariants 16 and 17. Gives the payload's writes and the RHF's flags.
-    fn land_eager(&mut self, frame: &Frame, then: Heads, with_payload: bool) -> (Vec<Seen>, Option<usize>) {
+    fn land_eager(
+        &mut self,
+        frame: &Frame,
+        then: Heads,
+        with_payload: bool,
+    ) -> (Vec<HostAccess>, Option<usize>) {
         let shape = self.shape;
         let base = self.address(EAGER);
         let blocks = frame.payload.len().div_ceil(64);
@@ -232,12 +243,12 @@ impl Queue {
         let index = state.buffer % shape.buffers;
         let offset = state.used_blocks;
         state.used_blocks += blocks;
-        let write = Seen::Write(base + 2 * BUFFER_BYTES * index + 64 * offset, frame.payload.clone());
+        let write = HostAccess::Write(base + 2 * BUFFER_BYTES * index + 64 * offset, frame.payload.clone());
         (vec![write], Some(offset << 32 | index << 16 | 1 << 15))
     }
 
     /// Invariant 21. Gives the payload's writes, and the RHF's flags if the header is posted.
-    fn land_expected(&mut self, frame: &Frame) -> (Vec<Seen>, Option<usize>) {
+    fn land_expected(&mut self, frame: &Frame) -> (Vec<HostAccess>, Option<usize>) {
         let Some(pieces) = self.pieces(frame) else {
             reached("an expected packet without a buffer");
             return (vec![], Some(TID_ERROR));
@@ -268,7 +279,7 @@ impl Queue {
     }
 
     /// Where an expected payload goes, if the buffers that it names are valid and long enough.
-    fn pieces(&self, frame: &Frame) -> Option<Vec<Seen>> {
+    fn pieces(&self, frame: &Frame) -> Option<Vec<HostAccess>> {
         let control = frame.kdeth()? as usize;
         let chosen = (0..2).filter(|half| control >> (26 + half) & 1 == 1);
         let buffers: Vec<usize> = chosen.map(|half| 2 * (control >> 16 & 0x3ff) + half).collect();
@@ -279,7 +290,7 @@ impl Queue {
             let from = start.max(nth * BUFFER_BYTES);
             let to = end.min((nth + 1) * BUFFER_BYTES);
             let address = self.address(EXPECTED + 2 * BUFFER_BYTES * buffer + from % BUFFER_BYTES);
-            (from < to).then(|| Seen::Write(address, frame.payload[from - start..to - start].to_vec()))
+            (from < to).then(|| HostAccess::Write(address, frame.payload[from - start..to - start].to_vec()))
         };
         (valid && end <= buffers.len() * BUFFER_BYTES)
             .then(|| buffers.iter().enumerate().filter_map(piece).collect())

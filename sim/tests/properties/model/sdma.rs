@@ -7,8 +7,8 @@ use hfi1_csr::reg::*;
 use super::frame::Frame;
 use super::traffic::Traffic;
 use super::{Sender, Stop, reached, reached_if};
-use crate::cards::{Cards, SENDER, Seen};
-use crate::plan::{Dice, EngineShape};
+use crate::cards::{Cards, HostAccess, SENDER};
+use crate::plan::{EngineShape, Rng};
 
 const NUMBERS: [usize; 3] = [0, 15, 6];
 /// Each engine has so much memory: its ring, its head word, and room for the packet that starts at each slot.
@@ -132,26 +132,26 @@ impl Sender for Engine {
     }
 
     /// Invariant 9: cut anywhere, at any alignment, and with its header sent, saved or generated.
-    fn submit(&mut self, cards: &mut Cards, frame: &Frame, faulty: bool, dice: &mut Dice) -> bool {
+    fn submit(&mut self, cards: &mut Cards, frame: &Frame, faulty: bool, rng: &mut Rng) -> bool {
         let image = frame.image(0);
         let ring = self.shape.slots;
         let header = &image[..8 + frame.header.len()];
-        let mut slots = self.generated(header).filter(|_| dice.below(3) != 0).unwrap_or_default();
+        let mut slots = self.generated(header).filter(|_| rng.below(3) != 0).unwrap_or_default();
         let edit_slots = 1..slots.len();
-        let save = (slots.is_empty() && dice.below(3) == 0).then(|| dice.below(32));
+        let save = (slots.is_empty() && rng.below(3) == 0).then(|| rng.below(32));
 
         let start = self.address(PACKETS + self.state.tail % ring * PACKET_ROOM);
         let mut rest = &image[if slots.is_empty() { 0 } else { header.len() }..];
         let mut memory = vec![];
         while !rest.is_empty() {
             let saving = save.filter(|_| slots.is_empty());
-            let bytes = match (saving, dice.below(4)) {
+            let bytes = match (saving, rng.below(4)) {
                 (Some(_), _) => header.len(),
-                (None, 0) => rest.len().min(1 + dice.below(12)),
-                (None, 1) => 1 + dice.below(rest.len()),
+                (None, 0) => rest.len().min(1 + rng.below(12)),
+                (None, 1) => 1 + rng.below(rest.len()),
                 (None, _) => rest.len(),
             };
-            memory.resize(memory.len() + if saving.is_some() { 0 } else { dice.below(8) }, 0xdd);
+            memory.resize(memory.len() + if saving.is_some() { 0 } else { rng.below(8) }, 0xdd);
             let ahg = saving.map_or(0, |index| 1 << 13 | index << 8);
             slots.push((ahg as u128) << 64 | (bytes << 48 | (start + memory.len())) as u128);
             memory.extend(rest.split_off(..bytes).unwrap());
@@ -162,12 +162,12 @@ impl Sender for Engine {
         }
 
         let described: Vec<usize> = (0..slots.len()).filter(|nth| !edit_slots.contains(nth)).collect();
-        let spoilt = faulty.then(|| described[dice.below(described.len())]);
+        let spoilt = faulty.then(|| described[rng.below(described.len())]);
         slots[0] |= FIRST;
         slots[described[described.len() - 1]] |= LAST | HEAD_TO_HOST;
         // Invariant 10.
         for nth in described {
-            let error = if spoilt == Some(nth) { 1 + dice.below(3) } else { 0 };
+            let error = if spoilt == Some(nth) { 1 + rng.below(3) } else { 0 };
             slots[nth] |= (((self.state.tail + nth) / ring + error) as u128 % 4) << 66;
         }
         cards.poke(SENDER, start, &memory);
@@ -194,13 +194,13 @@ impl Sender for Engine {
         true
     }
 
-    fn claims(&mut self, cards: &mut Cards, seen: &Seen) -> bool {
+    fn claims(&mut self, cards: &mut Cards, seen: &HostAccess) -> bool {
         match seen {
-            Seen::Write(address, data) if *address == self.address(HEAD_WORD) => {
+            HostAccess::Write(address, data) if *address == self.address(HEAD_WORD) => {
                 self.state.head_word = usize::from_le_bytes(data[..].try_into().unwrap());
                 self.state.interrupt_owed = true;
             }
-            Seen::Interrupt(vector) if *vector == self.number() => {
+            HostAccess::Interrupt(vector) if *vector == self.number() => {
                 assert_eq!(
                     self.state.head_word,
                     self.state.tail % self.shape.slots,

@@ -6,7 +6,7 @@ use hfi1_csr::reg::*;
 use super::frame::Frame;
 use super::reached;
 use crate::cards::{Cards, RECEIVER};
-use crate::plan::Dice;
+use crate::plan::Rng;
 
 /// The receive contexts. The last stays closed.
 pub(super) const CONTEXTS: [usize; 4] = [0, 9, 159, 77];
@@ -36,8 +36,8 @@ pub(super) struct Steering {
 }
 
 impl Steering {
-    pub(super) fn new(dice: &mut Dice) -> Self {
-        let mut map = || std::array::from_fn(|_| dice.below(13) / 4);
+    pub(super) fn new(rng: &mut Rng) -> Self {
+        let mut map = || std::array::from_fn(|_| rng.below(13) / 4);
         Self { qp_map: map(), rsm_map: map() }
     }
 

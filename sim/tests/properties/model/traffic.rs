@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::frame::Frame;
 use super::queue::{Heads, Queue};
 use super::steering::{Steering, Type};
-use crate::cards::{Cards, Seen};
+use crate::cards::{Cards, HostAccess};
 
 #[derive(Debug)]
 struct Flight {
@@ -68,18 +68,18 @@ impl Traffic {
     }
 
     /// Invariant 20 follows, for every write must be the next that a packet's landing calls for.
-    pub(super) fn judge(&mut self, log: Vec<Seen>) {
+    pub(super) fn judge(&mut self, log: Vec<HostAccess>) {
         let mut rest = &log[..];
         while let Some(first) = rest.first() {
             let writes = match first {
-                Seen::Interrupt(place) => {
+                HostAccess::Interrupt(place) => {
                     self.queues[*place].interrupted();
                     vec![first.clone()]
                 }
-                Seen::Write(address, data) if Queue::is_header_queue(*address) => {
+                HostAccess::Write(address, data) if Queue::is_header_queue(*address) => {
                     self.land(Frame::serial_in_header(data), false)
                 }
-                Seen::Write(_, data) => self.land(Frame::serial_in_payload(data), true),
+                HostAccess::Write(_, data) => self.land(Frame::serial_in_payload(data), true),
             };
             assert!(
                 !writes.is_empty() && rest.starts_with(&writes),
@@ -89,7 +89,7 @@ impl Traffic {
         }
     }
 
-    fn land(&mut self, serial: u16, with_payload: bool) -> Vec<Seen> {
+    fn land(&mut self, serial: u16, with_payload: bool) -> Vec<HostAccess> {
         let is_it = |flight: &Flight| flight.frame.serial == serial;
         let sender = self.flights.iter().position(|flights| flights.iter().any(is_it));
         let sender =

@@ -15,7 +15,7 @@ use crate::header_queue::Entry;
 pub(crate) type Segments = [(BusAddr, usize); 2];
 
 /// Everything that is to be written for one packet.
-pub(crate) struct Landing {
+pub(crate) struct Delivery {
     pub(crate) context: RcvContext,
     pub(crate) rhf: Rhf,
     pub(crate) header_bytes: usize,
@@ -27,7 +27,7 @@ pub(crate) struct Landing {
     pub(crate) steered_by: Option<u8>,
 }
 
-impl Landing {
+impl Delivery {
     /// Books the host bus. Gives the time at which to [complete](Self::complete).
     #[inline]
     pub(crate) fn start(&self, bus: &mut Bus) -> Time {

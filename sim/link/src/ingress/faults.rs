@@ -5,7 +5,7 @@
 use std::fmt::{self, Display};
 use std::ops::Range;
 
-use hfi1_bus::{Bus, Strike};
+use hfi1_bus::{Bus, Firing};
 use hfi1_csr::reg::RCV_BTH_QP;
 use hfi1_fault::{Crc, Effect, FaultId, Kind};
 use hfi1_time::{Alarm, LinkTimer, Time, Timer};
@@ -28,76 +28,76 @@ struct Held {
 }
 
 /// The packets that are held back, soonest first.
-pub(super) struct Detour {
+pub(super) struct HeldPackets {
     held: Vec<Held>,
     alarm: Alarm,
 }
 
-impl Default for Detour {
+impl Default for HeldPackets {
     fn default() -> Self {
         Self { held: Vec::new(), alarm: Alarm::new(Timer::Link(LinkTimer::HeldPacket)) }
     }
 }
 
-impl Detour {
+impl HeldPackets {
     #[inline]
     pub(super) fn is_needed(&self, bus: &Bus) -> bool {
-        bus.suffers(KINDS) || !self.held.is_empty()
+        bus.fault_active(KINDS) || !self.held.is_empty()
     }
 
-    fn hold(&mut self, bus: &mut Bus, strike: &Strike, packet: Packet) {
-        let (by, follows_next) = match strike.fault.effect {
+    fn hold(&mut self, bus: &mut Bus, firing: &Firing, packet: Packet) {
+        let (by, follows_next) = match firing.fault.effect {
             Effect::Delay { by, .. } => (by, false),
             Effect::Reorder { by, .. } => (by, true),
-            _ => unreachable!("{} holds no packets back", strike.fault.kind()),
+            _ => unreachable!("{} holds no packets back", firing.fault.kind()),
         };
         let due = bus.now() + by.into();
         let place = self.held.partition_point(|held| held.due <= due);
-        self.held.insert(place, Held { due, fault: strike.id, follows_next, packet });
+        self.held.insert(place, Held { due, fault: firing.id, follows_next, packet });
         self.alarm.set(&mut bus.clock, self.held[0].due);
     }
 }
 
 impl Ingress {
     #[cold]
-    pub(super) fn mishandle(
+    pub(super) fn apply_faults(
         &mut self,
         bus: &mut Bus,
         cable: &mut Cable,
         state: LogicalState,
         mut packet: Packet,
     ) {
-        if strikes(bus, Kind::Drop, &packet).is_some() {
+        if try_fire(bus, Kind::Drop, &packet).is_some() {
             return self.discard(bus, cable, state, packet, DropReason::Fault);
         }
-        if let Some(strike) = strikes(bus, Kind::Corrupt, &packet) {
-            corrupt(&mut packet, &strike, bus.regs.get(RCV_BTH_QP, ()).prefix());
+        if let Some(firing) = try_fire(bus, Kind::Corrupt, &packet) {
+            corrupt(&mut packet, &firing, bus.regs.get(RCV_BTH_QP, ()).prefix());
         }
-        if strikes(bus, Kind::Fecn, &packet).is_some() {
+        if try_fire(bus, Kind::Fecn, &packet).is_some() {
             packet.mark_fecn();
         }
         let vl = packet.vl();
-        if strikes(bus, Kind::Duplicate, &packet).is_some() {
-            self.unpaid_blocks[vl.slot()] += packet.credits();
+        if try_fire(bus, Kind::Duplicate, &packet).is_some() {
+            self.duplicate_blocks[vl.slot()] += packet.credits();
             let copy = bus.pool.copy(&packet);
-            self.take_in(bus, cable, state, copy);
+            self.accept(bus, cable, state, copy);
         }
         let follows = |held: &Held| held.follows_next && held.packet.vl() == vl;
-        let is_followed = self.detour.held.iter().any(follows);
-        let delay = strikes(bus, Kind::Delay, &packet);
-        match delay.or_else(|| if is_followed { None } else { strikes(bus, Kind::Reorder, &packet) }) {
-            Some(strike) => self.detour.hold(bus, &strike, packet),
+        let is_followed = self.held_back.held.iter().any(follows);
+        let delay = try_fire(bus, Kind::Delay, &packet);
+        match delay.or_else(|| if is_followed { None } else { try_fire(bus, Kind::Reorder, &packet) }) {
+            Some(firing) => self.held_back.hold(bus, &firing, packet),
             None => {
-                self.take_in(bus, cable, state, packet);
-                self.let_go(bus, cable, state, follows);
+                self.accept(bus, cable, state, packet);
+                self.release_matching(bus, cable, state, follows);
             }
         }
     }
 
     pub(crate) fn wake_held(&mut self, bus: &mut Bus, cable: &mut Cable, state: LogicalState) {
         let now = bus.now();
-        self.detour.alarm.expire(&mut bus.clock);
-        self.let_go(bus, cable, state, |held| held.due <= now);
+        self.held_back.alarm.expire(&mut bus.clock);
+        self.release_matching(bus, cable, state, |held| held.due <= now);
     }
 
     /// Lets go of what one fault holds back, or any.
@@ -109,30 +109,30 @@ impl Ingress {
         state: LogicalState,
         fault: Option<FaultId>,
     ) {
-        if !self.detour.held.is_empty() {
-            self.let_go(bus, cable, state, |held| fault.is_none_or(|fault| fault == held.fault));
+        if !self.held_back.held.is_empty() {
+            self.release_matching(bus, cable, state, |held| fault.is_none_or(|fault| fault == held.fault));
         }
     }
 
-    fn let_go(
+    fn release_matching(
         &mut self,
         bus: &mut Bus,
         cable: &mut Cable,
         state: LogicalState,
         chosen: impl Fn(&Held) -> bool,
     ) {
-        let mut all = std::mem::take(&mut self.detour.held);
-        all.extract_if(.., |held| chosen(held)).for_each(|held| self.take_in(bus, cable, state, held.packet));
+        let mut all = std::mem::take(&mut self.held_back.held);
+        all.extract_if(.., |held| chosen(held)).for_each(|held| self.accept(bus, cable, state, held.packet));
         match all.first() {
-            Some(next) => self.detour.alarm.set(&mut bus.clock, next.due),
-            None => self.detour.alarm.cancel(),
+            Some(next) => self.held_back.alarm.set(&mut bus.clock, next.due),
+            None => self.held_back.alarm.cancel(),
         }
-        self.detour.held = all;
+        self.held_back.held = all;
     }
 }
 
-fn strikes(bus: &mut Bus, kind: Kind, packet: &Packet) -> Option<Strike> {
-    bus.strikes(
+fn try_fire(bus: &mut Bus, kind: Kind, packet: &Packet) -> Option<Firing> {
+    bus.try_fire(
         kind,
         |fault, _| fault.effect.packets().is_some_and(|packets| packets.passes(packet)),
         describe(packet),
@@ -150,13 +150,13 @@ fn describe(packet: &Packet) -> impl Display {
 }
 
 /// Flips a bit of the payload, or of the headers' last byte if there is none.
-fn corrupt(packet: &mut Packet, strike: &Strike, kdeth_prefix: u8) {
+fn corrupt(packet: &mut Packet, firing: &Firing, kdeth_prefix: u8) {
     let bytes = corruptible(packet, kdeth_prefix);
-    let dice = strike.dice as usize;
-    if let Some(offset) = (dice / 8).checked_rem(bytes.len()) {
-        packet.contents_mut()[bytes.start + offset] ^= 1 << (dice % 8);
+    let random = firing.random as usize;
+    if let Some(offset) = (random / 8).checked_rem(bytes.len()) {
+        packet.contents_mut()[bytes.start + offset] ^= 1 << (random % 8);
     }
-    if let Effect::Corrupt { crc: Crc::Bad, .. } = strike.fault.effect {
+    if let Effect::Corrupt { crc: Crc::Bad, .. } = firing.fault.effect {
         packet.relabel(packet.pbc().with_test_bad_icrc(true));
     }
 }

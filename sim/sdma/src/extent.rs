@@ -11,7 +11,7 @@ const MAX_BYTES: usize = 16_383;
 
 /// The extent of one packet.
 #[derive(Clone, Copy)]
-pub(crate) struct Plan {
+pub(crate) struct Extent {
     pub(crate) mode: Mode,
     /// Ring slots, those that hold AHG edits included.
     pub(crate) slots: usize,
@@ -19,7 +19,7 @@ pub(crate) struct Plan {
     pub(crate) bytes: usize,
 }
 
-impl Plan {
+impl Extent {
     /// The packet that starts at the first of `slots`, or `None` if its last descriptor has yet to be read.
     #[inline]
     pub(crate) fn of<'a>(
@@ -39,30 +39,30 @@ impl Plan {
         let Some(first) = slots.next() else { return Ok(None) };
         let mut descriptor = checked(first, true)?;
         let mode = Mode::of(descriptor)?;
-        let mut plan = match mode {
+        let mut extent = match mode {
             Mode::Generate { header_bytes, edit_slots } => {
                 Self { mode, slots: 1 + edit_slots, bytes: header_bytes }
             }
             Mode::Off | Mode::Save => Self { mode, slots: 1, bytes: descriptor.bytes() },
         };
         // Edit slots have neither flags nor a generation.
-        if slots.by_ref().take(plan.slots - 1).count() < plan.slots - 1 {
+        if slots.by_ref().take(extent.slots - 1).count() < extent.slots - 1 {
             return Ok(None);
         }
         while !descriptor.last() {
-            if plan.slots == MAX_DESCRIPTORS {
+            if extent.slots == MAX_DESCRIPTORS {
                 return Err(SdmaErrors::PACKET_DESC_OVERFLOW);
             }
             let Some(next) = slots.next() else { return Ok(None) };
             descriptor = checked(next, false)?;
-            plan.slots += 1;
-            plan.bytes += descriptor.bytes();
+            extent.slots += 1;
+            extent.bytes += descriptor.bytes();
         }
-        match plan.bytes {
+        match extent.bytes {
             bytes if bytes > MAX_BYTES => Err(SdmaErrors::TOO_LONG),
             bytes if bytes % 4 != 0 => Err(SdmaErrors::WRONG_DW),
             bytes if bytes < Pbc::BYTES => Err(SdmaErrors::LENGTH_MISMATCH),
-            _ => Ok(Some(plan)),
+            _ => Ok(Some(extent)),
         }
     }
 
