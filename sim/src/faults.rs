@@ -39,12 +39,12 @@ const MAX_EVER: usize = 10_000;
 pub struct Fault(Arc<hfi1_fault::Fault>);
 
 impl Fault {
-    /// The name of its kind, such as `drop`.
+    /// The name of the fault's kind, such as `drop`.
     pub fn name(&self) -> &'static str {
         self.0.kind().name()
     }
 
-    /// Refuses an HFI that a simulation with so many lacks.
+    /// Refuses the fault if it names an HFI that a simulation of `hfis` HFIs lacks.
     pub fn check(&self, hfis: usize) -> Result<(), FaultError> {
         match self.0.hfi {
             Some(hfi) if hfi.index() >= hfis => Err(FaultError::NoSuchHfi(hfi, hfis)),
@@ -52,7 +52,7 @@ impl Fault {
         }
     }
 
-    /// For `hfi1-sim run`. Not part of the stable interface.
+    /// Whether the fault can keep a port from coming up. For `hfi1-sim run`, and not part of the stable interface.
     #[doc(hidden)]
     pub fn may_keep_port_down(&self) -> bool {
         self.0.may_keep_port_down()
@@ -77,7 +77,7 @@ impl fmt::Display for Fault {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum FaultError {
-    /// It names an HFI that is not among so many.
+    /// The fault names this HFI, and the simulation has only so many.
     #[error("the fault names {0}, and the number of HFIs is {1}; they count from hfi=0")]
     NoSuchHfi(HfiId, usize),
     /// An HFI has all the faults that it can take.
@@ -95,13 +95,13 @@ pub enum FaultError {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct FaultReport {
-    /// Its number.
+    /// The fault's number.
     pub id: FaultId,
-    /// What was set.
+    /// The fault as it was set.
     pub fault: Fault,
-    /// How far it has come.
+    /// Whether the fault is pending, in force or over.
     pub progress: Progress,
-    /// How often it has fired.
+    /// How often the fault has fired.
     pub fired: u64,
 }
 
@@ -112,7 +112,7 @@ impl fmt::Display for FaultReport {
 }
 
 impl<H: Host> Simulation<H> {
-    /// Runs until `at`, or not at all if that is past, and then sets a fault. Its chances follow from the seed.
+    /// Runs until `at`, or not at all if that is past, and then sets a fault. Its random choices follow from the seed.
     pub fn inject(&mut self, at: Time, fault: &Fault) -> Result<FaultId, FaultError> {
         fault.check(self.chips.len())?;
         if self.faults.len() == MAX_EVER {
@@ -133,7 +133,7 @@ impl<H: Host> Simulation<H> {
         Ok(id)
     }
 
-    /// Runs until `at` likewise, and then ends one fault, or all. Packets that it holds back arrive at once.
+    /// Runs until `at`, and then ends the fault `id`, or all faults. The packets that they hold back arrive at once.
     pub fn lift(&mut self, at: Time, id: Option<FaultId>) -> Result<(), FaultError> {
         if let Some(id) = id.filter(|id| !(1..=self.faults.len()).contains(&(id.0 as usize))) {
             return Err(FaultError::NoSuchFault(id));

@@ -27,22 +27,22 @@ impl Space {
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Input<'a> {
-    /// A read.
+    /// A read by the host.
     Read {
-        /// Of which space.
+        /// The space that is read.
         space: Space,
-        /// From where in it.
+        /// The offset of the first byte in the space.
         offset: u64,
-        /// Takes the bytes.
+        /// The buffer that takes the bytes.
         into: &'a mut [u8],
     },
     /// A write. In a send buffer it stands for one store by a CPU, so it must stay inside a 64-byte block.
     Write {
-        /// To which space.
+        /// The space that is written.
         space: Space,
-        /// From where in it.
+        /// The offset of the first byte in the space.
         offset: u64,
-        /// The bytes.
+        /// The bytes that are written.
         data: &'a [u8],
     },
     /// A reset of the whole card, as when its host restarts.

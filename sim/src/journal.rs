@@ -1,4 +1,4 @@
-//! The tap through which all that enters and leaves a simulation can be recorded. Not part of the stable interface.
+//! The journal, which can record all that enters and leaves a simulation. Not part of the stable interface.
 
 use hfi1_bus::{Host, Unreachable};
 use hfi1_csr::{BusAddr, HfiId, Vector};
@@ -9,7 +9,7 @@ use crate::{Fault, Input, Space};
 
 /// One thing that crossed the edge of a simulation.
 ///
-/// An entry with a time follows all the host's calls that came of it, and of the events up to that time.
+/// DMA and interrupt entries have no time. They come before the timed entry that caused them.
 #[derive(Debug)]
 pub enum Entry<'a> {
     /// The host read these bytes at an offset.
@@ -24,11 +24,11 @@ pub enum Entry<'a> {
     Lifted(Time, Option<FaultId>),
     /// Every event up to this time has run.
     Reached(Time),
-    /// A read of so many bytes, with the bytes if it found memory.
+    /// A DMA read of so many bytes, with the bytes if it found memory.
     DmaRead(HfiId, BusAddr, usize, Option<&'a [u8]>),
-    /// The same for a read by the checker.
+    /// A read by the checker of so many bytes, with the bytes if it found memory.
     Peek(HfiId, BusAddr, usize, Option<&'a [u8]>),
-    /// A write, and what became of it.
+    /// A DMA write, and whether it found memory.
     DmaWrite(HfiId, BusAddr, &'a [u8], Result<(), Unreachable>),
     /// An MSI-X message.
     Interrupt(HfiId, Vector),
@@ -46,10 +46,10 @@ impl<'a> Entry<'a> {
     }
 }
 
-/// Takes the entries in order.
+/// A function that takes the journal's entries in order.
 pub type Journal = Box<dyn FnMut(Entry) + Send>;
 
-/// A host, and whoever listens in on it.
+/// A host whose calls go to the journal, if one is kept.
 pub(crate) struct JournaledHost<H> {
     pub(crate) inner: H,
     pub(crate) journal: Option<Journal>,

@@ -1,4 +1,4 @@
-//! The handle through which a unit does everything.
+//! The backplane of a chip, and the [`Bus`] through which its units reach it.
 
 use std::collections::VecDeque;
 
@@ -15,9 +15,9 @@ use crate::{Counters, Faults, Host, Tracer, Transfer, World};
 pub struct Backplane {
     /// Which chip this is.
     pub hfi: HfiId,
-    /// Its registers.
+    /// The chip's registers.
     pub regs: RegisterFile,
-    /// Its counters.
+    /// The twin's counters for this chip.
     pub counters: Counters,
     state: BusState,
 }
@@ -35,24 +35,24 @@ pub(crate) struct BusState {
 }
 
 impl Backplane {
-    /// As at power-on.
+    /// A backplane in its power-on state.
     pub fn new(hfi: HfiId) -> Self {
         Self { hfi, regs: RegisterFile::default(), counters: Counters::default(), state: BusState::default() }
     }
 
-    /// The oldest thing that the port has put into the cable.
+    /// Takes the oldest signal that the port has put into the cable.
     #[inline]
     pub fn next_transmitted(&mut self) -> Option<Signal> {
         self.state.transmitted.pop_front()
     }
 
-    /// Whether there is any.
+    /// Whether the port has put a signal into the cable that has not been taken yet.
     #[inline]
     pub fn has_transmitted(&self) -> bool {
         !self.state.transmitted.is_empty()
     }
 
-    /// The faults that it has been given.
+    /// The chip's injected faults.
     pub fn faults(&self) -> &Faults {
         &self.state.faults
     }
@@ -86,13 +86,13 @@ impl Backplane {
 
 /// A unit's connection to everything outside it.
 pub struct Bus<'a> {
-    /// The time, and the way to wait.
+    /// The model time, and the handle that sets alarms.
     pub clock: Clock<'a>,
-    /// Delays and rates.
+    /// The timing profile.
     pub timing: &'a Timing,
     /// Packet buffers.
     pub pool: &'a mut Pool,
-    /// The way out for events.
+    /// The sinks for events.
     pub tracer: &'a mut Tracer,
     /// The chip's registers.
     pub regs: &'a mut RegisterFile,
@@ -105,31 +105,31 @@ pub struct Bus<'a> {
 }
 
 impl Bus<'_> {
-    /// The present.
+    /// The current model time.
     #[inline]
     pub fn now(&self) -> Time {
         self.clock.now()
     }
 
-    /// Leaves mail for another unit. It is delivered before time moves on.
+    /// Queues mail for another unit. The chip delivers it before time moves on.
     #[inline]
     pub fn hand_over(&mut self, transfer: Transfer) {
         self.state.mail.push_back(transfer);
     }
 
-    /// Puts something into the cable. It is carried off before time moves on.
+    /// Puts a signal into the cable. The simulation passes it to the far end before time moves on.
     #[inline]
     pub fn transmit(&mut self, signal: Signal) {
         self.state.transmitted.push_back(signal);
     }
 
-    /// Whether any mail waits.
+    /// Whether any unit has queued mail that is not delivered yet.
     #[inline]
     pub fn has_mail(&self) -> bool {
         !self.state.mail.is_empty()
     }
 
-    /// The oldest mail, for the chip to deliver.
+    /// Takes the oldest mail, for the chip to deliver.
     #[inline]
     pub fn next_transfer(&mut self) -> Option<Transfer> {
         self.state.mail.pop_front()
@@ -149,13 +149,13 @@ impl Bus<'_> {
         self.trace(Event::NotModelled(gap));
     }
 
-    /// Counts and reports a packet that will not leave, and keeps its buffer.
+    /// Counts and reports a packet that will not leave, and recycles its buffer.
     pub fn drop_outgoing(&mut self, packet: Packet, reason: DropReason) {
         self.count_drop(&packet, reason, Direction::Out);
         self.pool.recycle(packet);
     }
 
-    /// The same for a packet whose sender has stopped.
+    /// Drops a packet because its sender was disabled, halted or frozen.
     pub fn abandon(&mut self, sender: Sender, packet: Packet) {
         self.drop_outgoing(packet, DropReason::SenderStopped(sender));
     }

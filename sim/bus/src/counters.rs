@@ -10,21 +10,21 @@ pub struct Counters {
     pub pio_packets: u64,
     /// Packets sent by SDMA.
     pub sdma_packets: u64,
-    /// The bytes of both.
+    /// Bytes sent by PIO and SDMA.
     pub tx_bytes: u64,
     /// Packets that were refused or discarded before they left.
     pub tx_dropped: u64,
     /// Packets delivered to a receive context.
     pub rx_packets: u64,
-    /// Their bytes.
+    /// Bytes delivered to receive contexts.
     pub rx_bytes: u64,
-    /// Those of them that were expected (TID) packets.
+    /// Delivered packets that were expected (TID) packets.
     pub rx_expected: u64,
-    /// Those whose context an RSM rule chose.
+    /// Delivered packets whose context an RSM rule chose.
     pub rx_rsm_steered: u64,
-    /// Those whose header was suppressed.
+    /// Delivered packets whose header was suppressed.
     pub rx_suppressed: u64,
-    /// Those that were posted with an error flag.
+    /// Delivered packets that were posted with an error flag.
     pub rx_errors: u64,
     /// Times that a full receive context held up the port.
     pub rx_held: u64,
@@ -42,19 +42,19 @@ pub struct Counters {
     pub interrupts: u64,
     /// Freezes, asked for by software or caused by a fatal error.
     pub freezes: u64,
-    /// Laps of the PIO rings.
+    /// Wrap-arounds of the PIO rings.
     pub pio_ring_wraps: u64,
-    /// Laps of the 11-bit counters in the credit words.
+    /// Wrap-arounds of the 11-bit counters in the credit words.
     pub credit_counter_wraps: u64,
-    /// Laps of the descriptor rings.
+    /// Wrap-arounds of the SDMA descriptor rings.
     pub sdma_ring_wraps: u64,
-    /// Laps of the header queues.
+    /// Wrap-arounds of the header queues.
     pub header_queue_wraps: u64,
-    /// Laps of the eager rings.
+    /// Wrap-arounds of the eager rings.
     pub eager_ring_wraps: u64,
     /// DMAs that failed.
     pub dma_faults: u64,
-    /// Wrong uses of the chip.
+    /// Wrong uses of the chip by software, which the checker found.
     pub driver_mistakes: u64,
     /// Uses of something that the twin does not model.
     pub not_modelled: u64,

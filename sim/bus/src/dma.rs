@@ -1,4 +1,4 @@
-//! The moment at which a DMA touches the host's memory.
+//! DMA reads and writes of the host's memory, and their failures.
 
 use hfi1_csr::{BusAddr, Location};
 use hfi1_fault::{Direction, Effect, Kind};
@@ -21,7 +21,8 @@ impl Bus<'_> {
         outcome.map_err(|cause| self.dma_fault(register, DmaDirection::Read, address, into.len(), cause))
     }
 
-    /// The same for a write. Writes are posted, so the unit never learns of a failure.
+    /// Completes a DMA write to memory that `register` leads to. Writes are posted, so the unit never learns of a
+    /// failure.
     #[inline]
     pub fn dma_write(&mut self, register: Location, address: BusAddr, data: &[u8]) {
         let outcome = self.may_dma(Direction::Write, register).and_then(|()| {
@@ -32,7 +33,7 @@ impl Bus<'_> {
         }
     }
 
-    /// Looks at memory for the checker. That takes no time, and a failure concerns nobody else.
+    /// Reads host memory for the checker. The read takes no time, and its failure is not a DMA fault.
     #[inline]
     pub fn peek(&mut self, address: BusAddr, into: &mut [u8]) -> Result<(), Unreachable> {
         if self.state.bus_master { self.host.peek(self.hfi, address, into) } else { Err(Unreachable) }

@@ -1,6 +1,6 @@
-//! The life of a chip's injected faults: each waits for its trigger, is in force, fires, and is over.
+//! The state of a chip's injected faults: each waits for its trigger, is in force, fires, and is over.
 //!
-//! A unit asks [`Bus::try_fire`] wherever a fault could disturb it. Without one in force, that costs a branch.
+//! A unit calls [`Bus::try_fire`] wherever a fault could disturb it. With none in force, that costs one branch.
 
 use std::fmt::Display;
 use std::sync::Arc;
@@ -13,31 +13,31 @@ use hfi1_trace::Event;
 use crate::Bus;
 use crate::random::Random;
 
-/// How far a fault has come. Of several HFIs, the greatest speaks for all.
+/// The state of a fault. For a fault on several HFIs, the furthest from being over is reported.
 #[derive(Clone, Copy, Debug, derive_more::Display, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Progress {
-    /// It has ended or been cleared.
+    /// The fault has ended or been cleared.
     #[display("over")]
     Over,
-    /// Its trigger will count from the moment when the port comes up.
+    /// The fault's trigger will count from the moment when the port comes up.
     #[display("waiting for the port to come up")]
     Dormant,
-    /// Its trigger has not been met.
+    /// The fault's trigger has not been met.
     #[display("waiting for its trigger")]
     Waiting,
-    /// It strikes whatever it picks.
+    /// The fault has been triggered, and fires on whatever it applies to.
     #[display("in force")]
     InForce,
 }
 
-/// One firing, or for a lasting fault one more thing that it disturbs.
+/// One firing of a fault, or for a lasting fault one more thing that it disturbs.
 pub struct Firing {
-    /// Which fault.
+    /// The fault's number.
     pub id: FaultId,
-    /// Its keys.
+    /// The fault that fired.
     pub fault: Arc<Fault>,
-    /// A seeded number, for whatever else is left to chance.
+    /// A random number from the fault's generator, for choices such as the bit to corrupt.
     pub random: u32,
 }
 
@@ -53,9 +53,9 @@ struct Injected {
     fault: Arc<Fault>,
     phase: Phase,
     fired: u64,
-    /// The times that it has been in force and ended.
+    /// How many times the fault has been in force and ended.
     rounds: u64,
-    /// Its own, so that no other fault changes its choices.
+    /// Each fault has its own generator, so that no other fault changes its choices.
     rng: Random,
 }
 
@@ -63,7 +63,7 @@ struct Injected {
 pub struct Faults {
     live: Vec<Injected>,
     over: Vec<(FaultId, u64)>,
-    /// A bit for each kind that is in force.
+    /// A bit for each kind of fault that is in force.
     in_force: u32,
     needs_poll: bool,
     last_write: Option<RegisterId>,
@@ -78,7 +78,7 @@ impl Default for Faults {
 }
 
 impl Faults {
-    /// How many are not over.
+    /// The number of faults that are pending or in force.
     pub fn live(&self) -> usize {
         self.live.len()
     }
@@ -96,7 +96,7 @@ impl Faults {
         live.chain(self.over.iter().map(|&(id, fired)| (id, Progress::Over, fired)))
     }
 
-    /// Those that are in force.
+    /// The faults that are in force.
     pub fn in_force(&self) -> impl Iterator<Item = (FaultId, &Arc<Fault>)> {
         let in_force = self.live.iter().filter(|injected| matches!(injected.phase, Phase::InForce { .. }));
         in_force.map(|injected| (injected.id, &injected.fault))
@@ -115,7 +115,9 @@ impl Bus<'_> {
         self.state.faults.in_force & kinds.iter().fold(0, |bits, &kind| bits | 1 << kind as u32) != 0
     }
 
-    /// The first fault of `kind` that is in force, that `picks` the `target`, and whose chance has come.
+    /// Fires the first fault of `kind` that is in force, that `picks` accepts, and that its rate lets fire.
+    ///
+    /// `target` names what the fault hits, for the trace.
     #[inline(always)]
     pub fn try_fire(
         &mut self,
@@ -166,7 +168,7 @@ impl Bus<'_> {
         }
     }
 
-    /// Gives the chip a fault, which is looked at before time moves on.
+    /// Adds a fault to the chip. Its trigger is polled before time moves on.
     pub fn inject(&mut self, id: FaultId, fault: Arc<Fault>) {
         let seed = self.timing.seed ^ (u64::from(id.0) << 8 | self.hfi.index() as u64).rotate_right(24);
         let phase = if fault.waits_for_link() { Phase::Dormant } else { self.waiting(&fault) };
@@ -176,7 +178,7 @@ impl Bus<'_> {
         faults.last_write = None;
     }
 
-    /// Ends one fault for good, or all.
+    /// Ends the fault `id` for good, or all faults if `id` is `None`.
     pub fn clear_faults(&mut self, id: Option<FaultId>) {
         while let Some(place) = self.faults().live.iter().position(|live| id.is_none_or(|id| id == live.id)) {
             self.state.faults.live[place].rounds = u64::MAX;
@@ -185,19 +187,19 @@ impl Bus<'_> {
         self.reschedule_faults();
     }
 
-    /// Notes a write, for the faults that wait for one.
+    /// Records a register write, for the faults with an `on-write` trigger.
     #[inline]
     pub fn record_write(&mut self, register: RegisterId) {
         self.state.faults.last_write = Some(register);
     }
 
-    /// Whether [`Self::advance_faults`] should follow what has just happened.
+    /// Whether a trigger may have been met, so that [`Self::advance_faults`] must be called.
     #[inline]
     pub fn faults_need_poll(&self) -> bool {
         self.state.faults.needs_poll
     }
 
-    /// To be called whenever the scheduler names [`Timer::Fault`].
+    /// Handles a wakeup of [`Timer::Fault`].
     pub fn fault_timer(&mut self) {
         let faults = &mut self.state.faults;
         faults.needs_poll |= faults.alarm.expire(&mut self.clock);
@@ -250,7 +252,7 @@ impl Bus<'_> {
         Phase::Waiting { earliest: self.now() + fault.trigger.after.into(), packets }
     }
 
-    /// A fault that may fire again waits for its trigger anew.
+    /// Takes a fault out of force. One that may fire again waits for its trigger anew.
     fn end_round(&mut self, place: usize) {
         let Injected { id, ref fault, phase, fired, rounds, .. } = self.faults().live[place];
         let kind = fault.kind();
@@ -270,7 +272,7 @@ impl Bus<'_> {
         }
     }
 
-    /// Works out what must be looked at, and when.
+    /// Recomputes which kinds are in force, whether triggers need polling, and the next deadline.
     fn reschedule_faults(&mut self) {
         let now = self.now();
         let faults = &mut self.state.faults;

@@ -10,7 +10,7 @@ pub struct Unreachable;
 ///
 /// The model calls these at the moment when a transfer completes, in the order in which a CPU must see them.
 pub trait Host {
-    /// Fills `into` from `address` on.
+    /// Makes a DMA read: fills `into` from `address` on.
     fn read(&mut self, hfi: HfiId, address: BusAddr, into: &mut [u8]) -> Result<(), Unreachable>;
 
     /// Reads for the checker, which compares descriptors with what they were. A card makes no such read, so a host
@@ -20,7 +20,7 @@ pub trait Host {
         self.read(hfi, address, into)
     }
 
-    /// Stores `data` from `address` on. Software polls words, so eight aligned bytes must change at once.
+    /// Makes a DMA write of `data` at `address`. Software polls words, so eight aligned bytes must change at once.
     fn write(&mut self, hfi: HfiId, address: BusAddr, data: &[u8]) -> Result<(), Unreachable>;
 
     /// Takes an MSI-X message. The table and its masks are the host's to emulate.

@@ -19,7 +19,8 @@ impl Bus<'_> {
         self.raise_all(word, bit);
     }
 
-    /// Latches `errors`. Those that are new and unmasked raise the bank's source, once: as a level they would storm.
+    /// Latches `errors` in `bank`. New unmasked ones raise its source once: as a level they would cause an interrupt
+    /// storm.
     pub fn latch_errors<I: Instance, V: Value>(&mut self, bank: ErrorBank<I, V>, instance: I, errors: V) {
         let latched = self.regs.get(bank.status, instance).raw();
         self.regs.set(bank.status, instance, V::from_raw(latched | errors.raw()));

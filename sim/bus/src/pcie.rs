@@ -1,4 +1,4 @@
-//! How long things take on the host bus, where all the units of a chip queue behind each other.
+//! The timing of PCIe transfers, for which all the units of a chip queue behind each other.
 
 use hfi1_csr::Instance;
 use hfi1_time::{Span, Time, Timing};
@@ -13,7 +13,7 @@ pub(crate) struct Channel {
 }
 
 impl Channel {
-    /// Books a transfer behind those before it. Gives the time at which its last byte has crossed.
+    /// Queues a transfer behind those before it. Gives the time at which its last byte has crossed.
     #[inline]
     fn reserve(&mut self, now: Time, timing: &Timing, bytes: usize) -> Time {
         self.free_at = self.free_at.max(now) + timing.pcie_time(bytes);
@@ -37,7 +37,7 @@ impl Bus<'_> {
         self.state.to_host.reserve(now, self.timing, bytes) + self.timing.dma_write_latency + self.jitter()
     }
 
-    /// Books a write-combined store by a CPU. Gives the time at which the chip can act on it.
+    /// Starts a write-combined store by a CPU. Gives the time at which the chip can act on it.
     #[inline]
     pub fn start_store(&mut self, bytes: usize) -> Time {
         let now = self.now();

@@ -15,7 +15,7 @@ impl Random {
         (self.0.next_u64() >> 32) as u32
     }
 
-    /// True with a probability from 0 to 1. A certainty draws no number.
+    /// Gives true with `probability`, from 0 to 1. A probability of 1 draws no number.
     pub(crate) fn happens(&mut self, probability: f64) -> bool {
         const OUTCOMES: f64 = (1_u128 << 64) as f64;
         probability >= 1.0 || self.0.next_u64() < (probability * OUTCOMES) as u64

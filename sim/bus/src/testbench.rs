@@ -15,7 +15,7 @@ pub fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(0x4846_4931), failure_persistence: None, ..Config::default() }
 }
 
-/// Something that a CPU could have seen the device do.
+/// A DMA write or an interrupt, as the host sees it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HostAccess {
     /// A DMA write of so many bytes.
@@ -26,14 +26,14 @@ pub enum HostAccess {
 
 /// Plain memory from address 0, with a log of what the device did to it.
 pub struct LoggingHost {
-    /// The memory.
+    /// The host's memory.
     pub memory: Vec<u8>,
     /// Writes and interrupts, oldest first.
     pub log: Vec<HostAccess>,
 }
 
 impl LoggingHost {
-    /// With so many bytes of memory.
+    /// A host with `bytes` of zeroed memory.
     pub fn new(bytes: usize) -> Self {
         Self { memory: vec![0; bytes], log: Vec::new() }
     }
@@ -65,11 +65,11 @@ impl Host for LoggingHost {
     }
 }
 
-/// The two entries that every unit has.
+/// The two entry points that every unit has.
 pub trait Unit {
-    /// The host wrote a register.
+    /// Acts on the host's write to a register.
     fn written(&mut self, bus: &mut Bus, write: &Write);
-    /// The scheduler named a timer.
+    /// Handles a wakeup of one of the unit's timers.
     fn wake(&mut self, bus: &mut Bus, timer: Timer);
 }
 
@@ -77,13 +77,13 @@ pub trait Unit {
 pub struct Testbench<U> {
     /// The unit under test.
     pub unit: U,
-    /// Its registers and counters.
+    /// The unit's registers and counters.
     pub backplane: Backplane,
-    /// Its host.
+    /// The unit's host.
     pub host: LoggingHost,
     /// The clock and the buffers.
     pub world: World,
-    /// The mail that it has left for other units, oldest first.
+    /// The mail that the unit has queued for other units, oldest first.
     pub mail: Vec<Transfer>,
     events: Arc<Mutex<Vec<String>>>,
 }
@@ -141,7 +141,7 @@ impl<U: Unit> Testbench<U> {
         self.world.scheduler.idle_until(until);
     }
 
-    /// Lets all that is on its way in the data path arrive.
+    /// Waits until all that is in flight in the data path has arrived.
     pub fn settle(&mut self) {
         self.wait(Span::millis(1));
     }

@@ -1,4 +1,4 @@
-//! The way out for events.
+//! The sinks that events go to, each with its filter.
 
 use hfi1_csr::{HfiId, RegisterFile};
 use hfi1_mirror::{Mirror, MirrorState, Output};
@@ -7,7 +7,7 @@ use hfi1_trace::{Event, EventKind, EventSet, Filter, Node, Place};
 
 /// Takes the events that are enabled.
 pub trait Sink: Send {
-    /// Called for each, in order of time.
+    /// Takes one event. Events come in order of time.
     fn record(&mut self, time: Time, node: Node, event: &Event);
 }
 
@@ -26,7 +26,7 @@ struct Subscriber {
 struct Subscribers {
     /// The kinds of event that any tap wants.
     enabled: EventSet,
-    /// The one whose filter can be changed.
+    /// The trace's own subscriber, whose filter can be changed.
     trace: Option<Subscriber>,
     others: Vec<Subscriber>,
 }
@@ -104,13 +104,13 @@ impl Tracer {
         self.wants_any(EventSet::of(&[kind]))
     }
 
-    /// The same for several, at the cost of one.
+    /// Whether any of `kinds` is wanted, at the cost of one test.
     #[inline]
     pub fn wants_any(&self, kinds: EventSet) -> bool {
         self.subscribers.wants_any(kinds)
     }
 
-    /// Passes `event` on if it is enabled.
+    /// Gives `event` to the sinks that want it.
     #[inline(always)]
     pub fn emit(&mut self, time: Time, node: Node, event: Event) {
         if self.wants(event.kind()) {

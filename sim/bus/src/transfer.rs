@@ -1,4 +1,4 @@
-//! What units hand to each other. The chip carries it, so that no unit names another.
+//! The mail that units send each other. The chip delivers it, so that no unit names another.
 
 use hfi1_csr::{RcvContext, Sender};
 use hfi1_wire::{Packet, Pbc, Rhf};
@@ -8,31 +8,31 @@ use hfi1_wire::{Packet, Pbc, Rhf};
 pub enum Transfer {
     /// From a sender to the port: a packet to check and send.
     Launch(Sender, Packet, Release),
-    /// From a sender to the port: forget all my packets.
+    /// From a sender to the port: drop all of this sender's packets.
     Withdraw(Sender),
     /// From the port to a sender: what became of its oldest packet.
     Departed(Sender, Pbc, Departure),
     /// From the port to the receive side: a packet that now takes room in the receive buffer.
     Arrived(Packet),
-    /// From the receive side to the port: that room is free again. Says where the header went, if anywhere.
+    /// From the receive side to the port: a packet's room in the receive buffer is free. Says where its header went.
     Consumed(Packet, Option<Posted>),
 }
 
-/// When a sender wants to hear of a packet's departure.
+/// When the port reports a packet's departure to its sender.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Release {
-    /// As its first flit leaves.
+    /// As the packet's first flit leaves.
     Early,
-    /// After its last flit has left.
+    /// After the packet's last flit has left.
     Late,
 }
 
-/// The end of a packet's stay in a sender's memory.
+/// What became of a packet that a sender gave to the port.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Departure {
-    /// It was sent, or dropped for a reason that is not the sender's fault.
+    /// The packet was sent, or dropped for a reason that is not the sender's fault.
     Gone,
-    /// It failed a send check.
+    /// The packet failed a send check.
     Refused,
 }
 
@@ -41,7 +41,7 @@ pub enum Departure {
 pub struct Posted {
     /// The queue's context.
     pub context: RcvContext,
-    /// The flags that went with it.
+    /// The RHF that was posted with the header.
     pub rhf: Rhf,
     /// Whether an RSM rule chose the context.
     pub steered: bool,

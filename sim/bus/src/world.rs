@@ -5,15 +5,15 @@ use hfi1_wire::Pool;
 
 use crate::Tracer;
 
-/// The clock, the timing profile, the packet buffers and the way out for events.
+/// The clock, the timing profile, the packet buffers and the sinks for events.
 #[derive(Default)]
 pub struct World {
     /// The clock and the event queue.
     pub scheduler: Scheduler,
-    /// Delays and rates.
+    /// The timing profile.
     pub timing: Timing,
     /// Packet buffers.
     pub pool: Pool,
-    /// Events.
+    /// The sinks for events.
     pub tracer: Tracer,
 }

@@ -8,7 +8,7 @@ use crate::checker;
 use crate::faults::reads;
 use crate::units::Units;
 
-/// The pieces of an access that lie in one quadword each: their offsets and their ranges in the data.
+/// Splits an access into pieces of one quadword at most: their offsets, and their ranges in the data.
 fn quadwords(offset: u64, bytes: usize) -> impl Iterator<Item = (u64, std::ops::Range<usize>)> {
     let mut done = 0;
     std::iter::from_fn(move || {

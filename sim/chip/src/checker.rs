@@ -1,5 +1,5 @@
-//! The rules that follow from register writes alone. A card bears these mistakes in silence, and so does the model:
-//! the checker only reports.
+//! The checker's rules that follow from register writes alone. A card gives no sign of these mistakes, and the
+//! model behaves as a card does: the checker only reports.
 
 use hfi1_bus::Bus;
 use hfi1_csr::fields::{LenGen, RcvHdrHead, SendCtxtCtrl};

@@ -123,7 +123,7 @@ impl ConfigSpace {
         }
     }
 
-    /// Whether the write starts a function-level reset.
+    /// Applies a write. Gives whether it starts a function-level reset.
     #[must_use]
     pub(crate) fn write(&mut self, offset: usize, data: &[u8]) -> bool {
         let mut starts_flr = false;

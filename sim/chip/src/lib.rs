@@ -28,15 +28,15 @@ use crate::units::Units;
 /// Intel's prefix, as seen on a card. Bits 31:30 stay clear for opa-fm, and bit 39 or two HFIs would be one ASIC.
 const FIRST_GUID: u64 = 0x0011_7501_0100_0001;
 
-/// A look into a chip, which changes nothing.
+/// A read-only view of a chip.
 pub struct Inspection<'a> {
-    /// Its registers.
+    /// The chip's registers.
     pub regs: &'a RegisterFile,
-    /// Its send contexts.
+    /// The chip's send contexts.
     pub pio: &'a Pio,
-    /// Its port.
+    /// The chip's port.
     pub link: &'a Link,
-    /// Its injected faults.
+    /// The chip's injected faults.
     pub faults: &'a Faults,
 }
 
@@ -48,7 +48,7 @@ pub struct Chip {
 }
 
 impl Chip {
-    /// As at power-on. Faults that need a working card wait until its port has reached `port_goal`.
+    /// A chip in its power-on state. Faults that need a working card wait until its port has reached `port_goal`.
     pub fn new(
         hfi: HfiId,
         identity: Identity,
@@ -67,12 +67,12 @@ impl Chip {
         chip
     }
 
-    /// What it has done so far. No reset clears them.
+    /// The twin's counters for this chip. No reset clears them.
     pub fn counters(&self) -> &Counters {
         &self.backplane.counters
     }
 
-    /// A look inside.
+    /// A read-only view of the chip.
     pub fn inspect(&self) -> Inspection<'_> {
         Inspection {
             regs: &self.backplane.regs,
@@ -82,12 +82,12 @@ impl Chip {
         }
     }
 
-    /// How far its port has come.
+    /// Whether the chip's port is Active, and if not, why.
     pub fn port_status(&self) -> PortStatus {
         self.units.link.status()
     }
 
-    /// A reset of the bus, as when the host restarts.
+    /// Resets the chip as a reset of the PCIe bus does, such as when the host restarts.
     pub fn reset(&mut self, world: &mut World, host: &mut dyn Host) {
         let regs = &mut self.backplane.regs;
         let command = regs.get(ASIC_PCIE_SD_HOST_CMD, ());
@@ -97,7 +97,7 @@ impl Chip {
             regs.set(ASIC_PCIE_SD_HOST_CMD, (), command.with_at_bus_reset(false));
             let cable_pins = regs.get(ASIC_QSFP1_OUT, ()).into_bits();
             self.reset_function(world, host, self.config.target_speed());
-            // The driver does not raise them again, as it does after an FLR.
+            // The driver does not raise the cable's pins again here, as it does after an FLR.
             self.write_bar(world, host, ASIC_QSFP1_OUT.at(()).offset(), &cable_pins.to_le_bytes());
         } else {
             regs.reset(|block| block == Block::Asic);
@@ -145,17 +145,17 @@ impl Chip {
         self.run(world, host, |units, bus| units.write(bus, offset, data));
     }
 
-    /// Gives it a fault.
+    /// Injects a fault into the chip.
     pub fn inject(&mut self, world: &mut World, host: &mut dyn Host, id: FaultId, fault: Arc<Fault>) {
         self.run(world, host, |_, bus| bus.inject(id, fault));
     }
 
-    /// Ends one of its faults, or all.
+    /// Ends the fault `id`, or all the chip's faults if `id` is `None`.
     pub fn lift(&mut self, world: &mut World, host: &mut dyn Host, id: Option<FaultId>) {
         self.run(world, host, |units, bus| units.clear_faults(bus, id));
     }
 
-    /// Does what has become due.
+    /// Handles a wakeup of one of the chip's timers.
     #[inline]
     pub fn wake(&mut self, world: &mut World, host: &mut dyn Host, timer: Timer) {
         self.run(world, host, |units, bus| units.wake(bus, timer));
@@ -171,19 +171,19 @@ impl Chip {
         }
     }
 
-    /// Takes what the neighbour has just put into the cable.
+    /// Takes a signal that the neighbour has just put into the cable.
     #[inline]
     pub fn receive(&mut self, world: &mut World, signal: Signal) {
         self.units.link.receive(&mut world.scheduler.clock(self.backplane.hfi), &world.timing, signal);
     }
 
-    /// The oldest thing that it has put into the cable, to be carried off before time moves on.
+    /// Takes the oldest signal that the chip has put into the cable. It must reach the far end before time moves on.
     #[inline(always)]
     pub fn next_transmitted(&mut self) -> Option<Signal> {
         self.backplane.next_transmitted()
     }
 
-    /// Whether it has put anything there.
+    /// Whether the chip has put a signal into the cable that has not been taken yet.
     #[inline]
     pub fn has_transmitted(&self) -> bool {
         self.backplane.has_transmitted()

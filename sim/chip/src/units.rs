@@ -14,7 +14,7 @@ pub(crate) struct Units {
     pub(crate) sdma: Sdma,
     pub(crate) receiver: Receiver,
     pub(crate) link: Link,
-    /// How far the port can come by itself.
+    /// The highest state that the port reaches without a manager in a guest.
     pub(crate) port_goal: LogicalState,
 }
 
@@ -40,7 +40,7 @@ impl Units {
         }
     }
 
-    /// Most accesses and timers leave none.
+    /// Delivers the mail that units have queued for each other. Usually there is none.
     #[inline]
     pub(crate) fn deliver_mail(&mut self, bus: &mut Bus) {
         if bus.has_mail() {

@@ -72,13 +72,13 @@ pub mod fatal {
         bits
     }
 
-    /// Of `SEND_PIO_ERR_STATUS`: all but a bad context, a failed initialisation and the corrected ones.
+    /// The fatal bits of `SEND_PIO_ERR_STATUS`: all but a bad context, a failed initialisation and corrected errors.
     pub const PIO: u64 = bits(&[(1, 12), (15, 16), (18, 19), (21, 29), (32, 35)]);
-    /// Of `SEND_DMA_ERR_STATUS`: all but the corrected one.
+    /// The fatal bits of `SEND_DMA_ERR_STATUS`: all but the corrected error.
     pub const SDMA: u64 = bits(&[(0, 2)]);
-    /// Of `SEND_EGRESS_ERR_STATUS`: parity errors on the way to the link.
+    /// The fatal bits of `SEND_EGRESS_ERR_STATUS`: parity errors on the way to the link.
     pub const EGRESS: u64 = bits(&[(3, 3), (7, 8), (11, 11), (13, 15), (32, 41)]);
-    /// Of `RCV_ERR_STATUS`: all but those that were corrected or spoil only one packet or access.
+    /// The fatal bits of `RCV_ERR_STATUS`: all but errors that were corrected or spoil only one packet or access.
     pub const RECEIVE: u64 =
         !bits(&[(0, 5), (7, 7), (9, 9), (11, 11), (14, 14), (18, 18), (20, 20), (38, 38)])
             & !bits(&[(43, 43), (50, 50), (52, 52), (54, 54), (56, 56), (61, 62)]);

@@ -4,7 +4,7 @@ use crate::reg::{CCE_STATUS, SEND_DMA_CTRL, SEND_DMA_STATUS};
 use crate::register::FIRST_CELL;
 use crate::{Access, Block, Csr, Engine, Instance, Location, Register, RegisterInfo, Slot, Value};
 
-/// A known length lets the compiler drop the bounds check of most accesses.
+/// The number of registers. A constant length lets the compiler drop the bounds check of most accesses.
 const CELLS: usize = FIRST_CELL[FIRST_CELL.len() - 1];
 
 /// Storage for every register. Units keep their visible state here, so most reads are plain lookups.
@@ -18,9 +18,9 @@ pub struct RegisterFile {
 pub struct Write {
     /// The register.
     pub csr: Csr,
-    /// What it held before.
+    /// The register's value before the write.
     pub previous: u64,
-    /// What the host wrote.
+    /// The value that the host wrote.
     pub value: u64,
 }
 
@@ -54,7 +54,7 @@ impl RegisterFile {
     pub fn reset(&mut self, chosen: impl Fn(Block) -> bool) {
         for info in RegisterInfo::all().iter().filter(|info| chosen(info.block)) {
             let cells = &mut self.cells[FIRST_CELL[info.id as usize]..][..info.count];
-            // Nearly all are 0, which is one `memset`.
+            // Nearly all reset values are 0, which is one `memset`.
             if info.reset == 0 { cells.fill(0) } else { cells.fill(info.reset) }
         }
     }
@@ -65,13 +65,13 @@ impl RegisterFile {
         V::from_raw(self.cells[register.first_cell + instance.index()])
     }
 
-    /// Changes a register from the inside, whatever its access rule.
+    /// Sets a register as the chip does, whatever its access rule.
     #[inline]
     pub fn set<I: Instance, V: Value>(&mut self, register: Register<I, V>, instance: I, value: V) {
         self.cells[register.first_cell + instance.index()] = value.raw();
     }
 
-    /// Reads, changes and stores a register from the inside.
+    /// Reads, changes and stores a register as the chip does, whatever its access rule.
     #[inline]
     pub fn update<I: Instance, V: Value>(
         &mut self,
@@ -116,12 +116,12 @@ impl RegisterFile {
             && !self.frozen()
     }
 
-    /// What is stored, even where the host cannot read it.
+    /// A register's stored value, even where the host cannot read it.
     pub fn stored(&self, location: Location) -> u64 {
         self.cells[location.cell()]
     }
 
-    /// What the host reads.
+    /// A register's value as the host reads it.
     #[inline]
     pub fn host_read(&self, location: Location) -> u64 {
         match location.info().access {

@@ -8,7 +8,7 @@ bitflags! {
     /// Send checks. One numbering serves to enable them and to report which failed.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub struct SendChecks: u64 {
-        /// Without this, no check is made.
+        /// Enables the send checks as a whole.
         const ENABLE = 1;
         /// The VL is forbidden.
         const VL = 1 << 1;

@@ -7,26 +7,26 @@ use derive_more::Display;
 
 /// One of a fixed number of like things. A value is always in range, so indexing with it cannot panic.
 pub trait Instance: Copy {
-    /// How many there are.
+    /// The number of instances.
     const COUNT: usize;
-    /// How many lie side by side in BAR 0 before the register's stride applies.
+    /// The number of instances that lie side by side in BAR 0 before the register's stride applies.
     ///
     /// For the register table. Not part of the stable interface.
     #[doc(hidden)]
     const ADJACENT: usize = 1;
 
-    /// The one numbered `index` modulo [`Self::COUNT`].
+    /// The instance numbered `index` modulo [`Self::COUNT`].
     fn wrapping(index: usize) -> Self;
 
-    /// Its number, from 0.
+    /// The instance's number, from 0.
     fn index(self) -> usize;
 
-    /// The one numbered `index`, if the chip has so many.
+    /// The instance numbered `index`, if there are so many.
     fn new(index: usize) -> Option<Self> {
         (index < Self::COUNT).then(|| Self::wrapping(index))
     }
 
-    /// Every one, in order.
+    /// Every instance, in order.
     fn all() -> impl Iterator<Item = Self> {
         (0..Self::COUNT).map(Self::wrapping)
     }
@@ -185,7 +185,7 @@ pub struct BusAddr(pub u64);
 impl Add<usize> for BusAddr {
     type Output = Self;
 
-    /// Wraps, because the guest chooses the base.
+    /// Adds an offset. The sum wraps, because the guest chooses the base.
     fn add(self, bytes: usize) -> Self {
         Self(self.0.wrapping_add(bytes as u64))
     }

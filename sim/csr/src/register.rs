@@ -46,11 +46,11 @@ pub enum Access {
 pub struct RegisterInfo {
     /// The row's key.
     pub id: RegisterId,
-    /// The driver's name for it.
+    /// The driver's name for the register.
     pub name: &'static str,
-    /// What it is for.
+    /// What the register is for.
     pub summary: &'static str,
-    /// The part that it is reset with.
+    /// The part of the chip that the register is reset with.
     pub block: Block,
     /// Offset of the first instance in BAR 0.
     pub offset: u64,
@@ -74,7 +74,7 @@ impl RegisterInfo {
         TABLE
     }
 
-    /// Its instance numbered `index`, if it has so many.
+    /// The register's instance numbered `index`, if it has so many.
     pub fn instance(&self, index: usize) -> Option<Location> {
         (index < self.count).then_some(Location { id: self.id, index: index as u16 })
     }
@@ -156,7 +156,7 @@ pub struct Location {
 const PAGE_BYTES: u64 = 4096;
 type Page = [Option<Location>; PAGE_BYTES as usize / 8];
 
-/// The table turned inside out, so that decoding is two lookups.
+/// The register at each offset, page by page, so that decoding is two lookups.
 static PAGES: LazyLock<Vec<Option<Box<Page>>>> = LazyLock::new(|| {
     let mut pages = vec![None; (PIO_WINDOW / PAGE_BYTES) as usize];
     for location in Location::all() {
@@ -179,17 +179,17 @@ impl Location {
         TABLE.iter().flat_map(|info| (0..info.count).map(|index| Self { id: info.id, index: index as u16 }))
     }
 
-    /// Its row of the table.
+    /// The register's row of the table.
     pub fn info(self) -> &'static RegisterInfo {
         &TABLE[self.id as usize]
     }
 
-    /// Which of the register's instances it is.
+    /// The number of this instance of the register.
     pub fn index(self) -> usize {
         self.index.into()
     }
 
-    /// Its offset in BAR 0.
+    /// This instance's offset in BAR 0.
     pub fn offset(self) -> u64 {
         let info = self.info();
         let index = u64::from(self.index);
@@ -197,7 +197,7 @@ impl Location {
         info.offset + index / adjacent * info.stride + index % adjacent * 8
     }
 
-    /// The same, as a value to match on.
+    /// The register and its instance, as a value to match on.
     #[inline]
     pub fn csr(self) -> Csr {
         Csr::new(self.id, self.index.into())

@@ -40,7 +40,7 @@ impl Source {
         Self::among(224, engine)
     }
 
-    /// If this is one of an engine's three sources, all three.
+    /// All three sources of an SDMA engine, if this is one of them.
     ///
     /// For the model's own crates. Not part of the stable interface.
     #[doc(hidden)]
@@ -67,7 +67,7 @@ impl Source {
         Self::among(576, context)
     }
 
-    /// Its register in the interrupt arrays, and its bit there.
+    /// The source's register in the interrupt arrays, and its bit there.
     ///
     /// For the model's own crates. Not part of the stable interface.
     #[doc(hidden)]
@@ -75,7 +75,7 @@ impl Source {
         (Slot::at(self.index() / 64), 1 << (self.0 % 64))
     }
 
-    /// Its slot in `CCE_INT_COUNTER_ARRAY32`.
+    /// The source's slot in `CCE_INT_COUNTER_ARRAY32`.
     ///
     /// For the model's own crates. Not part of the stable interface.
     #[doc(hidden)]

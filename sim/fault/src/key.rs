@@ -4,17 +4,17 @@ use strum::{Display, EnumMessage, IntoStaticStr, VariantArray};
 
 /// A set of words, each with its meaning.
 pub trait Words: Copy + Into<&'static str> + VariantArray + EnumMessage {
-    /// All of them, in order.
+    /// All the words of the set, in order.
     fn words() -> impl Iterator<Item = Self> {
         Self::VARIANTS.iter().copied()
     }
 
-    /// How it is written.
+    /// The word as users write it.
     fn word(self) -> &'static str {
         self.into()
     }
 
-    /// What it means, in a line.
+    /// A one-line description of the word.
     fn meaning(self) -> &'static str {
         self.get_documentation().unwrap_or_default()
     }
@@ -22,7 +22,7 @@ pub trait Words: Copy + Into<&'static str> + VariantArray + EnumMessage {
 
 impl<T: Copy + Into<&'static str> + VariantArray + EnumMessage> Words for T {}
 
-/// What precedes an `=`.
+/// The part of a fault's `KEY=VALUE` before the `=`.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, EnumMessage, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Key {
@@ -125,14 +125,14 @@ pub enum Stage {
     ControllerCommand,
 }
 
-/// Whether a corrupted packet gives itself away.
+/// Whether the receiver can tell that a packet was corrupted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, EnumMessage, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Crc {
-    /// Its ICRC is wrong.
+    /// The packet's ICRC is wrong.
     #[default]
     Bad,
-    /// Its ICRC fits the wrong bytes.
+    /// The packet's ICRC matches the corrupted bytes.
     Good,
 }
 
@@ -140,9 +140,9 @@ pub enum Crc {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, EnumMessage, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Direction {
-    /// From the host.
+    /// Reads of host memory.
     #[default]
     Read,
-    /// To the host.
+    /// Writes to host memory.
     Write,
 }

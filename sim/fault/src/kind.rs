@@ -4,7 +4,7 @@ use strum::{Display, EnumMessage, EnumProperty, IntoStaticStr, VariantArray};
 
 use crate::Key;
 
-/// What a fault does. `kernel` is a line that Linux logs in reaction, and `effect` what else follows.
+/// The kinds of fault. `kernel` is a line that Linux logs in reaction, and `effect` what else follows.
 #[derive(
     Clone, Copy, Debug, Display, PartialEq, Eq, EnumMessage, EnumProperty, IntoStaticStr, VariantArray,
 )]
@@ -87,11 +87,11 @@ pub enum Kind {
 /// How a fault that has been triggered acts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
-    /// It fires, and is over.
+    /// The fault fires, and is over.
     Instant,
-    /// It holds for a time, and fires when it first makes a difference.
+    /// The fault holds for a time, and fires when it first makes a difference.
     Lasting,
-    /// It fires anew for each packet, DMA, message or command that it picks.
+    /// The fault fires anew for each packet, DMA, message or command that it applies to.
     Recurring,
 }
 
@@ -99,22 +99,22 @@ impl Kind {
     /// Every kind.
     pub const ALL: &[Self] = Self::VARIANTS;
 
-    /// What `--fault` calls it.
+    /// The kind's name, as `--fault` takes it.
     pub fn name(self) -> &'static str {
         self.into()
     }
 
-    /// Part of a line that it makes Linux log, if there is one.
+    /// Part of a line that the fault makes Linux log, if there is one.
     pub fn kernel_message(self) -> Option<&'static str> {
         self.get_str("kernel")
     }
 
-    /// What else it provokes.
+    /// What the fault provokes besides that line.
     pub fn effect(self) -> Option<&'static str> {
         self.get_str("effect")
     }
 
-    /// How it acts.
+    /// How a fault of this kind acts once it is triggered.
     pub fn mode(self) -> Mode {
         use Kind::*;
         match self {
@@ -129,13 +129,13 @@ impl Kind {
         }
     }
 
-    /// Whether it is meant for a working card, so that a probe would undo it or never get past it.
+    /// Whether the fault is meant for a working card, so that a probe would undo it or never get past it.
     pub(crate) fn needs_link(self) -> bool {
         use Kind::*;
         self.mode() == Mode::Instant || matches!(self, LinkDown | DmaFail | LoseInterrupt)
     }
 
-    /// The keys that it takes beyond [`Key::COMMON`].
+    /// The keys that this kind takes beyond [`Key::COMMON`].
     pub fn own_keys(self) -> &'static [Key] {
         use Key::*;
         match self {
@@ -158,7 +158,7 @@ impl Kind {
         }
     }
 
-    /// How many bits its error register has.
+    /// The number of bits in the error register that this kind sets, or 0 if it takes no `bit`.
     pub fn bits(self) -> u8 {
         match self {
             Self::EngineError => 19,

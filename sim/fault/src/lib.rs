@@ -1,6 +1,6 @@
 //! The faults that can be injected: their names, their keys, and the text that describes one.
 //!
-//! Definitions only. `hfi1-bus` follows each through its life, and the unit that it disturbs asks there.
+//! Definitions only. `hfi1-bus` keeps the state of each injected fault, and the units ask there whether one fires.
 #![forbid(unsafe_code)]
 
 mod effect;

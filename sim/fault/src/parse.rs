@@ -1,4 +1,4 @@
-//! From `NAME,KEY=VALUE,...` to a fault.
+//! The parser of `NAME,KEY=VALUE,...`.
 
 use std::str::FromStr;
 use std::time::Duration;
@@ -12,10 +12,10 @@ use crate::{
 };
 
 const MAX_TEXT_BYTES: usize = 400;
-/// A fault that repeats itself with no pause is work without an input, which must come to an end.
+/// The highest `count` of an instant or lasting fault. Its repeats need no input, so they must be bounded.
 const MAX_REPEATS: u64 = 10_000;
 
-/// Why a text is no fault. Its message names the remedy.
+/// Why a text is not a valid fault. The message names the remedy.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(transparent)]
 pub struct BadFault(Cause);

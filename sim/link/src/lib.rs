@@ -86,7 +86,7 @@ impl Link {
         }
     }
 
-    /// Does what has become due.
+    /// Handles a wakeup of one of the link's timers.
     #[inline]
     pub fn wake(&mut self, bus: &mut Bus, timer: LinkTimer) {
         match timer {
@@ -118,7 +118,7 @@ impl Link {
         }
     }
 
-    /// Follows the faults of the cable, after one may have begun or ended.
+    /// Applies the faults of the cable, after one may have begun or ended.
     pub fn faults_changed(&mut self, bus: &mut Bus) {
         self.board.faults_changed(bus);
         let cuts = [Kind::LinkDown, Kind::CablePull].map(|kind| bus.try_fire(kind, |_, _| true, "the cable"));
@@ -126,12 +126,12 @@ impl Link {
         self.with_state_update(bus, |link, bus| link.controller.set_cable_cut(bus, cut));
     }
 
-    /// Lets go of the packets that one fault holds back, or any.
+    /// Releases the packets that `fault` holds back, or those of all faults if it is `None`.
     pub fn release_held(&mut self, bus: &mut Bus, fault: Option<FaultId>) {
         self.ingress.release_held(bus, &mut self.cable, self.controller.logical_state(), fault);
     }
 
-    /// Tells both sides if `action` changes the port's state.
+    /// Runs `action`, and then tells egress and ingress of any change that it made to the port's state.
     #[inline]
     fn with_state_update(&mut self, bus: &mut Bus, action: impl FnOnce(&mut Self, &mut Bus)) {
         action(self, bus);
@@ -143,18 +143,18 @@ impl Link {
         }
     }
 
-    /// Takes what the neighbour has just put into the cable.
+    /// Takes a signal that the neighbour has just put into the cable.
     #[inline(always)]
     pub fn receive(&mut self, clock: &mut Clock, timing: &Timing, signal: Signal) {
         self.cable.receive(clock, timing, signal);
     }
 
-    /// How far the port has come. It knows of no manager.
+    /// Whether the port is Active, and if not, why. The link does not know whether the fabric has a manager.
     pub fn status(&self) -> PortStatus {
         self.controller.status()
     }
 
-    /// The furthest that the port has come since its reset.
+    /// The highest logical state that the port has reached since its reset.
     pub fn furthest_state(&self) -> LogicalState {
         self.controller.furthest_state()
     }
@@ -175,7 +175,7 @@ impl Link {
         self.egress.launch(bus, &mut self.cable, sender, packet, release);
     }
 
-    /// Forgets a sender's packets.
+    /// Drops the packets that a sender has queued.
     pub fn withdraw(&mut self, bus: &mut Bus, sender: Sender) {
         self.egress.withdraw(bus, &mut self.cable, sender);
     }
@@ -191,7 +191,7 @@ impl Link {
         );
     }
 
-    /// Resumes what a freeze held up.
+    /// Resumes the training and sending that a freeze held up.
     pub fn unfreeze(&mut self, bus: &mut Bus) {
         self.controller.driver_became_ready(bus);
         self.egress.send_next(bus, &mut self.cable);

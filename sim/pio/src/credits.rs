@@ -10,15 +10,15 @@ use hfi1_fault::{Fault, Kind};
 use hfi1_time::{DelayLine, PioTimer, Time, Timer};
 use hfi1_trace::Event;
 
-/// The host sees the counts modulo this.
+/// The modulus of the counts that the host sees.
 const COUNTER_RANGE: u64 = 2048;
 
-/// Blocks since the context was initialised.
+/// A context's counts of blocks since it was initialised.
 #[derive(Clone, Copy, Default)]
 struct Account {
     freed: u64,
     reported: u64,
-    /// What software can know: a report counts once it has reached the host.
+    /// The freed blocks that software can know of: a report counts once it has reached the host.
     known: u64,
     /// The reasons for a report that a fault holds back.
     withheld: Option<CreditWord>,
@@ -55,7 +55,7 @@ impl Credits {
         (self.accounts[context].freed - self.accounts[context].known) as usize
     }
 
-    /// Software has read the count from its register.
+    /// Records that software has read the count of freed blocks from its register.
     pub(crate) fn mark_known(&mut self, context: SendContext) {
         self.accounts[context].known = self.accounts[context].freed;
     }
@@ -137,7 +137,7 @@ impl Credits {
         }
     }
 
-    /// After a disable the driver zeroes or frees the word, so no write may follow.
+    /// Cancels a context's pending credit returns. After a disable the driver zeroes or frees the word.
     pub(crate) fn cancel_returns(&mut self, context: SendContext) {
         self.returns.remove(|pending| pending.context == context, drop);
         self.accounts[context].newest = None;

@@ -11,8 +11,8 @@ impl Pio {
         self.rings[context].is_some()
     }
 
-    /// Whether its sender has credits to come, and has asked for their interrupt or lacks them for a packet like
-    /// its last. The interrupt alone says too little: the driver leaves it on after a link-down.
+    /// Whether the context's sender has credits to come, and has asked for their interrupt or lacks them for a packet
+    /// like its last. The interrupt alone says too little: the driver leaves it on after a link-down.
     pub fn sender_waits(&self, regs: &RegisterFile, context: SendContext) -> bool {
         let Some(ring) = &self.rings[context] else { return false };
         let to_come = ring.level().used + self.credits.unknown(context);

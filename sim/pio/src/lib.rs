@@ -25,11 +25,11 @@ use crate::ring::{Ring, SendMemory, Stored};
 /// The PIO unit.
 pub struct Pio {
     memory: SendMemory,
-    /// A context has a ring while it is enabled and not halted.
+    /// Each context's ring, which it has while it is enabled and not halted.
     rings: Each<SendContext, Option<Ring>>,
     credits: Credits,
     launching: DelayLine<(SendContext, Packet)>,
-    /// One packet is launched in a clock at most, so the port refuses a bad one before it is given the next.
+    /// The earliest next launch. With one a clock at most, the port refuses a bad packet before it gets the next.
     next_launch: Time,
 }
 
@@ -126,7 +126,7 @@ impl Pio {
         }
     }
 
-    /// Notes a read of a register.
+    /// Acts on a read of a register.
     #[inline]
     pub fn read(&mut self, csr: Csr) {
         if let Csr::SEND_CTXT_CREDIT_STATUS(context) = csr {
@@ -139,7 +139,7 @@ impl Pio {
         self.credits.resume(bus);
     }
 
-    /// Does what has become due.
+    /// Handles a wakeup of one of the unit's timers.
     #[inline]
     pub fn wake(&mut self, bus: &mut Bus, timer: PioTimer) {
         match timer {
@@ -160,7 +160,7 @@ impl Pio {
         }
     }
 
-    /// Hears from the port what became of the context's oldest packet.
+    /// Takes the port's report of what became of the context's oldest packet.
     #[inline]
     pub fn departed(&mut self, bus: &mut Bus, context: SendContext, pbc: Pbc, departure: Departure) {
         // When all contexts are initialised at once, the port may send a packet of one before it hears of that.
@@ -172,7 +172,8 @@ impl Pio {
                 self.credits.add(context, pbc.blocks());
                 self.credits.report_if_due(bus, context, pbc.return_credits());
             }
-            // Assumed: a failed send check is what causes this bit. How the checks compare is assumed too, in the link unit.
+            // Assumed: a failed send check is what causes this bit. How the checks compare is assumed too, in the link
+            // unit.
             Departure::Refused => self.refuse(bus, context, SendCtxtErrors::DISALLOWED_PACKET),
         }
     }
@@ -187,7 +188,7 @@ impl Pio {
         }
     }
 
-    /// The ring's place and size are read here, so later writes cannot pull it from under its packets.
+    /// Starts a context. The ring's base and size are latched here, so later writes cannot move it under its packets.
     fn start(&mut self, bus: &mut Bus, context: SendContext) {
         let control = bus.regs.get(SEND_CTXT_CTRL, context);
         if !control.enable() || bus.regs.get(SEND_CTXT_STATUS, context) != 0 {
@@ -213,7 +214,7 @@ impl Pio {
         bus.mistake(Mistake::SendContextHalted(context, error));
     }
 
-    /// Halts a running context over an error.
+    /// Halts a running context with an error.
     pub fn halt(&mut self, bus: &mut Bus, context: SendContext, error: SendCtxtErrors) {
         self.stop(bus, context);
         bus.regs.set(SEND_CTXT_STATUS, context, 1);

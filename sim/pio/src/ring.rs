@@ -38,6 +38,8 @@ pub(crate) enum Stored {
     BlockComplete,
 }
 
+/// A send context's ring.
+///
 /// In ring order from `oldest`: `launched` blocks that wait to be freed, then `complete` ones that make no whole
 /// packet yet, then those that are still being filled.
 pub(crate) struct Ring {
@@ -137,7 +139,7 @@ impl Ring {
         Ok(Some(packet))
     }
 
-    /// Frees the oldest `count` launched blocks. Says whether that finished a lap.
+    /// Frees the oldest `count` launched blocks. Gives whether the ring wrapped.
     #[inline]
     pub(crate) fn free(&mut self, count: usize) -> bool {
         for step in 0..count {
@@ -168,7 +170,7 @@ impl Ring {
         self.blocks.iter().filter(|block| block.written != 0).count() - self.launched
     }
 
-    /// The depth is often no power of two, so this cannot be a mask.
+    /// The slot `steps` after the oldest. The depth is often no power of two, so this cannot be a mask.
     fn slot_after(&self, steps: usize) -> usize {
         let slot = self.oldest + steps;
         slot.checked_sub(self.blocks.len()).unwrap_or(slot)

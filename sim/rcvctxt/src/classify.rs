@@ -8,12 +8,12 @@ use hfi1_wire::{Bth, HeaderError, Headers, Kdeth, LinkHeader, Packet, Pbc, Recei
 /// A packet's kind, with the headers that the later steps need.
 #[derive(Clone, Copy)]
 pub(crate) enum Class {
-    /// Verbs. Its opcode says how long its header is.
+    /// A verbs packet. Its opcode says how long its header is.
     Ib {
         bth: Bth,
         header_bytes: usize,
     },
-    /// Its header goes on from `kdeth_offset` for as long as its context says.
+    /// A KDETH packet. Its header goes on from `kdeth_offset` for as long as its context says.
     Kdeth {
         bth: Bth,
         kdeth: Kdeth,

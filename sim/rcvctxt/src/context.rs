@@ -17,7 +17,7 @@ use crate::steer::Route;
 /// Why a packet was not placed.
 pub(crate) enum NotPlaced {
     Drop(DropReason),
-    /// Nothing has changed, so the packet can be offered again.
+    /// The packet waits for room. Nothing has changed, so it can be offered again.
     Hold(RcvContext, FullQueue),
 }
 
@@ -28,7 +28,7 @@ pub(crate) struct Context {
 }
 
 impl Context {
-    /// `None` if the registers describe no header queue.
+    /// Enables a context. Gives `None` if the registers describe no header queue.
     pub(crate) fn enable(bus: &mut Bus, id: RcvContext) -> Option<Self> {
         Some(Self { id, headers: HeaderQueue::new(bus, id)?, eager: EagerRing::new(bus.regs, id) })
     }
@@ -99,7 +99,7 @@ impl Context {
         Ok(Segments::default())
     }
 
-    /// Gives the payload's place, and whether the header is posted.
+    /// Places an expected packet. Gives where its payload goes, and whether its header is posted.
     fn place_expected(
         &mut self,
         bus: &mut Bus,

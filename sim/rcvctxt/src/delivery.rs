@@ -19,7 +19,7 @@ pub(crate) struct Delivery {
     pub(crate) context: RcvContext,
     pub(crate) rhf: Rhf,
     pub(crate) header_bytes: usize,
-    /// `None` if the header is suppressed.
+    /// The header's entry in the queue, or `None` if the header is suppressed.
     pub(crate) entry: Option<Entry>,
     pub(crate) payload: Segments,
     pub(crate) urgent: bool,
@@ -28,7 +28,7 @@ pub(crate) struct Delivery {
 }
 
 impl Delivery {
-    /// Books the host bus. Gives the time at which to [complete](Self::complete).
+    /// Starts the DMA writes. Gives the time at which to [complete](Self::complete) them.
     #[inline]
     pub(crate) fn start(&self, bus: &mut Bus) -> Time {
         let header = self.entry.map_or(0, |_| self.header_bytes + size_of::<Rhf>());
@@ -40,7 +40,7 @@ impl Delivery {
         due
     }
 
-    /// Software polls the RHF or the tail, so each is written after all that it announces.
+    /// Writes the packet to the host. Software polls the RHF or the tail, so each follows all that it announces.
     #[inline]
     pub(crate) fn complete(&self, bus: &mut Bus, packet: &Packet) -> Option<Posted> {
         let (header, mut payload) = packet.contents().split_at(self.header_bytes);

@@ -8,7 +8,7 @@ use hfi1_csr::reg::{
 use hfi1_csr::{BusAddr, RcvContext, RegisterFile, Slot};
 use hfi1_wire::{BLOCK_BYTES, Rhf};
 
-/// The most that the RHF's index and offset can express.
+/// The most buffers, and the largest, that the RHF's index and offset can express.
 const MAX_BUFFERS: usize = 1 << 11;
 const MAX_BUFFER_BYTES: usize = BLOCK_BYTES << 12;
 
@@ -32,7 +32,7 @@ impl EagerRing {
         Self { context, span: regs.get(RCV_EGR_CTRL, context), index: 0, used_bytes: 0 }
     }
 
-    /// Fills in the present position, which the netdev path reads even for a packet without payload.
+    /// Puts the ring's position into `rhf`. The netdev path reads it even for a packet without payload.
     pub(crate) fn position(&self, rhf: Rhf) -> Rhf {
         rhf.with_eager_index(self.index).with_eager_offset(self.used_bytes % MAX_BUFFER_BYTES / BLOCK_BYTES)
     }
@@ -69,7 +69,7 @@ impl EagerRing {
         self.span.entries().min(MAX_BUFFERS)
     }
 
-    /// Both the context and the RcvArray give a size. The smaller counts, so that DMA stays inside the buffer.
+    /// A buffer's address and size. Of the context's size and the RcvArray's, the smaller counts, so DMA stays inside.
     fn buffer(&self, regs: &RegisterFile, index: usize) -> Option<(BusAddr, usize)> {
         let entry =
             (index < self.buffers()).then(|| regs.get(RCV_ARRAY, Slot::at(self.span.first() + index)))?;
@@ -80,9 +80,9 @@ impl EagerRing {
     }
 }
 
-/// Moves the tail registers past a payload that has landed where `rhf` says.
+/// Moves the tail registers past a payload that has been written where `rhf` says.
 ///
-/// No sooner: after an overflow PSM2 releases all buffers up to the tail, once it has seen every posted header.
+/// They must move no sooner: after an overflow PSM2 releases all buffers up to the tail, once it has seen every header.
 #[inline]
 pub(crate) fn publish_tails(regs: &mut RegisterFile, context: RcvContext, rhf: Rhf, bytes: usize) {
     regs.set(RCV_EGR_INDEX_TAIL, context, rhf.eager_index() as u64);

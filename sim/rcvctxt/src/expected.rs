@@ -40,7 +40,7 @@ pub(crate) fn buffers(
     (left == 0).then_some(segments)
 }
 
-/// What a packet's flow makes of it. Nothing changes until [`Self::commit`], so a held packet can be checked again.
+/// The result of a packet's flow check. Nothing changes until [`Self::commit`], so a held packet can be checked again.
 pub(crate) struct FlowCheck {
     pub(crate) keep_payload: bool,
     pub(crate) keep_header: bool,

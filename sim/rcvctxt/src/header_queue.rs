@@ -11,20 +11,20 @@ const LAST_SEQUENCE: u8 = 13;
 /// Where one header goes.
 #[derive(Clone, Copy)]
 pub(crate) struct Entry {
-    /// The header ends right against the RHF: the kernel takes its length from that distance.
+    /// The header's address. It ends right against the RHF: the kernel takes its length from that distance.
     pub(crate) header_address: BusAddr,
     pub(crate) header_offset_dwords: usize,
     pub(crate) sequence: u8,
     pub(crate) tail_after: u64,
 }
 
-/// Its shape is read when the context is enabled. Like the head and tail registers, it counts dwords.
+/// A header queue, as the registers described it at the enable. Like the head and tail registers, it counts dwords.
 pub(crate) struct HeaderQueue {
     context: RcvContext,
     address: BusAddr,
     entry_dwords: usize,
     queue_dwords: usize,
-    /// Runs ahead of the tail register by the entries that are on their way.
+    /// The tail with the entries that are in flight, which the tail register does not show yet.
     reserved_tail: usize,
     next_sequence: u8,
 }

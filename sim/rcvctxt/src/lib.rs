@@ -35,9 +35,9 @@ pub struct Receiver {
     buffer: VecDeque<Packet>,
     /// The context that the oldest packet in the buffer waits for.
     held_by: Option<RcvContext>,
-    /// Those that are enabled.
+    /// The contexts that are enabled.
     contexts: Each<RcvContext, Option<Context>>,
-    /// These outlive a disable, so that each context has one alarm however often it is enabled.
+    /// The interrupt timers. They outlive a disable, so that each context has one alarm however often it is enabled.
     coalescers: Each<RcvContext, Coalescer>,
     deliveries: DelayLine<(Packet, Delivery)>,
 }
@@ -93,7 +93,7 @@ impl Receiver {
                 self.coalescers[id].restart(bus)
             }
             Csr::RCV_ARRAY(index) if write.fields::<RcvArrayEntry>().write_enable() => {
-                // The driver unpins a buffer that it has taken back, so what is on its way lands first.
+                // The driver unpins a buffer that it has taken back, so the packets in flight are written first.
                 if bus.regs.get(RCV_ARRAY, index).buffer().is_some() {
                     self.deliver_all(bus);
                 }
@@ -113,13 +113,13 @@ impl Receiver {
             }
             _ => {}
         }
-        // Any register may have been the reason: a head, a policy, an enable or a steering table.
+        // Any register may have been the reason for a hold: a head, a policy, an enable or a steering table.
         if self.held_by.is_some() {
             self.drain_buffer(bus);
         }
     }
 
-    /// Does what has become due.
+    /// Handles a wakeup of one of the unit's timers.
     #[inline]
     pub fn wake(&mut self, bus: &mut Bus, timer: ReceiveTimer) {
         match timer {
@@ -139,7 +139,7 @@ impl Receiver {
 
     /// Drops the packets that wait for room. The chip is frozen already, so later ones are dropped too.
     ///
-    /// Those that have found room land first, or they would leave holes in their queues. So the unit keeps no
+    /// Packets that have found room are written first, or they would leave holes in their queues. So the unit keeps no
     /// packet, and a reset can replace it without losing any of the port's receive buffer.
     pub fn freeze(&mut self, bus: &mut Bus) {
         self.deliver_all(bus);

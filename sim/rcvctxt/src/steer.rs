@@ -92,7 +92,7 @@ fn default_context(regs: &RegisterFile, class: Class, headers: &Headers) -> u8 {
     }
 }
 
-/// Context 0 gets the start of a malformed packet, for the driver to log.
+/// Routes a malformed packet: context 0 gets its start, for the driver to log.
 fn to_error_context(packet: &Packet, rhf: Rhf) -> Route {
     const LOGGED_BYTES: usize = 56;
     Route {
@@ -108,7 +108,7 @@ fn lane_of(regs: &RegisterFile, Sc(sc): Sc) -> Vl {
     Vl::from_bits(regs.byte(DCC_CFG_SC_VL_TABLE, usize::from(sc / 2)) >> (sc % 2 * 4))
 }
 
-/// The packet or the table's entry must be a full member, which bit 15 says.
+/// Whether `pkey` is in the port's table. The packet or the entry must be a full member, which bit 15 says.
 fn is_member(regs: &RegisterFile, pkey: u16) -> bool {
     let entries = |word| (0..4).map(move |index| (regs.get(RCV_PARTITION_KEY, word) >> (16 * index)) as u16);
     pkey & 0x7fff != 0

@@ -56,7 +56,7 @@ impl SavedHeaders {
         rest.copy_from_slice(&contents[..rest.len()]);
     }
 
-    /// An edited copy. The saved header stays as it is: the driver leaves out edits that equal the original.
+    /// Makes an edited copy of a saved header. The original stays: the driver leaves out edits that equal it.
     pub(crate) fn generate(&self, first: Descriptor, edit_slots: impl Iterator<Item = Descriptor>) -> Header {
         let mut header = self.0[first.ahg_index()];
         let in_slot = |slot: Descriptor| {

@@ -9,13 +9,13 @@ use hfi1_trace::Mistake;
 
 use crate::prefetch::{DESCRIPTOR_BYTES, Fetched};
 
-/// The driver's whole ring by default. Of a longer one, only so many after the head are checked.
+/// The most descriptors after the head that are checked: the driver's whole ring, at its default size.
 const MAX_CHECKED: usize = 2048;
 const SLOTS_PER_READ: usize = 16;
 
 #[derive(Default)]
 pub(crate) struct RingChecker {
-    /// From the head on, each as it was when the tail passed it.
+    /// The descriptors from the head on, each as it was when the tail passed it.
     submitted: VecDeque<u128>,
 }
 
@@ -83,7 +83,7 @@ impl RingChecker {
         self.submitted.drain(..count);
     }
 
-    /// The engine has stopped, and the ring is software's again.
+    /// Forgets the copies, because the engine has stopped and the ring is software's again.
     pub(crate) fn clear(&mut self) {
         self.submitted.clear();
     }

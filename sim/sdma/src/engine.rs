@@ -24,7 +24,7 @@ pub(crate) struct SdmaEngine {
     prefetcher: Prefetcher,
     /// Packets whose data has been asked for. An error waits here too, so that those before it still go out.
     gathering: DelayLine<Result<Extent, SdmaErrors>>,
-    /// The ring slots and packet memory that those packets take.
+    /// The ring slots and packet memory that the packets in `gathering` take.
     gathering_slots: usize,
     gathering_blocks: usize,
     error_found: bool,
@@ -157,7 +157,7 @@ impl SdmaEngine {
     pub(crate) fn data_arrived(&mut self, bus: &mut Bus) {
         while let Some(step) = self.gathering.pop(&mut bus.clock) {
             if let Err(error) = step.and_then(|extent| self.launch(bus, extent)) {
-                // The DMA that failed has told whose fault that was.
+                // A DMA that failed has been reported already, as a mistake or as an injected fault.
                 if error != SdmaErrors::MEM_READ {
                     bus.mistake(Mistake::EngineHalted(self.id, error));
                 }
@@ -196,7 +196,7 @@ impl SdmaEngine {
         bus.trace(Event::SdmaProgress(self.id, head as usize));
         self.trace_ring(bus);
         if head_to_host {
-            // It loads the bus but lands at once, so that no interrupt can overtake it.
+            // The head's write takes PCIe time but completes at once, so that no interrupt can overtake it.
             bus.start_write(8);
             bus.dma_write(
                 SEND_DMA_HEAD_ADDR.at(self.id),
@@ -220,7 +220,8 @@ impl SdmaEngine {
         }
     }
 
-    /// By default no descriptor asks for an interrupt, so this is how the driver learns of completions.
+    /// Raises the idle interrupt. By default no descriptor asks for one, so this is how the driver learns of
+    /// completions.
     pub(crate) fn idle_timeout(&mut self, bus: &mut Bus) {
         if self.idle.expire(&mut bus.clock) && self.is_drained(bus) {
             self.interrupt(bus, Source::sdma_idle(self.id));
@@ -266,7 +267,7 @@ impl SdmaEngine {
         bus.hand_over(Transfer::Withdraw(Sender::Sdma(self.id)));
     }
 
-    /// Finishes at once, because `sdma_hw_clean_up_task` polls for it without a limit.
+    /// Cleans the engine up. That finishes at once, because `sdma_hw_clean_up_task` polls for it without a limit.
     pub(crate) fn clean_up(&mut self, bus: &mut Bus) {
         self.discard_work(bus);
         self.prefetcher.restart();

@@ -15,7 +15,7 @@ pub(crate) struct Extent {
     pub(crate) mode: Mode,
     /// Ring slots, those that hold AHG edits included.
     pub(crate) slots: usize,
-    /// Its length with the PBC.
+    /// The packet's length with the PBC.
     pub(crate) bytes: usize,
 }
 
@@ -74,7 +74,7 @@ impl Extent {
         }
     }
 
-    /// The blocks of packet memory that it takes.
+    /// The blocks of packet memory that the packet takes.
     pub(crate) fn blocks(self) -> usize {
         self.bytes.div_ceil(hfi1_wire::BLOCK_BYTES)
     }

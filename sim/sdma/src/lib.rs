@@ -39,7 +39,7 @@ impl Sdma {
         }
     }
 
-    /// Does what has become due.
+    /// Handles a wakeup of one of an engine's timers.
     #[inline]
     pub fn wake(&mut self, bus: &mut Bus, engine: Engine, timer: SdmaTimer) {
         match timer {
@@ -49,13 +49,13 @@ impl Sdma {
         }
     }
 
-    /// Hears from the port that the engine's oldest packet has gone. After a failed check it carries on.
+    /// Takes the port's report that the engine's oldest packet has gone. An engine carries on after a failed check.
     #[inline]
     pub fn departed(&mut self, bus: &mut Bus, engine: Engine, pbc: Pbc) {
         self.engines[engine].departed(bus, pbc);
     }
 
-    /// Gives an engine an error. All halt it but one: `sdma_engine_error` restarts no engine for that.
+    /// Raises an error in an engine. All but bit 9 halt it: `sdma_engine_error` restarts no engine for that bit.
     pub fn fail(&mut self, bus: &mut Bus, engine: Engine, error: SdmaErrors) {
         const HARMLESS: SdmaErrors = SdmaErrors::from_bits_retain(1 << 9);
         if error == HARMLESS {

@@ -38,7 +38,7 @@ struct PendingRead {
 
 pub(crate) struct Prefetcher {
     engine: Engine,
-    /// Read and not yet retired, oldest first.
+    /// The descriptors that have been read and not yet retired, oldest first.
     pub(crate) fetched: VecDeque<Fetched>,
     next: Position,
     request: Option<PendingRead>,

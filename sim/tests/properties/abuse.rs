@@ -11,7 +11,7 @@ use crate::heap;
 use crate::machine::Machine;
 use crate::plan::{Burst, Kind, Shape, Step, burst, shape};
 
-/// Far more than the longest rings can cause.
+/// A bound on events that is far more than the longest rings can cause.
 const MOST_EVENTS: usize = 2_000_000;
 
 #[derive(Clone, Debug)]
@@ -28,7 +28,7 @@ fn value() -> impl Strategy<Value = u64> {
     prop_oneof![any::<u64>(), 0..4_u64, 0..0x200_u64, (0..64).prop_map(|bit| 1_u64 << bit), Just(u64::MAX)]
 }
 
-/// Mostly those of the data path, and of the contexts and engines that are in use.
+/// Any register, but mostly those of the data path, and of the contexts and engines that are in use.
 fn register() -> impl Strategy<Value = u64> {
     let all = RegisterInfo::all().iter();
     let data_path: Vec<_> =

@@ -71,7 +71,7 @@ impl Cards {
         Self { simulation: Simulation::new(setup, hosts).unwrap(), journal: None }
     }
 
-    /// Tells whether the access lay inside its space.
+    /// Applies the action. Gives whether the access lay inside its space.
     pub(crate) fn act(&mut self, card: usize, act: &HostAction) -> bool {
         let simulation = &mut self.simulation;
         let hfi = HfiId::wrapping(card);
@@ -100,7 +100,7 @@ impl Cards {
         assert!(self.act(card, &HostAction::Write(Space::Bar, offset, data.to_vec())));
     }
 
-    /// Not in the journal, so a replay shows that looking changes nothing.
+    /// Reads without an entry in the journal, so that a replay shows that reading changes nothing.
     pub(crate) fn read_bar(&mut self, card: usize, offset: u64) -> u64 {
         let mut value = [0; 8];
         let read = Input::Read { space: Space::Bar, offset, into: &mut value };

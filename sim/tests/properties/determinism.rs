@@ -11,7 +11,7 @@ use crate::cards::{Cards, HostAction};
 use crate::machine::Machine;
 use crate::plan::{Plan, Rng, Shape};
 
-/// Gives the cards after the journal's inputs, and their trace. With dice, time moves in random strides.
+/// Gives the cards after the journal's inputs, and their trace. With a generator, time moves in random steps.
 fn replay(
     shape: &Shape,
     journal: &[(Time, usize, HostAction)],

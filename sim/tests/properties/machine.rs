@@ -11,10 +11,10 @@ use crate::plan::{Burst, Outage, Shape, Step};
 
 const FREEZE: u64 = 1 << 8;
 const UNFREEZE: u64 = 1 << 9;
-/// Longer than any timer.
+/// A wait that is longer than any timer.
 const FOR_EVER: Span = Span::millis(30_000);
 
-/// What the small driver stands on while it brings the ports up.
+/// The backend of the lab's driver while it brings the ports up.
 struct LabBackend {
     cards: Cards,
     model: Option<Model>,

@@ -15,7 +15,7 @@ mod resets;
 
 use proptest::test_runner::Config;
 
-/// Seeded, with so many cases unless `PROPTEST_CASES` asks for another number.
+/// A seeded configuration, with so many cases unless `PROPTEST_CASES` asks for another number.
 fn cases(count: u32) -> Config {
     let seeded = hfi1_bus::testbench::seeded();
     if std::env::var_os("PROPTEST_CASES").is_some() { seeded } else { Config { cases: count, ..seeded } }

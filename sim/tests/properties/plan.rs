@@ -46,7 +46,7 @@ pub(crate) struct Shape {
     pub(crate) contexts: Vec<ContextShape>,
     pub(crate) engines: Vec<EngineShape>,
     pub(crate) queues: [QueueShape; 3],
-    /// Of the steering tables, the order of stores and the cuts between descriptors.
+    /// The seed of the steering tables, the order of stores and the cuts between descriptors.
     pub(crate) seed: u64,
 }
 
@@ -254,7 +254,7 @@ impl ReferenceStateMachine for Plan {
     }
 }
 
-/// For choices that depend on what has happened so far, and so cannot be generated beforehand.
+/// Random numbers for choices that depend on what has happened so far, and so cannot be generated beforehand.
 pub(crate) struct Rng(pub(crate) u64);
 
 impl Rng {

@@ -15,7 +15,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 
-/// Those that hold work back, or start some later. The long ones outlast a new link's training.
+/// The faults that hold work back, or start some later. The long ones outlast a new link's training.
 const FAULTS: &[&str] = &[
     "delay,by=3us,rate=0.5",
     "delay,by=100s,rate=0.2",
@@ -31,12 +31,12 @@ const FAULTS: &[&str] = &[
 
 #[derive(Clone, Copy, Debug)]
 enum Stop {
-    /// As at a reboot, a vfio-user `DEVICE_RESET` or the end of a connection.
+    /// A reset of the card, as at a reboot, a vfio-user `DEVICE_RESET` or the end of a connection.
     BusReset,
     Flr,
     /// Each context and engine is disabled, as when the driver closes it or resets the chip without an FLR.
     Disable,
-    /// The same, some time after bus mastering was turned off.
+    /// Each context and engine is disabled, some time after bus mastering was turned off.
     BusMasterOff,
 }
 

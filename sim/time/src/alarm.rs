@@ -1,4 +1,4 @@
-//! The two ways in which a unit waits.
+//! Alarms and delay lines: the two ways in which a unit waits for model time.
 
 use std::collections::VecDeque;
 
@@ -6,7 +6,7 @@ use crate::{Clock, NodeTimer, Time, Timer};
 
 /// A deadline that can be moved or cancelled.
 ///
-/// The scheduler never forgets an entry. It merely wakes the alarm, which decides whether its time has come. So a
+/// The scheduler never removes an entry early. An entry only wakes the alarm, which checks its own deadline. So a
 /// reset leaves no stale work behind, and a guest that keeps postponing a deadline adds no entries.
 #[derive(Debug)]
 pub struct Alarm<T = Timer> {
@@ -14,7 +14,7 @@ pub struct Alarm<T = Timer> {
     waker: Waker<T>,
 }
 
-/// The soonest entry that the scheduler has for a timer.
+/// The earliest entry that the scheduler holds for a timer, so that no later one is queued as well.
 #[derive(Debug)]
 struct Waker<T> {
     timer: T,
@@ -61,13 +61,13 @@ impl<T: NodeTimer> Alarm<T> {
         self.deadline = Time::NEVER;
     }
 
-    /// Whether there is a deadline.
+    /// Whether the alarm has a deadline.
     #[inline]
     pub fn is_set(&self) -> bool {
         self.deadline != Time::NEVER
     }
 
-    /// To be called whenever the scheduler names this alarm's timer. True once for each deadline that has come.
+    /// Whether the deadline has come, which clears it. Must be called at every wakeup of this alarm's timer.
     #[inline]
     pub fn expire(&mut self, clock: &mut Clock<T>) -> bool {
         self.waker.woken(clock);
@@ -81,7 +81,7 @@ impl<T: NodeTimer> Alarm<T> {
     }
 }
 
-/// Things on their way somewhere, which come out in the order in which they went in.
+/// A queue of items that each become due at a time, and that leave in the order in which they entered.
 #[derive(Debug)]
 pub struct DelayLine<Item, T = Timer> {
     items: VecDeque<(Time, Item)>,
@@ -103,7 +103,7 @@ impl<Item, T: NodeTimer> DelayLine<Item, T> {
         self.items.push_back((due, item));
     }
 
-    /// To be called until it gives `None` whenever the scheduler names this line's timer.
+    /// The next item that is due. Must be called until it gives `None` at every wakeup of this line's timer.
     #[inline(always)]
     pub fn pop(&mut self, clock: &mut Clock<T>) -> Option<Item> {
         self.waker.woken(clock);
@@ -130,7 +130,7 @@ impl<Item, T: NodeTimer> DelayLine<Item, T> {
         self.items.clear();
     }
 
-    /// Whether nothing is on its way.
+    /// Whether the line holds no item.
     pub fn is_empty(&self) -> bool {
         self.items.is_empty()
     }
@@ -147,21 +147,21 @@ mod tests {
         Time::ZERO + Span::nanos(nanos)
     }
 
-    /// Runs the scheduler dry. Gives the number of wakes and the times at which `alarm` rang.
+    /// Runs the event queue until it is empty. Gives the number of wakeups and the times at which `alarm` expired.
     fn run(scheduler: &mut Scheduler, alarm: &mut Alarm) -> (usize, Vec<Time>) {
         let mut wakes = 0;
-        let mut rang = Vec::new();
+        let mut expired = Vec::new();
         while scheduler.pop(at(u64::MAX)).is_some() {
             wakes += 1;
             if alarm.expire(&mut scheduler.clock(HfiId::default())) {
-                rang.push(scheduler.now());
+                expired.push(scheduler.now());
             }
         }
-        (wakes, rang)
+        (wakes, expired)
     }
 
     #[test]
-    fn an_alarm_rings_once_at_its_last_deadline() {
+    fn an_alarm_expires_once_at_its_last_deadline() {
         let mut scheduler = Scheduler::default();
         let mut alarm = Alarm::new(Timer::Fault);
         for deadline in 10..1000 {

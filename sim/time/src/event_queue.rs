@@ -5,16 +5,16 @@ use std::collections::BinaryHeap;
 
 use crate::Time;
 
-/// A few HFIs seldom wait for more. Up to this length, a sorted vector is quicker than a heap.
+/// The most entries in the sorted vector, which up to this length is quicker than a heap. A few HFIs seldom need more.
 const SORTED_CAPACITY: usize = 32;
 
-/// Items come out by time, and those of one time in the order in which they went in.
+/// A priority queue. Items leave by time, and those of one time in the order in which they entered.
 pub(crate) struct EventQueue<T> {
-    /// All come out before any of the rest. The next is last.
+    /// The earliest entries, which all leave before any in `rest`. The next to leave is last.
     soonest: Vec<(Time, T)>,
     rest: BinaryHeap<HeapEntry<T>>,
     rest_due: Time,
-    /// The turns given so far lie between these.
+    /// The range of the sequence numbers given so far. They break ties in the heap.
     first_sequence: u64,
     last_sequence: u64,
 }
@@ -40,7 +40,7 @@ impl<T: Copy> EventQueue<T> {
         self.soonest.last().map(|&(due, _)| due).or_else(|| self.rest.peek().map(|next| next.due))
     }
 
-    /// The next, unless it is due after `limit`.
+    /// Removes the earliest entry, unless it is due after `limit`.
     #[inline]
     pub(crate) fn pop(&mut self, limit: Time) -> Option<(Time, T)> {
         match self.soonest.pop_if(|&mut (due, _)| due <= limit) {
@@ -93,7 +93,7 @@ impl<T: Copy> EventQueue<T> {
 }
 
 impl<T> Ord for HeapEntry<T> {
-    /// The next is the greatest. As one number, time and turn compare without a branch.
+    /// Orders the earliest entry as the greatest. As one number, time and sequence compare without a branch.
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
         let rank =

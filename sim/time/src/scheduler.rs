@@ -13,19 +13,19 @@ pub struct Scheduler {
 }
 
 impl Scheduler {
-    /// The present.
+    /// The current model time.
     #[inline]
     pub fn now(&self) -> Time {
         self.now
     }
 
-    /// When the next entry is due.
+    /// The time of the earliest entry in the event queue.
     #[inline]
     pub fn next_due(&self) -> Option<Time> {
         self.entries.next_due()
     }
 
-    /// Moves to the next entry and takes it, unless it is due after `limit`.
+    /// Advances the clock to the earliest entry and removes it, unless it is due after `limit`.
     #[inline]
     pub fn pop(&mut self, limit: Time) -> Option<Wakeup> {
         let (due, entry) = self.entries.pop(limit)?;
@@ -33,7 +33,7 @@ impl Scheduler {
         Some(entry)
     }
 
-    /// Moves towards `time`, but neither backwards nor past an entry.
+    /// Advances the clock towards `time`, but neither backwards nor past an entry.
     #[inline]
     pub fn idle_until(&mut self, time: Time) {
         self.now = self.now.max(self.next_due().map_or(time, |due| due.min(time)));
@@ -59,13 +59,13 @@ pub struct Clock<'a, T: NodeTimer = Timer> {
 }
 
 impl<T: NodeTimer> Clock<'_, T> {
-    /// The present.
+    /// The current model time.
     #[inline]
     pub fn now(&self) -> Time {
         self.scheduler.now
     }
 
-    /// Entries that are due together run in the order in which they were made.
+    /// Queues a wakeup. Those that are due at the same time run in the order in which they were queued.
     #[inline]
     pub(crate) fn schedule(&mut self, due: Time, timer: T) {
         self.scheduler.entries.push(due, timer.wakeup(self.node));

@@ -9,18 +9,18 @@ use crate::{Rate, Span};
 /// How a default is known.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq)]
 pub enum Basis {
-    /// The vendor, the software or a card states it.
+    /// The vendor, the software or a card states the value.
     #[display("published")]
     Published,
-    /// It was chosen to match measurements.
+    /// The value was chosen to match measurements.
     #[display("fitted")]
     Fitted,
-    /// It is a plausible guess.
+    /// The value is a plausible guess.
     #[display("assumed")]
     Assumed,
 }
 
-/// What a number in a profile counts. It shows as the end of the key.
+/// The unit of a number in a profile. It is the suffix of the key.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq)]
 pub enum Unit {
     /// Nanoseconds.
@@ -48,7 +48,7 @@ pub trait Quantity {
     /// The value of `number` `unit`s.
     fn of(number: f64, unit: Unit) -> Self;
 
-    /// A number of `unit`s whose value it is.
+    /// This value as a number of `unit`s.
     fn number(&self, unit: Unit) -> f64;
 }
 
@@ -93,24 +93,24 @@ impl Quantity for usize {
 /// One value of a profile.
 #[derive(Debug)]
 pub struct Setting {
-    /// The table of the file that it stands in.
+    /// The TOML table that holds the setting.
     pub section: &'static str,
-    /// Its key there, without the unit.
+    /// The setting's key in that table, without the unit.
     pub name: &'static str,
-    /// What it counts.
+    /// The setting's unit.
     pub unit: Unit,
-    /// Its value unless a file gives another.
+    /// The setting's value unless a file gives another.
     pub default: f64,
     /// The values that the model works with.
     pub range: RangeInclusive<f64>,
     /// How the default is known.
     pub basis: Basis,
-    /// What it is, in a line.
+    /// A one-line description of the setting.
     pub meaning: &'static str,
 }
 
 impl Setting {
-    /// Its section, name and unit, as profiles and recordings spell them.
+    /// The setting's section, name and unit, as profiles and recordings spell them.
     pub fn key(&self) -> String {
         format!("{}.{}_{}", self.section, self.name, self.unit)
     }
@@ -118,10 +118,10 @@ impl Setting {
 
 /// A struct that [`settings!`](crate::settings) has declared.
 pub trait Settings {
-    /// Its rows.
+    /// The struct's settings, in the order of its fields.
     const ROWS: &[Setting];
 
-    /// Builds it from the number that `value` gives for each row.
+    /// Builds the struct from the number that `value` gives for each row.
     fn from_rows(value: impl Fn(&Setting) -> f64) -> Self;
 
     /// The number of each row, in order.

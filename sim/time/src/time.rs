@@ -16,7 +16,7 @@ impl Time {
     /// The start of the simulation.
     pub const ZERO: Self = Self(0);
 
-    /// Where the clock stops. Nothing is ever due then.
+    /// The time at which the clock stops. Nothing is ever due then.
     pub(crate) const NEVER: Self = Self(u64::MAX);
 
     /// The time since the start.
@@ -26,30 +26,30 @@ impl Time {
 }
 
 impl Span {
-    /// No time at all.
+    /// A span of no time.
     pub const ZERO: Self = Self(0);
 
-    /// So many picoseconds.
+    /// A span of `count` picoseconds.
     pub const fn picos(count: u64) -> Self {
         Self(count)
     }
 
-    /// So many nanoseconds.
+    /// A span of `count` nanoseconds.
     pub const fn nanos(count: u64) -> Self {
         Self(count.saturating_mul(1_000))
     }
 
-    /// So many microseconds.
+    /// A span of `count` microseconds.
     pub const fn micros(count: u64) -> Self {
         Self(count.saturating_mul(1_000_000))
     }
 
-    /// So many milliseconds.
+    /// A span of `count` milliseconds.
     pub const fn millis(count: u64) -> Self {
         Self(count.saturating_mul(1_000_000_000))
     }
 
-    /// Its length in picoseconds.
+    /// The span's length in picoseconds.
     pub const fn as_picos(self) -> u64 {
         self.0
     }
@@ -80,7 +80,7 @@ impl Add<Span> for Time {
     }
 }
 
-/// Zero if `earlier` is not.
+/// The span between two times, or zero if `earlier` is in fact later.
 impl Sub for Time {
     type Output = Span;
 
@@ -105,7 +105,7 @@ impl Mul<u64> for Span {
     }
 }
 
-/// Seconds, to the nanosecond. A width applies to the whole seconds.
+/// Shows a time in seconds, to the nanosecond. A width applies to the whole seconds.
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let nanos = self.0 / 1_000;
@@ -121,7 +121,7 @@ pub struct Rate {
 }
 
 impl Rate {
-    /// So many megabits a second, and at least one.
+    /// A rate of `per_second` megabits a second, and of at least one.
     pub const fn megabits(per_second: u64) -> Self {
         Self { femtos_per_byte: 8_000_000_000 / if per_second == 0 { 1 } else { per_second } }
     }
@@ -130,7 +130,7 @@ impl Rate {
         Self::megabits(self.femtos_per_byte).femtos_per_byte
     }
 
-    /// How long `bytes` take.
+    /// How long `bytes` take at this rate.
     #[inline]
     pub const fn time_for(self, bytes: usize) -> Span {
         Span(self.femtos_per_byte.saturating_mul(bytes as u64) / 1_000)

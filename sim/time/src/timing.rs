@@ -62,9 +62,9 @@ settings! {
         manager_timeout: Span = "timeout" 500 Millis in 10..=10_000, Assumed;
     }
     others {
-        /// Data packets move this many times slower. Nothing else does.
+        /// The factor by which data packets are slowed. Nothing else is.
         time_scale: NonZeroU32 = NonZeroU32::MIN;
-        /// The seed of all that is left to chance.
+        /// The seed of every random choice: DMA jitter, and the firings of faults.
         seed: u64 = 1;
     }
 }

@@ -8,10 +8,10 @@ use hfi1_wire::{Lid, LogicalState, Vl};
 /// Which way a DMA goes.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq)]
 pub enum DmaDirection {
-    /// From the host.
+    /// A read of host memory.
     #[display("read")]
     Read,
-    /// To the host.
+    /// A write to host memory.
     #[display("write")]
     Write,
 }
@@ -20,13 +20,13 @@ pub enum DmaDirection {
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum DmaFailure {
-    /// The host has no memory there, or does not allow that direction.
+    /// The host has no memory at the address, or does not allow that direction.
     #[display("not mapped for that")]
     Unmapped,
     /// The PCI command register forbids any DMA.
     #[display("bus mastering is off")]
     NoBusMaster,
-    /// An injected fault made it fail.
+    /// An injected fault made the DMA fail.
     #[display("a fault made it fail")]
     Injected,
 }
@@ -63,29 +63,29 @@ pub enum Wait {
 /// A state of the driver's machine for an SDMA engine, with the driver's name.
 #[derive(Clone, Copy, Debug, Default, Display, PartialEq, Eq)]
 pub enum EngineState {
-    /// Not started.
+    /// The engine has not been started.
     #[default]
     #[display("s00_HwDown")]
     HwDown,
-    /// Halted in order to start.
+    /// The engine is halted in order to start.
     #[display("s10_HwStartUpHaltWait")]
     HwStartUpHaltWait,
-    /// Cleaned up in order to start.
+    /// The engine is cleaned up in order to start.
     #[display("s15_HwStartUpCleanWait")]
     HwStartUpCleanWait,
-    /// Ready.
+    /// The engine is ready.
     #[display("s20_Idle")]
     Idle,
-    /// Cleaned up after a halt.
+    /// The engine is cleaned up after a halt.
     #[display("s40_HwCleanUpWait")]
     HwCleanUpWait,
-    /// Halted in order to go idle.
+    /// The engine is halted in order to go idle.
     #[display("s60_IdleHaltWait")]
     IdleHaltWait,
-    /// Sending.
+    /// The engine sends.
     #[display("s99_Running")]
     Running,
-    /// One of the five that clear the control register.
+    /// One of the five states that clear the control register, which the chip cannot tell apart.
     #[display("?")]
     Unknown,
 }
@@ -94,52 +94,52 @@ pub enum EngineState {
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum DropReason {
-    /// It failed send checks.
+    /// The packet failed these send checks.
     #[display("{_0} refused it: {_1}")]
     SendCheck(Sender, SendChecks),
-    /// Its VL does not exist or is barred in `SEND_CTRL`.
+    /// The packet's VL does not exist or is barred in `SEND_CTRL`.
     #[display("{_0} is not supported")]
     UnsupportedVl(Vl),
-    /// Its sender was disabled, halted or frozen first.
+    /// The packet's sender was disabled, halted or frozen before it left.
     #[display("{_0} stopped before it left")]
     SenderStopped(Sender),
-    /// The port's state does not let it pass.
+    /// The port's state does not let the packet pass.
     #[display("the port is {_0}")]
     PortState(LogicalState),
-    /// It is addressed to another port.
+    /// The packet is addressed to another port.
     #[display("LID {_0} is not this port's")]
     WrongLid(Lid),
-    /// The switch knows no port for it.
+    /// The switch has no port for the packet's LID.
     #[display("no port is ready for LID {_0}")]
     NoRoute(Lid),
-    /// Its sender used more credits than the buffer has.
+    /// The packet's sender used more credits than the buffer has.
     #[display("the receive buffer is full")]
     BufferOverflow,
-    /// `RCV_CTRL` does not admit it, or the chip is frozen.
+    /// `RCV_CTRL` does not admit the packet, or the chip is frozen.
     #[display("the receive side is off")]
     ReceiveDisabled,
-    /// It ends inside its headers, or has no transport.
+    /// The packet ends inside its headers, or has no transport.
     #[display("its headers are incomplete")]
     TooShort,
-    /// The port is not a member of its partition.
+    /// The port is not a member of the packet's partition.
     #[display("P_Key {_0:#06x} is not in the port's table")]
     PartitionKey(u16),
-    /// A table steers it to a context that the chip does not have.
+    /// A table steers the packet to a context that the chip does not have.
     #[display("there is no context {_0}")]
     NoSuchContext(u8),
-    /// Its context is off.
+    /// The packet's context is disabled.
     #[display("context {_0} is disabled")]
     ContextDisabled(RcvContext),
-    /// Its context belongs to another job.
+    /// The packet's context belongs to another job.
     #[display("context {_0} does not accept job key {_1:#x}")]
     JobKey(RcvContext, u16),
-    /// Its context has no room and does not hold packets.
+    /// The packet's context has no room and does not hold packets.
     #[display("the {_1} of context {_0} is full")]
     Full(RcvContext, FullQueue),
-    /// Its flow has moved on to another generation.
+    /// The packet's flow has moved on to another generation.
     #[display("its flow in context {_0} is of another generation")]
     StaleGeneration(RcvContext),
-    /// An injected fault took it.
+    /// An injected fault dropped the packet.
     #[display("a fault took it")]
     Fault,
 }
@@ -166,11 +166,11 @@ pub enum Gap {
     /// A management datagram that the switch has no agent for.
     #[display("management class {class:#x}, method {method:#x}, attribute {attribute:#x} at the switch")]
     Management {
-        /// Its class.
+        /// The datagram's class.
         class: u8,
-        /// Its method.
+        /// The datagram's method.
         method: u8,
-        /// Its attribute.
+        /// The datagram's attribute.
         attribute: u16,
     },
 }

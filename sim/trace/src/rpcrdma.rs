@@ -5,12 +5,12 @@
 pub enum Role {
     /// The Read list.
     Read {
-        /// Where its bytes belong in the call.
+        /// Where the segment's bytes belong in the call.
         position: u32,
     },
     /// The Write list.
     Write {
-        /// Which chunk of it, from 0.
+        /// The chunk's number in the list, from 0.
         chunk: u32,
     },
     /// The Reply chunk.
@@ -27,27 +27,27 @@ impl Role {
 /// A piece of the client's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Segment {
-    /// The call that it belongs to.
+    /// The XID of the call that the segment belongs to.
     pub xid: u32,
-    /// The list that it is in.
+    /// The list that the segment is in.
     pub role: Role,
-    /// Its place in its chunk, from 0.
+    /// The segment's place in its chunk, from 0.
     pub number: u32,
-    /// Its R_Key.
+    /// The segment's R_Key.
     pub handle: u32,
-    /// Its bytes.
+    /// The segment's length in bytes.
     pub length: u32,
-    /// Its address.
+    /// The segment's address.
     pub offset: u64,
 }
 
 /// The server has asked for all of a call's Read list, or has filled a chunk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PostedChunk {
-    /// The call.
+    /// The XID of the call.
     pub xid: u32,
-    /// The list.
+    /// The list that the chunk is in.
     pub role: Role,
-    /// The RDMA reads or writes that this took.
+    /// The number of RDMA reads or writes that the chunk took.
     pub operations: u32,
 }

@@ -15,7 +15,7 @@ pub struct Serial(pub u64);
 #[derive(Debug)]
 pub struct Packet(Box<Body>);
 
-/// Behind one pointer, since a packet passes a dozen queues. Its sizes are asked for as often.
+/// A packet's data, boxed because a packet passes a dozen queues. Its sizes are cached, being needed as often.
 #[derive(Debug, Default)]
 struct Body {
     pbc: Pbc,
@@ -28,13 +28,13 @@ struct Body {
 }
 
 impl Packet {
-    /// The control word.
+    /// The packet's PBC.
     #[inline]
     pub fn pbc(&self) -> Pbc {
         self.0.pbc
     }
 
-    /// Replaces all of the control word but the length.
+    /// Replaces all of the PBC but the length.
     #[inline]
     pub fn relabel(&mut self, pbc: Pbc) {
         self.label(pbc.with_dwords(self.0.pbc.dwords()));
@@ -60,7 +60,7 @@ impl Packet {
         self.0.credits = pbc.wire_bytes().max(ICRC_BYTES).div_ceil(BLOCK_BYTES) as u16;
     }
 
-    /// The lane that it travels on.
+    /// The VL that the packet travels on.
     #[inline]
     pub fn vl(&self) -> Vl {
         self.0.pbc.vl()
@@ -72,37 +72,37 @@ impl Packet {
         &self.0.buffer[..self.0.content_bytes.into()]
     }
 
-    /// The same, to fill in.
+    /// The bytes of [`Self::contents`], to fill in or change.
     #[inline]
     pub fn contents_mut(&mut self) -> &mut [u8] {
         &mut self.0.buffer[..self.0.content_bytes.into()]
     }
 
-    /// Its length on the wire.
+    /// The packet's length on the wire.
     #[inline]
     pub fn wire_bytes(&self) -> usize {
         self.0.wire_bytes.into()
     }
 
-    /// The flits that carry it.
+    /// The number of flits that carry the packet.
     #[inline]
     pub fn flits(&self) -> usize {
         self.wire_bytes().div_ceil(FLIT_BYTES)
     }
 
-    /// The link credits that it takes.
+    /// The link credits that the packet takes.
     #[inline]
     pub fn credits(&self) -> u32 {
         self.0.credits.into()
     }
 
-    /// Its headers, unless it ends inside the first.
+    /// The packet's headers, unless it ends inside the first.
     #[inline(always)]
     pub fn headers(&self) -> Option<Headers<'_>> {
         Headers::parse(self.contents(), self.pbc().bypass(), self.pbc().sc4())
     }
 
-    /// Marks it as having met congestion, if it has a header for that.
+    /// Sets the packet's FECN bit, if it has a header with one.
     pub fn mark_fecn(&mut self) {
         match self.headers().map(|headers| (headers.link, headers.bth, headers.rest_offset)) {
             Some((LinkHeader::Bypass(header), ..)) => {
@@ -116,7 +116,7 @@ impl Packet {
         }
     }
 
-    /// Whether it is a management datagram.
+    /// Whether the packet is a management datagram.
     #[inline]
     pub fn is_management(&self) -> bool {
         self.vl() == Vl::MANAGEMENT || self.headers().is_some_and(|headers| headers.is_management())
@@ -132,7 +132,7 @@ pub struct Pool {
 }
 
 impl Pool {
-    /// From one block up to the 16 KiB that a PBC can describe.
+    /// The number of buffer sizes: from one block up to the 16 KiB that a PBC can describe.
     const SIZES: usize = 9;
 
     #[inline]

@@ -15,7 +15,8 @@ use crate::units::Units;
 const FREEZING_BIT: u8 = 63;
 
 impl Units {
-    /// Follows every input and event while a fault waits for something.
+    /// Checks the triggers of pending faults, and fires the instant ones. Runs after every input and event while
+    /// needed.
     #[cold]
     pub(crate) fn poll_faults(&mut self, bus: &mut Bus) {
         let came_up =
@@ -77,7 +78,7 @@ impl Units {
         bus.latch_errors(bank, (), 1 << bit);
     }
 
-    /// Only what runs can halt, so the fault stays in force until something does.
+    /// Halts `senders` with error `bit`. If none is running, the fault stays in force until one is.
     fn halt_senders(&mut self, bus: &mut Bus, id: FaultId, senders: &[Sender], bit: u8) {
         match senders {
             [] => return,

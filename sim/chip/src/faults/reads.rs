@@ -7,7 +7,7 @@ use hfi1_fault::{Effect, Fault, Kind, Stage};
 
 const COMMAND_FAILED: u8 = 1;
 
-/// What the host gets in place of `value`.
+/// The value that the host reads from `register`: `value`, unless a fault replaces it.
 #[inline]
 pub(crate) fn as_read(bus: &mut Bus, register: Location, value: u64) -> u64 {
     if bus.fault_active(&[Kind::AllOnes, Kind::Probe]) {

@@ -93,7 +93,7 @@ pub struct RamStatus {
 #[bitfield(u64)]
 #[derive(PartialEq, Eq)]
 pub struct Mailbox {
-    /// New in a command, done in a reply.
+    /// Marks a command as new, or a reply as complete.
     pub flag: bool,
     #[bits(7)]
     __: u64,
@@ -168,7 +168,7 @@ pub struct VlWeight {
 }
 
 impl MaskedLid {
-    /// Whether `lid` is one of these.
+    /// Whether `lid` matches under the mask.
     pub fn covers(self, lid: u16) -> bool {
         (lid ^ self.lid()) & self.mask() == 0
     }

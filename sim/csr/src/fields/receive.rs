@@ -158,7 +158,7 @@ pub struct RcvArrayEntry {
     pub size_code: u8,
     #[bits(23)]
     __: u64,
-    /// Clear in the filler that completes a write-combined line.
+    /// Whether the write takes effect. It is clear in the filler that completes a write-combined line.
     pub write_enable: bool,
 }
 
@@ -227,7 +227,7 @@ impl RegisterFile {
         self.get(reg::RCV_HDR_CNT, context) as usize * 32
     }
 
-    /// The dwords in each, or 0 if the register holds no valid code.
+    /// The dwords in each entry of a context's header queue, or 0 if the register holds no valid code.
     pub fn header_entry_dwords(&self, context: RcvContext) -> usize {
         match self.get(reg::RCV_HDR_ENT_SIZE, context) {
             1 => 2,

@@ -8,7 +8,7 @@ use bitfield_struct::bitfield;
 pub struct SendCtrl {
     pub enable: bool,
     pub arbiter: bool,
-    /// Clears itself. `__cm_reset` waits for that without a timeout.
+    /// Resets the link credits. The bit clears itself, and `__cm_reset` waits for that without a timeout.
     pub credit_manager_reset: bool,
     pub unsupported_vls: u8,
     #[bits(53)]
@@ -127,7 +127,7 @@ pub struct CreditWord {
     __: u64,
 }
 
-/// `SEND_CTXT_CHECK_JOB_KEY` and its SDMA twin.
+/// `SEND_CTXT_CHECK_JOB_KEY` and `SEND_DMA_CHECK_JOB_KEY`.
 #[bitfield(u64)]
 #[derive(PartialEq, Eq)]
 pub struct CheckJobKey {
@@ -138,7 +138,7 @@ pub struct CheckJobKey {
     __: u64,
 }
 
-/// `SEND_CTXT_CHECK_OPCODE` and its SDMA twin.
+/// `SEND_CTXT_CHECK_OPCODE` and `SEND_DMA_CHECK_OPCODE`.
 #[bitfield(u64)]
 #[derive(PartialEq, Eq)]
 pub struct CheckOpcode {
@@ -183,7 +183,7 @@ pub struct LenGen {
     pub length: usize,
     #[bits(2)]
     pub generation: u8,
-    /// Going to 1 also loads `generation`.
+    /// Enables the generation check. Going to 1 also loads `generation`.
     pub check_generation: bool,
     #[bits(45)]
     __: u64,
@@ -256,10 +256,10 @@ pub struct Descriptor {
 #[derive(PartialEq, Eq)]
 pub struct AhgEdit {
     pub value: u16,
-    /// 0 is the low dword of the PBC.
+    /// The dword of the header to edit. 0 is the low dword of the PBC.
     #[bits(4)]
     pub dword: usize,
-    /// 0 means 16.
+    /// The bits to replace. 0 means 16.
     #[bits(4)]
     pub width: u32,
     #[bits(5)]

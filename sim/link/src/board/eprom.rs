@@ -15,7 +15,7 @@ const CONFIGURATION_ADDRESS: usize = 0x2_0000;
 
 #[derive(Default)]
 pub(crate) struct Eprom {
-    /// Where the read in progress has got to.
+    /// The next address of the read in progress.
     cursor: Option<usize>,
 }
 

@@ -2,7 +2,7 @@
 
 /// A memory with a one-byte address.
 pub(super) trait Memory {
-    /// Whether it acknowledges this address on the bus.
+    /// Whether the memory acknowledges this address on the bus.
     fn answers_to(&self, address: u8) -> bool;
 
     fn read(&mut self, offset: u8) -> u8;

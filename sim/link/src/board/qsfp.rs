@@ -41,7 +41,7 @@ impl Cage {
     }
 }
 
-/// After a reset a cable holds its interrupt pin low until its status is read (SFF-8636).
+/// The cable's management memory. After a reset it holds the interrupt pin low until its status is read (SFF-8636).
 #[derive(Default)]
 struct Cable {
     status_read: bool,
@@ -61,7 +61,7 @@ impl Memory for Cable {
     }
 }
 
-/// By SFF-8636. The values are assumed.
+/// The cable's memory, as offsets and bytes, laid out by SFF-8636. The values are assumed.
 const FIELDS: &[(usize, &[u8])] = &[
     (0, &[0x0d, 0x05]),      // QSFP+, and the revision of the standard
     (STATUS as usize, &[4]), // no pages

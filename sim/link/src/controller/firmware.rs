@@ -85,7 +85,7 @@ impl Firmware {
         bus.regs.update(DC_DC8051_STS_CUR_STATE, (), |state| state.with_firmware(READY));
     }
 
-    /// Whether it has become ready just now.
+    /// Completes the 8051's start, if that is due. Gives whether it has become ready just now.
     pub(super) fn finish_start(&mut self, bus: &mut Bus) -> bool {
         let ready = self.start.expire(&mut bus.clock);
         if ready {

@@ -1,4 +1,4 @@
-//! What the 8051 tells the host unasked.
+//! The messages that the 8051 posts to the host.
 
 use std::collections::VecDeque;
 
@@ -9,7 +9,7 @@ use hfi1_csr::flags::HostMessages;
 use hfi1_csr::reg::DC_DC8051_DBG_ERR_INFO_SET_BY_8051 as UNREAD;
 use hfi1_wire::IdleMessage;
 
-/// A neighbour that sends more before the host reads any loses the oldest.
+/// The most idle messages that wait for the host. Beyond that, the oldest is lost.
 const MAX_IDLE_MESSAGES: usize = 8;
 
 pub(super) fn post(bus: &mut Bus, message: HostMessages) {
@@ -47,7 +47,7 @@ impl IdleInbox {
         message
     }
 
-    /// Not together with the link-up: `handle_8051_interrupt` would take this first, and discard it.
+    /// Announces the next idle message, but not with the link-up: `handle_8051_interrupt` would discard it then.
     pub(super) fn announce(&mut self, bus: &mut Bus) {
         if !self.announced
             && !self.messages.is_empty()

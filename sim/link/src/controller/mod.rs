@@ -24,7 +24,7 @@ use self::firmware::Firmware;
 use self::ram::{Field, Ram};
 use self::training::Training;
 
-/// Seen on a card: 1.27.0.
+/// The firmware's version. Seen on a card: 1.27.0.
 const VERSION: u32 = 1 << 24 | 27 << 16;
 
 mod command {
@@ -38,7 +38,7 @@ mod command {
     pub(super) const WRITE_LCB: u8 = 8;
 
     pub(super) const SUCCESS: u8 = 2;
-    /// Assumed. The driver tells only success from the rest.
+    /// The code of a failed command. Assumed: the driver only tells success from the rest.
     pub(super) const FAILURE: u8 = 1;
 }
 
@@ -76,7 +76,7 @@ impl Controller {
         self.ram = Ram::default();
     }
 
-    /// The simulator's 8051 needs no download.
+    /// Starts the 8051 if the chip claims to be the simulator, whose firmware needs no download.
     pub(crate) fn start_built_in_firmware(&mut self, bus: &mut Bus) {
         if bus.regs.get(CCE_REVISION2, ()) == Identity::Simulator {
             bus.regs.set(DC_DC8051_CFG_RST, (), Reset8051::new());
@@ -168,7 +168,7 @@ impl Controller {
         }
     }
 
-    /// A stopped 8051 never answers.
+    /// Starts a command. A stopped 8051 never answers.
     fn begin_command(&mut self, bus: &mut Bus, command: Mailbox) {
         bus.regs.set(DC_DC8051_CFG_HOST_CMD_1, (), Mailbox::new());
         let target = format_args!("command {}", command.code());
@@ -179,7 +179,7 @@ impl Controller {
         }
     }
 
-    /// Gives the 48 bits of the reply, or nothing if the command failed.
+    /// Executes a command. Gives the 48 bits of the reply, or `None` if the command failed.
     fn execute_command(&mut self, bus: &mut Bus, cable: &mut Cable, request: Mailbox) -> Option<u64> {
         let data = request.data();
         let [first, second, _, _, lane, field, ..] = data.to_le_bytes();

@@ -18,12 +18,12 @@ const LINK_TRANSFER_PACKET_BYTES: usize = 128;
 #[derive(Clone, Copy)]
 pub(super) enum DownReason {
     SignalLost,
-    /// With the reason that the neighbour gave.
+    /// The neighbour went offline, and gave this reason.
     NeighbourLeft(u8),
     HostAsked,
 }
 
-/// The terms that the host has loaded.
+/// The capabilities that this port offers, from the fields that the host has loaded.
 pub(super) fn own_capabilities(bus: &Bus, ram: &Ram) -> Capabilities {
     Capabilities {
         guid: Guid(bus.regs.get(DC_DC8051_CFG_LOCAL_GUID, ())),

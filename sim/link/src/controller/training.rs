@@ -31,19 +31,19 @@ enum Partner {
 enum Phase {
     Offline,
     Disabled,
-    /// Polling, and not yet to be found by the neighbour.
+    /// Polling, but not visible to the neighbour yet.
     Tuning,
     Offering,
     /// The host is looking at the neighbour's offer.
     Verifying,
     Accepted,
-    /// In the given state, which is not Down.
+    /// The link is up, in a logical state other than Down.
     Up(LogicalState),
 }
 
 pub(super) struct Training {
     phase: Phase,
-    /// `None` until the host first starts the link.
+    /// Whom the port trains with. `None` until the host first starts the link.
     partner: Option<Partner>,
     /// The line state that each end has last sent, whether or not the other could receive it.
     own_line: Line,
@@ -150,7 +150,7 @@ impl Training {
         }
     }
 
-    /// The logical state shares a register with the MTU, so the host also writes stale ones back.
+    /// Takes the next logical state only. The field shares a register with the MTU, so the host also writes stale ones.
     pub(super) fn logical_state_written(&mut self, bus: &mut Bus, code: u8) {
         let next = match self.logical() {
             LogicalState::Init => LogicalState::Armed,
@@ -162,7 +162,8 @@ impl Training {
         }
     }
 
-    /// A card polls for seconds, which lets a probe or an unfreeze end first. The twin waits only for those.
+    /// Shortens the polling. A card polls for seconds, which lets a probe or an unfreeze end; the twin waits only for
+    /// those.
     pub(super) fn driver_became_ready(&mut self, bus: &mut Bus) {
         self.host_ready = true;
         if self.phase == Phase::Tuning {
@@ -196,7 +197,7 @@ impl Training {
         if self.cable_cut { NO_SIGNAL } else { line }
     }
 
-    /// Takes a step of its own, tells the partner, and sees whether the partner is ready for the next.
+    /// Enters `phase`, sends `line` to the partner, and acts on the partner's own line state.
     fn advance(&mut self, bus: &mut Bus, ram: &mut Ram, phase: Phase, line: Line) {
         self.enter(bus, phase);
         self.send_line(bus, line);
@@ -207,7 +208,7 @@ impl Training {
         );
     }
 
-    /// A port in loopback is silent to its neighbour.
+    /// Sends a line state. A port in loopback sends none to its neighbour.
     fn send_line(&mut self, bus: &mut Bus, line: Line) {
         if !self.is_looped() {
             self.own_line = line;
@@ -262,7 +263,7 @@ impl Training {
         }
     }
 
-    /// The 8051 stops without a word to anyone. A disabled port stays so.
+    /// Takes the link down as a stop of the 8051 does, with no reason for the neighbour. A disabled port stays so.
     pub(super) fn abort(&mut self, bus: &mut Bus, ram: &mut Ram) {
         if self.phase != Phase::Disabled {
             self.go_offline(bus, ram, DownReason::SignalLost, None);

@@ -13,7 +13,7 @@ pub(super) struct Arbiter {
     low: ListCursor,
     /// Blocks sent at high priority since low priority last had a turn.
     high_blocks: u64,
-    /// Whose turn it is while the lists are off.
+    /// The next VL of the round robin that applies while the lists are off.
     next_lane: usize,
 }
 
@@ -74,7 +74,7 @@ impl ListCursor {
         lanes.data_from(0).fold(0, |entries, vl| entries | self.entries[vl.slot()])
     }
 
-    /// Keeps the turn if it can be used, or else gives it to the next of `entries`.
+    /// Gives the VL that sends. The current entry keeps its turn if it can use it; else the next of `entries` gets it.
     #[inline]
     fn pass(&mut self, regs: &RegisterFile, list: List, entries: u16, blocks: impl Fn(Vl) -> u32) -> Vl {
         let weight = |entry: u32| regs.get(list, Slot::at(entry as usize));

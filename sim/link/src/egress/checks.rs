@@ -110,7 +110,7 @@ fn announces_bth(headers: &Headers) -> bool {
     }
 }
 
-/// In bytes. Each register holds four data VLs, and the second holds VL15 above them.
+/// The longest packet that `vl` allows, in bytes. Each register holds four data VLs, and the second VL15 above them.
 fn longest_packet(regs: &RegisterFile, vl: Vl) -> usize {
     let (register, place) = if vl == Vl::MANAGEMENT { (1, 4) } else { (vl.slot() / 4, vl.slot() % 4) };
     (regs.get(SEND_LEN_CHECK, Slot::at(register)) >> (12 * place) & 0xfff) as usize * 4

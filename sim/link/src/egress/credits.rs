@@ -31,7 +31,8 @@ impl Egress {
         self.ledger.affords(&self.limits, packet.vl(), packet.credits())
     }
 
-    /// Asks the ledger bit by bit, so that the answer cannot differ from what it lets pass.
+    /// The blocks that `vl` may send now. The ledger is asked bit by bit, so the answer cannot differ from its
+    /// decisions.
     #[cold]
     pub(crate) fn affordable_blocks(&self, vl: Vl) -> u32 {
         (0..u32::BITS - self.limits.total.leading_zeros()).rev().fold(0, |blocks, bit| {

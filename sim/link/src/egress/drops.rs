@@ -11,7 +11,8 @@ use hfi1_wire::{LogicalState, Packet, Vl};
 use super::{Egress, checks};
 
 impl Egress {
-    /// While the link is down packets wait, for the freeze that follows takes them back.
+    /// Why `packet` must be dropped, if it must. While the link is down packets wait: the freeze that follows drops
+    /// them.
     #[inline]
     pub(super) fn drop_reason(
         &self,

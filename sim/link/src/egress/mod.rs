@@ -32,14 +32,14 @@ pub(crate) struct Egress {
     lanes: Lanes<Sender>,
     /// The sender whose packet is on the wire, and its departure if that has yet to be reported.
     sending: Option<(Sender, Option<PendingDeparture>)>,
-    /// Departures that the time scale keeps from their senders for a while.
+    /// Departures whose report to the sender the time scale delays.
     lagging: DelayLine<(Sender, Pbc)>,
     wire_free: Alarm,
     state: LogicalState,
     arbiter: Arbiter,
     ledger: CreditLedger,
     limits: CreditLimits,
-    /// What the trace was last told of each VL, so that it is told once.
+    /// The wait that was last traced for each VL, so that each is traced once.
     traced_waits: [Option<(Sender, Wait)>; Vl::LANES],
 }
 
@@ -142,7 +142,7 @@ impl Egress {
         self.sending.is_some_and(|(on_wire, _)| on_wire == sender)
     }
 
-    /// Puts the sender in line with its oldest packet that may leave, and drops those before it.
+    /// Queues the sender on the VL of its oldest packet that may leave, and drops the packets before that one.
     #[inline]
     fn check_oldest(&mut self, bus: &mut Bus, sender: Sender) {
         while let Some((packet, _)) = self.queues[sender].front() {
@@ -157,7 +157,7 @@ impl Egress {
         self.publish_occupancy(bus, sender);
     }
 
-    /// Judges the waiting packets anew, after a change of the port's state or of the VLs that it supports.
+    /// Checks the waiting packets again, after a change of the port's state or of the VLs that it supports.
     fn recheck_waiting(&mut self, bus: &mut Bus, cable: &mut Cable) {
         for sender in self.lanes.take_all() {
             self.check_oldest(bus, sender);

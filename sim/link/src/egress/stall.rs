@@ -1,4 +1,4 @@
-//! What keeps a sender's oldest packet from leaving, for whoever looks at a running chip.
+//! Why a sender's oldest packet has not left, for `hfi1-sim status` and for the triggers of faults.
 
 use hfi1_csr::reg::{SEND_CTRL, SEND_HIGH_PRIORITY_LIST, SEND_LOW_PRIORITY_LIST};
 use hfi1_csr::{Instance, RegisterFile, Sender, Slot};
@@ -14,11 +14,11 @@ pub enum StallReason {
     LinkDown,
     /// `SEND_CTRL` does not enable sending.
     SendingOff,
-    /// Its VL has fewer than so many link credits.
+    /// The packet's VL has fewer link credits than the packet needs.
     LinkCredits(Vl, u32),
     /// The arbiter is on, and neither of its lists gives this VL a turn.
     NoWeight(Vl),
-    /// Only other packets.
+    /// The packet only waits for other packets to leave.
     Traffic,
 }
 

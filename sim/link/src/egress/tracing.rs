@@ -1,4 +1,4 @@
-//! What the sending side tells a trace of its credits, and of those who wait.
+//! The events that show link credits, and senders that cannot send.
 
 use hfi1_bus::Bus;
 use hfi1_csr::Sender;
@@ -16,7 +16,7 @@ impl Egress {
         }
     }
 
-    /// The wire is free, and has gone to `chosen`.
+    /// Traces the senders that still wait after an arbitration that `chosen` won.
     #[inline]
     pub(super) fn trace_waits(&mut self, bus: &mut Bus, chosen: Option<Vl>) {
         if bus.tracer.wants(EventKind::SenderWaits) {
@@ -36,7 +36,7 @@ impl Egress {
         }
     }
 
-    /// Waiting for another VL's turn to end does not count.
+    /// The first sender on `vl` and why it waits. Waiting for another VL's turn to end does not count.
     fn first_waiting(&self, bus: &Bus, vl: Vl, chosen: Option<Vl>) -> Option<(Sender, Wait)> {
         let &sender = self.lanes.front(vl)?;
         let (packet, _) = self.queues[sender].front()?;

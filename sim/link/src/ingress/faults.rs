@@ -22,7 +22,7 @@ const KINDS: &[Kind] = &[Kind::Drop, Kind::Corrupt, Kind::Delay, Kind::Reorder, 
 struct Held {
     due: Time,
     fault: FaultId,
-    /// It follows the next packet on its VL, if that comes before it is due.
+    /// Whether the packet is released behind the next one on its VL, if that comes before it is due.
     follows_next: bool,
     packet: Packet,
 }
@@ -100,7 +100,7 @@ impl Ingress {
         self.release_matching(bus, cable, state, |held| held.due <= now);
     }
 
-    /// Lets go of what one fault holds back, or any.
+    /// Releases the packets that `fault` holds back, or those of all faults if it is `None`.
     #[inline]
     pub(crate) fn release_held(
         &mut self,

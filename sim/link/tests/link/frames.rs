@@ -17,12 +17,12 @@ impl Frame {
         Self { pbc: Pbc::new().with_vl(Vl::from_bits(vl)), bytes }
     }
 
-    /// It takes exactly `blocks` link credits.
+    /// A packet that takes exactly `blocks` link credits.
     pub(crate) fn of_blocks(vl: u8, blocks: u32) -> Self {
         Self::ib(vl, 64 * blocks as usize)
     }
 
-    /// With the QP prefix 0x80 and the opcode 0xc4.
+    /// A KDETH packet with the QP prefix 0x80 and the opcode 0xc4.
     pub(crate) fn kdeth(job_key: u16) -> Self {
         Self::ib(0, 64).with(8, &[0xc4]).with(13, &[0x80]).with(24, &job_key.to_le_bytes())
     }

@@ -67,7 +67,7 @@ impl Rig {
         rig
     }
 
-    /// In `state`, sending, with more link credits on every VL than a test uses.
+    /// A port in `state` that sends, with more link credits on every VL than a test uses.
     pub(crate) fn in_state(state: LogicalState) -> Self {
         let mut rig = Self::with_firmware();
         rig.bench.write(SEND_CTRL, (), SENDING);

@@ -15,10 +15,10 @@ const TID_SEGMENT_BYTES: u32 = 256 << 10;
 /// Where `tid_rdma_write_req` and `tid_rdma_read_req` have their `reth` and their `verbs_qp`.
 const TID_RETH: usize = 8;
 const TID_VERBS_QP: usize = 32;
-/// So much of a send is kept, which is room for over 600 segments.
+/// The bytes of a send that are kept, which is room for over 600 segments.
 const KEPT_BYTES: usize = 16 << 10;
 
-/// The memory that an RDMA operation names.
+/// The RDMA extended transport header: the memory that an operation names.
 #[derive(Clone, Copy)]
 pub(super) struct Reth {
     pub(super) offset: u64,
@@ -40,10 +40,10 @@ impl Reth {
 /// A packet of the requester.
 #[derive(Clone, Copy)]
 pub(super) struct RcRequest<'a> {
-    /// The QP that it is for.
+    /// The destination QP.
     pub(super) qp: u32,
     psn: u32,
-    /// The PSNs that it is sure to take.
+    /// The least number of PSNs that the request takes.
     psns: u32,
     part: Part<'a>,
 }
@@ -57,7 +57,7 @@ enum Part<'a> {
 }
 
 impl<'a> RcRequest<'a> {
-    /// `None` for responses, for other transports and for packets that are cut short.
+    /// Parses a request. Gives `None` for responses, for other transports and for packets that are cut short.
     pub(super) fn of(headers: &Headers<'a>) -> Option<Self> {
         let bth = headers.bth?;
         let send = |first, last| {
@@ -129,7 +129,7 @@ impl Flow {
         }
     }
 
-    /// Like a responder, it passes over what comes again and what comes after a loss, for that will come again.
+    /// Whether `request` is the next in sequence. Like a responder, the flow skips repeats and what follows a loss.
     fn is_next(&self, request: RcRequest) -> bool {
         let Some(next) = self.next_psn else { return true };
         let ahead = request.psn.wrapping_sub(next) & PSN_MASK;

@@ -12,11 +12,11 @@ const RDMA_ERROR: u32 = 4;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Direction {
     Call,
-    /// Or an error, which ends a call as well.
+    /// A reply, or an error, which ends a call as well.
     Reply,
 }
 
-/// Whether a send that starts so is worth putting together.
+/// Whether a send that starts with `bytes` may be RPC-over-RDMA, and so is worth reassembling.
 pub(super) fn may_start(bytes: &[u8]) -> bool {
     array_at(bytes, 4).map(u32::from_be_bytes) == Some(VERSION)
 }
@@ -82,7 +82,7 @@ impl Xdr<'_> {
         Some(Segment { xid, role, number, handle, length, offset })
     }
 
-    /// A count that is too large ends with the message.
+    /// Reads a chunk's segments. A count that is too large fails at the end of the message.
     fn chunk(&mut self, xid: u32, role: Role, segments: &mut Vec<Segment>) -> Option<()> {
         (0..self.word()?).try_for_each(|number| self.segment(xid, role, number).map(|one| segments.push(one)))
     }

@@ -26,16 +26,16 @@ pub(crate) const RPC_EVENTS: EventSet = EventSet::of(&[
     EventKind::SvcrdmaPostReplyChunk,
 ]);
 
-/// Beyond these, the oldest are forgotten.
+/// The most connections and segments that are tracked. Beyond these, the oldest are forgotten.
 const MAX_FLOWS: usize = 1024;
 const MAX_OFFERS: usize = 4096;
 
 /// Where a packet is seen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Side {
-    /// As it leaves an HFI.
+    /// As the packet leaves an HFI.
     Sender,
-    /// As it is delivered.
+    /// As the packet is delivered.
     Receiver,
 }
 
@@ -64,13 +64,13 @@ impl OfferedSegment {
     }
 }
 
-/// Where it is seen, the two LIDs and the QP that it goes to.
+/// The key of a flow: where it is seen, its two LIDs and its destination QP.
 type FlowKey = (Side, u32, u32, u32);
 
 /// Follows the RC connections of a fabric.
 #[derive(Default)]
 pub(crate) struct RpcObserver {
-    /// Each with the count of `packets` at which it was last used.
+    /// The flows, each with the count of `packets` at which it was last used.
     flows: BTreeMap<FlowKey, (u64, Flow)>,
     packets: u64,
     calls: Calls,
@@ -115,7 +115,7 @@ impl RpcObserver {
 #[derive(Default)]
 struct Calls {
     offers: VecDeque<OfferedSegment>,
-    /// Those of the message at hand.
+    /// The segments of the message that is being decoded.
     segments: Vec<Segment>,
 }
 
@@ -159,7 +159,7 @@ impl Calls {
         }
     }
 
-    /// Only the reply tells that a chunk is complete. The order is that of `svc_rdma_sendto`.
+    /// Reports a reply, which alone tells that a chunk is complete. The order is that of `svc_rdma_sendto`.
     fn reply(&mut self, peers: Peers, message: &[u8], emit: &mut dyn FnMut(Event)) {
         let Some((xid, Direction::Reply)) = header::parse(message, &mut self.segments) else { return };
         let returned = || self.segments.iter().filter(|segment| segment.role.position().is_none());

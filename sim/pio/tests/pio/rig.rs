@@ -14,7 +14,7 @@ use hfi1_wire::Packet;
 
 pub(crate) const CREDIT_LINE: usize = 0x40;
 
-// In a credit word.
+// Bits of a credit word.
 pub(crate) const COUNTER: u64 = 0x7ff;
 pub(crate) const HALTED: u64 = 1 << 11;
 pub(crate) const BY_PBC: u64 = 1 << 12;
@@ -22,11 +22,11 @@ pub(crate) const BY_THRESHOLD: u64 = 1 << 13;
 pub(crate) const BY_ERROR: u64 = 1 << 14;
 pub(crate) const BY_FORCE: u64 = 1 << 15;
 
-// In `SEND_CTXT_CREDIT_CTRL`.
+// Bits of `SEND_CTXT_CREDIT_CTRL`.
 pub(crate) const EARLY_RETURN: u64 = 1 << 16;
 pub(crate) const CREDIT_INTERRUPT: u64 = 1 << 17;
 
-// In a PBC.
+// Bits of a PBC.
 pub(crate) const RETURN_CREDITS: u64 = 1 << 25;
 pub(crate) const BYPASS: u64 = 1 << 28;
 
@@ -79,7 +79,7 @@ pub(crate) struct Rig {
 }
 
 impl Rig {
-    /// With context 157 open.
+    /// A rig with context 157 open.
     pub(crate) fn new(depth: usize, credit_control: u64) -> Self {
         let bench = Testbench::new(UnitUnderTest::default(), 4096);
         let mut rig =
@@ -99,7 +99,7 @@ impl Rig {
         self.restart();
     }
 
-    /// As `sc_restart` does.
+    /// Restarts the context as `sc_restart` does.
     pub(crate) fn restart(&mut self) {
         self.enable(false);
         let word = self.word_address();
@@ -187,12 +187,12 @@ impl Rig {
         &mut self.port[self.context]
     }
 
-    /// The same once all is quiet.
+    /// The context's packets in the port once all is quiet.
     pub(crate) fn queued(&mut self) -> &mut VecDeque<(Packet, Release)> {
         self.queued_after(Span::millis(1))
     }
 
-    /// Ends the stay of the oldest packet in the port, and gives it with its PBC.
+    /// Reports the departure of the oldest packet in the port, and gives it with its PBC.
     pub(crate) fn depart(&mut self, departure: Departure) -> Option<Vec<u8>> {
         let (packet, _) = self.queued_after(Span::ZERO).pop_front()?;
         let context = self.context;
@@ -200,7 +200,7 @@ impl Rig {
         Some([&packet.pbc().into_bits().to_le_bytes(), packet.contents()].concat())
     }
 
-    /// Lets everything out.
+    /// Lets every packet in the port depart.
     pub(crate) fn drain(&mut self) -> Vec<Vec<u8>> {
         self.bench.settle();
         std::iter::from_fn(|| self.depart(Departure::Gone)).collect()

@@ -11,7 +11,7 @@ use crate::frames::*;
 use crate::rig::*;
 use crate::steering::{FECN, fill_rsm_map};
 
-// In a flow's entry.
+// Bits of a flow's entry.
 const VALID: u64 = 1 << 32;
 const MAY_SUPPRESS: u64 = 1 << 33;
 const KEEP_AFTER_SEQUENCE_ERROR: u64 = 1 << 34;
@@ -28,7 +28,7 @@ fn flow() -> (RcvContext, Flow) {
     (id(CONTEXT), Flow::wrapping(FLOW))
 }
 
-/// With the FECN rule, one buffer as TID 0, and `entry` in the flow table.
+/// A rig with the FECN rule, one buffer as TID 0, and `entry` in the flow table.
 fn rig_with(control: u64, entry: u64) -> Rig {
     let mut rig = Rig::new(0);
     rig.open(CONTEXT, control, 32, 32);
@@ -43,7 +43,7 @@ fn flow_entry(rig: &Rig) -> u64 {
     rig.bench.read(RCV_TID_FLOW_TABLE, flow()).raw()
 }
 
-/// 64 bytes for TID 0.
+/// An expected packet of 64 bytes for TID 0.
 fn in_flow(psn: u32, flags: u32) -> Ib {
     Ib { psn, ..Ib::kdeth(FLOW << 11 | CONTEXT, tid(0, 1, 0) | flags, 64) }
 }

@@ -2,7 +2,7 @@
 
 pub(crate) const JOB_KEY: u16 = 0x1234;
 
-// In the first dword of a KDETH header.
+// Bits of the first dword of a KDETH header.
 pub(crate) const LARGE_OFFSET: u32 = 1 << 15;
 pub(crate) const URGENT: u32 = 1 << 28;
 pub(crate) const SUPPRESS: u32 = 1 << 29;

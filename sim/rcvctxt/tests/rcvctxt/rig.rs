@@ -12,7 +12,7 @@ use hfi1_wire::Pbc;
 
 use crate::frames::{Frame, JOB_KEY};
 
-// In `RCV_CTRL`.
+// Bits of `RCV_CTRL`.
 pub(crate) const PORT: u64 = 1;
 pub(crate) const QP_MAP: u64 = 1 << 1;
 pub(crate) const CHECK_PKEY: u64 = 1 << 2;
@@ -21,7 +21,7 @@ pub(crate) const RSM: u64 = 1 << 5;
 pub(crate) const EXTENDED_PSN: u64 = 1 << 6;
 pub(crate) const EVERYTHING: u64 = PORT | QP_MAP | CHECK_PKEY | BYPASS | RSM | EXTENDED_PSN;
 
-// In `RCV_CTXT_CTRL`.
+// Bits of `RCV_CTXT_CTRL`.
 pub(crate) const ENABLE: u64 = 1;
 pub(crate) const ONE_PER_BUFFER: u64 = 1 << 1;
 pub(crate) const HOLD_EAGER: u64 = 1 << 2;
@@ -30,7 +30,7 @@ pub(crate) const FLOWS: u64 = 1 << 4;
 pub(crate) const INTERRUPT: u64 = 1 << 5;
 pub(crate) const DMA_TAIL: u64 = 1 << 6;
 
-// In an RHF.
+// Bits of an RHF.
 pub(crate) const TID_ERROR: u64 = 1 << 59;
 pub(crate) const EXPECTED: u64 = 0;
 pub(crate) const EAGER: u64 = 1;
@@ -112,7 +112,7 @@ pub(crate) fn id(context: usize) -> RcvContext {
 }
 
 impl Rig {
-    /// With contexts 0 and 1 open under `control`, and QPs 2n and 2n + 1 mapped to context n.
+    /// A rig with contexts 0 and 1 open under `control`, and QPs 2n and 2n + 1 mapped to context n.
     pub(crate) fn new(control: u64) -> Self {
         let mut rig =
             Self { bench: Testbench::new(UnitUnderTest::default(), 0xb_0000), readers: Each::default() };
@@ -152,12 +152,12 @@ impl Rig {
         }
     }
 
-    /// As `hfi1_put_tid`. Size code 0 takes the buffer back.
+    /// Writes an RcvArray entry as `hfi1_put_tid` does. Size code 0 takes the buffer back.
     pub(crate) fn give_buffer(&mut self, index: usize, address: usize, size_code: usize) {
         self.set(RCV_ARRAY, Slot::at(index), (1 << 63 | size_code << 36 | address >> 12) as u64);
     }
 
-    /// As `hfi1_rcvctrl`, after a disable.
+    /// Disables a context, and then enables it as `hfi1_rcvctrl` does.
     pub(crate) fn open(&mut self, context: usize, control: u64, entries: usize, entry_dwords: usize) {
         let at = id(context);
         let first = first_entry(context);
@@ -246,7 +246,7 @@ impl Rig {
         entry
     }
 
-    /// The packet is dropped without a write, and the one complaint has `reason` in it.
+    /// Asserts that the packet is dropped without a write, and that the one report has `reason` in it.
     #[track_caller]
     pub(crate) fn assert_drops(&mut self, frame: &Frame, reason: &str) {
         self.bench.host.log.clear();

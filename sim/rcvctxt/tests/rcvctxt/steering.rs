@@ -80,7 +80,7 @@ fn mapped(qp_bits: usize) -> usize {
     (qp_bits * 7 + qp_bits / 24) % 24
 }
 
-/// With 24 contexts, `rules`, and another context for each purpose.
+/// A rig with 24 contexts, `rules`, and another context for each purpose.
 fn rig_with(rules: &[&Rule]) -> Rig {
     let mut rig = Rig::new(0);
     (2..24).for_each(|context| rig.open(context, 0, 32, 32));

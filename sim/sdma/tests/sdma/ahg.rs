@@ -16,7 +16,7 @@ struct Edit {
 }
 
 impl Edit {
-    /// As `sdma_build_ahg_descriptor`.
+    /// Encodes the edit as `sdma_build_ahg_descriptor` does.
     fn encoded(self) -> u128 {
         let Self { value, dword, first_bit, width, valid } = self;
         (usize::from(valid) << 31 | first_bit << 24 | (width % 16) << 20 | dword << 16 | usize::from(value))

@@ -18,17 +18,17 @@ pub(crate) const RING: usize = 0x1000;
 pub(crate) const HEAP: usize = 0x4000;
 pub(crate) const MEMORY: usize = 0x4_0000;
 
-// In `SEND_DMA_CTRL`.
+// Bits of `SEND_DMA_CTRL`.
 pub(crate) const ENABLE: u64 = 1;
 pub(crate) const HALT: u64 = 1 << 1;
 pub(crate) const CLEAN_UP: u64 = 1 << 2;
 pub(crate) const INTERRUPTS: u64 = 1 << 3;
 
-// In `SEND_DMA_STATUS`.
+// Bits of `SEND_DMA_STATUS`.
 pub(crate) const HALTED: u64 = 1 << 56;
 pub(crate) const CLEANED_UP: u64 = 1 << 57;
 
-// In a descriptor.
+// Bits of a descriptor.
 pub(crate) const LAST: u128 = 1 << 62;
 pub(crate) const FIRST: u128 = 1 << 63;
 pub(crate) const HEAD_TO_HOST: u128 = 1 << 64;
@@ -113,13 +113,13 @@ impl Rig {
         self.set(SEND_DMA_ENG_ERR_MASK, u64::MAX);
     }
 
-    /// From any state to running, by way of a clean-up.
+    /// Takes the engine from any state to running, by way of a clean-up.
     pub(crate) fn start(&mut self) {
         self.set(SEND_DMA_CTRL, CLEAN_UP | INTERRUPTS);
         self.resume();
     }
 
-    /// As `sdma_hw_start_up`, and then the enable.
+    /// Starts the engine as `sdma_hw_start_up` does, and then enables it.
     pub(crate) fn resume(&mut self) {
         self.set(SEND_DMA_LEN_GEN, self.slots as u64);
         self.set(SEND_DMA_LEN_GEN, self.slots as u64 | 4 << 16);
@@ -225,7 +225,7 @@ impl Rig {
         Some(bytes)
     }
 
-    /// Lets everything out.
+    /// Lets every packet in the port depart.
     pub(crate) fn drain(&mut self) -> Vec<Vec<u8>> {
         std::iter::from_fn(|| self.depart_after(Span::millis(1))).collect()
     }

@@ -48,16 +48,16 @@ pub(crate) enum Stop {
 /// A send context or an engine. Software goes on using one that has stopped, and nothing may come of that.
 trait Sender {
     fn vl(&self) -> u8;
-    /// In dwords.
+    /// The length of the sender's longest packet, in dwords.
     fn longest_payload(&self) -> usize {
         usize::MAX
     }
     fn restart(&mut self, cards: &mut Cards, traffic: &mut Traffic);
     fn request_stop(&mut self, cards: &mut Cards, traffic: &mut Traffic);
-    /// It is about to lose its packets.
+    /// Tells the sender that it is about to lose its packets.
     fn stops(&mut self, cards: &mut Cards, traffic: &mut Traffic, stop: Stop);
     fn is_stopped(&self) -> bool;
-    /// Tells whether there was room. A faulty packet halts the sender when its turn comes.
+    /// Submits a packet, and gives whether there was room. A faulty packet halts the sender when its turn comes.
     fn submit(&mut self, cards: &mut Cards, frame: &Frame, faulty: bool, rng: &mut Rng) -> bool;
     fn store(&mut self, _: &mut Cards, _: &mut Traffic, _count: usize, _: &mut Rng) {}
     fn force_credits(&mut self, _: &mut Cards) {}

@@ -48,7 +48,7 @@ struct State {
 
 pub(super) struct Context {
     shape: ContextShape,
-    /// Among the senders, where contexts come first.
+    /// The context's index among the senders, where contexts come first.
     place: usize,
     state: State,
 }

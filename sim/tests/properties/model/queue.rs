@@ -48,7 +48,7 @@ struct State {
 pub(super) struct Queue {
     shape: QueueShape,
     place: usize,
-    /// `None` while it is closed.
+    /// The context's state, or `None` while it is closed.
     state: Option<State>,
     /// The sequence number that senders give the flow's next packet.
     pub(super) next_to_send: u32,
@@ -131,7 +131,7 @@ impl Queue {
         cards.set(RECEIVER, RCV_TID_FLOW_TABLE, self.flow(), 3 << 37 | stale | 7 << 32 | psn);
     }
 
-    /// Tells whether there was anything to release.
+    /// Releases entries, and gives whether there were any.
     pub(super) fn consume(&mut self, cards: &mut Cards, entries: usize) -> bool {
         let (Some(state), shape) = (&mut self.state, self.shape) else { return false };
         let count = entries.min(state.unread.len());

@@ -48,7 +48,7 @@ struct State {
 pub(super) struct Engine {
     shape: EngineShape,
     nth: usize,
-    /// Among all the senders.
+    /// The engine's index among all the senders.
     place: usize,
     state: State,
 }
@@ -113,7 +113,7 @@ impl Sender for Engine {
         self.state = State::default();
     }
 
-    /// What it has retired still leaves.
+    /// Stops the engine. The packets that it has retired still leave.
     fn request_stop(&mut self, cards: &mut Cards, _: &mut Traffic) {
         cards.set(SENDER, SEND_DMA_CTRL, self.number(), HALT);
         self.state.submitted.clear();

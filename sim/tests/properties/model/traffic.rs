@@ -11,16 +11,16 @@ use crate::cards::{Cards, HostAccess};
 struct Flight {
     frame: Frame,
     route: Option<(usize, Type)>,
-    /// How far its context had been read when it set out.
+    /// How far the packet's context had been read when the packet was sent.
     heads: Heads,
-    /// It met an outage, or a stop of its sender or its context.
+    /// Whether the packet met an outage, or a stop of its sender or its context.
     disturbed: bool,
 }
 
 pub(crate) struct Traffic {
     pub(super) steering: Steering,
     pub(super) queues: [Queue; 3],
-    /// By sender, oldest first.
+    /// The packets in flight, by sender, oldest first.
     flights: Vec<VecDeque<Flight>>,
     outage: bool,
     pub(super) landed: u64,
