@@ -123,7 +123,9 @@ impl Link {
         self.board.faults_changed(bus);
         let cuts = [Kind::LinkDown, Kind::CablePull].map(|kind| bus.try_fire(kind, |_, _| true, "the cable"));
         let cut = cuts.iter().any(Option::is_some);
-        self.with_state_update(bus, |link, bus| link.controller.set_cable_cut(bus, cut));
+        if cut != self.controller.is_cable_cut() {
+            self.with_state_update(bus, |link, bus| link.controller.set_cable_cut(bus, cut));
+        }
     }
 
     /// Releases the packets that `fault` holds back, or those of all faults if it is `None`.

@@ -119,7 +119,7 @@ impl Controller {
             Csr::DCC_CFG_PORT_CONFIG(()) => {
                 self.training.logical_state_written(bus, write.fields::<PortConfig>().link_state())
             }
-            // Started by hand, the link control block hears itself. `wait_link_transfer_active` waits for that.
+            // Started by hand, the link control block loops back. `wait_link_transfer_active` waits for that.
             Csr::DC_LCB_CFG_RUN(()) if self.logical_state() == LogicalState::Down => {
                 let looped = bus.regs.get(DC_LCB_CFG_LOOPBACK, ()) != 0;
                 bus.regs.set(DC_LCB_STS_LINK_TRANSFER_ACTIVE, (), write.value & u64::from(looped));
@@ -219,6 +219,10 @@ impl Controller {
 
     pub(crate) fn line_changed(&mut self, bus: &mut Bus, line: Line) {
         self.training.line_changed(bus, &mut self.ram, line);
+    }
+
+    pub(crate) fn is_cable_cut(&self) -> bool {
+        self.training.cable_cut
     }
 
     pub(crate) fn set_cable_cut(&mut self, bus: &mut Bus, cut: bool) {

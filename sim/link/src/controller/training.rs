@@ -49,7 +49,7 @@ pub(super) struct Training {
     own_line: Line,
     neighbour_line: Line,
     /// Whether a fault keeps the two ends from receiving each other's line states.
-    cable_cut: bool,
+    pub(super) cable_cut: bool,
     /// Whether the host has been seen to finish a probe.
     host_ready: bool,
     alarm: Alarm,
@@ -185,11 +185,9 @@ impl Training {
 
     /// Cuts or mends the cable. Both ends see the change.
     pub(super) fn set_cable_cut(&mut self, bus: &mut Bus, ram: &mut Ram, cut: bool) {
-        if self.cable_cut != cut {
-            self.cable_cut = cut;
-            bus.transmit(Signal::Line(self.through_cable(self.own_line)));
-            self.line_changed(bus, ram, self.neighbour_line);
-        }
+        self.cable_cut = cut;
+        bus.transmit(Signal::Line(self.through_cable(self.own_line)));
+        self.line_changed(bus, ram, self.neighbour_line);
     }
 
     /// What one end receives while the other sends `line`.
