@@ -51,7 +51,8 @@ impl Units {
             return self.pio.store(bus, in_window, data);
         }
         for (at, range) in quadwords(offset, data.len()) {
-            let (mut value, mut lanes) = ([0; 8], [0; 8]);
+            let mut value = [0; 8];
+            let mut lanes = [0; 8];
             value[(at % 8) as usize..][..range.len()].copy_from_slice(&data[range.clone()]);
             lanes[(at % 8) as usize..][..range.len()].fill(0xff);
             self.write_register(bus, at & !7, u64::from_le_bytes(value), u64::from_le_bytes(lanes));

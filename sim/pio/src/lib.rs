@@ -163,7 +163,7 @@ impl Pio {
     /// Takes the port's report of what became of the context's oldest packet.
     #[inline]
     pub fn departed(&mut self, bus: &mut Bus, context: SendContext, pbc: Pbc, departure: Departure) {
-        // When all contexts are initialised at once, the port may send a packet of one before it hears of that.
+        // When all contexts are initialised at once, the port may send a packet of one before it gets the withdrawal.
         let Some(ring) = self.rings[context].as_mut().filter(|ring| ring.level().used != 0) else { return };
         match departure {
             Departure::Gone => {

@@ -223,7 +223,7 @@ impl Machine {
         self.with(Model::resume);
     }
 
-    /// Lets every packet end, and accounts for all of them. Gives the number that landed.
+    /// Lets every packet end, and accounts for all of them. Gives the number that were delivered.
     pub(crate) fn finish(&mut self) -> u64 {
         self.recover();
         (0..4).for_each(|context| self.step(Step::Store(context, usize::MAX)));

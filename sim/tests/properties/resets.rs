@@ -180,12 +180,12 @@ fn send(driver: &mut Driver<Computer>, queues: &mut [Queues; 2], packet: Packet)
     driver.wait(Span::nanos(packet.gap_nanos));
 }
 
-/// Gives the address of each DMA that `watched` makes from now on.
-fn watch(simulation: &mut Simulation<Hosts>, watched: HfiId) -> Receiver<BusAddr> {
+/// Gives the address of each DMA that `recorded` makes from now on.
+fn record_dmas(simulation: &mut Simulation<Hosts>, recorded: HfiId) -> Receiver<BusAddr> {
     let (log, addresses) = mpsc::channel();
     simulation.keep_journal(Box::new(move |entry| {
         if let Entry::DmaRead(hfi, address, ..) | Entry::DmaWrite(hfi, address, ..) = entry
-            && hfi == watched
+            && hfi == recorded
         {
             log.send(address).unwrap();
         }
@@ -216,7 +216,7 @@ proptest! {
         packets.iter().for_each(|&packet| send(&mut driver, &mut queues, packet));
         driver.wait(Span::nanos(lead_nanos));
 
-        let dmas = watch(&mut driver.backend_mut().simulation, stopped);
+        let dmas = record_dmas(&mut driver.backend_mut().simulation, stopped);
         let new_memory = driver.allocate(stopped, 0)?.address();
         driver.backend_mut().reset(stopped);
         driver.set_bus_master(stopped, true);

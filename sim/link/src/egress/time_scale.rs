@@ -10,7 +10,7 @@ use crate::cable::Cable;
 
 use super::Egress;
 
-/// A departure that its sender has yet to hear of, and the delay that the time scale adds to the report.
+/// A departure that has yet to be reported to its sender, and the delay that the time scale adds to the report.
 #[derive(Clone, Copy)]
 pub(super) struct PendingDeparture {
     pbc: Pbc,

@@ -80,7 +80,7 @@ fn the_count_fires_at_once_and_then_starts_again() {
 
 #[test]
 fn the_timeout_runs_from_the_first_header() {
-    // 100 units are 7949 ns, and a header takes a little over 250 ns to land.
+    // 100 units are 7949 ns, and a header takes a little over 250 ns to reach the host.
     let mut rig = coalescing(16, 100);
     for (nanos, raised) in [(4000, false), (4150, false), (100, true)] {
         post(&mut rig, 1);

@@ -44,7 +44,7 @@ impl Frame {
                     | ((sequence + is(Anomaly::SkippedSequence)) % 2048);
                 let control = u32::from(suppress) << 29 | halves << 26 | tid << 16 | offset;
                 let flow = CHECKED_FLOW - is(Anomaly::UncheckedFlow);
-                // Without a payload, a packet whose header is suppressed could not be seen to land.
+                // Without a payload, a packet whose header is suppressed could not be seen to arrive.
                 (kdeth(context, flow, is(Anomaly::Fecn) == 1, psn, control, JOB_KEY), payload_dwords.max(1))
             }
         };

@@ -111,7 +111,7 @@ impl Model {
         self.senders.iter_mut().for_each(|sender| sender.stops(cards, &mut self.traffic, stop));
     }
 
-    /// What landed up to the reset is judged first.
+    /// What was delivered up to the reset is judged first.
     pub(crate) fn receiver_was_reset(&mut self, cards: &mut Cards) {
         self.traffic.judge(cards.take_log(RECEIVER));
         self.traffic.queues.iter_mut().for_each(Queue::close);
@@ -212,12 +212,12 @@ impl Model {
         self.traffic.queues.iter().for_each(Queue::check_at_rest);
     }
 
-    /// Invariant 18, once every queue has been emptied. Gives the number of packets that landed.
+    /// Invariant 18, once every queue has been emptied. Gives the number of packets that were delivered.
     pub(crate) fn close_accounts(&mut self, cards: &mut Cards) -> u64 {
         self.traffic.write_off();
         let now = totals(cards);
         let [sent, delivered, dropped] = std::array::from_fn(|nth| now[nth] - self.baseline[nth]);
-        assert_eq!((delivered, sent), (self.traffic.landed, delivered + dropped), "invariant 18");
+        assert_eq!((delivered, sent), (self.traffic.delivered, delivered + dropped), "invariant 18");
         delivered
     }
 }

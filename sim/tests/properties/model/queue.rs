@@ -133,7 +133,8 @@ impl Queue {
 
     /// Releases entries, and gives whether there were any.
     pub(super) fn consume(&mut self, cards: &mut Cards, entries: usize) -> bool {
-        let (Some(state), shape) = (&mut self.state, self.shape) else { return false };
+        let Some(state) = &mut self.state else { return false };
+        let shape = self.shape;
         let count = entries.min(state.unread.len());
         if count == 0 && entries != 0 {
             return false;
@@ -153,7 +154,8 @@ impl Queue {
 
     /// Whether the context may have dropped a packet that set out when software had read as far as `then`.
     pub(super) fn may_drop(&self, frame: &Frame, class: Type, then: Heads) -> bool {
-        let (Some(state), shape) = (&self.state, self.shape) else { return true };
+        let Some(state) = &self.state else { return true };
+        let shape = self.shape;
         let full = !shape.hold_for_entries && state.posted - then.entries >= shape.entries - 1;
         let stale = class == Type::Expected && is_checked(frame) && frame.dword(4) >> 11 != GENERATION;
         reached_if(full, "a drop from a full header queue");
@@ -165,7 +167,7 @@ impl Queue {
 
     /// The writes of a packet, in the order of invariant 14. Whether its payload found an eager buffer is a
     /// race with software, so the model is told, and checks that it can be so.
-    pub(super) fn land(
+    pub(super) fn deliver(
         &mut self,
         frame: &Frame,
         class: Type,
@@ -300,7 +302,7 @@ impl Queue {
         assert!(!self.open_state().unread.is_empty(), "invariant 14: an interrupt before its header");
     }
 
-    /// Compares the registers, and takes the interrupt. So many of the flow's packets have yet to land.
+    /// Compares the registers, and takes the interrupt. So many of the flow's packets have yet to arrive.
     pub(super) fn observe(&mut self, cards: &mut Cards, expected_on_their_way: usize) {
         let shape = self.shape;
         let number = CONTEXTS[self.place];

@@ -1,4 +1,4 @@
-//! The packets that may be on their way. Each must land once, in its sender's order, or have a reason not to.
+//! The packets that may be on their way. Each must arrive once, in its sender's order, or have a reason not to.
 
 use std::collections::VecDeque;
 
@@ -23,13 +23,13 @@ pub(crate) struct Traffic {
     /// The packets in flight, by sender, oldest first.
     flights: Vec<VecDeque<Flight>>,
     outage: bool,
-    pub(super) landed: u64,
+    pub(super) delivered: u64,
 }
 
 impl Traffic {
     pub(super) fn new(steering: Steering, queues: [Queue; 3], senders: usize) -> Self {
         let flights = std::iter::repeat_with(VecDeque::new).take(senders).collect();
-        Self { steering, queues, flights, outage: false, landed: 0 }
+        Self { steering, queues, flights, outage: false, delivered: 0 }
     }
 
     /// From now on, and no sooner, the packet may leave.
@@ -39,7 +39,7 @@ impl Traffic {
         self.flights[sender].push_back(Flight { frame, route, heads, disturbed: self.outage });
     }
 
-    /// A sender stops with `unsent` packets. The oldest may be on the wire, and the others must never land.
+    /// A sender stops with `unsent` packets. The oldest may be on the wire, and the others must never arrive.
     pub(super) fn withdraw(&mut self, sender: usize, unsent: usize) {
         let flights = &mut self.flights[sender];
         flights.truncate(flights.len() - unsent.saturating_sub(1));
@@ -67,7 +67,7 @@ impl Traffic {
         self.flights.iter().flatten().filter(|flight| flight.route == Some((place, Type::Expected))).count()
     }
 
-    /// Invariant 20 follows, for every write must be the next that a packet's landing calls for.
+    /// Invariant 20 follows, for every write must be the next that a packet's delivery calls for.
     pub(super) fn judge(&mut self, log: Vec<HostAccess>) {
         let mut rest = &log[..];
         while let Some(first) = rest.first() {
@@ -77,9 +77,9 @@ impl Traffic {
                     vec![first.clone()]
                 }
                 HostAccess::Write(address, data) if Queue::is_header_queue(*address) => {
-                    self.land(Frame::serial_in_header(data), false)
+                    self.deliver(Frame::serial_in_header(data), false)
                 }
-                HostAccess::Write(_, data) => self.land(Frame::serial_in_payload(data), true),
+                HostAccess::Write(_, data) => self.deliver(Frame::serial_in_payload(data), true),
             };
             assert!(
                 !writes.is_empty() && rest.starts_with(&writes),
@@ -89,7 +89,7 @@ impl Traffic {
         }
     }
 
-    fn land(&mut self, serial: u16, with_payload: bool) -> Vec<HostAccess> {
+    fn deliver(&mut self, serial: u16, with_payload: bool) -> Vec<HostAccess> {
         let is_it = |flight: &Flight| flight.frame.serial == serial;
         let sender = self.flights.iter().position(|flights| flights.iter().any(is_it));
         let sender =
@@ -98,8 +98,8 @@ impl Traffic {
             let flight = self.flights[sender].pop_front().unwrap();
             if is_it(&flight) {
                 let (place, class) = flight.route.expect("a packet that no context takes to be dropped");
-                self.landed += 1;
-                return self.queues[place].land(&flight.frame, class, flight.heads, with_payload);
+                self.delivered += 1;
+                return self.queues[place].deliver(&flight.frame, class, flight.heads, with_payload);
             }
             self.excuse(&flight);
         }
@@ -112,7 +112,7 @@ impl Traffic {
         assert!(flight.disturbed || flight.route.is_none_or(dropped), "lost without a reason: {flight:x?}");
     }
 
-    /// Nothing is on its way any more, so what has not landed is lost.
+    /// Nothing is on its way any more, so what has not been delivered is lost.
     pub(super) fn write_off(&mut self) {
         self.flights.iter().flatten().for_each(|flight| self.excuse(flight));
         self.flights.iter_mut().for_each(VecDeque::clear);
