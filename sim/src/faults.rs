@@ -154,7 +154,7 @@ impl<H: Host> Simulation<H> {
         for (id, progress, fired) in self.hfis().flat_map(|hfi| self.inspect(hfi).faults.progress()) {
             let report = &mut reports[id.0 as usize - 1];
             report.progress = report.progress.max(progress);
-            report.fired = report.fired + fired;
+            report.fired += fired;
         }
         reports
     }

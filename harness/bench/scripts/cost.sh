@@ -25,10 +25,10 @@ instructions() {
 
 git ls-files -z | tar --null -T - -c | tar -C "$work/source" -x --touch
 build product
-# The baseline has no events at all: no test of the enabled set, no serial numbers, and no observer.
+# The baseline has no events at all: no test of the enabled set, no serial numbers, and no mirror.
 edit sim/bus/src/tracer.rs 'self.enabled.intersects(kinds)' 'false \&\& &'
 edit sim/link/src/egress/mod.rs 'bus.trace_sent(.*);' 'if false { & }'
-edit sim/chip/src/units.rs 'self.observer.written(.*);' 'if false { & }'
+edit sim/chip/src/bar.rs 'bus.mirror().after_write(.*);' 'if false { & }'
 build baseline
 
 echo "$(instructions baseline) $(instructions product)" | awk '{

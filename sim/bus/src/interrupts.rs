@@ -6,7 +6,7 @@
 
 use hfi1_csr::reg::{CCE_INT_BLOCKED, CCE_INT_COUNTER_ARRAY32, CCE_INT_MAP, CCE_INT_MASK, CCE_INT_STATUS};
 use hfi1_csr::{Csr, ErrorBank, Instance, Slot, Source, Value, Vector, Write, banks};
-use hfi1_fault::{Effect, Fault, Kind};
+use hfi1_fault::{Fault, Kind};
 use hfi1_trace::Event;
 
 use crate::Bus;
@@ -75,7 +75,7 @@ impl Bus<'_> {
 
     fn send_message(&mut self, source: Source) {
         let vector = Vector::wrapping(self.regs.byte(CCE_INT_MAP, source.index()).into());
-        let picks = |fault: &Fault, _: &_| matches!(fault.effect, Effect::LoseInterrupt { source: only } if only.is_none_or(|only| only == source));
+        let picks = |fault: &Fault, _: &_| fault.picks_source(source);
         if self
             .try_fire(Kind::LoseInterrupt, picks, format_args!("source {source} vector {vector}"))
             .is_some()

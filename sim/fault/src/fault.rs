@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use hfi1_csr::{Engine, HfiId, RegisterFile, RegisterId, SendContext};
+use hfi1_csr::{Engine, HfiId, RegisterFile, RegisterId, SendContext, Source};
 
 use crate::{Effect, Kind, State};
 
@@ -76,6 +76,16 @@ impl Fault {
         matches!(self.effect,
             Effect::PauseEngine { engines } | Effect::SlowEngine { engines, .. } | Effect::EngineError { engines, .. }
             if engines.passes(engine))
+    }
+
+    /// Whether the fault loses interrupts, and those of this source.
+    pub fn picks_source(&self, wanted: Source) -> bool {
+        matches!(self.effect, Effect::LoseInterrupt { source } if source.is_none_or(|only| only == wanted))
+    }
+
+    /// Whether the fault makes registers read all ones, and this one among them.
+    pub fn picks_register(&self, wanted: RegisterId) -> bool {
+        matches!(self.effect, Effect::AllOnes { register } if register.is_none_or(|only| only == wanted))
     }
 
     /// Whether the fault's trigger counts only from the moment when the port has come up.

@@ -185,12 +185,7 @@ impl Link {
     /// Frees the room that a packet took in the receive buffer.
     #[inline]
     pub fn consumed(&mut self, bus: &mut Bus, packet: Packet) {
-        self.ingress.release(
-            bus,
-            &mut self.cable,
-            packet,
-            self.controller.logical_state() != LogicalState::Down,
-        );
+        self.ingress.release(bus, &mut self.cable, self.controller.logical_state(), packet);
     }
 
     /// Resumes the training and sending that a freeze held up.

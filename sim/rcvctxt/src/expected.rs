@@ -35,7 +35,7 @@ pub(crate) fn buffers(
         let here = left.min(size.saturating_sub(skip));
         segments[half] = (address + skip, here);
         skip = skip.saturating_sub(size);
-        left = left - here;
+        left -= here;
     }
     (left == 0).then_some(segments)
 }

@@ -19,8 +19,7 @@ pub(crate) fn as_read(bus: &mut Bus, register: Location, value: u64) -> u64 {
 
 #[cold]
 fn apply_read_faults(bus: &mut Bus, register: Location, value: u64) -> u64 {
-    let id = register.info().id;
-    let picks = |fault: &Fault, _: &_| matches!(fault.effect, Effect::AllOnes { register: only } if only.is_none_or(|only| only == id));
+    let picks = |fault: &Fault, _: &_| fault.picks_register(register.info().id);
     if bus.try_fire(Kind::AllOnes, picks, register).is_some() {
         return u64::MAX;
     }

@@ -199,11 +199,8 @@ impl Training {
     fn advance(&mut self, bus: &mut Bus, ram: &mut Ram, phase: Phase, line: Line) {
         self.enter(bus, phase);
         self.send_line(bus, line);
-        self.receive_line(
-            bus,
-            ram,
-            if self.is_looped() { line } else { self.through_cable(self.neighbour_line) },
-        );
+        let partners_line = if self.is_looped() { line } else { self.through_cable(self.neighbour_line) };
+        self.receive_line(bus, ram, partners_line);
     }
 
     /// Sends a line state. A port in loopback sends none to its neighbour.
@@ -229,12 +226,8 @@ impl Training {
                 self.alarm.set(&mut bus.clock, due);
             }
             (Phase::Verifying | Phase::Accepted | Phase::Up(_), Line::Quiet(reason)) => {
-                self.go_offline(
-                    bus,
-                    ram,
-                    reason.map_or(DownReason::SignalLost, DownReason::NeighbourLeft),
-                    None,
-                );
+                let reason = reason.map_or(DownReason::SignalLost, DownReason::NeighbourLeft);
+                self.go_offline(bus, ram, reason, None);
                 messages::post(bus, HostMessages::LINK_GOING_DOWN);
             }
             _ => {}

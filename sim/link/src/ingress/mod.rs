@@ -55,7 +55,7 @@ impl Ingress {
         reason: DropReason,
     ) {
         bus.count_incoming_drop(&packet, reason);
-        self.release(bus, cable, packet, state != LogicalState::Down);
+        self.release(bus, cable, state, packet);
     }
 
     #[inline]
@@ -84,12 +84,12 @@ impl Ingress {
     }
 
     #[inline]
-    pub(crate) fn release(&mut self, bus: &mut Bus, cable: &mut Cable, packet: Packet, link_up: bool) {
+    pub(crate) fn release(&mut self, bus: &mut Bus, cable: &mut Cable, state: LogicalState, packet: Packet) {
         let duplicates = &mut self.duplicate_blocks[packet.vl().slot()];
         let blocks = packet.credits().saturating_sub(*duplicates);
         *duplicates -= packet.credits() - blocks;
         self.buffered_blocks -= blocks;
-        if link_up && blocks != 0 {
+        if state != LogicalState::Down && blocks != 0 {
             bus.regs.count(DCC_PRF_TX_FLOW_CRTL_CNT, (), 1);
             cable.transmit(bus, Signal::Credits(packet.vl(), blocks));
         }

@@ -187,7 +187,7 @@ impl Model {
         );
         let accepted = sender.submit(cards, &frame, faulty, &mut self.rng);
         if accepted {
-            self.serial = self.serial + 1;
+            self.serial += 1;
             *sequence = (*sequence + 1) % 2048;
         }
         accepted

@@ -238,7 +238,7 @@ impl Queue {
         assert!(!full(state.heads), "invariant 17: the eager tail ran into the head");
         reached_if(shape.hold_for_buffers && full(then), "a full eager ring that holds");
         if needs_next {
-            state.buffer = state.buffer + 1;
+            state.buffer += 1;
             state.used_blocks = 0;
             reached_if(state.buffer == shape.buffers, "a lap of an eager ring");
         }
