@@ -1,4 +1,4 @@
-//! Measures what recording adds to a small packet: `cost FOLDER`. The files are left there to look at.
+//! Measures what recording adds to a small packet: `capture_cost FOLDER`. The files are left there to look at.
 
 use std::error::Error;
 use std::path::PathBuf;
@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use hfi1_model::lab::{self, Header, Lab, PioOptions, ReceiveOptions};
 use hfi1_model::{Event, Node, Setup, Span, Time};
-use hfi1_report::capture::{CAPTURE_FILE, Capture, Format, Recording, TIMELINE_FILE, Timeline};
+use hfi1_report::capture::{CAPTURE_FILE, Capture, FileSink, Format, TIMELINE_FILE, Timeline};
 
 const BURST: u32 = 20;
 const BURSTS_IN_A_ROUND: u32 = 100;
@@ -19,7 +19,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut simulation = lab::simulation(Setup::new(2))?;
     simulation.trace(Timeline::events(), |_: Time, _: Node, _: &Event| {});
     println!("the timeline's events alone: {:?} a packet", time_for_a_packet(Lab::new(simulation)?)?);
-    let (timeline, capture) = (folder.join(TIMELINE_FILE), folder.join(CAPTURE_FILE));
+    let timeline = folder.join(TIMELINE_FILE);
+    let capture = folder.join(CAPTURE_FILE);
     for (time, path) in [
         (recorded(Timeline::create(&timeline)?)?, &timeline),
         (recorded(Capture::create(&capture)?)?, &capture),
@@ -30,17 +31,18 @@ fn main() -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-fn recorded<F: Format + 'static>(recording: Recording<F>) -> Result<Duration, Box<dyn Error>> {
+fn recorded<F: Format + 'static>(recording: FileSink<F>) -> Result<Duration, Box<dyn Error>> {
     let mut simulation = lab::simulation(Setup::new(2))?;
-    simulation.trace(Recording::<F>::events(), recording.clone());
+    simulation.trace(FileSink::<F>::events(), recording.clone());
     let time = time_for_a_packet(Lab::new(simulation)?)?;
     recording.flush()?;
     Ok(time)
 }
 
-/// That of the quickest round, which other processes disturbed least.
+/// The time for a packet in the quickest round, which other processes disturbed least.
 fn time_for_a_packet(mut lab: Lab) -> Result<Duration, lab::Error> {
-    let (here, there) = (lab.hfi(0)?, lab.hfi(1)?);
+    let here = lab.hfi(0)?;
+    let there = lab.hfi(1)?;
     let mut sender = lab.open_pio(here, PioOptions::default())?;
     let mut receiver = lab.open_receiver(there, ReceiveOptions::default())?;
     let header = Header::ud(here, &receiver);

@@ -14,7 +14,8 @@ const PAYLOAD: [u8; 8] = [0; 8];
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let [packets, events, folder] = &arguments[..] else { return Err("give PACKETS EVENTS FOLDER".into()) };
-    let (packets, events): (u32, Selection) = (packets.parse()?, events.parse()?);
+    let packets: u32 = packets.parse()?;
+    let events: Selection = events.parse()?;
 
     let folder = OutFolder::claim(Path::new(folder))?;
     let results = Results::create(Some(&folder), Default::default(), &Default::default())?;
@@ -22,11 +23,13 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut simulation = lab::simulation(Setup::new(2))?;
     results.attach(&mut simulation, &events);
     let mut lab = Driver::new(simulation)?;
-    let (here, there) = (lab.hfi(0)?, lab.hfi(1)?);
+    let here = lab.hfi(0)?;
+    let there = lab.hfi(1)?;
     let mut pio = lab.open_pio(here, PioOptions::default())?;
     let mut sdma = lab.open_sdma(here, SdmaOptions::default())?;
     let mut receiver = lab.open_receiver(there, ReceiveOptions::default())?;
-    let (header, payload) = (Header::ud(here, &receiver), lab.allocate(here, PAYLOAD.len())?);
+    let header = Header::ud(here, &receiver);
+    let payload = lab.allocate(here, PAYLOAD.len())?;
 
     for first in (0..packets).step_by(BURST as usize) {
         for psn in (first..first + BURST).step_by(2) {

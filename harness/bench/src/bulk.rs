@@ -24,14 +24,15 @@ pub(crate) struct Bulk {
 impl Bulk {
     pub(crate) fn new() -> Result<Self, Error> {
         let mut lab = lab::start(Setup::new(2))?;
-        let (here, there) = (lab.hfi(0)?, lab.hfi(1)?);
+        let here = lab.hfi(0)?;
+        let there = lab.hfi(1)?;
         let engine = lab.open_sdma(here, SdmaOptions::default().descriptors(2048))?;
         let receiver = lab.open_receiver(there, ReceiveOptions::default())?;
         let [source, target] = [here, there].map(|hfi| lab.allocate(hfi, MESSAGES * MESSAGE_BYTES));
         Ok(Self { lab, engine, receiver, source: source?, target: target?, passes: 0 })
     }
 
-    /// Gives GB/s.
+    /// Moves the bytes by SDMA, and returns the rate in GB/s.
     pub(crate) fn by_sdma(&mut self) -> Result<f64, Error> {
         self.pass(|bulk| (0..MESSAGES).try_for_each(|message| bulk.send(message * MESSAGE_BYTES)))
     }

@@ -57,7 +57,8 @@ fn resident_kib() -> Result<f64, Error> {
 
 /// Takes every figure so many times, and at least once.
 pub fn measure(rounds: usize) -> Result<Figures, Error> {
-    let (rounds, mut figures) = (rounds.max(1), Figures::default());
+    let rounds = rounds.max(1);
+    let mut figures = Figures::default();
     measure_packets(rounds, &mut figures)?;
 
     let bulk = std::cell::RefCell::new(Bulk::new()?);
@@ -66,8 +67,8 @@ pub fn measure(rounds: usize) -> Result<Figures, Error> {
     drop(bulk);
 
     let folder = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir()?;
-    let (twin, peer) =
-        (Client::of_twin(&folder.path().join("twin"))?, Client::of_peer(&folder.path().join("peer"))?);
+    let twin = Client::of_twin(&folder.path().join("twin"))?;
+    let peer = Client::of_peer(&folder.path().join("peer"))?;
     [figures.posted_writes_per_s, figures.peer_posted_writes_per_s, figures.read_us, figures.peer_read_us] =
         medians(
             rounds,
@@ -88,7 +89,8 @@ fn measure_packets(rounds: usize, figures: &mut Figures) -> Result<(), Error> {
     busy.run(10 * PACKETS)?;
     figures.growth_kib = resident_kib()? - before;
 
-    let (mut plain, mut long) = (Traffic::new(Shape::PLAIN)?, Traffic::new(Shape::PLAIN)?);
+    let mut plain = Traffic::new(Shape::PLAIN)?;
+    let mut long = Traffic::new(Shape::PLAIN)?;
     let mut few = Traffic::new(Shape { hfis: 4, senders: 4, ..Shape::PLAIN })?;
     [
         figures.packet_ns,

@@ -17,7 +17,7 @@ const BLOCKS: usize = 16_384;
 #[derive(Clone, Copy)]
 pub(crate) struct Shape {
     pub(crate) hfis: usize,
-    /// So many of the HFIs send, each to the next.
+    /// How many of the HFIs send, each to the next.
     pub(crate) senders: usize,
     /// Send contexts of each sender. Each has a receive context of its own.
     pub(crate) contexts: usize,
@@ -44,14 +44,16 @@ pub(crate) struct Traffic {
 
 impl Traffic {
     pub(crate) fn new(shape: Shape) -> Result<Self, Error> {
-        let (mut lab, mut streams) = (lab::start(Setup::new(shape.hfis))?, Vec::new());
+        let mut lab = lab::start(Setup::new(shape.hfis))?;
+        let mut streams = Vec::new();
         // As the driver sets a process's context up: credits return when a third are due.
         let credits = (BLOCKS / shape.contexts).min(1024);
         let sending = PioOptions::default().credits(credits).threshold(credits / 3).early_return(true);
         for (sender, number) in
             (0..shape.senders).flat_map(|hfi| (0..shape.contexts).map(move |number| (hfi, number)))
         {
-            let (here, there) = (lab.hfi(sender)?, lab.hfi((sender + 1) % shape.hfis)?);
+            let here = lab.hfi(sender)?;
+            let there = lab.hfi((sender + 1) % shape.hfis)?;
             let receiver =
                 lab.open_receiver(there, ReceiveOptions::default().number(Some(number)).eager_bytes(4096))?;
             let engine = match number < shape.engines {
@@ -70,8 +72,10 @@ impl Traffic {
 
     /// Moves at least so many, and gives the nanoseconds that each took.
     pub(crate) fn run(&mut self, packets: u64) -> Result<f64, Error> {
-        let (lab, start) = (&mut self.lab, Instant::now());
-        let (mut moved, mut balance) = (0_u64, 0_u32);
+        let lab = &mut self.lab;
+        let start = Instant::now();
+        let mut moved = 0_u64;
+        let mut balance = 0_u32;
         while moved < packets {
             let mut awaited = 0;
             for Stream { header, pio, engine, .. } in &mut self.streams {
@@ -92,7 +96,8 @@ impl Traffic {
             for Stream { receiver, .. } in &mut self.streams {
                 while let Some(message) = receiver.poll(lab) {
                     let [first, second, ..] = message.words();
-                    (balance, awaited) = (balance.wrapping_sub(first ^ second), awaited.wrapping_sub(1));
+                    balance = balance.wrapping_sub(first ^ second);
+                    awaited = awaited.wrapping_sub(1);
                 }
                 receiver.release(lab);
             }

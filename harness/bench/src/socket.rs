@@ -61,7 +61,7 @@ impl Client {
         Ok(Self { socket, waker })
     }
 
-    /// Gives the writes in a second, counted until a read has flushed them.
+    /// Returns the posted writes in a second, counted until a read has flushed them.
     pub(crate) fn post(&self) -> Result<f64, Error> {
         let (write, start) = (message(WRITE, NO_REPLY, &access(&[7; 8])), Instant::now());
         (0..WRITES).try_for_each(|_| (&self.socket).write_all(&write))?;
@@ -69,7 +69,7 @@ impl Client {
         Ok(f64::from(WRITES) / start.elapsed().as_secs_f64())
     }
 
-    /// Gives the microseconds of each.
+    /// Returns the microseconds that a register read takes.
     pub(crate) fn read(&self) -> Result<f64, Error> {
         let start = Instant::now();
         self.round_trips(READS)?;
@@ -77,7 +77,8 @@ impl Client {
     }
 
     fn round_trips(&self, count: u32) -> io::Result<()> {
-        let (read, mut socket) = (message(READ, 0, &access(&[])), &self.socket);
+        let read = message(READ, 0, &access(&[]));
+        let mut socket = &self.socket;
         let mut reply = vec![0; read.len() + 8];
         (0..count).try_for_each(|_| socket.write_all(&read).and_then(|()| socket.read_exact(&mut reply)))
     }

@@ -97,7 +97,8 @@ impl Args {
         let mut names = BTreeSet::from([".".to_owned(), "..".to_owned()]);
         let load = |file: &PathBuf| {
             let mut script = Script::load(file).map_err(Failure::input)?;
-            let (stem, mut copies) = (script.name.clone(), 1);
+            let stem = script.name.clone();
+            let mut copies = 1;
             while !names.insert(script.name.clone()) {
                 copies += 1;
                 script.name = format!("{stem}-{copies}");
@@ -163,7 +164,7 @@ fn announce(Report { name, verdict, .. }: &Report, among_others: bool) -> Result
         Verdict::Failed(cause) | Verdict::Stuck(cause) if among_others => {
             print(format_args!("FAIL  {name}")).inspect(|()| tell(cause))
         }
-        _ => print(format_args!("FAIL  {name}")),
+        Verdict::Failed(_) | Verdict::Stuck(_) | Verdict::Broken(_) => print(format_args!("FAIL  {name}")),
     }
 }
 

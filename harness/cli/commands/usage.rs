@@ -18,7 +18,8 @@ pub(crate) struct CompletionsArgs {
 }
 
 pub(crate) fn completions(args: &CompletionsArgs, mut program: clap::Command) -> Result<ExitCode, Failure> {
-    let (name, mut script) = (program.get_name().to_owned(), Vec::new());
+    let name = program.get_name().to_owned();
+    let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut program, name, &mut script);
     print(String::from_utf8_lossy(&script)).map(|()| ExitCode::SUCCESS)
 }

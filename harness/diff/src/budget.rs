@@ -6,7 +6,7 @@ use rustix::process::{Resource, getrlimit};
 
 use crate::Error;
 
-/// Left to the program, its threads and the allocator's arenas.
+/// The memory that is left to the program, its threads and the allocator's arenas.
 const RESERVED_BYTES: usize = 512 << 20;
 
 #[derive(Debug)]

@@ -37,7 +37,8 @@ impl Coverage {
     pub fn parse(lists: &str) -> Option<Self> {
         let mut coverage = Self::default();
         for list in lists.to_lowercase().split(';') {
-            let (mut events, mut units) = (Vec::new(), BTreeSet::new());
+            let mut events = Vec::new();
+            let mut units = BTreeSet::new();
             for word in list.split(',').map(str::trim) {
                 match word.split_once('=') {
                     Some(("hfi", unit)) => units.extend([unit.parse::<u8>().ok()?]),
@@ -68,17 +69,17 @@ impl Coverage {
         &self.units
     }
 
-    /// Whether it has the event of any HFI.
+    /// Whether `event` is covered for any HFI.
     pub(crate) fn has_event(&self, event: &str) -> bool {
         self.events.contains_key(event)
     }
 
-    /// Whether it has any event of the HFI.
+    /// Whether any event of this HFI is covered.
     pub(crate) fn has_hfi(&self, unit: u8) -> bool {
         self.events.keys().any(|event| self.has(event, Some(unit)))
     }
 
-    /// Whether it has the event of that HFI. Without a `unit`, it must have the event of whichever HFI.
+    /// Whether `event` is covered for this HFI. Without a `unit`, it must be covered for all HFIs.
     pub(crate) fn has(&self, event: &str, unit: Option<u8>) -> bool {
         match self.events.get(event) {
             Some(Hfis::All) => true,

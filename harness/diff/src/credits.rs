@@ -22,13 +22,14 @@ type Context = (u64, u64);
 /// Each event of one context, with the blocks freed up to and including it.
 type Totals<'a> = Vec<(&'a Record, u64)>;
 
-/// Also gives the records that are not in the event's format.
+/// Adds up each context's freed blocks. Also returns the records that are not in the event's format.
 fn totals<'a>(
     event: &Shared,
     records: &[&'a Record],
     owner: impl Fn(&'a Record) -> Option<&'a Owner>,
 ) -> (BTreeMap<(&'a Owner, Context), Totals<'a>>, Vec<&'a Record>) {
-    let (mut contexts, mut malformed) = (BTreeMap::<_, Totals>::new(), Vec::new());
+    let mut contexts = BTreeMap::<_, Totals>::new();
+    let mut malformed = Vec::new();
     for &record in records {
         let (fields, _) = event.mirror.format.split(&record.text);
         match (owner(record), ["sw_index", "hw_context", "extra"].map(|name| fields::number(&fields, name))) {
@@ -79,7 +80,9 @@ pub(crate) fn compare<'a>(event: &Shared<'a>, narrowing: &Narrowing<'a>, report:
     let mut lines = Vec::new();
     for (&context, kernel) in &guest {
         let twin = device.remove(&context).unwrap_or_default();
-        let (label, returned, seen) = (label(context), last(&twin), last(kernel));
+        let label = label(context);
+        let returned = last(&twin);
+        let seen = last(kernel);
         lines.push(format!("{label}: device {returned}, guest {seen}"));
         if let Some((record, total)) = kernel.get(agreeing(&twin, kernel)) {
             report.found(event.name, Finding::Differing, || {

@@ -17,7 +17,7 @@ pub(crate) struct Shared<'a> {
     pub(crate) guest: Vec<&'a Record>,
 }
 
-/// Gives the events to compare, and reports the others as left out.
+/// Returns the events to compare, and reports the others as left out.
 pub(crate) fn shared<'a>(
     device: &'a Trace,
     guest: &'a Trace,

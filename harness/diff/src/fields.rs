@@ -30,7 +30,7 @@ pub(crate) fn value<'a>(fields: &'a [Field], name: &str) -> Option<&'a str> {
     fields.iter().find(|field| field.name == name).map(|field| &*field.value)
 }
 
-/// The same, as a decimal number or a hexadecimal one with `0x`.
+/// The value of the field `name`, as a decimal number or a hexadecimal one with `0x`.
 pub(crate) fn number(fields: &[Field], name: &str) -> Option<u64> {
     let text = value(fields, name)?;
     text.strip_prefix("0x").map_or_else(|| text.parse().ok(), |digits| u64::from_str_radix(digits, 16).ok())

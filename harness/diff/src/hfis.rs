@@ -33,7 +33,8 @@ impl<'a> HfiMap<'a> {
             }
         }
         pairs.sort();
-        let (mut hfis, mut taken) = (BTreeMap::new(), BTreeSet::new());
+        let mut hfis = BTreeMap::new();
+        let mut taken = BTreeSet::new();
         for (.., address, hfi) in pairs {
             if !hfis.contains_key(address) && taken.insert(hfi) {
                 hfis.insert(address, hfi);

@@ -30,7 +30,8 @@ struct Totals {
 
 impl Totals {
     fn of(event: &str, records: &[&Record], report: &mut Report) -> Self {
-        let (mut totals, mut previous) = (Self::default(), None::<(u64, Counts)>);
+        let mut totals = Self::default();
+        let mut previous = None::<(u64, Counts)>;
         for record in records {
             let current = parse(&record.text);
             let step = previous
@@ -70,7 +71,8 @@ pub(crate) fn compare(event: &Shared, report: &mut Report) {
     };
     judge(event.device.len() == event.guest.len(), &packets);
     for context in twin.counts.keys().chain(kernel.counts.keys()).copied().collect::<BTreeSet<_>>() {
-        let (device, guest) = (twin.count(context), kernel.count(context));
+        let device = twin.count(context);
+        let guest = kernel.count(context);
         let line = format!("ctxt {context}: device {device}, guest {guest}");
         judge(device <= guest + kernel.unplaced && guest <= device + twin.unplaced, &line);
         lines.push(line);

@@ -15,11 +15,11 @@ use crate::report::Report;
 use crate::trace::{Owner, Record, Side};
 use crate::{Error, side_by_side};
 
-/// Each set of unknown fields costs a key for each kernel event. The twin has two or three for an event.
+/// A bound on the sets of unknown fields, each of which costs a key for each kernel event. The twin has two or three.
 const MAX_UNKNOWN_SETS: usize = 16;
 /// What a further key takes, with its count in [`Keyed::score`].
 const BYTES_PER_KEY: usize = 80;
-/// So many of the fields that the twin adds are named in the report.
+/// How many of the fields that the twin adds are named in the report.
 const MAX_ADDED_NAMES: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -46,7 +46,7 @@ pub(crate) struct Keyed<'a> {
     pub(crate) name: &'a str,
     pub(crate) mirror: Mirror,
     pub(crate) device: Vec<(&'a Record, Key)>,
-    /// Each has a key for every set of fields that some event of the device does not know.
+    /// The kernel's events, each with a key for every set of fields that some event of the device does not know.
     pub(crate) guest: Vec<(&'a Record, Vec<Key>)>,
     /// Whether the kernel's text says which HFI the event belongs to.
     pub(crate) names_hfi: bool,
@@ -58,7 +58,9 @@ impl<'a> Keyed<'a> {
         budget: &Budget,
         report: &mut Report,
     ) -> Result<Self, Error> {
-        let (mut unknown_sets, mut added, mut excuses) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+        let mut unknown_sets = Vec::new();
+        let mut added = BTreeSet::new();
+        let mut excuses = BTreeSet::new();
         let key_device = |record: &'a Record| {
             let (mut fields, own) = mirror.format.split(&record.text);
             added.extend(fields.drain(own..).map(|field| field.name).take(MAX_ADDED_NAMES - added.len()));

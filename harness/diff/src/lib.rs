@@ -60,7 +60,8 @@ pub fn compare(device: &Path, guests: &[impl AsRef<Path>], options: &Options) ->
         || Trace::read(Side::Device, &[device], &budget),
         || Trace::read(Side::Guest, guests, &budget),
     );
-    let (mut device, guest) = (device?, guest?);
+    let mut device = device?;
+    let guest = guest?;
     device.add_silent_hfis(&scope::known_units(&device, &guest, options.only.as_ref()));
     let scope = Scope::new(&device, &guest, options.only.as_ref());
     let mut report = Report::new(options.examples, Arc::clone(&budget));
@@ -127,7 +128,8 @@ fn compare_in_total<'a>(
     part: Option<&Span>,
     report: &mut Report,
 ) {
-    let (Shared { name, mirror, device, guest }, Narrowing { hfis, scope }) = (event, narrowing);
+    let Shared { name, mirror, device, guest } = event;
+    let Narrowing { hfis, scope } = narrowing;
     let has_all_hfis = [Side::Device, Side::Guest].iter().all(|&side| scope.has_all_hfis(side, name));
     let why_not = match mirror.method {
         Method::Histogram if !has_all_hfis => {
@@ -151,7 +153,8 @@ fn compare_in_total<'a>(
 
 fn side_by_side<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
     thread::scope(|scope| {
-        let (first, second) = (scope.spawn(first), second());
+        let first = scope.spawn(first);
+        let second = second();
         (first.join().unwrap_or_else(|panic| panic::resume_unwind(panic)), second)
     })
 }

@@ -25,7 +25,8 @@ pub(crate) enum Line<'a> {
 impl<'a> Line<'a> {
     pub(crate) fn parse(line: &'a str) -> Self {
         // A task may call itself anything, "#" and "1: a:" included, but its name is padded on the left.
-        let (is_comment, line) = (line.starts_with('#'), line.trim());
+        let is_comment = line.starts_with('#');
+        let line = line.trim();
         if let Some(coverage) = line.strip_prefix(coverage::HEADER).and_then(Coverage::parse) {
             return Self::Header(coverage);
         }

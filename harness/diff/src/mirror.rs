@@ -7,13 +7,13 @@ use crate::trace::{Owner, Record};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Method {
-    /// Each event has a partner.
+    /// Each line of the event has a partner on the other side.
     Each,
     /// Running totals of freed blocks.
     Credits,
     /// Totals of steered packets.
     Histogram,
-    /// The two sides do not print it for the same reason, as this explains.
+    /// The two sides print the event for different reasons, as this text explains.
     None(&'static str),
 }
 
@@ -152,8 +152,8 @@ impl Mirror {
         let mut controls = HashMap::<(Option<&Owner>, _), _>::new();
         let mut is_nested = |record: &'a Record| {
             let (fields, _) = self.format.split(&record.text);
-            let (context, control) =
-                (fields::number(&fields, "hw_context"), fields::number(&fields, "credit_ctrl"));
+            let context = fields::number(&fields, "hw_context");
+            let control = fields::number(&fields, "credit_ctrl");
             controls.insert((record.owner.as_deref(), context), control) == Some(control)
                 && control.is_some_and(|control| control & CREDIT_INTERRUPT != 0)
         };

@@ -27,7 +27,8 @@ pub(crate) fn compare<'a>(
     partial: bool,
     report: &mut Report,
 ) {
-    let (Narrowing { hfis, scope }, name) = (narrowing, event.name);
+    let Narrowing { hfis, scope } = narrowing;
+    let name = event.name;
     let mut pairing = Pairing { event, hfis, taken: vec![false; event.device.len()] };
     let unequal = pairing.pair_equal(span);
     report.matched(name, event.guest.len() - unequal.len());
@@ -44,7 +45,8 @@ pub(crate) fn compare<'a>(
 
     let last_paired = pairing.taken.iter().rposition(|&taken| taken);
     let has_all_hfis = scope.has_all_hfis(Side::Device, name);
-    let (mut outside, mut stops) = (0, 0);
+    let mut outside = 0;
+    let mut stops = 0;
     for (index, record) in pairing.unpaired() {
         if Some(index) > last_paired && event.mirror.stops_engine(record) {
             stops += 1;
@@ -91,14 +93,16 @@ impl<'a> Pairing<'a> {
             waiting.entry(key).or_default().push_back(index);
         }
 
-        let (mut unequal, mut latest) = (Vec::new(), 0);
+        let mut unequal = Vec::new();
+        let mut latest = 0;
         for (record, keys) in &self.event.guest {
             let hfi = self.hfi(Side::Guest, record);
             let mut keys = keys.iter().map(|key| Key::of((hfi, key)));
             if self.event.mirror.is_repeat(record) {
                 unequal.extend((!keys.any(|key| waiting.contains_key(&key))).then_some((*record, latest)));
             } else if let Some(index) = keys.find_map(|key| waiting.get_mut(&key)?.pop_front()) {
-                (self.taken[index], latest) = (true, index);
+                self.taken[index] = true;
+                latest = index;
             } else {
                 unequal.push((*record, latest));
             }
@@ -106,11 +110,12 @@ impl<'a> Pairing<'a> {
         unequal
     }
 
-    /// Gives the kernel's events that are still alone.
+    /// Pairs each unmatched event with the closest one. Returns the kernel's events that are still alone.
     fn pair_similar(&mut self, unequal: &[Unequal<'a>], report: &mut Report) -> Vec<&'a Record> {
         let name = self.event.name;
         let mut candidates: BTreeSet<_> = self.unpaired().map(|(index, _)| index).collect();
-        let (mut kept, mut alone) = (HashMap::default(), Vec::new());
+        let mut kept = HashMap::default();
+        let mut alone = Vec::new();
         // Where a run of changed events has got to, since no equal pair marks the place.
         let mut run = None;
         for &(record, latest) in unequal {
@@ -122,7 +127,8 @@ impl<'a> Pairing<'a> {
                 continue;
             };
             candidates.remove(&index);
-            (self.taken[index], run) = (true, Some((latest, index)));
+            self.taken[index] = true;
+            run = Some((latest, index));
             let partner = self.event.device[index].0;
             report.found(name, Finding::Differing, || {
                 format!(
@@ -170,7 +176,7 @@ impl<'a> Pairing<'a> {
     }
 }
 
-/// Of each field that is known.
+/// A hash of each field of an event, or `None` for one that is unknown.
 type Hashes = Vec<Option<Key>>;
 
 fn hashes(fields: &[Field]) -> Hashes {
@@ -179,7 +185,8 @@ fn hashes(fields: &[Field]) -> Hashes {
 
 /// A line for each field that differs. Fields of one name pair in their order.
 fn differences(twin: &[Field], kernel: &[Field]) -> String {
-    let (mut text, mut seen) = (String::new(), HashSet::default());
+    let mut text = String::new();
+    let mut seen = HashSet::default();
     for name in twin.iter().chain(kernel).map(|field| field.name).filter(|&name| seen.insert(name)) {
         let [mut twin, mut kernel] =
             [twin, kernel].map(|side| side.iter().filter(|field| field.name == name));

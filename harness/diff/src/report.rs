@@ -89,7 +89,8 @@ impl Report {
     }
 
     pub(crate) fn found(&mut self, event: &str, finding: Finding, describe: impl FnOnce() -> String) {
-        let (limit, budget) = (self.examples, Arc::clone(&self.budget));
+        let limit = self.examples;
+        let budget = Arc::clone(&self.budget);
         let (count, examples) = &mut self.tally(event).findings[finding as usize];
         *count += 1;
         if examples.len() < limit {
@@ -117,7 +118,7 @@ impl Report {
         }
     }
 
-    /// Each on a new line.
+    /// What was left out of the comparison, each item on a new line.
     pub(crate) fn omissions(&self) -> String {
         let mut lines: Vec<_> = self.left_out.iter().map(|line| format!("\n  {line}")).collect();
         lines.sort();
@@ -171,7 +172,8 @@ impl Display for Report {
         if self.outside_span {
             writeln!(f, "If the guest's trace began later or ended sooner on purpose, give --partial.")?;
         }
-        let (matched, differing) = (self.matches(), self.count(Finding::Differing));
+        let matched = self.matches();
+        let differing = self.count(Finding::Differing);
         let missing = self.count(Finding::NotInGuest) + self.count(Finding::NotInDevice);
         if missing > 0 && self.may_be_uncollected {
             writeln!(

@@ -45,7 +45,8 @@ struct Counts {
 
 /// The shortest run of lines with a partner for each of the guest's events that has one anywhere.
 fn shortest_with_every_event(events: &[Keyed], hfis: &HfiMap) -> Option<RangeInclusive<u64>> {
-    let (mut lines, mut counts) = (Vec::new(), HashMap::<Key, Counts>::default());
+    let mut lines = Vec::new();
+    let mut counts = HashMap::<Key, Counts>::default();
     let mut lacking = 0_usize;
     for event in events {
         let key_of = |side, record, key| Key::of((event.name, event.hfi(hfis, side, record), key));
@@ -66,7 +67,8 @@ fn shortest_with_every_event(events: &[Keyed], hfis: &HfiMap) -> Option<RangeInc
     lines.retain(|(_, key)| counts[key].guest > 0);
     lines.sort_unstable_by_key(|&(line, _)| line);
 
-    let (mut start, mut shortest) = (0, None::<RangeInclusive<u64>>);
+    let mut start = 0;
+    let mut shortest = None::<RangeInclusive<u64>>;
     for &(last, key) in &lines {
         let gained = counts.get_mut(&key)?;
         gained.held += 1;

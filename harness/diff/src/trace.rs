@@ -80,7 +80,7 @@ impl Display for Place {
 pub(crate) struct Record {
     pub(crate) place: Place,
     pub(crate) owner: Option<Arc<Owner>>,
-    /// Without the owner.
+    /// The event's text, without the HFI's name.
     pub(crate) text: Box<str>,
 }
 
@@ -101,7 +101,7 @@ impl Display for Record {
 
 #[derive(Default)]
 pub(crate) struct Trace {
-    /// By name, each in the order of its files.
+    /// The records of each event by its name, in the order of the files.
     pub(crate) events: BTreeMap<String, Vec<Record>>,
     /// What each file says that it collects, if it does.
     pub(crate) headers: Vec<Option<Coverage>>,
@@ -153,7 +153,7 @@ fn is_too_large(mut file: &File) -> io::Result<bool> {
     Ok(lines > MAX_LINES)
 }
 
-/// Appends one line with its end, which is LF, CRLF or CR. Gives its length.
+/// Appends one line with its end, which is LF, CRLF or CR. Returns its length.
 fn read_line(source: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<usize> {
     loop {
         let waiting = source.fill_buf()?;
@@ -172,7 +172,7 @@ fn read_line(source: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<usize>
 
 /// What ftrace says that it lost.
 struct Lost {
-    /// Of the first notice.
+    /// The number of the line with the first notice.
     line: u64,
     /// Unless some notice does not tell.
     count: Option<u64>,
@@ -207,8 +207,11 @@ impl Reader<'_> {
             return Err(Error::TooLarge(path.to_owned()));
         }
         let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
-        let (mut source, mut bytes) = (BufReader::with_capacity(1 << 16, decoded), Vec::new());
-        let (mut lost, mut unreadable, mut header) = (None, None, None::<Coverage>);
+        let mut source = BufReader::with_capacity(1 << 16, decoded);
+        let mut bytes = Vec::new();
+        let mut lost = None;
+        let mut unreadable = None;
+        let mut header = None::<Coverage>;
         for line in 1.. {
             bytes.clear();
             let length = read_line(&mut (&mut source).take(MAX_LINE_BYTES), &mut bytes).map_err(failed)?;

@@ -47,7 +47,7 @@ impl<W: Write> Write for ChunkWriter<W> {
     }
 }
 
-/// Gives only bytes whose checksum is right. A chunk that is cut off gives [`ErrorKind::UnexpectedEof`].
+/// A reader of the bytes whose checksum is right. A chunk that is cut off gives [`ErrorKind::UnexpectedEof`].
 pub(crate) struct ChunkReader<R> {
     file: R,
     checksum: Hasher,

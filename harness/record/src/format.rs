@@ -12,7 +12,7 @@ pub(crate) const MAGIC: &str = "hfi1-sim recording ";
 /// The second line from format 2 on, up to the release.
 pub(crate) const MADE_BY: &str = "made by hfi1-sim ";
 pub(crate) const RELEASE: &str = env!("CARGO_PKG_VERSION");
-/// Twice the longest access.
+/// The largest record: twice the longest access.
 pub(crate) const MAX_RECORD_BYTES: usize = 128 << 10;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -30,7 +30,7 @@ impl Format {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Record<'a> {
-    /// With the picoseconds since the step before. It follows the calls that came of it and of the events until then.
+    /// A step, with the picoseconds since the one before. It follows the host calls that it and earlier events caused.
     Step(u64, Step<'a>),
     Call(Call<'a>),
     /// What the checker saw in memory. A replay offers it to its own checker, and never compares it.
@@ -40,7 +40,7 @@ pub(crate) enum Record<'a> {
 /// Something that was done to the simulation.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Step<'a> {
-    /// With what was read.
+    /// A register read, with the bytes that it returned.
     Read(Access<'a>),
     Write(Access<'a>),
     Reset {
@@ -70,12 +70,12 @@ pub(crate) struct Call<'a> {
     pub(crate) request: Request,
     /// Whether the DMA found memory.
     pub(crate) reached: bool,
-    /// What it read there.
+    /// The bytes that a read found at the address.
     #[serde(serialize_with = "serde_bytes::serialize", deserialize_with = "owned_bytes")]
     pub(crate) data: Cow<'a, [u8]>,
 }
 
-/// The recorder borrows its bytes. A replay reads ahead, and so must own them.
+/// Deserializes into owned bytes. The recorder borrows them, but a replay reads ahead.
 fn owned_bytes<'de, 'a, D: Deserializer<'de>>(deserializer: D) -> Result<Cow<'a, [u8]>, D::Error> {
     ByteBuf::deserialize(deserializer).map(|bytes| bytes.into_vec().into())
 }

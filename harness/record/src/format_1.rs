@@ -10,9 +10,9 @@ use crate::reader::Ending;
 
 /// Behind the file's first line.
 const FRAME_START: u64 = "hfi1-sim recording 1\n".len() as u64;
-/// As the recorder wrote it: the magic number, a flag for the checksum, and a window of 2 MiB.
+/// The frame header that the recorder wrote: the magic number, a flag for the checksum, and a window of 2 MiB.
 const FRAME_HEADER: [u8; 6] = [0x28, 0xb5, 0x2f, 0xfd, 0x04, 0x58];
-/// Without the checksum's flag, as Zstandard's library writes it by default.
+/// The frame header without the checksum's flag, as Zstandard's library writes it by default.
 const PLAIN_FRAME_HEADER: [u8; 6] = [0x28, 0xb5, 0x2f, 0xfd, 0x00, 0x58];
 const CHECKSUM_BYTES: u64 = 4;
 const MAX_BLOCK_BYTES: u64 = 128 << 10;
@@ -36,7 +36,8 @@ impl BlockHeader {
     fn end(self) -> Option<u64> {
         const RUN_LENGTH: u32 = 1;
         const RESERVED: u32 = 3;
-        let (kind, size) = (self.bits >> 1 & 3, u64::from(self.bits >> 3));
+        let kind = self.bits >> 1 & 3;
+        let size = u64::from(self.bits >> 3);
         let stored = if kind == RUN_LENGTH { 1 } else { size };
         (kind != RESERVED && size <= MAX_BLOCK_BYTES).then_some(self.offset + Self::BYTES as u64 + stored)
     }

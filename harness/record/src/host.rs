@@ -69,7 +69,9 @@ impl ReplayHost {
             return Ok(None);
         };
         self.ahead_cost -= cost;
-        (self.step_time, self.calls, self.peeks) = (time, calls.into(), peeks.into());
+        self.step_time = time;
+        self.calls = calls.into();
+        self.peeks = peeks.into();
         Ok(Some((time, step)))
     }
 

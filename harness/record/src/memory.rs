@@ -63,7 +63,8 @@ pub(crate) fn cost_of(call: &Call) -> usize {
 fn split(address: u64, bytes: usize) -> impl Iterator<Item = (u64, Range<usize>, Range<usize>)> {
     let mut done = 0;
     std::iter::from_fn(move || {
-        let (start, at) = (done, address.wrapping_add(done as u64));
+        let start = done;
+        let at = address.wrapping_add(done as u64);
         let offset = (at % LINE_BYTES as u64) as usize;
         let length = (LINE_BYTES - offset).min(bytes - done);
         done += length;

@@ -19,7 +19,7 @@ pub(crate) struct Preamble {
     manager: bool,
     extended_lids: bool,
     simulator: bool,
-    /// By the keys of a timing profile. One that is missing has its default.
+    /// The timing, by the keys of a timing profile. A key that is missing has its default.
     timing: BTreeMap<String, f64>,
     time_scale: NonZeroU32,
     seed: u64,
@@ -55,7 +55,8 @@ impl Preamble {
                 .get(&row.key())
                 .map_or(row.default, |number| number.clamp(*row.range.start(), *row.range.end()))
         });
-        (setup.timing.time_scale, setup.timing.seed) = (self.time_scale, self.seed);
+        setup.timing.time_scale = self.time_scale;
+        setup.timing.seed = self.seed;
         setup.check().map(|()| setup).map_err(damaged)
     }
 }

@@ -19,9 +19,9 @@ pub fn is_recording(mut file: impl Read) -> bool {
 /// How a recording ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
-    /// Where its twin stopped.
+    /// The recording ends where its twin stopped.
     Whole,
-    /// Before that, as when the twin was killed.
+    /// The recording ends early, as when the twin was killed.
     Cut,
 }
 

@@ -16,7 +16,7 @@ pub struct Recording<R> {
     /// The release of hfi1-sim that made it.
     pub release: String,
     file: R,
-    /// As many as were checked. A twin that still runs adds more.
+    /// How many bytes of the file were checked. A twin that still runs adds more.
     file_bytes: u64,
 }
 
@@ -26,8 +26,10 @@ impl<R: BufRead + Seek> Recording<R> {
         let file_bytes = file.seek(SeekFrom::End(0))?;
         let mut steps = steps_of(&mut file, file_bytes)?;
         while steps.next()?.is_some() {}
-        let (format, ending) = (steps.format(), steps.ending());
-        let (setup, release) = (steps.setup.clone(), steps.release.clone());
+        let format = steps.format();
+        let ending = steps.ending();
+        let setup = steps.setup.clone();
+        let release = steps.release.clone();
         drop(steps);
         if format == Format::One {
             format_1::check(&mut file, file_bytes, ending)?;

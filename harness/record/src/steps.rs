@@ -10,7 +10,7 @@ use crate::memory;
 use crate::preamble::Preamble;
 use crate::reader::{Ending, Frames};
 
-/// Of [`RecordedStep::cost`]. More than all the queues of 48 chips can move in one instant.
+/// The limit on [`RecordedStep::cost`]. It is more than all the queues of 48 chips can move in one instant.
 const MAX_STEP_COST: usize = 256 << 20;
 /// About what a record takes in memory, apart from its bytes.
 const RECORD_COST: usize = 128;
@@ -59,7 +59,9 @@ impl<'a> Steps<'a> {
     }
 
     pub(crate) fn next(&mut self) -> Result<Option<RecordedStep>, Error> {
-        let (mut calls, mut peeks, mut cost) = (Vec::new(), Vec::new(), 0);
+        let mut calls = Vec::new();
+        let mut peeks = Vec::new();
+        let mut cost = 0;
         while self.ending.is_none() {
             let Some(frame) = self.frames.next()? else {
                 self.frames.finish()?;

@@ -26,7 +26,8 @@ struct Stream {
 
 impl Destination {
     pub(crate) fn new(writer: impl Write + Send + 'static) -> Arc<Self> {
-        let (writer, buffer) = (Box::new(writer), Vec::with_capacity(BUFFER_BYTES));
+        let writer = Box::new(writer);
+        let buffer = Vec::with_capacity(BUFFER_BYTES);
         Arc::new(Self(Mutex::new(Stream { writer, buffer, cut: false, dropped: 0, first_failure: None })))
     }
 
@@ -54,7 +55,7 @@ impl Destination {
 }
 
 impl Stream {
-    /// Each call tries anew, since a disk may have room again.
+    /// Writes the buffer out. Each call tries anew, since a disk may have room again.
     fn drain(&mut self) {
         while !self.buffer.is_empty() {
             match self.writer.write(&self.buffer) {
@@ -85,7 +86,7 @@ impl Drop for Stream {
 mod tests {
     use super::*;
 
-    /// What it holds, and its size.
+    /// A disk's contents and its size.
     #[derive(Clone, Default)]
     struct Disk(Arc<Mutex<(Vec<u8>, usize)>>);
 

@@ -49,7 +49,8 @@ struct Fields<'a>(&'a Event<'a>);
 
 impl Serialize for Fields<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (mut map, mut outcome) = (serializer.serialize_map(None)?, Ok(()));
+        let mut map = serializer.serialize_map(None)?;
+        let mut outcome = Ok(());
         visit_fields(self.0, &mut |name, value| {
             if outcome.is_ok() {
                 outcome = map.serialize_entry(name, &Field(value));

@@ -89,7 +89,8 @@ impl Results {
 
     /// Makes `simulation` add events to the trace. [`Simulation::select`] changes later which they are.
     pub fn attach(&self, simulation: &mut Simulation<impl Host>, selection: &Selection) {
-        let (text, json) = (self.trace.clone(), self.json.clone());
+        let text = self.trace.clone();
+        let json = self.json.clone();
         simulation.trace(EventSet::default(), move |time: Time, node: Node, event: &Event| {
             text.add(|buffer| trace::write(buffer, time, node, event));
             if let Some(json) = &json {

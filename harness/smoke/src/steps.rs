@@ -1,5 +1,7 @@
 //! What is tried, and which of the twin's counters show that it used the device.
 
+use crate::evidence::Counter;
+
 /// Shell functions that make traffic.
 pub const PRELUDE: &str = include_str!("../prelude.sh");
 /// Where every guest has [`PRELUDE`].
@@ -9,11 +11,11 @@ pub const PACKAGE: &str = "nfs-kernel-server";
 
 pub(crate) struct Step {
     pub(crate) name: &'static str,
-    /// Its part of the closing sentence.
+    /// The step's part of the closing sentence.
     pub(crate) covers: &'static str,
     script: &'static str,
-    /// Each must rise by so much in every HFI.
-    pub(crate) evidence: &'static [(&'static str, u64)],
+    /// Counters that must rise in every HFI, each with the least rise.
+    pub(crate) evidence: &'static [(Counter, u64)],
 }
 
 pub(crate) const STEPS: [Step; 6] = [
@@ -21,37 +23,37 @@ pub(crate) const STEPS: [Step; 6] = [
         name: "verbs",
         covers: "RC, UC and UD verbs",
         script: "hfi1-sim verbs-check",
-        evidence: &[("pio_packets", 1), ("sdma_packets", 1)],
+        evidence: &[(Counter::PioPackets, 1), (Counter::SdmaPackets, 1)],
     },
     Step {
         name: "psm2",
         covers: "PSM2",
         script: "psm2 -I 5 -S 64; psm2 -I 1 -S 1048576",
-        evidence: &[("pio_packets", 1), ("rx_expected", 1)],
+        evidence: &[(Counter::PioPackets, 1), (Counter::RxExpected, 1)],
     },
     Step {
         name: "ipoib",
         covers: "IPoIB",
         script: "ipoib_up; ping -c 3 -i 0.2 -s 4000 10.0.0.2",
-        evidence: &[("rx_rsm_steered", 1)],
+        evidence: &[(Counter::RxRsmSteered, 1)],
     },
     Step {
         name: "nfs",
         covers: "NFS over RDMA",
         script: "nfs_serve; far nfs_round_trip 3 10.0.0.1:/export; rpc.nfsd 0",
-        evidence: &[("rx_bytes", 5_000_000)],
+        evidence: &[(Counter::RxBytes, 5_000_000)],
     },
     Step {
         name: "bounce",
         covers: "a link bounce",
         script: "bounce 0; bounce 1; hfi1-sim verbs-check --transport ud",
-        evidence: &[("freezes", 1), ("rx_packets", 1)],
+        evidence: &[(Counter::Freezes, 1), (Counter::RxPackets, 1)],
     },
     Step {
         name: "reload",
         covers: "a reload of hfi1",
         script: "reload; await_ports; hfi1-sim verbs-check --transport ud",
-        evidence: &[("mad_packets", 1), ("rx_packets", 1)],
+        evidence: &[(Counter::MadPackets, 1), (Counter::RxPackets, 1)],
     },
 ];
 

@@ -3,16 +3,15 @@
 use std::io::BufRead;
 use std::time::Instant;
 
-use serde_json::Value;
-
+use crate::evidence::Status;
 use crate::steps::{STEPS, Step};
 use crate::{Case, Verdict};
 
 /// A step that has begun.
 struct Running {
     start: Instant,
-    /// The twin's status then.
-    before: Value,
+    /// The twin's status as the step began.
+    before: Status,
     output: String,
 }
 
@@ -30,7 +29,8 @@ impl Running {
 impl Verdict {
     /// Reads the job's output to its end, and gives `announce` each step as it ends.
     pub fn read(output: impl BufRead, mut announce: impl FnMut(&Case)) -> Self {
-        let (mut verdict, mut running) = (Self::default(), None);
+        let mut verdict = Self::default();
+        let mut running = None;
         let mut add = |verdict: &mut Self, case| {
             announce(&case);
             verdict.cases.push(case);
@@ -40,14 +40,17 @@ impl Verdict {
             if let Some(versions) = line.strip_prefix("@@ versions ") {
                 verdict.versions = versions.to_owned();
             } else if let Some(status) = line.strip_prefix("@@ begin ") {
-                running =
-                    Some(Running { start: Instant::now(), before: json(status), output: String::new() });
+                running = Some(Running {
+                    start: Instant::now(),
+                    before: Status::parse(status),
+                    output: String::new(),
+                });
             } else if let Some((code, status)) =
                 line.strip_prefix("@@ end ").and_then(|rest| rest.split_once(' '))
                 && let Some((running, step)) = running.take().zip(STEPS.get(verdict.cases.len()))
             {
                 let failure = match code {
-                    "0" => missing_evidence(step, &running.before, &json(status)),
+                    "0" => missing_evidence(step, &running.before, &Status::parse(status)),
                     _ => Some(format!("exit code {code}")),
                 };
                 add(&mut verdict, running.end(step, failure));
@@ -62,29 +65,25 @@ impl Verdict {
     }
 }
 
-/// What is not JSON has no counters, and so proves nothing.
-fn json(text: &str) -> Value {
-    serde_json::from_str(text).unwrap_or_default()
-}
-
-fn missing_evidence(step: &Step, before: &Value, after: &Value) -> Option<String> {
-    let mut wanted = step.evidence.iter().flat_map(|&counter| [(0, counter), (1, counter)]);
-    wanted.find_map(|(hfi, (name, least))| {
-        let count = |status: &Value| status["hfis"][hfi]["counters"][name].as_u64();
-        let rise = count(after).zip(count(before)).map_or(0, |(after, before)| after.saturating_sub(before));
-        (rise < least).then(|| format!("it has bypassed the device: {name} of hfi1_{hfi} rose by {rise}"))
+fn missing_evidence(step: &Step, before: &Status, after: &Status) -> Option<String> {
+    let mut wanted = step.evidence.iter().flat_map(|&evidence| [(0, evidence), (1, evidence)]);
+    wanted.find_map(|(hfi, (counter, least))| {
+        let rise = after.rise(before, hfi, counter);
+        (rise < least).then(|| format!("it has bypassed the device: {counter} of hfi1_{hfi} rose by {rise}"))
     })
 }
 
 #[cfg(test)]
 mod tests {
     use hfi1_guest::{LoadedModule, Observations};
+    use serde_json::Value;
 
     use super::*;
 
     fn status(counts: [u64; 2]) -> Value {
         let hfi = |count| {
-            let names = STEPS.iter().flat_map(|step| step.evidence).map(|&(name, _)| (name, count));
+            let names =
+                STEPS.iter().flat_map(|step| step.evidence).map(|(counter, _)| (counter.to_string(), count));
             serde_json::json!({ "counters": names.collect::<Value>() })
         };
         serde_json::json!({ "hfis": counts.map(hfi) })

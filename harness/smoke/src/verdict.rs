@@ -8,7 +8,7 @@ use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus};
 
 use crate::steps::STEPS;
 
-/// So much of a failed step's output is shown with it.
+/// How many lines of a failed step's output are shown with it.
 const LAST_LINES: usize = 12;
 
 /// How one step went. It is shown as a line, and after a failure with the end of its output.

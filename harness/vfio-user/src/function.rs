@@ -115,7 +115,7 @@ impl Function<'_> {
         self.apply(Input::Write { space: space(access.region)?, offset: access.offset, data })
     }
 
-    /// A bad write does not take its neighbours with it, just as if each had been sent alone.
+    /// Applies a batch of writes. A bad one does not take its neighbours with it, just as if each had been sent alone.
     fn write_many(&mut self, writes: &[ShortWrite]) -> Result<(), Refusal> {
         let mut outcome = Ok(());
         for &ShortWrite { access, data } in writes {
@@ -202,7 +202,7 @@ fn space(region: u32) -> Result<Space, Refusal> {
     }
 }
 
-/// No region can be mapped: with even one, QEMU stops posting writes to the whole device.
+/// Describes a region. None can be mapped: with even one, QEMU stops posting writes to the whole device.
 fn region_info(index: u32) -> Result<RegionInfo, Refusal> {
     let size = match space(index) {
         Ok(Space::Bar) => BAR_BYTES,

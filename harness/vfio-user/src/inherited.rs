@@ -20,7 +20,7 @@ pub(crate) enum Origin {
 }
 
 impl Inherited {
-    /// Call it before anything is opened, which might get a number that the parent had left free.
+    /// Takes the sockets with these descriptors. Call it before opening anything, which might get one of the numbers.
     pub fn take_all(numbers: &[RawFd]) -> Result<Vec<Self>, Error> {
         for (place, &number) in numbers.iter().enumerate() {
             let refuse = |errno: Errno| Error::Descriptor(number, errno.into());

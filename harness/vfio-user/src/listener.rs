@@ -12,7 +12,7 @@ use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 
 use crate::Error;
 
-/// `sun_path` without its NUL.
+/// The size of `sun_path` without its NUL.
 pub(crate) const MAX_PATH_BYTES: usize = 107;
 
 const OWNER_ONLY: Mode = Mode::RUSR.union(Mode::WUSR);
@@ -31,7 +31,7 @@ pub(crate) struct Listener {
 /// Drop it before the socket: once that is closed, another server may take the name and the inode's number.
 #[derive(Debug)]
 pub struct SocketFile {
-    /// Absolute, so that it outlasts a change of the working folder.
+    /// The socket's path, absolute so that it outlasts a change of the working folder.
     path: PathBuf,
     device: u64,
     inode: u64,

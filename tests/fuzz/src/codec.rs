@@ -15,13 +15,14 @@ use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg}
 
 const HEADER_BYTES: usize = 16;
 
-/// Each send is a length, a byte of choices, and its bytes. Nothing may panic, and all that comes back must be replies.
+/// Sends messages, each a length, a byte of choices and its bytes. Nothing may panic, and only replies may come back.
 pub fn codec(bytes: &[u8]) {
     let (mut client, server) = UnixStream::pair().unwrap();
     client.set_nonblocking(true).unwrap();
     let memory = File::from(memfd_create("ram", MemfdFlags::CLOEXEC).unwrap());
     let interrupt = eventfd(0, EventfdFlags::CLOEXEC).unwrap();
-    let (mut source, mut replies) = (Unstructured::new(bytes), Vec::new());
+    let mut source = Unstructured::new(bytes);
+    let mut replies = Vec::new();
     let mut simulation = Simulation::new(Setup::new(1), Clients::default()).unwrap();
 
     serve_in_turns(&mut simulation, server, &mut || {

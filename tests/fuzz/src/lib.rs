@@ -2,11 +2,11 @@
 //! and replays `cases/`.
 #![forbid(unsafe_code)]
 
-mod bench;
 mod codec;
 mod packets;
 mod recordings;
 mod registers;
+mod rig;
 mod text;
 
 pub use crate::codec::codec;

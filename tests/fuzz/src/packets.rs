@@ -9,18 +9,18 @@ use hfi1_model::{HfiId, Span, Time};
 use hfi1_time::Wakeup;
 use hfi1_wire::{ICRC_BYTES, Line, Pbc, Signal};
 
-use crate::bench::{Bench, all_events, run, setup, spell_out};
+use crate::rig::{Rig, all_events, run, setup, spell_out};
 
-/// Each packet is a length in dwords, the low half of a PBC's flags, and its bytes. None may panic.
+/// Sends packets, each a length in dwords, the low half of a PBC's flags, and its bytes. None may cause a panic.
 pub fn packets(bytes: &[u8]) {
-    let mut bench = Bench::new(lab::simulation(setup(true)).unwrap());
-    let [here, there] = bench.hfis;
-    bench.lab.write(here, reg::SEND_CTXT_CHECK_ENABLE, bench.pio.context(), SendChecks::empty());
-    let control = bench.lab.read(there, reg::RCV_CTRL, ());
-    bench.lab.write(there, reg::RCV_CTRL, (), control.with_bypass(true));
+    let mut rig = Rig::new(lab::simulation(setup(true)).unwrap());
+    let [here, there] = rig.hfis;
+    rig.lab.write(here, reg::SEND_CTXT_CHECK_ENABLE, rig.pio.context(), SendChecks::empty());
+    let control = rig.lab.read(there, reg::RCV_CTRL, ());
+    rig.lab.write(there, reg::RCV_CTRL, (), control.with_bypass(true));
     let mut world = World { tracer: Tracer::new(all_events(), spell_out()), ..World::default() };
     let mut switch = Switch::new(2, true);
-    bench.hfis.iter().for_each(|&hfi| switch.receive(&mut world, hfi, Signal::Line(Line::Up)));
+    rig.hfis.iter().for_each(|&hfi| switch.receive(&mut world, hfi, Signal::Line(Line::Up)));
 
     let mut source = Unstructured::new(bytes);
     while let Ok([dwords, lane, test, format]) = source.arbitrary::<[u8; 4]>()
@@ -37,9 +37,9 @@ pub fn packets(bytes: &[u8]) {
             [*length_high, *length_low] = (((contents.len() + ICRC_BYTES) / 4) as u16).to_be_bytes();
             [*lid_high, *lid_low] = [0, if test & 2 == 0 { 3 } else { 1 }];
         }
-        bench.pio.send_unchecked(&mut bench.lab, &packet.pbc().into_bits().to_le_bytes(), packet.contents());
-        run(bench.lab.backend_mut(), Span::micros(20));
-        bench.consume();
+        rig.pio.send_unchecked(&mut rig.lab, &packet.pbc().into_bits().to_le_bytes(), packet.contents());
+        run(rig.lab.backend_mut(), Span::micros(20));
+        rig.consume();
         run_switch(&mut switch, &mut world, here, Signal::Packet(packet));
     }
 }

@@ -8,7 +8,7 @@ use hfi1_model::lab::{self, Backend, register_named};
 use hfi1_model::{Input, Simulation, Space, Span, Time};
 use hfi1_record::{Ending, Outcome, Recorder, Recording, ReplayHost};
 
-use crate::bench::{Bench, run, setup};
+use crate::rig::{Rig, run, setup};
 
 const FAULTS: &[&str] = &[
     "drop,rate=0.5",
@@ -33,7 +33,7 @@ const FAULTS: &[&str] = &[
 ];
 
 #[derive(Arbitrary, Debug)]
-enum Deed {
+enum Action {
     Set {
         row: u16,
         instance: u8,
@@ -79,7 +79,7 @@ enum Deed {
     Reset,
 }
 
-/// Nothing may panic or go on for ever, and a recording of it must replay with no difference.
+/// Makes register accesses. Nothing may panic or go on for ever, and their recording must replay with no difference.
 pub fn registers(bytes: &[u8]) {
     let mut source = Unstructured::new(bytes);
     let [cable, recorded] = [0, 1].map(|bit| bytes.last().is_some_and(|flags| flags >> (2 * bit) & 3 == 0));
@@ -88,14 +88,14 @@ pub fn registers(bytes: &[u8]) {
         let file = tempfile::tempfile().unwrap();
         (Recorder::start(file.try_clone().unwrap(), &setup(cable), &mut simulation).unwrap(), file)
     });
-    let mut bench = Bench::new(simulation);
+    let mut rig = Rig::new(simulation);
     while !source.is_empty()
-        && let Ok((card, deed)) = source.arbitrary::<(bool, Deed)>()
+        && let Ok((card, action)) = source.arbitrary::<(bool, Action)>()
     {
-        commit(&mut bench, card.into(), deed);
-        run(bench.lab.backend_mut(), Span::nanos(20));
+        commit(&mut rig, card.into(), action);
+        run(rig.lab.backend_mut(), Span::nanos(20));
     }
-    let simulation = bench.lab.backend_mut();
+    let simulation = rig.lab.backend_mut();
     run(simulation, Span::millis(3_600_000));
     assert_eq!(simulation.next_due(), None, "the fabric does not come to rest");
 
@@ -111,20 +111,21 @@ pub fn registers(bytes: &[u8]) {
     }
 }
 
-fn commit(bench: &mut Bench, card: usize, deed: Deed) {
-    let (lab, hfi) = (&mut bench.lab, bench.hfis[card]);
+fn commit(rig: &mut Rig, card: usize, action: Action) {
+    let lab = &mut rig.lab;
+    let hfi = rig.hfis[card];
     let register = |row: u16, instance: u8| {
         let info = &RegisterInfo::all()[usize::from(row) % RegisterInfo::all().len()];
         register_named(info.name, usize::from(instance) % info.count).unwrap()
     };
-    match deed {
-        Deed::Set { row, instance, value } => lab.write_at(hfi, register(row, instance), value),
-        Deed::Flip { row, instance, bit } => {
+    match action {
+        Action::Set { row, instance, value } => lab.write_at(hfi, register(row, instance), value),
+        Action::Flip { row, instance, bit } => {
             let register = register(row, instance % 2);
             let value = lab.read_at(hfi, register);
             lab.write_at(hfi, register, value ^ 1 << (bit % 64));
         }
-        Deed::Access { config, write, offset, length, fill } => {
+        Action::Access { config, write, offset, length, fill } => {
             let (space, offset) =
                 if config { (Space::Config, offset % 5000) } else { (Space::Bar, offset >> 5) };
             let (offset, bytes) = (offset.into(), &mut vec![fill; length.into()]);
@@ -135,32 +136,30 @@ fn commit(bench: &mut Bench, card: usize, deed: Deed) {
             };
             lab.backend_mut().apply(Time::ZERO, hfi, input).ok();
         }
-        Deed::Store { first_block, context, offset, data } => {
+        Action::Store { first_block, context, offset, data } => {
             let ring =
                 PIO_WINDOW + u64::from(first_block) * PIO_SOP_ALIAS + u64::from(context) * PIO_CONTEXT_STRIDE;
             lab.backend_mut().write_bar(hfi, ring + u64::from(offset), &data);
         }
-        Deed::Poke { offset, word } => {
-            bench.engine.ring().slice(usize::from(offset % 128) * 8, 8).store(lab, &word.to_le_bytes())
+        Action::Poke { offset, word } => {
+            rig.engine.ring().slice(usize::from(offset % 128) * 8, 8).store(lab, &word.to_le_bytes())
         }
-        Deed::Send { by_sdma, kind, bytes, psn } => {
-            let (header, bytes) =
-                (bench.headers[usize::from(kind % 4)].psn(psn.into()), usize::from(bytes % 8192));
+        Action::Send { by_sdma, kind, bytes, psn } => {
+            let header = rig.headers[usize::from(kind % 4)].psn(psn.into());
+            let bytes = usize::from(bytes % 8192);
             let _refused = match by_sdma {
-                true => {
-                    bench.engine.queue(lab, &header, &[bench.payload.slice(0, bytes)], Default::default())
-                }
-                false => bench.pio.send(lab, &header, &vec![psn; bytes]),
+                true => rig.engine.queue(lab, &header, &[rig.payload.slice(0, bytes)], Default::default()),
+                false => rig.pio.send(lab, &header, &vec![psn; bytes]),
             };
         }
-        Deed::Submit => bench.engine.submit(lab),
-        Deed::Consume => bench.consume(),
-        Deed::Wait { scale } => run(lab.backend_mut(), Span::nanos(1 << (scale % 34))),
-        Deed::Inject(number) => {
+        Action::Submit => rig.engine.submit(lab),
+        Action::Consume => rig.consume(),
+        Action::Wait { scale } => run(lab.backend_mut(), Span::nanos(1 << (scale % 34))),
+        Action::Inject(number) => {
             let fault = FAULTS[usize::from(number) % FAULTS.len()].parse().unwrap();
             lab.backend_mut().inject(Time::ZERO, &fault).ok();
         }
-        Deed::Lift => lab.backend_mut().lift(Time::ZERO, None).unwrap(),
-        Deed::Reset => lab.backend_mut().reset(hfi),
+        Action::Lift => lab.backend_mut().lift(Time::ZERO, None).unwrap(),
+        Action::Reset => lab.backend_mut().reset(hfi),
     }
 }

@@ -13,11 +13,11 @@ fn exercise(name: &str, target: fn(&[u8])) {
     assert!(!paths.is_empty());
     for path in paths {
         println!("{path:?}");
-        let (mut bytes, mut chance) = (fs::read(path).unwrap(), SmallRng::seed_from_u64(1));
+        let (mut bytes, mut rng) = (fs::read(path).unwrap(), SmallRng::seed_from_u64(1));
         for _ in 0..10 {
             target(&bytes);
-            let place = chance.random_range(..bytes.len());
-            bytes[place] = chance.random();
+            let place = rng.random_range(..bytes.len());
+            bytes[place] = rng.random();
         }
     }
 }

@@ -14,18 +14,18 @@ const PORT: u8 = 1;
 
 /// Which way a packet passes, with the word that goes with it on that side.
 #[derive(Clone, Copy)]
-pub(crate) enum Passage {
+pub(crate) enum Direction {
     Out(Pbc),
     In(Rhf),
 }
 
 /// Replaces the contents of `record`.
-pub(crate) fn wrap(time: Duration, passage: Passage, packet: &Packet, record: &mut Vec<u8>) {
+pub(crate) fn wrap(time: Duration, direction: Direction, packet: &Packet, record: &mut Vec<u8>) {
     let fraction = (u64::from(time.subsec_nanos()) << 32).div_ceil(1_000_000_000);
     let length = SNC_HEADER_BYTES + packet.wire_bytes();
-    let (direction, word) = match passage {
-        Passage::Out(pbc) => (0, pbc.into_bits()),
-        Passage::In(rhf) => (1, rhf.into_bits()),
+    let (direction, word) = match direction {
+        Direction::Out(pbc) => (0, pbc.into_bits()),
+        Direction::In(rhf) => (1, rhf.into_bits()),
     };
     record.clear();
     record.extend((time.as_secs() << 32 | fraction).to_le_bytes());

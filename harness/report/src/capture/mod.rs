@@ -1,19 +1,19 @@
 //! Packet captures for Wireshark, and timelines for Perfetto. Both are sinks that stream to a file.
 
 mod erf;
+mod file_sink;
 mod pcapng;
-mod recording;
 mod spool;
 mod timeline;
 
+pub use self::file_sink::{FileSink, Format, Losses};
 pub use self::pcapng::Pcapng;
-pub use self::recording::{Format, Losses, Recording};
 pub use self::timeline::Perfetto;
 
 /// Every packet that an HFI sends or receives.
-pub type Capture = Recording<Pcapng>;
+pub type Capture = FileSink<Pcapng>;
 /// What each context, engine and link does over time.
-pub type Timeline = Recording<Perfetto>;
+pub type Timeline = FileSink<Perfetto>;
 
 /// The usual name of a [`Capture`].
 pub const CAPTURE_FILE: &str = "wire.pcapng";

@@ -18,7 +18,7 @@ use pcap_file::pcapng::blocks::opt_common::CommonOption;
 use pcap_file::pcapng::{Block, PcapNgWriter};
 
 use crate::capture::Format;
-use crate::capture::erf::{self, Passage};
+use crate::capture::erf::{self, Direction};
 
 const NO_SNAP_LENGTH: u32 = 0;
 const ALWAYS_VALID: &str = "a short block of a known interface can be written to memory";
@@ -27,7 +27,7 @@ const ALWAYS_VALID: &str = "a short block of a known interface can be written to
 pub struct Pcapng {
     writer: PcapNgWriter<Vec<u8>>,
     interfaces: Each<HfiId, Option<u32>>,
-    /// Kept for its buffers, so that a packet allocates nothing.
+    /// The last packet's block, kept for its buffers so that a packet allocates nothing.
     packet_block: Block<'static>,
 }
 
@@ -56,11 +56,11 @@ impl Format for Pcapng {
         match *event {
             Event::PacketSent(Sent { serial, sender, packet }) => {
                 let comment = format_args!("packet {serial} from {sender}");
-                self.add(time, hfi, Passage::Out(packet.pbc()), packet, comment);
+                self.add(time, hfi, Direction::Out(packet.pbc()), packet, comment);
             }
             Event::PacketReceived(received @ Received { fate, packet, .. }) => {
                 let rhf = fate.delivery().map_or_else(|| stand_in_rhf(packet), |(_, rhf)| rhf);
-                self.add(time, hfi, Passage::In(rhf), packet, arrival(received));
+                self.add(time, hfi, Direction::In(rhf), packet, arrival(received));
             }
             _ => {}
         }
@@ -69,13 +69,13 @@ impl Format for Pcapng {
 }
 
 impl Pcapng {
-    fn add(&mut self, time: Time, hfi: HfiId, passage: Passage, packet: &Packet, comment: impl Display) {
+    fn add(&mut self, time: Time, hfi: HfiId, direction: Direction, packet: &Packet, comment: impl Display) {
         let interface = self.interface(hfi);
         if let Block::EnhancedPacket(block) = &mut self.packet_block {
             block.interface_id = interface;
             // Rounded down, as in a trace.
             block.timestamp = Duration::from_nanos(time.elapsed().as_picos() / 1000);
-            erf::wrap(block.timestamp, passage, packet, block.data.to_mut());
+            erf::wrap(block.timestamp, direction, packet, block.data.to_mut());
             block.original_len = block.data.len() as u32;
             if let [EnhancedPacketOption::Common(CommonOption::Comment(text))] = &mut block.options[..] {
                 text.to_mut().clear();

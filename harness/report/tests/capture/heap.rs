@@ -1,4 +1,4 @@
-//! Recording a packet allocates nothing.
+//! FileSink a packet allocates nothing.
 #![expect(unsafe_code, reason = "an allocator cannot be written without it")]
 
 use std::alloc::{GlobalAlloc, Layout, System};

@@ -13,7 +13,7 @@ const PAGE: usize = 4096;
 const GUARD: usize = 64;
 /// A UD receive keeps this many bytes ahead of the message for a global route header.
 const GRH_ROOM: usize = 40;
-/// Enough for any [`Layout`].
+/// Enough memory for any [`Layout`].
 pub(crate) const MEMORY_SIZE: usize = LARGEST_MESSAGE + (MAX_PIECES + 1) * (PAGE + 2 * GUARD);
 
 /// A scatter/gather list, as offsets into page-aligned memory, with guard bytes around each piece.
@@ -74,7 +74,7 @@ impl Layout {
     }
 }
 
-/// As `LENGTH@OFFSET_IN_PAGE` for each piece.
+/// Shows each piece as `LENGTH@OFFSET_IN_PAGE`.
 impl fmt::Display for Layout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let pieces: Vec<_> =

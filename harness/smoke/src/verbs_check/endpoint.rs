@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use rand::Rng;
 
 use crate::verbs_check::case::{MAX_PIECES, MEMORY_SIZE};
-use crate::verbs_check::error::{Fault, Result};
+use crate::verbs_check::error::{Failure, Result};
 use crate::verbs_check::operation::Transport;
 use crate::verbs_check::verbs::abi::{self, AhAttr, Mtu, QpAttr, Wc, qp_attr_mask as mask};
 use crate::verbs_check::verbs::{Device, PORT, Port, QueuePair};
@@ -99,17 +99,17 @@ impl<'a> Endpoint<'a> {
         Ok(())
     }
 
-    /// The next completion, which must be a success. `side` names this end in a fault.
+    /// The next completion, which must be a success. `side` names this end in a failure.
     pub(crate) fn await_completion(&mut self, side: &'static str) -> Result<Wc> {
         let start = Instant::now();
         loop {
             match self.queue_pair.poll()? {
                 Some(completion) if completion.status == abi::WC_SUCCESS => return Ok(completion),
                 Some(failed) => {
-                    return Err(Fault::Status { side, status: self.device.status_text(failed.status) });
+                    return Err(Failure::Status { side, status: self.device.status_text(failed.status) });
                 }
                 None if start.elapsed() < COMPLETION_LIMIT => thread::sleep(POLL_PAUSE),
-                None => return Err(Fault::NoCompletion { side, limit: COMPLETION_LIMIT }),
+                None => return Err(Failure::NoCompletion { side, limit: COMPLETION_LIMIT }),
             }
         }
     }

@@ -5,20 +5,20 @@ use std::time::Duration;
 
 use crate::verbs_check::compare::Mismatch;
 
-/// The first fault found. Its message names the operation, the size, the alignments and the cause.
+/// The first failure found. Its message names the operation, the size, the alignments and the cause.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
-pub struct Error(#[from] Fault);
+pub struct Error(#[from] Failure);
 
 impl Error {
     /// The cause, if nothing is wrong but that the report could not be written.
     pub fn report_failure(&self) -> Option<&io::Error> {
-        if let Fault::Report(cause) = &self.0 { Some(cause) } else { None }
+        if let Failure::Report(cause) = &self.0 { Some(cause) } else { None }
     }
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Fault {
+pub(crate) enum Failure {
     #[error("cannot load libibverbs ({0}); run this in a guest, or install libibverbs1")]
     Library(libloading::Error),
 
@@ -54,14 +54,14 @@ pub(crate) enum Fault {
     #[error("cannot write the report: {0}")]
     Report(io::Error),
 
-    #[error("{activity}: {fault}")]
-    During { activity: String, fault: Box<Fault> },
+    #[error("{activity}: {failure}")]
+    During { activity: String, failure: Box<Failure> },
 }
 
-impl Fault {
+impl Failure {
     pub(crate) fn during(self, activity: impl Into<String>) -> Self {
-        Self::During { activity: activity.into(), fault: Box::new(self) }
+        Self::During { activity: activity.into(), failure: Box::new(self) }
     }
 }
 
-pub(crate) type Result<T> = std::result::Result<T, Fault>;
+pub(crate) type Result<T> = std::result::Result<T, Failure>;

@@ -7,9 +7,9 @@ use rand::Rng;
 use crate::verbs_check::case::{Case, Layout};
 use crate::verbs_check::compare::compare;
 use crate::verbs_check::endpoint::Endpoint;
-use crate::verbs_check::error::{Fault, Result};
+use crate::verbs_check::error::{Failure, Result};
 use crate::verbs_check::operation::{Operation, Transport};
-use crate::verbs_check::verbs::Request;
+use crate::verbs_check::verbs::WorkRequest;
 use crate::verbs_check::verbs::abi::{self, Wc};
 
 const REQUESTER: &str = "requester";
@@ -47,11 +47,11 @@ impl Exchange<'_, '_> {
         check_memory(REQUESTER, self.requester, local, images.local)
     }
 
-    fn request(&self, images: &Images, random: &mut impl Rng) -> Request {
+    fn request(&self, images: &Images, random: &mut impl Rng) -> WorkRequest {
         let operation = self.case.check.operation;
         // Half of the comparisons succeed.
         let matches = operation == Operation::CompareAndSwap && random.random();
-        Request {
+        WorkRequest {
             id: random.random(),
             opcode: opcodes(operation).0,
             pieces: self.case.local.pieces.clone(),
@@ -66,8 +66,8 @@ impl Exchange<'_, '_> {
         }
     }
 
-    /// For the operations that complete at both ends.
-    fn transfer_to_receive(&mut self, request: &Request) -> Result<()> {
+    /// Runs an operation that completes at both ends.
+    fn transfer_to_receive(&mut self, request: &WorkRequest) -> Result<()> {
         let Case { check, size, remote, .. } = self.case;
         let (pieces, opcode) = match check.operation.is_send() {
             true => (&remote.pieces[..], abi::WC_RECV),
@@ -91,8 +91,8 @@ impl Exchange<'_, '_> {
         Ok(())
     }
 
-    /// For the operations that the responder's program is not told of.
-    fn transfer_one_sided(&mut self, request: &Request) -> Result<()> {
+    /// Runs an operation that the responder's program is not told of.
+    fn transfer_one_sided(&mut self, request: &WorkRequest) -> Result<()> {
         let Case { check, size, .. } = self.case;
         let completion = self.send(request, opcodes(check.operation).1)?;
         match (check.operation, check.transport) {
@@ -105,12 +105,12 @@ impl Exchange<'_, '_> {
     /// UC has no acknowledgements, but keeps order: once an empty send has arrived, so has all before it.
     fn await_arrival(&mut self, id: u64) -> Result<()> {
         self.responder.queue_pair.post_receive(id, &[])?;
-        let empty = Request { id, opcode: abi::WR_SEND, ..Request::default() };
+        let empty = WorkRequest { id, opcode: abi::WR_SEND, ..WorkRequest::default() };
         self.send(&empty, abi::WC_SEND)?;
         self.receive(id, abi::WC_RECV).map(drop)
     }
 
-    fn send(&mut self, request: &Request, opcode: u32) -> Result<Wc> {
+    fn send(&mut self, request: &WorkRequest, opcode: u32) -> Result<Wc> {
         self.requester.queue_pair.post_send(request)?;
         completion(REQUESTER, self.requester, request.id, opcode)
     }
@@ -122,7 +122,7 @@ impl Exchange<'_, '_> {
 
 impl Images {
     /// Does to the images what the operation should have done to the memory.
-    fn apply(&mut self, case: &Case, request: &Request) {
+    fn apply(&mut self, case: &Case, request: &WorkRequest) {
         let Case { check, local, remote, .. } = case;
         match check.operation {
             Operation::Send
@@ -147,7 +147,7 @@ impl Images {
     }
 }
 
-/// Of the work request, and of its completion at the requester.
+/// The opcodes of the work request, and of its completion at the requester.
 fn opcodes(operation: Operation) -> (u32, u32) {
     match operation {
         Operation::Send => (abi::WR_SEND, abi::WC_SEND),
@@ -179,7 +179,7 @@ fn completion(side: &'static str, endpoint: &mut Endpoint, id: u64, opcode: u32)
 
 fn check_memory(side: &'static str, endpoint: &Endpoint, layout: &Layout, expected: Vec<u8>) -> Result<()> {
     let actual = endpoint.queue_pair.snapshot(expected.len());
-    compare(layout, expected, &actual).map_err(|mismatch| Fault::Memory { side, mismatch })
+    compare(layout, expected, &actual).map_err(|mismatch| Failure::Memory { side, mismatch })
 }
 
 fn expect<T: PartialEq + Debug>(
@@ -191,5 +191,5 @@ fn expect<T: PartialEq + Debug>(
     if expected == actual {
         return Ok(());
     }
-    Err(Fault::Completion { side, field, expected: format!("{expected:?}"), actual: format!("{actual:?}") })
+    Err(Failure::Completion { side, field, expected: format!("{expected:?}"), actual: format!("{actual:?}") })
 }

@@ -15,7 +15,7 @@ use std::io::Write;
 
 use endpoint::Endpoint;
 pub use error::Error;
-use error::Fault;
+use error::Failure;
 use exchange::Exchange;
 pub use operation::Transport;
 use operation::{CHECKS, Check};
@@ -56,16 +56,17 @@ pub struct Args {
 }
 
 /// Checks each kind of operation in both directions, writing a line to `report` for each that passes.
-/// Stops at the first fault.
+/// Stops at the first failure.
 pub fn run(args: &Args, mut report: impl Write) -> Result<(), Error> {
     let library = Library::load()?;
-    let open = |name: &str| Device::open(&library, name, args.gid_index).map_err(|fault| fault.during(name));
+    let open =
+        |name: &str| Device::open(&library, name, args.gid_index).map_err(|failure| failure.during(name));
     let devices = [open(&args.first)?, open(&args.second)?];
     let mut random = SmallRng::seed_from_u64(args.seed);
     for check in CHECKS.into_iter().filter(|check| args.transports.contains(&check.transport)) {
         let Tally { messages, bytes } = run_check(check, &devices, args, &mut random)?;
         writeln!(report, "{:<28} ok {messages:>6} messages {bytes:>11} bytes compared", check.to_string())
-            .map_err(Fault::Report)?;
+            .map_err(Failure::Report)?;
     }
     Ok(())
 }
@@ -85,8 +86,9 @@ fn run_check(
     let mtu = devices[0].port().mtu.min(devices[1].port().mtu);
     let [first, second] =
         &mut Endpoint::connected_pair(devices, check.transport, mtu, args.ack_timeout, random)
-            .map_err(|fault| fault.during(format!("connecting for {check}")))?;
-    let (mut requester, mut responder) = (first, second);
+            .map_err(|failure| failure.during(format!("connecting for {check}")))?;
+    let mut requester = first;
+    let mut responder = second;
     let mut tally = Tally::default();
     for _ in 0..args.rounds {
         for size in check.sizes(mtu.bytes()) {
@@ -95,7 +97,7 @@ fn run_check(
                 let route = format!("{} to {}", requester.device_name(), responder.device_name());
                 Exchange { requester, responder, case: &case }
                     .perform(random)
-                    .map_err(|fault| fault.during(format!("{check}, {route}, {case}")))?;
+                    .map_err(|failure| failure.during(format!("{check}, {route}, {case}")))?;
                 tally.messages += 1;
                 tally.bytes += size as u64;
                 std::mem::swap(&mut requester, &mut responder);

@@ -19,7 +19,7 @@ pub enum Request {
     Status,
     /// Show some registers.
     Registers {
-        /// Their names.
+        /// A glob for the registers' names.
         glob: String,
         /// The one HFI to show, if not all.
         hfi: Option<usize>,

@@ -45,7 +45,7 @@ struct OfOneHfi {
 pub struct LastHeaders(Arc<Mutex<Each<HfiId, Option<OfOneHfi>>>>);
 
 impl LastHeaders {
-    /// The events that it needs.
+    /// The events that this sink needs.
     pub fn events() -> EventSet {
         [EventKind::PacketSent, EventKind::PacketReceived].into_iter().collect()
     }

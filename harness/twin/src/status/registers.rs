@@ -9,7 +9,7 @@ use wildmatch::WildMatch;
 /// A name stands for no register.
 #[derive(Debug, thiserror::Error)]
 pub enum UnknownRegister {
-    /// No row of the table has it.
+    /// No row of the register table has this name.
     #[error("no register matches {0:?}; the nearest is {1}")]
     Name(String, &'static str),
     /// The part in brackets is wrong.

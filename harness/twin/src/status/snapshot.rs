@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 pub struct Status {
     pub(crate) time_s: f64,
     pub(crate) hfis: Vec<Hfi>,
-    /// Those that are not over, in words.
+    /// The faults that are not over, in words.
     pub(crate) faults: Vec<String>,
 }
 
@@ -21,7 +21,7 @@ pub(crate) struct Hfi {
     pub(crate) send_contexts: Vec<SendContext>,
     pub(crate) engines: Vec<Engine>,
     pub(crate) receive_contexts: Vec<ReceiveContext>,
-    /// As in `counters.json`.
+    /// The HFI's counters, as in `counters.json`.
     pub(crate) counters: serde_json::Value,
 }
 
@@ -35,7 +35,7 @@ pub(crate) struct Lane {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Activity {
     pub(crate) number: usize,
-    /// `None` if it has nothing to do.
+    /// What the context or engine waits for, or `None` if it has nothing to do.
     pub(crate) waits_for: Option<String>,
     pub(crate) last_header: Option<String>,
 }

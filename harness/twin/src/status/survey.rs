@@ -66,10 +66,11 @@ impl Survey<'_> {
     }
 
     fn send_context(&self, context: SendContext) -> Option<snapshot::SendContext> {
-        let (regs, sender) = (self.chip.regs, Sender::Pio(context));
+        let regs = self.chip.regs;
+        let sender = Sender::Pio(context);
         let depth = Some(regs.get(SEND_CTXT_CTRL, context)).filter(|control| control.enable())?.depth();
-        let (control, counts) =
-            (regs.get(SEND_CTXT_CREDIT_CTRL, context), regs.get(SEND_CTXT_CREDIT_STATUS, context));
+        let control = regs.get(SEND_CTXT_CREDIT_CTRL, context);
+        let counts = regs.get(SEND_CTXT_CREDIT_STATUS, context);
         let unreported = counts.freed().wrapping_sub(counts.reported()) & CREDIT_COUNTER_MASK;
         let in_use = self.chip.pio.blocks_in_use(context);
         let withheld = self.fault(Kind::WithholdCredits, |fault| fault.picks_context(regs, context));
@@ -111,7 +112,8 @@ impl Survey<'_> {
     }
 
     fn unseen_credits(&self, context: SendContext) -> Option<String> {
-        let (regs, sent) = (self.chip.regs, self.chip.pio.first_credits_spent(context)?);
+        let regs = self.chip.regs;
+        let sent = self.chip.pio.first_credits_spent(context)?;
         let returned =
             Some(regs.get(SEND_CTXT_CREDIT_STATUS, context).reported()).filter(|&blocks| blocks != 0)?;
         let word = regs.get(SEND_CTXT_CREDIT_RETURN_ADDR, context) + 8 * (context.index() % 8);
@@ -122,7 +124,8 @@ impl Survey<'_> {
     }
 
     fn engine(&self, engine: Engine) -> Option<snapshot::Engine> {
-        let (regs, sender) = (self.chip.regs, Sender::Sdma(engine));
+        let regs = self.chip.regs;
+        let sender = Sender::Sdma(engine);
         let descriptors = Ring {
             head: regs.get(SEND_DMA_HEAD, engine) as usize,
             tail: regs.get(SEND_DMA_TAIL, engine) as usize,
@@ -164,7 +167,8 @@ impl Survey<'_> {
             tail: regs.get(RCV_EGR_INDEX_TAIL, context) as usize,
             entries: regs.get(RCV_EGR_CTRL, context).entries(),
         };
-        let (unread, queue_full) = (headers.level().used, headers.level().free() <= 1);
+        let unread = headers.level().used;
+        let queue_full = headers.level().free() <= 1;
         let waits_for = if regs.get(RCV_CTXT_STATUS, context) != 0 {
             let queue = if queue_full { "header queue" } else { "eager ring" };
             Some(format!("software to make room in its full {queue}; until then it holds up the whole port"))

@@ -24,7 +24,9 @@ impl Display for Hfi {
             write!(f, "\n  Link credits: {}", lanes.join(", "))?;
         }
         let send_contexts = self.send_contexts.iter().map(|context| {
-            let (free, all, unreported) = (context.free_credits, context.credits, context.unreported_credits);
+            let free = context.free_credits;
+            let all = context.credits;
+            let unreported = context.unreported_credits;
             let figures = format!(
                 "{free} of {all} credits free, {unreported} unreported, threshold {}",
                 context.threshold
@@ -36,7 +38,8 @@ impl Display for Hfi {
             .iter()
             .map(|engine| (&engine.activity, format!("descriptors {}", engine.descriptors)));
         let receive_contexts = self.receive_contexts.iter().map(|context| {
-            let (headers, eager) = (context.headers, context.eager_buffers);
+            let headers = context.headers;
+            let eager = context.eager_buffers;
             (
                 &context.activity,
                 format!("headers {headers}; eager buffers {eager}; {} overflows", context.overflows),
@@ -59,7 +62,7 @@ impl Display for Hfi {
     }
 }
 
-/// Gives the number of those that it left out.
+/// Writes a line for each part that has been used, and returns the number of the others.
 fn list<'a>(
     f: &mut Formatter<'_>,
     kind: &str,

@@ -54,7 +54,8 @@ impl<Fd> Inbox<Fd> {
         debug_assert!(self.needs_bytes());
         if self.start > 0 {
             self.buffer.copy_within(self.start..self.end, 0);
-            (self.start, self.end) = (0, self.end - self.start);
+            self.end -= self.start;
+            self.start = 0;
         }
         &mut self.buffer[self.end..]
     }
@@ -78,7 +79,8 @@ impl<Fd> Inbox<Fd> {
         if fds > MAX_FDS {
             return Err(BadFraming::TooManyFds);
         }
-        (self.start, self.earlier_fds) = (body.end, 0);
+        self.start = body.end;
+        self.earlier_fds = 0;
         Ok(Some(Message { header, body: &self.buffer[body], fds: self.fds.drain(..fds) }))
     }
 

@@ -55,7 +55,7 @@ impl Outbox {
         outcome
     }
 
-    /// Whether it should be sent before another request is answered.
+    /// Whether the replies should be sent before another request is answered.
     pub(crate) fn is_full(&self) -> bool {
         self.0.len() >= FULL_BYTES
     }

@@ -23,7 +23,7 @@ pub(super) struct FileId {
     pub(super) inode: u64,
 }
 
-/// A file as it arrives.
+/// A memory file as it arrives from the client.
 pub(super) struct MemoryFile {
     file: File,
     pub(super) id: FileId,
@@ -58,7 +58,7 @@ enum Reach {
 }
 
 impl Backing {
-    /// It is writable whenever the file allows that, so that one backing serves all later ranges.
+    /// Opens `source`, for writing whenever the file allows that, so that one backing serves all later ranges.
     pub(super) fn new(source: MemoryFile, mode: AccessMode, must_write: bool) -> Result<Self, Refusal> {
         let id = source.id;
         let (reach, writable) = match mode {
@@ -79,7 +79,7 @@ impl Backing {
         reaches && (self.writable || !must_write)
     }
 
-    /// Tells whether the file still reached so far.
+    /// Reads from the file. Returns false if it no longer reaches so far.
     #[inline]
     pub(super) fn read(&mut self, offset: u64, into: &mut [u8]) -> bool {
         match &mut self.reach {
@@ -90,7 +90,7 @@ impl Backing {
         }
     }
 
-    /// Tells whether the file took it.
+    /// Writes to the file. Returns false if it did not take the bytes.
     #[inline]
     pub(super) fn write(&mut self, offset: u64, data: &[u8]) -> bool {
         match &mut self.reach {
@@ -102,7 +102,7 @@ impl Backing {
     }
 }
 
-/// Also tells whether it is writable.
+/// Maps the whole file. Also returns whether the mapping is writable.
 fn map_whole(source: MemoryFile, must_write: bool) -> Result<(Reach, bool), Refusal> {
     guard::install();
     let bytes = usize::try_from(source.bytes).map_err(|_| Refusal::Unmappable(Errno::NOMEM))?;
@@ -122,7 +122,7 @@ fn map_whole(source: MemoryFile, must_write: bool) -> Result<(Reach, bool), Refu
     Ok((Reach::Mapped { region, lost: false }, writable))
 }
 
-/// Also tells whether it is writable.
+/// Prepares the file for reads and writes without a mapping. Also returns whether it is writable.
 fn open_for_io(file: File, must_write: bool) -> Result<(Reach, bool), Refusal> {
     let flags = rustix::fs::fcntl_getfl(&file).map_err(Refusal::Unmappable)?;
     let readable = !flags.intersects(OFlags::WRONLY | OFlags::PATH);
@@ -134,7 +134,7 @@ fn open_for_io(file: File, must_write: bool) -> Result<(Reach, bool), Refusal> {
     Ok((Reach::FileIo(file), writable))
 }
 
-/// Gives `copy` a piece of `region`. Tells whether the file still reached so far.
+/// Gives `copy` a piece of `region`. Returns false if the file no longer reaches so far.
 #[inline]
 fn touch(
     region: &MmapRegion,

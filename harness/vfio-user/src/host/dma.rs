@@ -11,17 +11,17 @@ use crate::refusal::Refusal;
 
 /// 1 GiB in scattered pages, and four times what Linux's VFIO allows.
 pub(super) const MAX_RANGES: usize = 1 << 18;
-/// Each holds a descriptor open.
+/// A bound on the files behind the ranges, each of which holds a descriptor open.
 pub(super) const MAX_FILES: usize = 64;
 
 /// Why a DMA stopped. What lay before that place has been transferred, as on a bus.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum DmaError {
-    /// Not mapped, or not for this direction.
+    /// The address is not mapped, or not for this direction.
     Forbidden,
     /// Mapped without a descriptor.
     NoFile,
-    /// Mapped, but its file has since been cut short.
+    /// The address is mapped, but its file has since been cut short.
     Shrunk,
 }
 
@@ -45,7 +45,7 @@ struct OpenFile {
 pub(crate) struct DmaMap {
     ranges: RangeInclusiveMap<u64, Target>,
     files: [Option<OpenFile>; MAX_FILES],
-    /// Without an IOMMU, nearly every DMA falls into the same range.
+    /// The range of the last DMA. Without an IOMMU, nearly every DMA falls into the same one.
     last_hit: Option<(RangeInclusive<u64>, Target)>,
 }
 

@@ -22,7 +22,7 @@ thread_local! {
 
 static EARLIER_HANDLER: OnceLock<Option<SigAction>> = OnceLock::new();
 
-/// To be called before the first [`touching`].
+/// Installs the handler of SIGBUS. Call it before the first [`touching`].
 pub(super) fn install() {
     let action = SigAction::new(SigHandler::SigAction(on_fault), SaFlags::SA_ONSTACK, SigSet::empty());
     // SAFETY: the handler makes only system calls and atomic accesses.

@@ -36,7 +36,7 @@ impl Eventfd {
 enum Line {
     #[default]
     Idle,
-    /// Raised before it had an eventfd, which QEMU sends only at the first unmask.
+    /// The vector was raised before it had an eventfd, which QEMU sends only at the first unmask.
     Pending,
     Wired(Eventfd),
 }

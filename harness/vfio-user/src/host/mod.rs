@@ -21,7 +21,7 @@ use crate::client_error::{Cause, ClientErrors};
 use crate::codec::Map;
 use crate::refusal::Refusal;
 
-/// For each HFI, the memory and the eventfds of its present client. Without one, it reaches nothing.
+/// For each HFI, the memory and the eventfds of its present client. An HFI without a client reaches nothing.
 #[derive(Default)]
 pub struct Clients(pub(crate) Each<HfiId, Client>);
 

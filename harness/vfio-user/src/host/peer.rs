@@ -20,7 +20,7 @@ impl Peer {
         (pid > 0).then_some(Self { pid })
     }
 
-    /// Whether it is known to write to a copy of `file`. QEMU sends the descriptor even with `share=off`.
+    /// Whether the client is known to write to a copy of `file`. QEMU sends the descriptor even with `share=off`.
     pub(super) fn has_private_copy(self, file: FileId) -> bool {
         let maps = fs::read(format!("/proc/{}/maps", self.pid)).unwrap_or_default();
         String::from_utf8_lossy(&maps).lines().any(|line| privately_written(line) == Some(file))

@@ -60,21 +60,21 @@ impl Format for Perfetto {
     }
 
     fn encode(&mut self, time: Time, node: Node, event: &Event, out: &mut Vec<u8>) {
-        let mut pen = Pen { tracks: &mut self.tracks, out, time, node };
+        let mut writer = TrackWriter { tracks: &mut self.tracks, out, time, node };
         match *event {
-            Event::PacketSent(sent) => pen.departure(sent, self.link_rate),
-            Event::PacketReceived(received) => pen.arrival(received),
-            Event::PioRing(context, level) => pen.count(Row::SendCredits(context), level.free() as u64),
-            Event::SdmaRing(engine, level) => pen.count(Row::Descriptors(engine), level.used as u64),
-            Event::HeaderQueue(context, level) => pen.count(Row::HeaderQueue(context), level.used as u64),
+            Event::PacketSent(sent) => writer.departure(sent, self.link_rate),
+            Event::PacketReceived(received) => writer.arrival(received),
+            Event::PioRing(context, level) => writer.count(Row::SendCredits(context), level.free() as u64),
+            Event::SdmaRing(engine, level) => writer.count(Row::Descriptors(engine), level.used as u64),
+            Event::HeaderQueue(context, level) => writer.count(Row::HeaderQueue(context), level.used as u64),
             // Most lanes stay idle, so a lane gets its row with its first packet.
-            Event::LinkCredits(vl, _) if !pen.tracks.exists(node, Row::LinkCredits(vl)) => {}
-            Event::LinkCredits(vl, blocks) => pen.count(Row::LinkCredits(vl), blocks.into()),
-            Event::LinkState(..) => pen.note(Row::Link, event),
-            Event::Held(context, _) => pen.note(Row::Receiver(context), event),
-            Event::Interrupt(..) => pen.note(Row::Interrupts, event),
-            Event::SubnetManager(..) => pen.note(Row::Manager, event),
-            _ => pen.note(Row::Errors, event),
+            Event::LinkCredits(vl, _) if !writer.tracks.exists(node, Row::LinkCredits(vl)) => {}
+            Event::LinkCredits(vl, blocks) => writer.count(Row::LinkCredits(vl), blocks.into()),
+            Event::LinkState(..) => writer.note(Row::Link, event),
+            Event::Held(context, _) => writer.note(Row::Receiver(context), event),
+            Event::Interrupt(..) => writer.note(Row::Interrupts, event),
+            Event::SubnetManager(..) => writer.note(Row::Manager, event),
+            _ => writer.note(Row::Errors, event),
         }
     }
 
@@ -85,14 +85,14 @@ impl Format for Perfetto {
 }
 
 /// Draws at one node and moment.
-struct Pen<'a> {
+struct TrackWriter<'a> {
     tracks: &'a mut Tracks,
     out: &'a mut Vec<u8>,
     time: Time,
     node: Node,
 }
 
-impl Pen<'_> {
+impl TrackWriter<'_> {
     fn track(&mut self, row: Row) -> TrackId {
         self.tracks.id(self.node, row, self.out)
     }
@@ -113,7 +113,8 @@ impl Pen<'_> {
     }
 
     fn departure(&mut self, Sent { serial, sender, packet }: Sent, link_rate: Rate) {
-        let (link, source) = (self.track(Row::Link), self.track(Row::Sender(sender)));
+        let link = self.track(Row::Link);
+        let source = self.track(Row::Sender(sender));
         self.track(Row::LinkCredits(packet.vl()));
         let headers = packet.headers();
         let label = Label::of(headers.as_ref());

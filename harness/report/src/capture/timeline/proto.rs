@@ -75,7 +75,8 @@ mod tests {
     fn lengths_take_as_many_bytes_as_they_need() {
         for (length, prefix) in [(0, &[0][..]), (127, &[0x7f]), (128, &[0x80, 1]), (16384, &[0x80, 0x80, 1])]
         {
-            let (mut out, text) = (Vec::new(), "x".repeat(length));
+            let mut out = Vec::new();
+            let text = "x".repeat(length);
             Message(&mut out).number(Field(1), 150);
             Message(&mut out).text(Field(2), &text);
             assert_eq!(out, [&[0x08, 0x96, 0x01, 0x12], prefix, text.as_bytes()].concat());

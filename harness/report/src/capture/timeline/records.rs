@@ -11,15 +11,15 @@ use super::schema::{
     counter_descriptor, debug_annotation, trace, trace_packet, track_descriptor, track_event,
 };
 
-/// All records are of one sequence, and so share its names.
+/// The one sequence of all records, which therefore share their interned names.
 const SEQUENCE: u64 = 1;
 
-/// Tracks are numbered as they appear, since small numbers are short.
+/// A track's number. Tracks are numbered as they appear, since small numbers encode shorter.
 #[derive(Clone, Copy)]
 pub(super) struct TrackId(u64);
 
 impl TrackId {
-    /// For what concerns the file itself.
+    /// The track for notes about the file itself.
     pub(super) const TIMELINE: Self = Self(1);
 
     pub(super) fn advance(&mut self) -> Self {
@@ -110,7 +110,7 @@ pub(super) fn instant(out: &mut Vec<u8>, time: Time, track: TrackId, fill: impl 
     event(out, time, track, Type::Instant, |event| fill(&mut Details(Message(event.0))));
 }
 
-/// Its end is written at once, so that no slice is left open. Perfetto sorts by time.
+/// Writes a slice with its end, so that none is left open. Perfetto sorts by time.
 #[inline]
 pub(super) fn slice(
     out: &mut Vec<u8>,

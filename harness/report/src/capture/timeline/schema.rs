@@ -26,7 +26,7 @@ pub(super) mod interned_data {
     pub(crate) const DEBUG_ANNOTATION_NAMES: Field = Field(3);
 }
 
-/// Both `EventName` and `DebugAnnotationName`.
+/// The fields of both `EventName` and `DebugAnnotationName`.
 pub(super) mod interned_name {
     use super::Field;
     pub(crate) const IID: Field = Field(1);

@@ -39,7 +39,7 @@ const RECEIVERS: usize = SENDERS + 2 * Sender::COUNT;
 const RANKS: usize = RECEIVERS + 2 * RcvContext::COUNT;
 
 impl Row {
-    /// Its place from the top. 0 is the heading of the node.
+    /// The row's place from the top. 0 is the heading of the node.
     fn rank(self) -> usize {
         match self {
             Self::Errors => 1,
@@ -55,7 +55,7 @@ impl Row {
         }
     }
 
-    /// What it counts, if it is a counter.
+    /// What the row counts, if it is a counter.
     fn unit(self) -> Option<&'static str> {
         match self {
             Self::LinkCredits(_) | Self::SendCredits(_) => Some("blocks"),
@@ -74,7 +74,7 @@ struct Track {
 
 /// The tracks that have been described.
 pub(super) struct Tracks {
-    /// By the place of their node, plus their rank.
+    /// The tracks that have been described, indexed by the place of their node plus their rank.
     described: Box<[Option<Track>]>,
     last: TrackId,
 }

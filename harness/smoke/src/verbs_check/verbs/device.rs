@@ -5,7 +5,7 @@ use std::{io, slice};
 
 use super::abi::{self, Context, Gid, Mtu, PortAttr};
 use super::library::{Library, Owned, check, last_error};
-use crate::verbs_check::error::{Fault, Result};
+use crate::verbs_check::error::{Failure, Result};
 
 /// An HFI has no other.
 pub(crate) const PORT: u8 = 1;
@@ -61,7 +61,7 @@ fn open_context(library: &Library, name: &str) -> Result<Owned<Context>> {
         if list.is_null() {
             // This is how the library says that the kernel has no verbs interface.
             let unsupported = io::Error::last_os_error().kind() == io::ErrorKind::Unsupported;
-            return Err(if unsupported { Fault::NoDevices } else { last_error("ibv_get_device_list") });
+            return Err(if unsupported { Failure::NoDevices } else { last_error("ibv_get_device_list") });
         }
         let devices = slice::from_raw_parts(list, count as usize);
         let name_of =
@@ -73,8 +73,8 @@ fn open_context(library: &Library, name: &str) -> Result<Owned<Context>> {
                 (library.ibv_open_device)(devices[at]),
                 library.ibv_close_device,
             ),
-            None if present.is_empty() => Err(Fault::NoDevices),
-            None => Err(Fault::NoDevice { present }),
+            None if present.is_empty() => Err(Failure::NoDevices),
+            None => Err(Failure::NoDevice { present }),
         };
         (library.ibv_free_device_list)(list);
         context
@@ -86,7 +86,7 @@ fn query_port(library: &Library, context: &Owned<Context>, gid_index: Option<u8>
     // SAFETY: the context is open, and the result has the header's size.
     check("ibv_query_port", unsafe { (library.ibv_query_port)(context.pointer, PORT, &mut attributes) })?;
     if attributes.state != abi::PORT_ACTIVE {
-        return Err(Fault::PortNotActive);
+        return Err(Failure::PortNotActive);
     }
     let by_gid = gid_index.is_some() || attributes.link_layer == abi::LINK_LAYER_ETHERNET;
     let gid_index = gid_index.unwrap_or(0);
@@ -99,5 +99,5 @@ fn query_gid(library: &Library, context: &Owned<Context>, index: u8) -> Result<G
     // SAFETY: the context is open, and the result has the header's size.
     let returned = unsafe { (library.ibv_query_gid)(context.pointer, PORT, index.into(), &mut gid) };
     // An unused entry of the table reads as zero.
-    if returned == 0 && gid != Gid::default() { Ok(gid) } else { Err(Fault::NoGid(index)) }
+    if returned == 0 && gid != Gid::default() { Ok(gid) } else { Err(Failure::NoGid(index)) }
 }

@@ -5,14 +5,14 @@ use std::io;
 use std::mem::ManuallyDrop;
 
 use super::abi::{AhAttr, Context, Gid, Mr, PortAttr, Qp, QpAttr, QpInitAttr};
-use crate::verbs_check::error::{Fault, Result};
+use crate::verbs_check::error::{Failure, Result};
 
 /// A device, protection domain, completion queue or address handle, whose fields are never read here.
 pub(super) type Opaque = *mut c_void;
 
 macro_rules! library {
     ($(fn $name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
-        /// Never unloaded, since the providers that it loads in turn point back into it.
+        /// libibverbs. It is never unloaded, since the providers that it loads in turn point back into it.
         pub(crate) struct Library {
             $(pub(super) $name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
         }
@@ -21,10 +21,10 @@ macro_rules! library {
             pub(crate) fn load() -> Result<Self> {
                 // SAFETY: libibverbs has no initialiser with preconditions.
                 let library = unsafe { libloading::Library::new("libibverbs.so.1") };
-                let library = ManuallyDrop::new(library.map_err(Fault::Library)?);
+                let library = ManuallyDrop::new(library.map_err(Failure::Library)?);
                 Ok(Self {
                     // SAFETY: each type is that of the header's prototype, and the library stays loaded.
-                    $($name: *unsafe { library.get(stringify!($name).as_bytes()) }.map_err(Fault::Library)?,)*
+                    $($name: *unsafe { library.get(stringify!($name).as_bytes()) }.map_err(Failure::Library)?,)*
                 })
             }
         }
@@ -83,15 +83,15 @@ impl<T> Drop for Owned<T> {
     }
 }
 
-pub(super) fn last_error(function: &'static str) -> Fault {
-    Fault::Call { function, cause: io::Error::last_os_error() }
+pub(super) fn last_error(function: &'static str) -> Failure {
+    Failure::Call { function, cause: io::Error::last_os_error() }
 }
 
-/// For the functions that return 0, or else an error number, or else -1 with `errno` set.
+/// Checks the result of a function that returns 0, or else an error number, or else -1 with `errno` set.
 pub(super) fn check(function: &'static str, returned: c_int) -> Result<()> {
     match returned {
         0 => Ok(()),
-        1.. => Err(Fault::Call { function, cause: io::Error::from_raw_os_error(returned) }),
+        1.. => Err(Failure::Call { function, cause: io::Error::from_raw_os_error(returned) }),
         _ => Err(last_error(function)),
     }
 }

@@ -8,4 +8,4 @@ mod queue_pair;
 
 pub(crate) use device::{Device, PORT, Port};
 pub(crate) use library::Library;
-pub(crate) use queue_pair::{QueuePair, Request};
+pub(crate) use queue_pair::{QueuePair, WorkRequest};

@@ -28,7 +28,7 @@ pub(crate) struct QueuePair<'a> {
 
 /// Work for the send queue. Fields that the opcode has no use for are ignored.
 #[derive(Default)]
-pub(crate) struct Request {
+pub(crate) struct WorkRequest {
     pub(crate) id: u64,
     pub(crate) opcode: u32,
     pub(crate) pieces: Vec<Range<usize>>,
@@ -45,18 +45,21 @@ impl<'a> QueuePair<'a> {
         memory_size: usize,
         max_pieces: u32,
     ) -> Result<Self> {
-        let (library, domain) = (device.library, device.protection_domain.pointer);
+        let library = device.library;
+        let domain = device.protection_domain.pointer;
         let memory: Vec<_> =
             (0..memory_size.div_ceil(size_of::<Page>())).map(|_| Page([0; 4096].into())).collect();
         // SAFETY: the device outlives the region, and so does the memory, which never moves.
         let region = unsafe {
-            let (start, size) = (memory.as_ptr().cast_mut().cast(), size_of_val(&memory[..]));
+            let start = memory.as_ptr().cast_mut().cast();
+            let size = size_of_val(&memory[..]);
             let region = (library.ibv_reg_mr)(domain, start, size, abi::ACCESS_ALL as c_int);
             Owned::new("ibv_reg_mr", region, library.ibv_dereg_mr)
         }?;
         // SAFETY: the device outlives the queue, whose user context and channel are optional.
         let completions = unsafe {
-            let (context, entries) = (device.context.pointer, 2 * QUEUE_DEPTH as c_int);
+            let context = device.context.pointer;
+            let entries = 2 * QUEUE_DEPTH as c_int;
             let queue = (library.ibv_create_cq)(context, entries, ptr::null_mut(), ptr::null_mut(), 0);
             Owned::new("ibv_create_cq", queue, library.ibv_destroy_cq)
         }?;
@@ -147,7 +150,7 @@ impl<'a> QueuePair<'a> {
         check("ibv_post_recv", unsafe { post(self.qp.pointer, &mut work, &mut ptr::null_mut()) })
     }
 
-    pub(crate) fn post_send(&mut self, request: &Request) -> Result<()> {
+    pub(crate) fn post_send(&mut self, request: &WorkRequest) -> Result<()> {
         let Rdma { remote_addr, rkey } = request.target;
         let wr = match (&self.datagram_peer, request.opcode) {
             (Some((_, address)), _) => Wr { ud: *address },

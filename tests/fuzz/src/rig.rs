@@ -13,7 +13,7 @@ use hfi1_model::{
 /// Far more than the longest rings can cause.
 const MOST_EVENTS: usize = 3_000_000;
 
-pub(crate) struct Bench {
+pub(crate) struct Rig {
     pub(crate) lab: Lab,
     pub(crate) hfis: [HfiId; 2],
     pub(crate) pio: PioContext,
@@ -53,7 +53,7 @@ pub(crate) fn run(simulation: &mut Simulation<impl Host>, span: Span) {
     simulation.run_until(limit);
 }
 
-impl Bench {
+impl Rig {
     pub(crate) fn new(simulation: Simulation<Hosts>) -> Self {
         Self::open(simulation).expect("a sound model comes up")
     }
@@ -65,7 +65,8 @@ impl Bench {
         let pio = lab.open_pio(here, PioOptions::default().credits(300))?;
         let small = ReceiveOptions::default().headers(32).eager_bytes(4096).tids(8).interrupt(true);
         let receivers = [lab.open_receiver(there, small.number(Some(0)))?, lab.open_receiver(there, small)?];
-        let (payload, page) = (lab.allocate(here, 8192)?, lab.allocate(there, 8192)?);
+        let payload = lab.allocate(here, 8192)?;
+        let page = lab.allocate(there, 8192)?;
         let to = &receivers[1];
         let tid = to.expect(&mut lab, 0, page)?;
         to.start_flow(&mut lab, 0, 0)?;

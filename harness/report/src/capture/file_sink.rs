@@ -14,7 +14,7 @@ const CUT_BYTES: u64 = 256;
 
 /// A kind of file. Each method appends whole records to `out`.
 pub trait Format: Default + Send {
-    /// The events that it shows.
+    /// The events that this format shows.
     const EVENTS: &[EventKind];
     /// The most bytes of a file, unless another limit is set.
     const LIMIT: u64;
@@ -36,14 +36,14 @@ pub struct Losses {
     pub unwritten: u64,
     /// Events left out because the file had reached its limit.
     pub over_limit: u64,
-    /// When it did.
+    /// When the file reached its limit.
     pub limit_reached: Option<Time>,
 }
 
 /// A file that is being recorded. Clones share it: give one to the simulation, and keep one to flush.
 ///
 /// It takes only its own [`Self::events`], whatever else it is given.
-pub struct Recording<F> {
+pub struct FileSink<F> {
     events: EventSet,
     state: Arc<Mutex<State<F>>>,
 }
@@ -56,7 +56,7 @@ struct State<F> {
     limit_reached: Option<Time>,
 }
 
-impl<F: Format> Recording<F> {
+impl<F: Format> FileSink<F> {
     /// The most bytes of the file, unless [`Self::with_limit`] sets another.
     pub const LIMIT: u64 = F::LIMIT;
 
@@ -76,7 +76,8 @@ impl<F: Format> Recording<F> {
     }
 
     fn start(output: Output) -> Self {
-        let (mut format, mut spool) = (F::default(), Spool::new(output));
+        let mut format = F::default();
+        let mut spool = Spool::new(output);
         spool.add_framing(|out| format.begin(out));
         // The next flush reports a failure again.
         spool.flush().ok();
@@ -84,14 +85,14 @@ impl<F: Format> Recording<F> {
         Self { events: Self::events(), state: Arc::new(Mutex::new(state)) }
     }
 
-    /// Ends the file before it outgrows so many bytes.
+    /// Ends the file before it outgrows `bytes`.
     #[must_use]
     pub fn with_limit(self, bytes: u64) -> Self {
         self.lock().limit = bytes;
         self
     }
 
-    /// The events to enable for it.
+    /// The events to enable for this sink.
     pub fn events() -> EventSet {
         F::EVENTS.iter().copied().collect()
     }
@@ -121,13 +122,13 @@ impl<F: Format> Recording<F> {
     }
 }
 
-impl<F> Clone for Recording<F> {
+impl<F> Clone for FileSink<F> {
     fn clone(&self) -> Self {
         Self { events: self.events, state: Arc::clone(&self.state) }
     }
 }
 
-impl<F: Format> Sink for Recording<F> {
+impl<F: Format> Sink for FileSink<F> {
     fn record(&mut self, time: Time, node: Node, event: &Event) {
         if !self.events.contains(event.kind()) {
             return;
