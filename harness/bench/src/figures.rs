@@ -35,7 +35,7 @@ impl Display for Figures {
                 "8-byte messages, million/s",
                 self.small_packets_per_s / 1e6,
                 CARD_PACKETS_PER_S / 1e6,
-                "a card, as published",
+                "one core on a card",
             ),
             ("1 MiB messages, GB/s", self.bulk_gb_per_s, self.memcpy_gb_per_s, "memcpy"),
             ("160 contexts and 16 engines, ns a packet", self.all_busy_packet_ns, self.packet_ns, PLAIN),

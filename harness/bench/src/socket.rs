@@ -9,18 +9,14 @@ use std::time::Instant;
 use hfi1_csr::Slot;
 use hfi1_csr::reg::CCE_SCRATCH;
 use hfi1_model::{Setup, Simulation};
+use hfi1_vfio_user::wire::{Access, Header, command, flag};
 use hfi1_vfio_user::{Clients, Server, Waker};
+use zerocopy::IntoBytes;
 
 use crate::{Error, peer};
 
 const WRITES: u32 = 100_000;
 const READS: u32 = 10_000;
-
-const VERSION: u16 = 1;
-const READ: u16 = 9;
-const WRITE: u16 = 10;
-const NO_REPLY: u32 = 0x10;
-const HEADER_BYTES: usize = 16;
 
 pub(crate) struct Client {
     socket: UnixStream,
@@ -28,13 +24,13 @@ pub(crate) struct Client {
 }
 
 fn message(command: u16, flags: u32, body: &[u8]) -> Vec<u8> {
-    let words = [(HEADER_BYTES + body.len()) as u32, flags, 0].map(u32::to_ne_bytes);
-    [&[0; 2], &command.to_ne_bytes(), words.as_flattened(), body].concat()
+    [Header::new(command, flags, body.len()).as_bytes(), body].concat()
 }
 
 /// Eight bytes of a scratch register in BAR 0.
 fn access(data: &[u8]) -> Vec<u8> {
-    [&CCE_SCRATCH.at(Slot::at(0)).offset().to_ne_bytes()[..], &[0; 4], &8_u32.to_ne_bytes(), data].concat()
+    let access = Access { offset: CCE_SCRATCH.at(Slot::at(0)).offset(), region: 0, count: 8 };
+    [access.as_bytes(), data].concat()
 }
 
 impl Client {
@@ -53,17 +49,18 @@ impl Client {
     }
 
     fn connect(path: &Path, waker: Option<Waker>) -> io::Result<Self> {
-        let (mut socket, mut header) = (UnixStream::connect(path)?, [0; HEADER_BYTES]);
-        socket.write_all(&message(VERSION, 0, b"\0\0\0\0{\"capabilities\":{}}\0"))?;
-        socket.read_exact(&mut header)?;
-        let size = u32::from_ne_bytes(header.as_chunks().0[1]) as usize;
-        socket.read_exact(&mut vec![0; size.saturating_sub(HEADER_BYTES)])?;
+        let mut socket = UnixStream::connect(path)?;
+        socket.write_all(&message(command::VERSION, 0, b"\0\0\0\0{\"capabilities\":{}}\0"))?;
+        let mut header = Header::default();
+        socket.read_exact(header.as_mut_bytes())?;
+        socket.read_exact(&mut vec![0; header.body_bytes().ok_or(io::ErrorKind::InvalidData)?])?;
         Ok(Self { socket, waker })
     }
 
     /// Returns the posted writes in a second, counted until a read has flushed them.
     pub(crate) fn post(&self) -> Result<f64, Error> {
-        let (write, start) = (message(WRITE, NO_REPLY, &access(&[7; 8])), Instant::now());
+        let (write, start) =
+            (message(command::REGION_WRITE, flag::NO_REPLY, &access(&[7; 8])), Instant::now());
         (0..WRITES).try_for_each(|_| (&self.socket).write_all(&write))?;
         self.round_trips(1)?;
         Ok(f64::from(WRITES) / start.elapsed().as_secs_f64())
@@ -77,7 +74,7 @@ impl Client {
     }
 
     fn round_trips(&self, count: u32) -> io::Result<()> {
-        let read = message(READ, 0, &access(&[]));
+        let read = message(command::REGION_READ, 0, &access(&[]));
         let mut socket = &self.socket;
         let mut reply = vec![0; read.len() + 8];
         (0..count).try_for_each(|_| socket.write_all(&read).and_then(|()| socket.read_exact(&mut reply)))

@@ -32,6 +32,7 @@ mod server;
 mod supervisor;
 
 pub use client_error::ClientError;
+pub use codec::wire;
 pub use connection::serve_in_turns;
 pub use error::Error;
 pub use host::Clients;

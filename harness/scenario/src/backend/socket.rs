@@ -8,35 +8,30 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 
 use hfi1_lab::MEMORY_BASE;
+use hfi1_vfio_user::wire::{Access, DmaMap, Header, IrqSet, Version, command, flag};
 use vfio_bindings::bindings::vfio::{
     VFIO_DMA_MAP_FLAG_READ, VFIO_DMA_MAP_FLAG_WRITE, VFIO_IRQ_SET_ACTION_TRIGGER, VFIO_IRQ_SET_DATA_EVENTFD,
     VFIO_PCI_MSIX_IRQ_INDEX,
 };
 use vmm_sys_util::eventfd::EventFd;
 use vmm_sys_util::sock_ctrl_msg::ScmSocket;
+use zerocopy::IntoBytes;
 
 use super::function::Function;
 use super::memory::{MEMORY_BYTES, Memory};
 
-const HEADER_BYTES: usize = 16;
-const DMA_MAP_BYTES: u32 = 32;
-const IRQ_SET_BYTES: u32 = 20;
 /// Far more than any reply to this client has.
 const MAX_BODY_BYTES: usize = 1 << 20;
 
-/// Bits of a header's flags.
-const TYPE: u32 = 0xf;
-const REPLY: u32 = 0x1;
-const ERROR: u32 = 0x20;
-
 #[derive(Clone, Copy, Debug)]
+#[repr(u16)]
 enum Command {
-    Version = 1,
-    DmaMap = 2,
-    SetIrqs = 8,
-    RegionRead = 9,
-    RegionWrite = 10,
-    DeviceReset = 13,
+    Version = command::VERSION,
+    DmaMap = command::DMA_MAP,
+    SetIrqs = command::DEVICE_SET_IRQS,
+    RegionRead = command::REGION_READ,
+    RegionWrite = command::REGION_WRITE,
+    DeviceReset = command::DEVICE_RESET,
 }
 
 struct Client(UnixStream);
@@ -49,18 +44,28 @@ pub(super) fn open(path: &Path, memory: &Memory, vectors: &[EventFd]) -> io::Res
 
 impl Client {
     fn attach(&mut self, memory: &Memory, vectors: &[EventFd]) -> io::Result<()> {
-        let version = [0u16, 1].map(u16::to_ne_bytes);
-        self.ask(Command::Version, &[version.as_flattened(), b"{\"capabilities\":{}}\0"], &[])?;
+        let version = Version { major: 0, minor: 1 };
+        self.ask(Command::Version, &[version.as_bytes(), b"{\"capabilities\":{}}\0"], &[])?;
 
-        let rights = [DMA_MAP_BYTES, VFIO_DMA_MAP_FLAG_READ | VFIO_DMA_MAP_FLAG_WRITE].map(u32::to_ne_bytes);
-        let range = [0, MEMORY_BASE.0, MEMORY_BYTES as u64].map(u64::to_ne_bytes);
-        self.ask(Command::DmaMap, &[rights.as_flattened(), range.as_flattened()], &[memory.descriptor()])?;
+        let map = DmaMap {
+            argsz: size_of::<DmaMap>() as u32,
+            flags: VFIO_DMA_MAP_FLAG_READ | VFIO_DMA_MAP_FLAG_WRITE,
+            offset: 0,
+            address: MEMORY_BASE.0,
+            size: MEMORY_BYTES as u64,
+        };
+        self.ask(Command::DmaMap, &[map.as_bytes()], &[memory.descriptor()])?;
 
         // One descriptor in a message is all that every server must take.
         for (vector, event) in (0..).zip(vectors) {
-            let bind = VFIO_IRQ_SET_ACTION_TRIGGER | VFIO_IRQ_SET_DATA_EVENTFD;
-            let set = [IRQ_SET_BYTES, bind, VFIO_PCI_MSIX_IRQ_INDEX, vector, 1].map(u32::to_ne_bytes);
-            self.ask(Command::SetIrqs, &[set.as_flattened()], &[event.as_raw_fd()])?;
+            let set = IrqSet {
+                argsz: size_of::<IrqSet>() as u32,
+                flags: VFIO_IRQ_SET_ACTION_TRIGGER | VFIO_IRQ_SET_DATA_EVENTFD,
+                index: VFIO_PCI_MSIX_IRQ_INDEX,
+                start: vector,
+                count: 1,
+            };
+            self.ask(Command::SetIrqs, &[set.as_bytes()], &[event.as_raw_fd()])?;
         }
         Ok(())
     }
@@ -69,23 +74,24 @@ impl Client {
     fn ask(&mut self, command: Command, body: &[&[u8]], fds: &[RawFd]) -> io::Result<Vec<u8>> {
         let body = body.concat();
         // Only one message is under way at a time, so all have the id 0.
-        let subject = [0, command as u16].map(u16::to_ne_bytes);
-        let words = [(HEADER_BYTES + body.len()) as u32, 0, 0].map(u32::to_ne_bytes);
-        let message = [subject.as_flattened(), words.as_flattened(), &body].concat();
+        let request = Header::new(command as u16, 0, body.len());
+        let message = [request.as_bytes(), &body].concat();
         let sent = self.0.send_with_fds(&[&message[..]], fds)?;
         self.0.write_all(&message[sent..])?;
 
-        let mut header = [[0; 4]; 4];
-        self.0.read_exact(header.as_flattened_mut())?;
-        let [_, size, flags, errno] = header.map(u32::from_ne_bytes);
-        if header[0] != subject.as_flattened() || flags & TYPE != REPLY {
+        let mut header = Header::default();
+        self.0.read_exact(header.as_mut_bytes())?;
+        if header.id != request.id
+            || header.command != request.command
+            || header.flags & flag::TYPE != flag::REPLY
+        {
             return Err(malformed(command));
         }
-        if flags & ERROR != 0 {
-            let cause = io::Error::from_raw_os_error(errno.cast_signed());
+        if header.flags & flag::ERROR != 0 {
+            let cause = io::Error::from_raw_os_error(header.errno.cast_signed());
             return Err(io::Error::other(format!("the server refused {command:?}: {cause}")));
         }
-        let bytes = (size as usize).checked_sub(HEADER_BYTES).filter(|&bytes| bytes <= MAX_BODY_BYTES);
+        let bytes = header.body_bytes().filter(|&bytes| bytes <= MAX_BODY_BYTES);
         let mut reply = vec![0; bytes.ok_or_else(|| malformed(command))?];
         self.0.read_exact(&mut reply)?;
         Ok(reply)
@@ -96,22 +102,18 @@ fn malformed(command: Command) -> io::Error {
     io::Error::other(format!("the server's reply to {command:?} is malformed"))
 }
 
-/// What a read, a write and their replies start with.
-fn access(region: u32, offset: u64, bytes: usize) -> Vec<u8> {
-    [&offset.to_ne_bytes()[..], &region.to_ne_bytes(), &(bytes as u32).to_ne_bytes()].concat()
-}
-
 impl Function for Client {
     fn read(&mut self, region: u32, offset: u64, into: &mut [u8]) -> io::Result<()> {
-        let access = access(region, offset, into.len());
-        let reply = self.ask(Command::RegionRead, &[&access], &[])?;
-        let data = reply.get(access.len()..).filter(|data| data.len() == into.len());
+        let access = Access { offset, region, count: into.len() as u32 };
+        let reply = self.ask(Command::RegionRead, &[access.as_bytes()], &[])?;
+        let data = reply.get(size_of::<Access>()..).filter(|data| data.len() == into.len());
         into.copy_from_slice(data.ok_or_else(|| malformed(Command::RegionRead))?);
         Ok(())
     }
 
     fn write(&mut self, region: u32, offset: u64, data: &[u8]) -> io::Result<()> {
-        self.ask(Command::RegionWrite, &[&access(region, offset, data.len()), data], &[]).map(drop)
+        let access = Access { offset, region, count: data.len() as u32 };
+        self.ask(Command::RegionWrite, &[access.as_bytes(), data], &[]).map(drop)
     }
 
     fn reset(&mut self) -> io::Result<()> {
@@ -126,6 +128,7 @@ impl Function for Client {
 
 #[cfg(test)]
 mod tests {
+    use super::flag::{ERROR, REPLY};
     use super::*;
 
     /// A client of a server that sends these bare headers and hangs up.

@@ -5,7 +5,7 @@ mod outbox;
 mod request;
 #[cfg(test)]
 mod tests;
-pub(crate) mod wire;
+pub mod wire;
 
 pub(crate) use inbox::{BadFraming, Inbox, Message};
 pub(crate) use outbox::{Body, Outbox};
