@@ -11,18 +11,23 @@ use strum::{EnumMessage, EnumProperty, IntoStaticStr, VariantArray};
 pub enum EventKind {
     /// A user context's send and receive queues, when it is opened
     #[strum(props(kernel = "hfi1_ctxts"))]
+    #[strum(props(inferred = "which contexts are a process's, from the order of two writes"))]
     Hfi1Uctxtdata,
     /// The sizes of a user context's queues, when it is opened
     #[strum(props(kernel = "hfi1_ctxts"))]
+    #[strum(props(inferred = "which contexts are a process's, from the order of two writes"))]
     Hfi1CtxtInfo,
     /// How RSM has spread IPoIB packets over the netdev contexts
     #[strum(props(kernel = "hfi1_ctxts"))]
+    #[strum(props(inferred = "which contexts are netdev contexts, from their lack of a job key"))]
     CtxtRsmHist,
     /// The headers of a packet that a kernel context sends by PIO
     #[strum(props(kernel = "hfi1_ibhdrs"))]
+    #[strum(props(inferred = "which contexts are the kernel's, from their opcode and VL checks"))]
     PioOutputIbhdr,
     /// The headers of a packet that an ack context sends
     #[strum(props(kernel = "hfi1_ibhdrs"))]
+    #[strum(props(inferred = "which contexts are ack contexts, from their VL check"))]
     AckOutputIbhdr,
     /// The blocks that a credit return gives back to a send context
     #[strum(props(kernel = "hfi1_tx"))]
@@ -34,6 +39,7 @@ pub enum EventKind {
     CreditReturn,
     /// The headers of a packet that the kernel sends by SDMA
     #[strum(props(kernel = "hfi1_ibhdrs"))]
+    #[strum(props(inferred = "which KDETH packets are the kernel's, from the driver's job key"))]
     SdmaOutputIbhdr,
     /// An SDMA descriptor, as its engine reads it
     #[strum(props(kernel = "hfi1_tx"))]
@@ -43,18 +49,23 @@ pub enum EventKind {
     Hfi1SdmaProgress,
     /// The driver puts an engine into another state
     #[strum(props(kernel = "hfi1_tx"))]
+    #[strum(props(inferred = "both states, from the writes to SEND_DMA_CTRL"))]
     Hfi1SdmaState,
     /// The driver takes an engine's interrupts
     #[strum(props(kernel = "hfi1_tx"))]
+    #[strum(props(inferred = "that the handler runs, from its write to CCE_INT_CLEAR"))]
     Hfi1SdmaEngineInterrupt,
     /// The driver forces an engine's progress interrupt
     #[strum(props(kernel = "hfi1_tx"))]
+    #[strum(props(inferred = "the driver's call, from its write to CCE_INT_FORCE"))]
     Hfi1SdmaEngineProgress,
     /// The headers of a packet that a kernel or netdev context receives
     #[strum(props(kernel = "hfi1_ibhdrs"))]
+    #[strum(props(inferred = "which contexts are the kernel's, from the order of two writes"))]
     InputIbhdr,
     /// The flags of an entry in a kernel or netdev context's header queue
     #[strum(props(kernel = "hfi1_rx"))]
+    #[strum(props(inferred = "which contexts are the kernel's or netdev contexts, from their job keys"))]
     Hfi1Rcvhdr,
     /// The driver gives the chip a receive buffer, or takes one back
     #[strum(props(kernel = "hfi1_misc"))]
@@ -67,9 +78,11 @@ pub enum EventKind {
     Interrupt,
     /// The driver's general handler takes an interrupt source
     #[strum(props(kernel = "hfi1_misc"))]
+    #[strum(props(inferred = "that the handler runs, from its write to CCE_INT_CLEAR"))]
     Hfi1Interrupt,
     /// A receive context with a vector of its own interrupts
     #[strum(props(kernel = "hfi1_rx"))]
+    #[strum(props(inferred = "that the handler runs, from the MSI-X message"))]
     Hfi1ReceiveInterrupt,
     /// A change of a port's physical or logical state
     LinkState,
@@ -91,12 +104,15 @@ pub enum EventKind {
     SvcrdmaEncodeWseg,
     /// The RDMA reads with which a server fetched a call's Read list
     #[strum(props(kernel = "rpcrdma"))]
+    #[strum(props(inferred = "sqecount, from the RDMA operations on the wire"))]
     SvcrdmaPostReadChunk,
     /// The RDMA writes with which a server filled a Write chunk
     #[strum(props(kernel = "rpcrdma"))]
+    #[strum(props(inferred = "sqecount, from the RDMA operations on the wire"))]
     SvcrdmaPostWriteChunk,
     /// The RDMA writes with which a server filled a Reply chunk
     #[strum(props(kernel = "rpcrdma"))]
+    #[strum(props(inferred = "sqecount, from the RDMA operations on the wire"))]
     SvcrdmaPostReplyChunk,
     /// A packet whose first flit leaves, with its serial number
     PacketSent,
@@ -145,6 +161,11 @@ impl EventKind {
     /// The tracing subsystem of the kernel event that it mirrors, if there is one.
     pub fn kernel_subsystem(self) -> Option<&'static str> {
         self.get_str("kernel")
+    }
+
+    /// What the twin cannot see of this event, and deduces from how the stock driver or Linux behaves.
+    pub fn inference(self) -> Option<&'static str> {
+        self.get_str("inferred")
     }
 
     /// What it reports.

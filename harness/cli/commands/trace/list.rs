@@ -19,6 +19,9 @@ pub(crate) fn execute(Args {}: &Args) -> Result<ExitCode, Failure> {
         if let Some(subsystem) = kind.kernel_subsystem() {
             row("", "", &format!("kernel: {subsystem}:{}", kind.name()))?;
         }
+        if let Some(inference) = kind.inference() {
+            row("", "", &format!("inferred: {inference}"))?;
+        }
     }
     Ok(ExitCode::SUCCESS)
 }
