@@ -3,7 +3,7 @@
 use hfi1_bus::{Counters, Host, Sink, World};
 use hfi1_chip::Chip;
 use hfi1_csr::{HfiId, Instance};
-use hfi1_fabric::{Switch, SwitchCounters};
+use hfi1_fabric::{LidRange, Switch, SwitchCounters};
 use hfi1_time::{Time, Wakeup};
 use hfi1_trace::{EventSet, Filter};
 use hfi1_wire::{LogicalState, PortStatus};
@@ -23,7 +23,7 @@ pub struct Simulation<H> {
     pub(crate) faults: Vec<Fault>,
     /// Without one, the two chips share a cable.
     switch: Option<Switch>,
-    managed: bool,
+    fabric: Fabric,
 }
 
 impl<H: Host> Simulation<H> {
@@ -31,18 +31,22 @@ impl<H: Host> Simulation<H> {
     pub fn new(setup: Setup, mut host: H) -> Result<Self, SetupError> {
         setup.check()?;
         let mut world = World { timing: setup.timing, ..World::default() };
-        let managed = setup.fabric == Fabric::ManagedSwitch;
-        let port_goal = if managed { LogicalState::Active } else { LogicalState::Init };
+        let port_goal = match setup.fabric {
+            Fabric::ManagedSwitch => LogicalState::Active,
+            Fabric::UnmanagedSwitch | Fabric::Cable => LogicalState::Init,
+        };
         let chips = HfiId::all()
             .take(setup.hfis)
             .map(|hfi| Chip::new(hfi, setup.identity, port_goal, &mut world, &mut host))
             .collect();
-        let mut switch = (setup.fabric != Fabric::Cable).then(|| Switch::new(setup.hfis, managed));
-        if setup.extended_lids {
-            switch.iter_mut().for_each(Switch::extend_lids);
-        }
+        let lids = if setup.extended_lids { LidRange::Extended } else { LidRange::Standard };
+        let switch = match setup.fabric {
+            Fabric::ManagedSwitch => Some(Switch::managed(setup.hfis, lids)),
+            Fabric::UnmanagedSwitch => Some(Switch::unmanaged(setup.hfis)),
+            Fabric::Cable => None,
+        };
         let host = JournaledHost { inner: host, journal: None, has_untimed_entries: false };
-        Ok(Self { world, host, chips, faults: Vec::new(), switch, managed })
+        Ok(Self { world, host, chips, faults: Vec::new(), switch, fabric: setup.fabric })
     }
 
     /// From now on, gives the `enabled` events to `sink`, in place of the sink of an earlier call.
@@ -89,7 +93,7 @@ impl<H: Host> Simulation<H> {
     /// Whether an HFI's port is Active, and if not, why. Panics if it is not one of [`Self::hfis`].
     pub fn port_status(&self, hfi: HfiId) -> PortStatus {
         match self.chips[hfi.index()].port_status() {
-            PortStatus::NoManager if self.managed => PortStatus::BeingActivated,
+            PortStatus::NoManager if self.fabric == Fabric::ManagedSwitch => PortStatus::BeingActivated,
             status => status,
         }
     }

@@ -3,22 +3,34 @@
 use hfi1_csr::{HfiId, Instance};
 use hfi1_time::{Alarm, DelayLine, SwitchTimer, Time};
 use hfi1_wire::{
-    Capabilities, CreditLedger, CreditLimits, Guid, Lanes, Line, NodeType, Packet, RECEIVE_BUFFER_BLOCKS,
-    Signal, Vl, VlLimit,
+    Capabilities, CreditLedger, CreditLimits, DeviceFrame, FabricFrame, Guid, Lanes, Line, NodeType, Packet,
+    PhyFrame, RECEIVE_BUFFER_BLOCKS, Signal, Vl, VlLimit, WidthFrame,
 };
 
 /// What an HFI keeps for VL15: the driver's `CM_VL15_CREDITS`, in blocks.
-const MANAGEMENT_BLOCKS: u32 = 0x110;
+const HFI_VL15_BLOCKS: u32 = 0x110;
 
 /// An HFI's buffer as the switch divides it: the data VLs share all that VL15 leaves.
 const HFI_BUFFER: CreditLimits = {
-    let shared = RECEIVE_BUFFER_BLOCKS - MANAGEMENT_BLOCKS;
+    let shared = RECEIVE_BUFFER_BLOCKS - HFI_VL15_BLOCKS;
     let mut lanes = [VlLimit { dedicated: 0, shared }; Vl::LANES];
-    lanes[Vl::DATA_LANES] = VlLimit { dedicated: MANAGEMENT_BLOCKS, shared: 0 };
+    lanes[Vl::DATA_LANES] = VlLimit { dedicated: HFI_VL15_BLOCKS, shared: 0 };
     CreditLimits { lanes, shared, total: RECEIVE_BUFFER_BLOCKS }
 };
 
-/// Whose room a waiting packet takes.
+/// What the switch keeps for VL15 in each of its own receive buffers, in blocks.
+pub(crate) const SWITCH_VL15_BLOCKS: u32 = 0x44;
+
+const GUID: Guid = Guid(0x0011_7501_0200_0001);
+
+// The switch's training frames, as seen on a card.
+const PHY: PhyFrame = PhyFrame::new().with_continuous_updates(true);
+const FABRIC: FabricFrame = FabricFrame::offering(SWITCH_VL15_BLOCKS);
+const WIDTH: WidthFrame =
+    WidthFrame::new().with_widths(WidthFrame::WIDTH_4X).with_tx_rate(WidthFrame::RATE_25G);
+const DEVICE: DeviceFrame = DeviceFrame::new().with_id(0xabc0).with_revision(0x10);
+
+/// The buffer that a queued packet is charged to.
 #[derive(Clone, Copy)]
 pub(crate) enum Origin {
     /// The buffer of the port by which it came in, during that port's given link-up.
@@ -40,7 +52,7 @@ pub(crate) struct Port {
     pub(crate) ledger: CreditLedger,
     pub(crate) wire_free: Time,
     /// Set only while a packet waits for the wire.
-    pub(crate) next_turn: Alarm<SwitchTimer>,
+    pub(crate) wire_free_alarm: Alarm<SwitchTimer>,
     lanes: Lanes<(Packet, Origin)>,
     next_lane: usize,
 }
@@ -55,7 +67,7 @@ impl Port {
             own_blocks: 0,
             ledger: CreditLedger::default(),
             wire_free: Time::ZERO,
-            next_turn: Alarm::new(SwitchTimer::Output(hfi)),
+            wire_free_alarm: Alarm::new(SwitchTimer::Output(hfi)),
             lanes: Default::default(),
             next_lane: 0,
         }
@@ -103,18 +115,18 @@ impl Port {
     }
 }
 
-/// The switch needs no host to train, so it answers each step in kind. The frames are as seen on a card.
+/// The switch's reply to a step of link training. It needs no host, so it matches each step at once.
 pub(crate) fn answer(hfi: HfiId, line: Line) -> Line {
     match line {
         Line::Offering(_) => Line::Offering(Capabilities {
-            guid: Guid(0x0011_7501_0200_0001),
+            guid: GUID,
             node_type: NodeType::Switch,
             port: hfi.index() as u8 + 1,
             management_allowed: true,
-            phy_frame: 0x10,
-            fabric_frame: 0x0030_440b,
-            width_frame: 0x0002_0008,
-            device_frame: 0x00ab_c010,
+            phy_frame: PHY.into_bits(),
+            fabric_frame: FABRIC.into_bits(),
+            width_frame: WIDTH.into_bits(),
+            device_frame: DEVICE.into_bits(),
         }),
         Line::Quiet(_) => Line::Quiet(None),
         Line::Accepted | Line::Up => line,

@@ -10,9 +10,9 @@ use hfi1_wire::mad::Envelope;
 use hfi1_wire::{CreditLedger, Lid, Line, Packet, RECEIVE_BUFFER_BLOCKS, Signal, Vl};
 use serde::Serialize;
 
+use crate::lids::{LidRange, MANAGER_LID, hfi_with, lid_of};
 use crate::manager::{Manager, Unanswerable};
 use crate::port::{self, Origin, Port};
-use crate::{MANAGER_LID, hfi_with, lid_of};
 
 /// What the switch has done since the simulation began.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -35,19 +35,19 @@ pub struct Switch {
 }
 
 impl Switch {
-    /// With a port for each of the first `hfis` HFIs, and with the built-in manager if `managed`.
-    pub fn new(hfis: usize, managed: bool) -> Self {
+    /// A switch with a port for each of the first `hfis` HFIs, and no manager.
+    pub fn unmanaged(hfis: usize) -> Self {
         Self {
             ports: HfiId::all().take(hfis).map(Port::new).collect(),
-            manager: managed.then(Manager::default),
+            manager: None,
             counters: SwitchCounters::default(),
             transmitted: VecDeque::new(),
         }
     }
 
-    /// Makes the built-in manager give out LIDs that only 16B packets have room for.
-    pub fn extend_lids(&mut self) {
-        self.manager.iter_mut().for_each(Manager::extend_lids);
+    /// A switch whose built-in manager activates the ports of `hfis` HFIs, and assigns them `lids`.
+    pub fn managed(hfis: usize, lids: LidRange) -> Self {
+        Self { manager: Some(Manager::new(lids)), ..Self::unmanaged(hfis) }
     }
 
     /// What it has done so far.
@@ -80,7 +80,7 @@ impl Switch {
                 }
             }
             SwitchTimer::Output(hfi) => {
-                self.ports[hfi.index()].next_turn.expire(&mut world.scheduler.switch_clock());
+                self.ports[hfi.index()].wire_free_alarm.expire(&mut world.scheduler.switch_clock());
                 self.send_next(world, hfi);
             }
             SwitchTimer::Manager(hfi) => {
@@ -115,7 +115,7 @@ impl Switch {
         port.buffered_blocks = 0;
         port.ledger = CreditLedger::default();
         for (packet, origin) in port.take_all() {
-            self.free_room(hfi, &packet, origin);
+            self.release_buffer(hfi, &packet, origin);
             self.drop_packet(world, packet, DropReason::NoRoute(lid_of(hfi)));
         }
         if let Some(manager) = &mut self.manager {
@@ -133,7 +133,7 @@ impl Switch {
         if !overflows && let Some(to) = destination.and_then(|(lid, _)| hfi_with(lid)) {
             return self.enqueue(world, to, packet, origin);
         }
-        self.free_room(from, &packet, origin);
+        self.release_buffer(from, &packet, origin);
         match destination {
             _ if overflows => self.drop_packet(world, packet, DropReason::BufferOverflow),
             None => self.drop_packet(world, packet, DropReason::TooShort),
@@ -179,7 +179,7 @@ impl Switch {
 
     #[inline]
     fn enqueue(&mut self, world: &mut World, to: HfiId, packet: Packet, origin: Origin) {
-        let refusal = match (self.ports.get_mut(to.index()).filter(|port| port.up), origin) {
+        let reason = match (self.ports.get_mut(to.index()).filter(|port| port.up), origin) {
             (None, _) => DropReason::NoRoute(lid_of(to)),
             (Some(port), Origin::Switch) if port.own_blocks + packet.credits() > RECEIVE_BUFFER_BLOCKS => {
                 DropReason::BufferOverflow
@@ -195,9 +195,9 @@ impl Switch {
             }
         };
         if let Origin::Port(..) = origin {
-            self.free_room(to, &packet, origin);
+            self.release_buffer(to, &packet, origin);
         }
-        self.drop_packet(world, packet, refusal);
+        self.drop_packet(world, packet, reason);
     }
 
     #[inline]
@@ -212,7 +212,7 @@ impl Switch {
             port.wire_free = clock.now() + PacketTiming::of(packet, &world.timing).on_wire(0);
         }
         if port.has_packets() && port.wire_free > clock.now() {
-            port.next_turn.set(&mut clock, port.wire_free);
+            port.wire_free_alarm.set(&mut clock, port.wire_free);
         }
         if let Some((packet, origin)) = next {
             self.forward(to, packet, origin);
@@ -227,20 +227,20 @@ impl Switch {
 
     #[inline]
     fn forward(&mut self, to: HfiId, packet: Packet, origin: Origin) {
-        self.free_room(to, &packet, origin);
+        self.release_buffer(to, &packet, origin);
         self.counters.forwarded += 1;
         self.transmitted.push_back((to, Signal::Packet(packet)));
     }
 
     /// `packet` no longer waits for the port to `to`.
     #[inline]
-    fn free_room(&mut self, to: HfiId, packet: &Packet, origin: Origin) {
-        let (vl, blocks): (Vl, u32) = (packet.vl(), packet.credits());
+    fn release_buffer(&mut self, to: HfiId, packet: &Packet, origin: Origin) {
+        let blocks = packet.credits();
         match origin {
             Origin::Switch => self.ports[to.index()].own_blocks -= blocks,
             Origin::Port(from, link_up) if self.ports[from.index()].link_ups == link_up => {
                 self.ports[from.index()].buffered_blocks -= blocks;
-                self.transmitted.push_back((from, Signal::Credits(vl, blocks)));
+                self.transmitted.push_back((from, Signal::Credits(packet.vl(), blocks)));
             }
             Origin::Port(..) => {}
         }

@@ -3,8 +3,8 @@
 use hfi1_csr::fields::{CceCtrl, GlobalCredit, Mailbox, RamCtrl, VlCredit};
 use hfi1_csr::reg::*;
 use hfi1_csr::{HfiId, Instance, Slot};
-use hfi1_wire::{IdleMessage, RECEIVE_BUFFER_BLOCKS};
-use hfi1_wire::{LogicalState, PhysicalState};
+use hfi1_wire::{DeviceFrame, FabricFrame, IdleMessage, PhyFrame, RECEIVE_BUFFER_BLOCKS, WidthFrame};
+use hfi1_wire::{DeviceFrame, FabricFrame, LogicalState, PhyFrame, PhysicalState, WidthFrame};
 
 use crate::tables::{RECEIVING, SENDING, own_lid};
 use crate::{Backend, Driver, Error};
@@ -15,10 +15,17 @@ const SEND_IDLE: u8 = 4;
 const SUCCESS: u8 = 2;
 const GENERAL_LANE: u64 = 4;
 
-/// The 8051's fields as `set_local_link_attributes` loads them: four lanes at 25 Gb/s, continuous updates, our
-/// buffer and CRC modes, a width of four, the device's id, and version 1 of the host interface.
-const OFFER: [(u64, u64); 6] =
-    [(0x06, 0x0200_000f), (0x07, 0x10), (0x08, 0x0031_100b), (0x09, 8), (0x0a, 0x0024_f011), (0x0b, 1 << 16)];
+/// The 8051's fields and their values, as `set_local_link_attributes` loads them.
+const LOCAL_ATTRIBUTES: [(u64, u32); 6] = [
+    // TX_SETTINGS: four lanes at 25 Gb/s.
+    (0x06, 0x0200_000f),
+    (0x07, PhyFrame::new().with_continuous_updates(true).into_bits()),
+    (0x08, FabricFrame::offering(0x110).into_bits()),
+    (0x09, WidthFrame::new().with_widths(WidthFrame::WIDTH_4X).into_bits()),
+    (0x0a, DeviceFrame::new().with_id(0x24f0).with_revision(0x11).into_bits()),
+    // Version 1 of the host interface.
+    (0x0b, 1 << 16),
+];
 const REMOTE_FABRIC_FIELD: usize = 0x10;
 
 const MTU_10240: u8 = 7;
@@ -44,10 +51,10 @@ impl<B: Backend> Driver<B> {
         self.await_physical(hfi, PhysicalState::Offline, "its link to go offline")?;
         if std::mem::take(&mut self.claims[hfi.index()].was_up) {
             self.write(hfi, SEND_CTRL, (), SENDING.with_credit_manager_reset(true));
-            for (order, status) in
+            for (request, status) in
                 [(CceCtrl::new().with_freeze(true), ALL_FROZEN), (CceCtrl::new().with_unfreeze(true), 0)]
             {
-                self.write(hfi, CCE_CTRL, (), order);
+                self.write(hfi, CCE_CTRL, (), request);
                 self.handshake(hfi, "a freeze", |driver| {
                     driver.read(hfi, CCE_STATUS, ()) & ALL_FROZEN == status
                 })?;
@@ -67,8 +74,8 @@ impl<B: Backend> Driver<B> {
 
     fn start_polling(&mut self, hfi: HfiId) -> Result<(), Error> {
         self.load_serdes(hfi)?;
-        for (field, value) in OFFER {
-            self.command(hfi, LOAD_FIELD, field << 40 | GENERAL_LANE << 32 | value)?;
+        for (field, value) in LOCAL_ATTRIBUTES {
+            self.command(hfi, LOAD_FIELD, field << 40 | GENERAL_LANE << 32 | u64::from(value))?;
         }
         self.command(hfi, PHYSICAL_STATE, PhysicalState::Polling as u64)
     }
@@ -83,12 +90,12 @@ impl<B: Backend> Driver<B> {
         self.write(hfi, DC_DC8051_CFG_RAM_ACCESS_CTRL, (), address);
         self.write(hfi, DC_DC8051_CFG_RAM_ACCESS_CTRL, (), address.with_read(true));
         self.await_ram(hfi)?;
-        let offer = self.read(hfi, DC_DC8051_CFG_RAM_ACCESS_RD_DATA, ()) as u32;
+        let offer = FabricFrame::from_bits(self.read(hfi, DC_DC8051_CFG_RAM_ACCESS_RD_DATA, ()) as u32);
         self.write(hfi, DC_DC8051_CFG_RAM_ACCESS_CTRL, (), RamCtrl::new());
-        self.divide_buffer(hfi, offer as u8 & 7, offer >> 8 & 0xfff);
+        self.divide_buffer(hfi, offer.vau(), offer.vl15_credits());
 
         // The 14-bit CRC if the neighbour has it, else the 16-bit one that all have.
-        self.write(hfi, DC_LCB_CFG_CRC_MODE, (), (offer >> 20 & 1).into());
+        self.write(hfi, DC_LCB_CFG_CRC_MODE, (), offer.crc_14b().into());
         self.write(hfi, DC_LCB_CFG_TX_FIFOS_RESET, (), 0);
         self.command(hfi, PHYSICAL_STATE, PhysicalState::LinkUp as u64)
     }

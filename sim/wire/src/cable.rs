@@ -48,13 +48,13 @@ pub struct Capabilities {
     pub port: u8,
     /// Whether the other end may manage the fabric.
     pub management_allowed: bool,
-    /// Power management and tuning.
+    /// The bits of a [`PhyFrame`](crate::PhyFrame).
     pub phy_frame: u32,
-    /// Credit units, VL15 credits and CRC modes.
+    /// The bits of a [`FabricFrame`](crate::FabricFrame).
     pub fabric_frame: u32,
-    /// Rates in bits 23:16, widths below.
+    /// The bits of a [`WidthFrame`](crate::WidthFrame).
     pub width_frame: u32,
-    /// Device ID and revision.
+    /// The bits of a [`DeviceFrame`](crate::DeviceFrame).
     pub device_frame: u32,
 }
 

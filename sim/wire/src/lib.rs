@@ -1,8 +1,10 @@
 //! What travels on an Omni-Path link, and checked views of it.
 #![forbid(unsafe_code)]
 
+pub mod attributes;
 mod cable;
 mod credits;
+mod frames;
 mod headers;
 mod ids;
 mod lanes;
@@ -15,6 +17,7 @@ mod states;
 
 pub use cable::{Capabilities, IdleMessage, Line, NodeType, Signal};
 pub use credits::{CreditLedger, CreditLimits, RECEIVE_BUFFER_BLOCKS, VlLimit};
+pub use frames::{DeviceFrame, FabricFrame, PhyFrame, WidthFrame};
 pub use headers::{Bth, Header16, Headers, Kdeth, LinkHeader, Lrh, NextHeader};
 pub use ids::{Guid, Lid, Sc, Vl};
 pub use lanes::{LaneSet, Lanes};

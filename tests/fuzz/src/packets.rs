@@ -3,7 +3,7 @@
 use arbitrary::Unstructured;
 use hfi1_bus::{Tracer, World};
 use hfi1_csr::flags::SendChecks;
-use hfi1_fabric::Switch;
+use hfi1_fabric::{LidRange, Switch};
 use hfi1_model::lab::{self, reg};
 use hfi1_model::{HfiId, Span, Time};
 use hfi1_time::Wakeup;
@@ -19,7 +19,7 @@ pub fn packets(bytes: &[u8]) {
     let control = rig.lab.read(there, reg::RCV_CTRL, ());
     rig.lab.write(there, reg::RCV_CTRL, (), control.with_bypass(true));
     let mut world = World { tracer: Tracer::new(all_events(), spell_out()), ..World::default() };
-    let mut switch = Switch::new(2, true);
+    let mut switch = Switch::managed(2, LidRange::Standard);
     rig.hfis.iter().for_each(|&hfi| switch.receive(&mut world, hfi, Signal::Line(Line::Up)));
 
     let mut source = Unstructured::new(bytes);

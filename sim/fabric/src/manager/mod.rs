@@ -10,7 +10,7 @@ use hfi1_wire::mad::{Envelope, MadHeader, class, method};
 
 use self::activation::Activation;
 use self::administrator::Administrator;
-use crate::EXTENSION;
+use crate::LidRange;
 
 /// A management packet that the manager has no answer to.
 pub(crate) struct Unanswerable;
@@ -20,15 +20,10 @@ pub(crate) struct Manager {
     administrator: Administrator,
 }
 
-impl Default for Manager {
-    fn default() -> Self {
-        Self { ports: Each::from_fn(Activation::new), administrator: Administrator::default() }
-    }
-}
-
 impl Manager {
-    pub(crate) fn extend_lids(&mut self) {
-        HfiId::all().for_each(|hfi| self.ports[hfi].lid.0 |= EXTENSION);
+    pub(crate) fn new(lids: LidRange) -> Self {
+        let ports = Each::from_fn(|hfi| Activation::new(hfi, lids.lid_of(hfi)));
+        Self { ports, administrator: Administrator::default() }
     }
 
     pub(crate) fn link_changed(&mut self, world: &mut World, hfi: HfiId, up: bool) {

@@ -2,7 +2,7 @@
 
 use hfi1_bus::World;
 use hfi1_csr::{HfiId, Instance};
-use hfi1_fabric::{Switch, lid_of};
+use hfi1_fabric::{LidRange, Switch, lid_of};
 use hfi1_time::{Span, Wakeup};
 use hfi1_wire::mad::{Envelope, MadHeader};
 use hfi1_wire::{Line, Packet, Pbc, Signal, Vl};
@@ -38,7 +38,9 @@ impl Rig {
     pub(crate) fn new(managed: bool, links: usize) -> Self {
         let mut world = World::default();
         (world.timing.manager_pause, world.timing.manager_timeout) = (PAUSE, TIMEOUT);
-        let mut rig = Self { switch: Switch::new(PORTS, managed), cables: Default::default(), world };
+        let switch =
+            if managed { Switch::managed(PORTS, LidRange::Standard) } else { Switch::unmanaged(PORTS) };
+        let mut rig = Self { switch, cables: Default::default(), world };
         (0..links).for_each(|port| rig.line(port, Line::Up));
         rig
     }
