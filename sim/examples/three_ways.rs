@@ -7,13 +7,15 @@ const BYTES: usize = 8192;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut lab = lab::start(Setup::new(2))?;
-    let (here, there) = (lab.hfi(0)?, lab.hfi(1)?);
+    let here = lab.hfi(0)?;
+    let there = lab.hfi(1)?;
     let mut pio = lab.open_pio(here, PioOptions::default())?;
     let mut sdma = lab.open_sdma(here, SdmaOptions::default())?;
     let mut receiver = lab.open_receiver(there, ReceiveOptions::default())?;
 
     let message = [0x5a; BYTES];
-    let (source, target) = (lab.allocate(here, BYTES)?, lab.allocate(there, BYTES)?);
+    let source = lab.allocate(here, BYTES)?;
+    let target = lab.allocate(there, BYTES)?;
     source.store(&mut lab, &message);
 
     pio.send(&mut lab, &Header::eager(here, &receiver), &message)?;

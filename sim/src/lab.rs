@@ -7,7 +7,8 @@
 //! use hfi1_model::{Setup, Span};
 //!
 //! let mut lab = lab::start(Setup::new(2))?;
-//! let (here, there) = (lab.hfi(0)?, lab.hfi(1)?);
+//! let here = lab.hfi(0)?;
+//! let there = lab.hfi(1)?;
 //! let mut sender = lab.open_pio(here, PioOptions::default().credits(4))?;
 //! let mut receiver = lab.open_receiver(there, ReceiveOptions::default())?;
 //!
@@ -47,7 +48,7 @@ use crate::{
 /// The driver with the model in process. [`Driver::backend`] is the simulation.
 pub type Lab = Driver<Simulation<Hosts>>;
 
-/// The most DMA memory of one HFI.
+/// The limit on one HFI's DMA memory, in bytes.
 const MEMORY_LIMIT: usize = 4 << 30;
 
 /// Builds a simulation and brings its ports to Active.
@@ -66,7 +67,7 @@ pub fn simulation(mut setup: Setup) -> Result<Simulation<Hosts>, Error> {
     Simulation::new(setup, hosts).map_err(|error| BackendError::new(error.to_string(), error).into())
 }
 
-/// A computer for each HFI, with the memory that the driver has allocated.
+/// The lab's [`Host`]: for each HFI, the memory that the driver has allocated and its interrupt counts.
 pub struct Hosts(Vec<Computer>);
 
 struct Computer {
@@ -115,7 +116,7 @@ impl Host for Hosts {
 }
 
 impl Simulation<Hosts> {
-    /// As on PCI, an access outside the function goes nowhere.
+    /// Applies `input` now. As on PCI, an access outside the function is ignored.
     #[inline]
     fn access(&mut self, hfi: HfiId, input: Input) {
         self.apply(Time::ZERO, hfi, input).ok();

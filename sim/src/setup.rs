@@ -1,4 +1,4 @@
-//! What a simulation is made of.
+//! The configuration of a simulation.
 
 use hfi1_csr::fields::Identity;
 use hfi1_csr::{HfiId, Instance};
@@ -8,28 +8,28 @@ use hfi1_time::Timing;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Fabric {
-    /// By a switch whose built-in subnet manager activates their ports.
+    /// A switch whose built-in subnet manager activates the HFIs' ports.
     #[default]
     ManagedSwitch,
-    /// By a switch without a manager. The ports wait in Init.
+    /// A switch without a subnet manager. The ports stay in Init.
     UnmanagedSwitch,
-    /// Two HFIs by one cable. The ports wait in Init for a manager on one of the hosts.
+    /// One cable between two HFIs. The ports stay in Init until a manager on one of the hosts activates them.
     Cable,
 }
 
-/// The parts of a simulation. Start from [`Setup::new`] or the default, which has two HFIs.
+/// The configuration of a simulation. Start from [`Setup::new`] or the default, which has two HFIs.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Setup {
     /// The number of HFIs.
     pub hfis: usize,
-    /// What joins them.
+    /// The fabric that connects the HFIs.
     pub fabric: Fabric,
     /// Whether the built-in manager gives out LIDs that only 16B packets have room for.
     pub extended_lids: bool,
-    /// What they say that they are.
+    /// The identity that the HFIs report to software.
     pub identity: Identity,
-    /// Every delay and rate.
+    /// The timing profile: every delay and rate.
     pub timing: Timing,
 }
 
@@ -40,7 +40,7 @@ impl Default for Setup {
 }
 
 impl Setup {
-    /// So many HFIs on a managed switch, with the default timing.
+    /// A setup of `hfis` HFIs on a managed switch, with the default timing.
     pub fn new(hfis: usize) -> Self {
         Self {
             hfis,
@@ -51,16 +51,18 @@ impl Setup {
         }
     }
 
-    /// Whether a simulation can be built from it.
+    /// Checks that a simulation can be built from this setup.
     pub fn check(&self) -> Result<(), SetupError> {
-        match (self.fabric, self.hfis) {
-            (Fabric::Cable, hfis) if hfis != 2 => Err(SetupError::CableEnds(hfis)),
-            (_, hfis) if hfis > HfiId::COUNT => Err(SetupError::TooManyHfis(hfis)),
-            (fabric, _) if self.extended_lids && fabric != Fabric::ManagedSwitch => {
-                Err(SetupError::NoManager)
-            }
-            _ => Ok(()),
+        if self.fabric == Fabric::Cable && self.hfis != 2 {
+            return Err(SetupError::CableEnds(self.hfis));
         }
+        if self.hfis > HfiId::COUNT {
+            return Err(SetupError::TooManyHfis(self.hfis));
+        }
+        if self.extended_lids && self.fabric != Fabric::ManagedSwitch {
+            return Err(SetupError::NoManager);
+        }
+        Ok(())
     }
 }
 
@@ -68,10 +70,10 @@ impl Setup {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SetupError {
-    /// A cable has two ends.
+    /// A cable was asked for with this number of HFIs, and it needs two.
     #[error("a cable joins exactly 2 HFIs, not {0}; use 2, or a switch")]
     CableEnds(usize),
-    /// The switch has 48 ports.
+    /// This number of HFIs exceeds the switch's 48 ports.
     #[error("the switch has {ports} ports, too few for {0} HFIs; use {ports} at most", ports = HfiId::COUNT)]
     TooManyHfis(usize),
     /// Extended LIDs were asked of a fabric without the built-in manager.

@@ -19,9 +19,9 @@ pub struct Simulation<H> {
     pub(crate) world: World,
     pub(crate) host: JournaledHost<H>,
     pub(crate) chips: Vec<Chip>,
-    /// Every one that has been set.
+    /// Every fault that has been injected, in order.
     pub(crate) faults: Vec<Fault>,
-    /// Without one, the two chips share a cable.
+    /// `None` if the two chips share a cable.
     switch: Option<Switch>,
     fabric: Fabric,
 }
@@ -64,18 +64,18 @@ impl<H: Host> Simulation<H> {
         self.world.tracer.add(filter.into(), Box::new(sink));
     }
 
-    /// For `--record`. Not part of the stable interface.
+    /// Passes all inputs and outputs to `journal`, for `--record`. Not part of the stable interface.
     #[doc(hidden)]
     pub fn keep_journal(&mut self, journal: Journal) {
         self.host.journal = Some(journal);
     }
 
-    /// Its HFIs, in order.
+    /// The simulation's HFIs, in order.
     pub fn hfis(&self) -> impl Iterator<Item = HfiId> + use<H> {
         HfiId::all().take(self.chips.len())
     }
 
-    /// The host.
+    /// The host that serves DMA and takes interrupts.
     pub fn host(&self) -> &H {
         &self.host.inner
     }
@@ -85,7 +85,7 @@ impl<H: Host> Simulation<H> {
         &mut self.host.inner
     }
 
-    /// What an HFI has done so far. Panics if it is not one of [`Self::hfis`].
+    /// The counters of `hfi`. Panics if it is not one of [`Self::hfis`].
     pub fn counters(&self, hfi: HfiId) -> &Counters {
         self.chips[hfi.index()].counters()
     }
@@ -98,28 +98,28 @@ impl<H: Host> Simulation<H> {
         }
     }
 
-    /// For `hfi1-sim status`. Not part of the stable interface.
+    /// The inner state of `hfi`, for `hfi1-sim status`. Not part of the stable interface.
     #[doc(hidden)]
     pub fn inspect(&self, hfi: HfiId) -> hfi1_chip::Inspection<'_> {
         self.chips[hfi.index()].inspect()
     }
 
-    /// What the switch has done so far, if there is one.
+    /// The switch's counters, or `None` if the fabric has no switch.
     pub fn switch_counters(&self) -> Option<&SwitchCounters> {
         self.switch.as_ref().map(Switch::counters)
     }
 
-    /// The present.
+    /// The current model time.
     pub fn now(&self) -> Time {
         self.world.scheduler.now()
     }
 
-    /// When something may next happen without an input.
+    /// The time of the next scheduled event, or `None` if nothing happens without an input.
     pub fn next_due(&self) -> Option<Time> {
         self.world.scheduler.next_due()
     }
 
-    /// Runs the next event, unless it is due after `limit`. Tells whether it ran one.
+    /// Runs the next event, unless it is due after `limit`. Returns whether it ran one.
     #[inline]
     pub fn step(&mut self, limit: Time) -> bool {
         if self.host.has_untimed_entries && self.next_due().is_none_or(|due| due > self.now()) {
@@ -150,12 +150,13 @@ impl<H: Host> Simulation<H> {
         self.world.scheduler.idle_until(limit);
     }
 
-    /// Runs until `at`, or not at all if that is past, and then gives `hfi` an input.
+    /// Runs until `at`, and then applies `input` to `hfi`. A time in the past means now.
     #[inline]
     pub fn apply(&mut self, at: Time, hfi: HfiId, mut input: Input) -> Result<(), OutOfRange> {
         self.run_until(at.max(self.now()));
         let chip = self.chips.get_mut(hfi.index()).ok_or(OutOfRange)?;
-        let (world, host) = (&mut self.world, &mut self.host);
+        let world = &mut self.world;
+        let host = &mut self.host;
         match input {
             Input::Read { space, offset, ref mut into } => {
                 space.check(offset, into.len())?;
@@ -178,7 +179,7 @@ impl<H: Host> Simulation<H> {
         Ok(())
     }
 
-    /// Takes what `hfi` has put into its cable to the other end.
+    /// Delivers the signals that `hfi` has transmitted to the other end of its cable.
     #[inline(always)]
     pub(crate) fn carry_from(&mut self, hfi: HfiId) {
         if self.chips[hfi.index()].has_transmitted() {

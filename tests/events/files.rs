@@ -9,10 +9,12 @@ use crate::Run;
 fn json_has_each_line_of_the_text_with_the_fields_that_are_listed() {
     for scenario in ["first-packet", "expected-receive", "rsm-spread", "link-bounce", "send-check-halt"] {
         let run = Run::of(scenario, "*");
-        let (text, json) = (run.read("device.trace"), run.json());
+        let text = run.read("device.trace");
+        let json = run.json();
         assert_eq!(text.lines().count(), json.len());
         for (line, object) in text.lines().zip(&json) {
-            let (name, nanos) = (object["event"].as_str().unwrap(), object["time_ns"].as_u64().unwrap());
+            let name = object["event"].as_str().unwrap();
+            let nanos = object["time_ns"].as_u64().unwrap();
             let time = format!("{:4}.{:09}", nanos / 1_000_000_000, nanos % 1_000_000_000);
             assert_eq!(line, format!("{time}: {name}: {}", object["text"].as_str().unwrap()));
             assert_eq!(object["version"], 1);
@@ -36,7 +38,8 @@ fn a_header_has_named_fields() {
 #[test]
 fn tracing_changes_nothing() {
     for scenario in ["slow-receiver", "tid-flow-errors", "link-bounce"] {
-        let (few, all) = (Run::of(scenario, "packet_received"), Run::of(scenario, "*"));
+        let few = Run::of(scenario, "packet_received");
+        let all = Run::of(scenario, "*");
         let trace = all.read("device.trace");
         let received = trace.lines().filter(|line| line.contains(": packet_received: "));
         assert!(!few.lines().is_empty() && received.eq(few.read("device.trace").lines()), "{scenario}");

@@ -25,7 +25,7 @@ impl Run {
         Self::through(Command::new(env!("CARGO_BIN_EXE_hfi1-sim")), folder, scenario, events)
     }
 
-    /// The same, where no file may grow beyond so many `bytes`.
+    /// Runs `scenario` with a limit of `bytes` on the size of each file.
     fn with_file_limit(bytes: usize, scenario: &str, events: &str) -> Self {
         let mut shell = Command::new("sh");
         let limit = format!("trap '' XFSZ; ulimit -f {}; exec \"$0\" \"$@\"", bytes / 512);

@@ -47,10 +47,12 @@ impl Sink for Names {
 #[test]
 fn a_new_selection_leaves_further_sinks_alone() {
     let mut lab = lab::start(Setup::new(2)).unwrap();
-    let (here, there) = (lab.hfi(0).unwrap(), lab.hfi(1).unwrap());
+    let here = lab.hfi(0).unwrap();
+    let there = lab.hfi(1).unwrap();
     let mut sender = lab.open_pio(here, PioOptions::default()).unwrap();
     let header = Header::ud(here, &lab.open_receiver(there, ReceiveOptions::default()).unwrap());
-    let ((trace, traced), (further, seen)) = (mpsc::channel(), mpsc::channel());
+    let (trace, traced) = mpsc::channel();
+    let (further, seen) = mpsc::channel();
     lab.backend_mut().trace(EventSet::of(&[EventKind::InputIbhdr]), Names(trace));
     lab.backend_mut().add_sink(EventSet::of(&[EventKind::PacketSent]), Names(further));
     for next in [&[][..], &[EventKind::PioOutputIbhdr], &[]] {

@@ -15,7 +15,8 @@ fn an_hfi_comes_back_from_a_reset_on_either_fabric() -> Result<(), Error> {
         let mut setup = Setup::new(2);
         setup.fabric = fabric;
         let mut lab = lab::start(setup)?;
-        let (here, there) = (lab.hfi(0)?, lab.hfi(1)?);
+        let here = lab.hfi(0)?;
+        let there = lab.hfi(1)?;
         let mut receiver = lab.open_receiver(there, ReceiveOptions::default())?;
         lab.open_pio(here, PioOptions::default())?;
 
@@ -43,12 +44,14 @@ fn a_bad_setup_is_the_source_of_the_error() {
 #[test]
 fn ahg_takes_nine_edits_and_a_payload_of_odd_pieces() -> Result<(), Error> {
     let mut lab = lab::start(Setup::new(2))?;
-    let (here, there) = (lab.hfi(0)?, lab.hfi(1)?);
+    let here = lab.hfi(0)?;
+    let there = lab.hfi(1)?;
     let mut engine = lab.open_sdma(here, SdmaOptions::default().head_in_memory(true))?;
     let mut receiver = lab.open_receiver(there, ReceiveOptions::default())?;
     let text = lab.allocate(here, 16)?;
     text.store(&mut lab, b"0123456789abcdef");
-    let (header, pieces) = (Header::eager(here, &receiver), [text.slice(9, 3), text.slice(1, 2)]);
+    let header = Header::eager(here, &receiver);
+    let pieces = [text.slice(9, 3), text.slice(1, 2)];
 
     let nine = [0x1_0001, 0x2_0002, 0x3_0003, 0x4_0004, 5, 0, 0];
     assert_eq!(engine.queue(&mut lab, &header, &pieces, Ahg::Save(31))?, 4);
@@ -67,7 +70,8 @@ fn ahg_takes_nine_edits_and_a_payload_of_odd_pieces() -> Result<(), Error> {
 #[test]
 fn a_large_offset_reaches_the_end_of_the_largest_buffer() -> Result<(), Error> {
     let mut lab = lab::start(Setup::new(2))?;
-    let (here, there) = (lab.hfi(0)?, lab.hfi(1)?);
+    let here = lab.hfi(0)?;
+    let there = lab.hfi(1)?;
     let mut pio = lab.open_pio(here, PioOptions::default())?;
     let mut receiver = lab.open_receiver(there, ReceiveOptions::default())?;
     let buffer = lab.allocate(there, 2 << 20)?;

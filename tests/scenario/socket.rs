@@ -10,7 +10,7 @@ use crate::common::KilledOnDrop;
 fn serve(folder: &Folder, arguments: &str) -> KilledOnDrop {
     let mut command = folder.command(&format!("serve --sm none {arguments}"));
     let mut server = KilledOnDrop(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
-    // It prints QEMU's arguments once it listens.
+    // The server prints QEMU's arguments once it listens.
     BufReader::new(server.0.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
     server
 }

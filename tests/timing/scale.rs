@@ -16,7 +16,8 @@ fn scaled(scale: u32) -> Setup {
 
 /// A send context on the first HFI, and a header for the second.
 fn connect(lab: &mut Lab) -> (PioContext, Header) {
-    let (here, there) = (lab.hfi(0).unwrap(), lab.hfi(1).unwrap());
+    let here = lab.hfi(0).unwrap();
+    let there = lab.hfi(1).unwrap();
     let receiver = lab.open_receiver(there, ReceiveOptions::default()).unwrap();
     (lab.open_pio(here, PioOptions::default()).unwrap(), Header::eager(here, &receiver))
 }
@@ -32,7 +33,8 @@ fn credits_come_back_that_many_times_later() {
     let time = |scale| {
         let mut lab = lab::start(scaled(scale)).unwrap();
         let (mut sender, header) = connect(&mut lab);
-        let (start, all) = (lab.now(), sender.credits(&lab));
+        let start = lab.now();
+        let all = sender.credits(&lab);
         sender.send(&mut lab, &header, &[]).unwrap();
         lab.wait_for(Span::millis(100), |lab| (sender.credits(lab) == all).then_some(())).unwrap();
         (lab.now() - start).as_picos() as f64
@@ -66,7 +68,8 @@ fn a_context_drains_at_once_and_loses_nothing() {
 fn management_packets_pass_slowed_data() {
     let mut lab = lab::start(scaled(SCALE)).unwrap();
     let (mut data, header) = connect(&mut lab);
-    let (here, there) = (data.hfi(), lab.hfi(1).unwrap());
+    let here = data.hfi();
+    let there = lab.hfi(1).unwrap();
     let mut agent = lab.open_receiver(there, ReceiveOptions::default().number(Some(0))).unwrap();
     let mut manager = lab.open_pio(here, PioOptions::default()).unwrap();
     lab.write(here, reg::SEND_CTXT_CHECK_VL, manager.context(), 0);

@@ -11,7 +11,8 @@ pub(crate) fn stream_time(setup: Setup, streams: &[(usize, usize)]) -> f64 {
     let mut lab = lab::start(setup).unwrap();
     let mut ends = Vec::new();
     for &(from, to) in streams {
-        let (from, to) = (lab.hfi(from).unwrap(), lab.hfi(to).unwrap());
+        let from = lab.hfi(from).unwrap();
+        let to = lab.hfi(to).unwrap();
         let receiver = lab.open_receiver(to, ReceiveOptions::default().eager_buffers(16)).unwrap();
         let engine = lab.open_sdma(from, SdmaOptions::default()).unwrap();
         ends.push((engine, Header::eager(from, &receiver), lab.allocate(from, PAYLOAD_BYTES).unwrap()));

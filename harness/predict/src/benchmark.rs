@@ -5,21 +5,21 @@ use std::pin::pin;
 use hfi1_model::{Setup, Span, Timing, lab};
 
 use crate::costs::HostCosts;
+use crate::executor::Executor;
 use crate::psm2::{Call, Endpoint};
-use crate::stage::Stage;
 use crate::stopwatch::Stopwatch;
 use crate::{Error, Phase, Profile, Protocol, Size};
 
 /// The messages that `osu_mbw_mr` has in flight.
 const WINDOW: usize = 64;
-/// What its receiver sends after each window.
+/// The length of the reply that `osu_mbw_mr` sends after each window.
 const REPLY_BYTES: usize = 4;
 
 /// Rounds differ a little, as credit returns fall at other places in them. Long ones average that out by themselves.
-const MOST_ROUNDS: usize = 8;
+const MAX_ROUNDS: usize = 8;
 const ENOUGH_BYTES: usize = 16 << 20;
 
-/// What is predicted.
+/// The benchmark to predict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Benchmark {
     /// Half the round trip of a ping-pong with blocking sends, in microseconds.
@@ -33,7 +33,7 @@ pub enum Benchmark {
 pub struct Prediction {
     /// The length of each message.
     pub size: Size,
-    /// How PSM2 sent it.
+    /// The protocol by which PSM2 sent each message.
     pub protocol: Protocol,
     /// The result, in the benchmark's unit.
     pub figure: f64,
@@ -59,12 +59,18 @@ pub enum Breakdown {
 
 impl Benchmark {
     fn call(self) -> Call {
-        if self == Self::Latency { Call::Blocking } else { Call::NonBlocking }
+        match self {
+            Self::Latency => Call::Blocking,
+            Self::Bandwidth => Call::NonBlocking,
+        }
     }
 
     /// The messages that the first host sends in a round.
     fn burst(self) -> usize {
-        if self == Self::Latency { 1 } else { WINDOW }
+        match self {
+            Self::Latency => 1,
+            Self::Bandwidth => WINDOW,
+        }
     }
 }
 
@@ -74,22 +80,28 @@ pub fn predict(benchmark: Benchmark, size: Size, profile: &Profile, seed: u64) -
     setup.timing = profile.timing();
     setup.timing.seed = seed;
     let Timing { link_rate, .. } = setup.timing;
-    let stage = Stage::new(lab::start(setup)?);
+    let executor = Executor::new(lab::start(setup)?);
     let costs: HostCosts = profile.part();
-    let [mut first, mut second] = Endpoint::connected_pair(&stage, costs, costs.processor(benchmark))?;
+    let [mut first, mut second] = Endpoint::connected_pair(&executor, costs, costs.processor(benchmark))?;
 
-    let (bytes, burst, call) = (size.bytes(), benchmark.burst(), benchmark.call());
-    let reply_bytes = if benchmark == Benchmark::Latency { bytes } else { REPLY_BYTES };
-    let rounds = (ENOUGH_BYTES / (burst * bytes).max(1)).clamp(1, MOST_ROUNDS);
-    let (start, mut end) = (stage.now(), stage.now());
-    stage.stopwatch.replace(Stopwatch::new(start));
-    stage.run(vec![
+    let bytes = size.bytes();
+    let burst = benchmark.burst();
+    let call = benchmark.call();
+    let reply_bytes = match benchmark {
+        Benchmark::Latency => bytes,
+        Benchmark::Bandwidth => REPLY_BYTES,
+    };
+    let rounds = (ENOUGH_BYTES / (burst * bytes).max(1)).clamp(1, MAX_ROUNDS);
+    let start = executor.now();
+    let mut end = executor.now();
+    executor.stopwatch.replace(Stopwatch::new(start));
+    executor.run(vec![
         pin!(async {
             for _ in 0..rounds {
                 first.send(burst, bytes, call).await?;
                 first.receive(1).await?;
             }
-            end = stage.now();
+            end = executor.now();
             Ok(())
         }),
         pin!(async {
@@ -107,11 +119,12 @@ pub fn predict(benchmark: Benchmark, size: Size, profile: &Profile, seed: u64) -
             let legs = 2.0 * rounds as f64;
             (
                 elapsed / legs,
-                Breakdown::Phases(stage.stopwatch.borrow().totals.map(|total| micros(total) / legs)),
+                Breakdown::Phases(executor.stopwatch.borrow().totals.map(|total| micros(total) / legs)),
             )
         }
         Benchmark::Bandwidth => {
-            let on_wire = link_rate.time_for(stage.lab().backend().counters(first.hfi()).tx_bytes as usize);
+            let on_wire =
+                link_rate.time_for(executor.lab().backend().counters(first.hfi()).tx_bytes as usize);
             let [sender, link, receiver] =
                 [first.busy(), on_wire, second.busy()].map(|busy| micros(busy) / elapsed);
             ((rounds * burst * bytes) as f64 / elapsed, Breakdown::Load { sender, link, receiver })

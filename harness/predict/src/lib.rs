@@ -5,12 +5,12 @@
 
 mod benchmark;
 mod costs;
+mod executor;
 mod measured;
 mod plot;
 mod profile;
 mod psm2;
 mod size;
-mod stage;
 mod stopwatch;
 mod table;
 

@@ -29,7 +29,7 @@ const OSU_MBW_MR: Measurements = Measurements {
 };
 
 impl Measurements {
-    /// Those of `benchmark`.
+    /// The published rows of `benchmark`.
     pub fn of(benchmark: Benchmark) -> &'static Self {
         match benchmark {
             Benchmark::Latency => &PING_PONG,

@@ -10,16 +10,16 @@ const MIB: usize = 1 << 20;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Size(usize);
 
-/// What was given is no [`Size`].
+/// The text or number is not a valid [`Size`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("give whole bytes from 0 to {}, such as 512, 8K or 4M", Size::LARGEST)]
 pub struct SizeError;
 
 impl Size {
-    /// A window of these moves 1 GiB through the model.
+    /// The largest message. A window of 64 of them moves 1 GiB through the model.
     const LARGEST: Self = Self(16 * MIB);
 
-    /// So many bytes.
+    /// A size of `bytes`, unless that exceeds the largest.
     pub fn new(bytes: usize) -> Result<Self, SizeError> {
         if bytes <= Self::LARGEST.0 { Ok(Self(bytes)) } else { Err(SizeError) }
     }
@@ -29,7 +29,7 @@ impl Size {
         (0..=(4 * MIB).ilog2()).map(|power| Self(1 << power))
     }
 
-    /// Its bytes.
+    /// The size in bytes.
     pub fn bytes(self) -> usize {
         self.0
     }

@@ -19,16 +19,16 @@ pub enum Phase {
     /// Over the links, through the switch and by DMA, until it is in the receiver's memory.
     #[display("to memory")]
     ToMemory,
-    /// Until the last packet is there too.
+    /// Until the message's last packet is in the receiver's memory too.
     #[display("the rest")]
     Rest,
-    /// The receiver's software, from then on.
+    /// The receiver's software, after the last packet has arrived.
     #[display("receive")]
     Receive,
 }
 
 impl Phase {
-    /// All, in order.
+    /// Every phase, in order.
     pub const ALL: [Self; 6] =
         [Self::Send, Self::Handshake, Self::ToWire, Self::ToMemory, Self::Rest, Self::Receive];
 }
@@ -54,35 +54,38 @@ impl Stopwatch {
     }
 
     /// Ends `current` and begins `next`, unless the message is in some other phase.
-    pub(crate) fn pass(&mut self, now: Time, current: Phase, next: Phase) {
+    pub(crate) fn advance(&mut self, now: Time, current: Phase, next: Phase) {
         if self.phase == current {
             self.totals[current as usize] = self.totals[current as usize] + (now - self.since);
-            (self.phase, self.since) = (next, now);
+            self.phase = next;
+            self.since = now;
         }
     }
 
-    /// A data packet has been given to the HFI.
+    /// Notes that a data packet has been given to the HFI.
     pub(crate) fn handed_over(&mut self, now: Time, packet: Awaited) {
         if self.phase == Phase::Send {
             self.awaited = packet;
-            self.pass(now, Phase::Send, Phase::ToWire);
+            self.advance(now, Phase::Send, Phase::ToWire);
         }
     }
 
-    /// To be called after every event.
+    /// Advances the phase by the HFIs' counters. Call it after every event.
     pub(crate) fn observe(&mut self, lab: &Lab) {
-        let (now, Awaited { from, to, ordinal }) = (lab.now(), self.awaited);
-        let (sender, receiver) = (lab.backend().counters(from), lab.backend().counters(to));
+        let now = lab.now();
+        let Awaited { from, to, ordinal } = self.awaited;
+        let sender = lab.backend().counters(from);
+        let receiver = lab.backend().counters(to);
         if sender.pio_packets + sender.sdma_packets >= ordinal {
-            self.pass(now, Phase::ToWire, Phase::ToMemory);
+            self.advance(now, Phase::ToWire, Phase::ToMemory);
         }
         if receiver.rx_packets >= ordinal {
             // Any packet may be the last. Each further one shows that the wait was for the rest.
             if self.phase == Phase::Receive {
                 self.phase = Phase::Rest;
             }
-            self.pass(now, Phase::ToMemory, Phase::Receive);
-            self.pass(now, Phase::Rest, Phase::Receive);
+            self.advance(now, Phase::ToMemory, Phase::Receive);
+            self.advance(now, Phase::Rest, Phase::Receive);
             self.awaited.ordinal = receiver.rx_packets + 1;
         }
     }

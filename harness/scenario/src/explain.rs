@@ -12,12 +12,14 @@ pub(crate) fn located(script: &Script, position: Position, cause: &str) -> Strin
     }
 }
 
-/// `names` are the language's own functions and properties.
+/// The message for a script's error. `names` are the language's functions and properties, for suggestions.
 pub(crate) fn explain(script: &Script, error: &EvalAltResult, session: &Session, names: &[&str]) -> String {
     // The innermost place is the one to look at, but an error in an operator has none.
-    let (mut error, mut position) = (error, error.position());
+    let mut error = error;
+    let mut position = error.position();
     while let EvalAltResult::ErrorInFunctionCall(_, _, inner, _) = error {
-        (error, position) = (inner, inner.position().or_else(position));
+        error = inner;
+        position = inner.position().or_else(position);
     }
     let limits = session.settings.limits;
     let suggest = |name: &str| hfi1_csr::nearest(name, names.iter().copied()).unwrap_or_default();

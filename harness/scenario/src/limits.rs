@@ -1,9 +1,9 @@
-//! What stops a script that would not stop.
+//! The limits on a script, and the watchdog that enforces them.
 
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-/// The most that one script may take.
+/// The limits on one script.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     /// Wall time.
@@ -63,7 +63,8 @@ impl Watchdog {
 
     /// Asks a script beyond a limit to stop. Gives the reason if it is so far beyond that it cannot be waited for.
     pub(crate) fn inspect(&self) -> Option<&String> {
-        let (time, memory) = (self.elapsed(), resident_bytes().saturating_sub(self.memory_at_start));
+        let time = self.elapsed();
+        let memory = resident_bytes().saturating_sub(self.memory_at_start);
         if time > self.limits.time {
             self.stop.get_or_init(|| self.limits.time_exceeded());
         } else if memory > self.limits.memory {

@@ -46,7 +46,8 @@ impl Recorder {
 
 impl Sink for Recorder {
     fn record(&mut self, time: Time, node: Node, event: &Event) {
-        let (kind, mut recording) = (event.kind(), self.recording());
+        let kind = event.kind();
+        let mut recording = self.recording();
         if recording.wanted.contains(kind) {
             let mut fields = Vec::new();
             visit_fields(event, &mut |name, value| fields.push((name, value.into())));

@@ -16,37 +16,44 @@ use crate::script::Script;
 use crate::session::{Ending, Session};
 use crate::settings::Settings;
 
-/// So much of what a script prints is kept for its report.
+/// The most output that is kept for a script's report.
 const KEPT_OUTPUT_BYTES: usize = 64 << 10;
 
 /// How a script ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
-    /// It ran to its end, past so many assertions.
+    /// The script passed, with this many assertions.
     Passed(u64),
-    /// It cannot run on this back end.
+    /// The script skipped itself, or cannot run on this back end.
     Skipped(String),
     /// An assertion failed, the script has an error, or it met a limit.
     Failed(String),
-    /// It met a limit and did not stop. It still runs, so the process should end.
+    /// The script met a limit and did not stop. Its thread still runs, so the process should end.
     Stuck(String),
     /// The back end failed.
     Broken(String),
 }
 
-/// What became of one script.
+/// The result of one script.
 #[derive(Clone, Debug)]
 pub struct Report {
     /// The script's name.
     pub name: String,
-    /// How it ended.
+    /// How the script ended.
     pub verdict: Verdict,
-    /// The start of what it printed.
+    /// The start of what the script printed.
     pub output: String,
-    /// A line for each of its faults that never fired.
+    /// A line for each injected fault that never fired.
     pub idle_faults: Vec<String>,
-    /// The wall time that it took.
+    /// The wall time that the script took.
     pub elapsed: Duration,
+}
+
+/// The part of a [`Report`] that the script's thread returns.
+struct Finished {
+    verdict: Verdict,
+    output: String,
+    idle_faults: Vec<String>,
 }
 
 /// Runs `script`, which prints to standard output, and leaves its trace and counters in `results`.
@@ -59,7 +66,7 @@ pub fn run(script: &Script, settings: &Settings, results: Results) -> Report {
         sender.send(interpret(&script, settings, stop, results)).ok();
     });
 
-    let (verdict, output, idle_faults) = loop {
+    let Finished { verdict, output, idle_faults } = loop {
         let verdict = match (receiver.recv_timeout(Watchdog::INTERVAL), &spawned) {
             (Ok(ended), _) => break ended,
             (_, Err(cause)) => {
@@ -73,17 +80,12 @@ pub fn run(script: &Script, settings: &Settings, results: Results) -> Report {
                 None => continue,
             },
         };
-        break (verdict, String::new(), Vec::new());
+        break Finished { verdict, output: String::new(), idle_faults: Vec::new() };
     };
     Report { name: script.name.clone(), verdict, output, idle_faults, elapsed: watchdog.elapsed() }
 }
 
-fn interpret(
-    script: &Script,
-    settings: Settings,
-    stop: Stop,
-    results: Results,
-) -> (Verdict, String, Vec<String>) {
+fn interpret(script: &Script, settings: Settings, stop: Stop, results: Results) -> Finished {
     let session = Rc::new(Session::new(settings, stop, results));
     let output = Rc::new(RefCell::new(String::new()));
     let kept = output.clone();
@@ -107,7 +109,7 @@ fn interpret(
         (None, Err(error)) => Verdict::Failed(explain(script, &error, &session, &language.names)),
         (Some(Ending::Passed), _) | (None, Ok(())) => Verdict::Passed(session.checks.get()),
     };
-    // Letting go of the devices comes before the verdict, for the next script wants them.
+    // Release the devices before reporting, because the next script needs them.
     let lab = session.lab.take();
     let simulation = lab.as_ref().and_then(|lab| lab.backend().simulation());
     let idle_faults = simulation.into_iter().flat_map(hfi1_report::idle_faults).collect();
@@ -118,5 +120,6 @@ fn interpret(
         (verdict, _) => verdict,
     };
     let saved = simulation.map_or(Ok(()), |simulation| session.results.save(simulation));
-    (saved.map_or_else(|error| Verdict::Broken(error.to_string()), |()| verdict), output.take(), idle_faults)
+    let verdict = saved.map_or_else(|error| Verdict::Broken(error.to_string()), |()| verdict);
+    Finished { verdict, output: output.take(), idle_faults }
 }

@@ -11,27 +11,27 @@ const LONGEST: u64 = 16 << 20;
 /// A script that has been read but not yet parsed.
 #[derive(Clone, Debug)]
 pub struct Script {
-    /// What reports call it.
+    /// The script's name in reports.
     pub name: String,
-    /// What messages call its file.
+    /// The file's name in messages.
     pub file: String,
-    /// Its text, with Unix line ends.
+    /// The script's text, with Unix line ends.
     pub text: String,
 }
 
-/// Why there is no script.
+/// Why a script cannot be loaded.
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {
-    /// Its file cannot be read.
+    /// The script's file cannot be read.
     #[error("cannot read {0:?}: {1}; give a script's file, or a name from `hfi1-sim scenario --list`")]
     Unreadable(PathBuf, io::Error),
-    /// None of this name ships. The second is the nearest that does.
+    /// No built-in script has the first name. The second is the most similar one.
     #[error("there is no scenario {0:?}; the nearest is {1}, and `hfi1-sim scenario --list` shows them all")]
     Unknown(String, &'static str),
 }
 
 impl Script {
-    /// Those inside the binary, in the order in which to read them.
+    /// The built-in scripts, in reading order.
     pub fn all_shipped() -> impl Iterator<Item = Self> {
         SHIPPED.iter().map(|&(name, text)| Self {
             name: name.into(),
@@ -40,7 +40,7 @@ impl Script {
         })
     }
 
-    /// One of those.
+    /// The built-in script called `name`.
     pub fn shipped(name: &str) -> Result<Self, LoadError> {
         Self::all_shipped().find(|script| script.name == name || script.file == name).ok_or_else(|| {
             let nearest = hfi1_csr::nearest(name, SHIPPED.iter().map(|&(name, _)| name));
@@ -60,7 +60,7 @@ impl Script {
         Ok(Self { name: path.file_stem().unwrap_or_default().display().to_string(), file, text })
     }
 
-    /// The comment on its first line.
+    /// The comment on the script's first line.
     pub fn summary(&self) -> &str {
         self.text.lines().next().and_then(|line| line.strip_prefix("//")).unwrap_or_default().trim()
     }

@@ -19,7 +19,7 @@ pub(crate) type Outcome<T> = Result<T, Box<EvalAltResult>>;
 pub(crate) type Lab = Driver<LimitedBackend>;
 pub(crate) type Shared = Rc<Session>;
 
-/// An end to a script that `catch` cannot hold up.
+/// An end to a script that `catch` cannot prevent.
 pub(crate) enum Ending {
     Passed,
     Failed(Position, String),
@@ -77,7 +77,8 @@ impl Session {
         let attached = &self.settings.attachments;
         let devices = if self.in_process() {
             let mut setup = Setup::new(hfis);
-            (setup.fabric, setup.timing) = (fabric, self.settings.timing.clone());
+            setup.fabric = fabric;
+            setup.timing = self.settings.timing.clone();
             let mut simulation = lab::simulation(setup).map_err(|error| error.to_string())?;
             self.settings.traced.check(hfis).map_err(|error| error.to_string())?;
             self.results.attach(&mut simulation, &self.settings.traced);
@@ -116,7 +117,7 @@ impl Session {
         outcome.map_err(|error| error.to_string().into())
     }
 
-    /// The same, for a call that cannot be refused.
+    /// Like [`Self::drive`], for a call of the driver that cannot fail.
     pub(crate) fn with<T>(&self, action: impl FnOnce(&mut Lab) -> T) -> Outcome<T> {
         self.drive(|lab| Ok(action(lab)))
     }

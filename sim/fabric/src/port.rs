@@ -40,7 +40,7 @@ pub(crate) enum Origin {
 }
 
 pub(crate) struct Port {
-    /// What is in the cable or in the crossbar.
+    /// Signals from the HFI that are still in the cable or the crossbar.
     pub(crate) incoming: DelayLine<Signal, SwitchTimer>,
     pub(crate) up: bool,
     /// Counts the link-ups, so that no credits are returned for a packet from an earlier one.

@@ -1,4 +1,4 @@
-//! Forwarding.
+//! Forwarding packets between the switch's ports.
 
 use std::collections::VecDeque;
 
@@ -26,7 +26,7 @@ pub struct SwitchCounters {
     pub not_modelled: u64,
 }
 
-/// The switch.
+/// A cut-through switch with a port for each HFI.
 pub struct Switch {
     ports: Vec<Port>,
     manager: Option<Manager>,
@@ -50,25 +50,25 @@ impl Switch {
         Self { manager: Some(Manager::new(lids)), ..Self::unmanaged(hfis) }
     }
 
-    /// What it has done so far.
+    /// The switch's counters.
     pub fn counters(&self) -> &SwitchCounters {
         &self.counters
     }
 
-    /// Takes what `hfi` has just put into its cable.
+    /// Accepts a signal that `hfi` has just transmitted.
     #[inline]
     pub fn receive(&mut self, world: &mut World, hfi: HfiId, signal: Signal) {
         let due = world.scheduler.now() + world.timing.cable_latency + world.timing.switch_hop;
         self.ports[hfi.index()].incoming.push(&mut world.scheduler.switch_clock(), due, signal);
     }
 
-    /// The oldest thing that it has put into a cable, to be carried off before time moves on.
+    /// The oldest signal that the switch has transmitted. The caller must deliver all before time moves on.
     #[inline]
     pub fn next_transmitted(&mut self) -> Option<(HfiId, Signal)> {
         self.transmitted.pop_front()
     }
 
-    /// Does what has become due.
+    /// Handles an expired timer.
     #[inline]
     pub fn wake(&mut self, world: &mut World, timer: SwitchTimer) {
         match timer {
@@ -107,7 +107,8 @@ impl Switch {
 
     fn line_changed(&mut self, world: &mut World, hfi: HfiId, line: Line) {
         self.transmitted.push_back((hfi, Signal::Line(port::answer(hfi, line))));
-        let (port, up) = (&mut self.ports[hfi.index()], line == Line::Up);
+        let port = &mut self.ports[hfi.index()];
+        let up = line == Line::Up;
         if std::mem::replace(&mut port.up, up) == up {
             return;
         }
@@ -145,7 +146,7 @@ impl Switch {
         }
     }
 
-    /// To every other port, members or not: `rvt_mcast_find` filters.
+    /// Copies a multicast packet to every other port, member or not: `rvt_mcast_find` filters.
     fn flood(&mut self, world: &mut World, from: HfiId, packet: Packet) {
         for to in HfiId::all().take(self.ports.len()) {
             if to != from && self.ports[to.index()].up {
@@ -184,7 +185,7 @@ impl Switch {
             (Some(port), Origin::Switch) if port.own_blocks + packet.credits() > RECEIVE_BUFFER_BLOCKS => {
                 DropReason::BufferOverflow
             }
-            // It would never get credits.
+            // A packet on a VL that does not exist would never get credits.
             _ if !packet.vl().exists() => DropReason::UnsupportedVl(packet.vl()),
             (Some(port), _) => {
                 if let Origin::Switch = origin {
@@ -232,7 +233,7 @@ impl Switch {
         self.transmitted.push_back((to, Signal::Packet(packet)));
     }
 
-    /// `packet` no longer waits for the port to `to`.
+    /// Frees the buffer space of a packet that no longer waits for the port to `to`, and returns its credits.
     #[inline]
     fn release_buffer(&mut self, to: HfiId, packet: &Packet, origin: Origin) {
         let blocks = packet.credits();

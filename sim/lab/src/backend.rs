@@ -15,7 +15,7 @@ pub const VECTORS: usize = 64;
 ///
 /// As on PCI, an access cannot fail: a lost device reads all ones, and [`Self::check`] tells why.
 pub trait Backend {
-    /// How many HFIs it reaches.
+    /// The number of HFIs.
     fn hfi_count(&self) -> usize;
 
     /// Reads the register at `offset` of BAR 0.
@@ -33,7 +33,7 @@ pub trait Backend {
     /// Resets the function.
     fn reset(&mut self, hfi: HfiId);
 
-    /// Makes sure that so many bytes from [`MEMORY_BASE`] on exist. New ones are zero.
+    /// Grows the DMA memory at [`MEMORY_BASE`] to at least `bytes`. New memory is zeroed.
     fn grow_memory(&mut self, hfi: HfiId, bytes: usize) -> Result<(), Error>;
 
     /// Reads memory that has been grown.
@@ -42,22 +42,22 @@ pub trait Backend {
     /// Writes memory that has been grown.
     fn store(&mut self, hfi: HfiId, address: BusAddr, data: &[u8]);
 
-    /// The messages that have ever arrived on `vector`.
+    /// The number of MSI-X messages that have arrived on `vector`.
     fn messages(&mut self, hfi: HfiId, vector: Vector) -> u64;
 
-    /// The present.
+    /// The current time.
     fn time(&self) -> Time;
 
     /// Lets time pass until something may have changed, and to `limit` at most. Tells whether `limit` is still ahead
     /// or has more to bring.
     fn pause(&mut self, limit: Time) -> bool;
 
-    /// The images to load. By default they are blank, which only the twin accepts.
+    /// The firmware images to load. By default they are blank, which only the twin accepts.
     fn firmware(&self) -> Result<Firmware, Error> {
         Ok(Firmware::blank())
     }
 
-    /// Whether all accesses so far have reached their device.
+    /// Fails if an earlier access did not reach its device.
     fn check(&self) -> Result<(), Error> {
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! The driver's hold on its HFIs: bring-up, registers and time.
+//! The driver's core: bring-up, register access and waiting.
 
 use hfi1_csr::{HfiId, Instance, Location, Register, Value};
 use hfi1_time::{Span, Time};
@@ -11,9 +11,9 @@ const MEMORY: u16 = 1 << 1;
 const BUS_MASTER: u16 = 1 << 2;
 
 /// The longest that any handshake may take. A card polls for its neighbour for seconds.
-const PATIENCE: Span = Span::millis(20_000);
+const HANDSHAKE_TIMEOUT: Span = Span::millis(20_000);
 
-/// What has been handed out on one HFI since its reset.
+/// The resources allocated on one HFI since its reset.
 #[derive(Default)]
 pub(crate) struct Claims {
     pub(crate) send_contexts: Vec<usize>,
@@ -39,7 +39,8 @@ pub struct Driver<B> {
 impl<B: Backend> Driver<B> {
     /// Loads the firmware and brings every port to Active. Time passes.
     pub fn new(backend: B) -> Result<Self, Error> {
-        let (count, firmware) = (backend.hfi_count(), backend.firmware()?);
+        let count = backend.hfi_count();
+        let firmware = backend.firmware()?;
         let claims = (0..count).map(|_| Claims::default()).collect();
         let mut driver = Self { backend, firmware, claims, allocated: vec![0; count] };
         driver.hfis().try_for_each(|hfi| driver.initialise(hfi))?;
@@ -47,7 +48,8 @@ impl<B: Backend> Driver<B> {
         Ok(driver)
     }
 
-    /// Resets an HFI and sets it up again, all but [`Self::link_up`]. What was open on it is void. Time passes.
+    /// Resets an HFI and sets it up again, except for [`Self::link_up`]. Its contexts and engines must be opened
+    /// again. Time passes.
     pub fn reset(&mut self, hfi: HfiId) -> Result<(), Error> {
         self.backend.reset(hfi);
         self.claims[hfi.index()] = Claims::default();
@@ -77,7 +79,7 @@ impl<B: Backend> Driver<B> {
         self.backend.write_config(hfi, offset, data);
     }
 
-    /// Its HFIs, in order.
+    /// The driver's HFIs, in order.
     pub fn hfis(&self) -> impl Iterator<Item = HfiId> + use<B> {
         HfiId::all().take(self.claims.len())
     }
@@ -90,12 +92,12 @@ impl<B: Backend> Driver<B> {
             .ok_or_else(|| invalid("the HFI", number, format_args!("a number below {count}")))
     }
 
-    /// What it stands on.
+    /// The back end that reaches the HFIs.
     pub fn backend(&self) -> &B {
         &self.backend
     }
 
-    /// What it stands on, to go behind its back.
+    /// The back end, for changes that bypass the driver.
     pub fn backend_mut(&mut self) -> &mut B {
         &mut self.backend
     }
@@ -147,7 +149,7 @@ impl<B: Backend> Driver<B> {
         self.write_at(hfi, register.at(instance), bits);
     }
 
-    /// The present.
+    /// The current time.
     #[inline]
     pub fn now(&self) -> Time {
         self.backend.time()
@@ -173,20 +175,20 @@ impl<B: Backend> Driver<B> {
         }
     }
 
-    /// Waits for the chip to finish something.
+    /// Polls until `done` is true. On a timeout, the error names `what` was awaited.
     pub(crate) fn handshake(
         &mut self,
         hfi: HfiId,
         what: &'static str,
         mut done: impl FnMut(&mut Self) -> bool,
     ) -> Result<(), Error> {
-        let outcome = self.wait_for(PATIENCE, |driver| done(driver).then_some(()));
+        let outcome = self.wait_for(HANDSHAKE_TIMEOUT, |driver| done(driver).then_some(()));
         self.backend.check()?;
         outcome.ok_or(Error::Timeout(hfi, what))
     }
 }
 
-/// Takes the `wanted` one of the things that `I` numbers, or else the lowest free one from `first` on.
+/// Allocates the `wanted` context or engine, or else the lowest free one from `first` on.
 pub(crate) fn claim<I: Instance>(
     taken: &mut Vec<usize>,
     wanted: Option<usize>,

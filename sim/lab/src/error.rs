@@ -1,4 +1,4 @@
-//! What can go wrong.
+//! The driver's errors.
 
 use std::fmt::{self, Display};
 use std::sync::Arc;
@@ -12,30 +12,30 @@ pub enum Error {
     /// The send context lacks the credits, or the engine the free descriptors. Nothing was sent.
     #[error("the packet needs {needed} {unit} and {free} are free; let time pass, or open a larger ring")]
     Full {
-        /// What is counted.
+        /// The unit of `needed` and `free`: credits or descriptors.
         unit: &'static str,
-        /// How many the packet takes.
+        /// The units that the packet takes.
         needed: usize,
-        /// How many are left.
+        /// The units that are free.
         free: usize,
     },
     /// An argument is one that the chip cannot take.
     #[error("{name} cannot be {value}; use {allowed}")]
     Invalid {
-        /// Which argument.
+        /// The argument's name.
         name: &'static str,
-        /// What was given.
+        /// The value that was given.
         value: String,
-        /// What would do.
+        /// The values that are allowed.
         allowed: String,
     },
-    /// The HFI has no more of something.
+    /// The HFI has run out of the named resource.
     #[error("{0} has no more {1}; open fewer or smaller ones")]
     Exhausted(HfiId, &'static str),
-    /// No register has this name. The second is the nearest that exists.
+    /// No register has the first name. The second is the most similar one that exists.
     #[error("there is no register {0}; did you mean {1}?")]
     UnknownRegister(String, &'static str),
-    /// A handshake with the chip did not end.
+    /// A handshake with the chip timed out.
     #[error("{0} timed out waiting for {1}")]
     Timeout(HfiId, &'static str),
     /// The back end failed.

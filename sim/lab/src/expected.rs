@@ -13,15 +13,15 @@ const SEQUENCE_BITS: u32 = 11;
 /// The name by which a sender reaches an expected buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tid {
-    /// Among the context's expected entries of the RcvArray.
+    /// The index among the context's expected entries of the RcvArray.
     pub(crate) entry: usize,
 }
 
-/// What a flow has seen.
+/// The state of a TID flow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct FlowState {
-    /// The PSN that it expects next.
+    /// The PSN that the flow expects next.
     pub psn: u32,
     /// Whether a packet came out of sequence.
     pub sequence_error: bool,
@@ -34,7 +34,7 @@ fn flow_numbered(number: usize) -> Result<Flow, Error> {
 }
 
 impl Receiver {
-    /// Offers `buffer` in place `entry` of the context's `tids`. Its size is a power of two from 4 KiB to 2 MiB.
+    /// Programs `buffer` into expected entry `entry`. The buffer's size is a power of two from 4 KiB to 2 MiB.
     pub fn expect(
         &self,
         driver: &mut Driver<impl Backend>,
@@ -54,7 +54,7 @@ impl Receiver {
         Ok(Tid { entry })
     }
 
-    /// Takes a buffer back.
+    /// Invalidates the expected buffer of `tid`.
     pub fn withdraw(&self, driver: &mut Driver<impl Backend>, tid: Tid) {
         let invalid = RcvArrayEntry::new().with_write_enable(true);
         driver.write(self.hfi(), RCV_ARRAY, Slot::at(self.first_tid + tid.entry), invalid);
@@ -76,7 +76,7 @@ impl Receiver {
         Ok(())
     }
 
-    /// Reads a flow back.
+    /// Reads the state of a flow.
     pub fn flow(&self, driver: &mut Driver<impl Backend>, flow: usize) -> Result<FlowState, Error> {
         let entry = driver.read(self.hfi(), RCV_TID_FLOW_TABLE, (self.context(), flow_numbered(flow)?));
         Ok(FlowState {

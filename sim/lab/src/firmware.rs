@@ -37,7 +37,7 @@ pub struct Firmware {
 }
 
 impl Firmware {
-    /// From the contents of `hfi1_fabric.fw` and `hfi1_dc8051.fw`.
+    /// Takes the contents of `hfi1_fabric.fw` and `hfi1_dc8051.fw`.
     pub fn new(serdes: &[u8], controller: &[u8]) -> Result<Self, Error> {
         let shortest = serdes.len().min(controller.len());
         require(shortest > CODE, "the length of a firmware file", shortest, "the files of linux-firmware")?;
@@ -90,7 +90,7 @@ impl<B: Backend> Driver<B> {
         })
     }
 
-    /// This also resets the SerDes, so Linux repeats it before each training.
+    /// Loads the SerDes firmware. That also resets the SerDes, so Linux repeats it before each training.
     pub(crate) fn load_serdes(&mut self, hfi: HfiId) -> Result<(), Error> {
         let image = self.firmware.serdes.clone();
         let (first, group) = SERDES[self.read(hfi, CCE_REVISION2, ()) as usize & 1];

@@ -21,7 +21,7 @@ pub(crate) const DEFAULT_PKEY: u16 = 0x8001;
 const RC_SEND_ONLY: u8 = 0x04;
 const PSM2_EAGER: u8 = 0xc3;
 const PSM2_EXPECTED: u8 = 0xc8;
-/// The most that the PBC's length can express, less the longest headers.
+/// The longest payload that the PBC's length can express beside the longest headers.
 const LONGEST_PAYLOAD: usize = 0xfff * 4 - BLOCK_BYTES;
 
 options! {
@@ -42,7 +42,7 @@ options! {
         qp: u32 = 0,
         /// The sequence number. In a flow, its generation times 2048 plus its sequence.
         psn: u32 = 0,
-        /// Marks the packet as having met congestion.
+        /// Sets FECN, which marks the packet as having met congestion.
         fecn: bool = false,
         /// Sets BECN, which tells the receiver that its own packets have met congestion.
         becn: bool = false,
@@ -56,7 +56,7 @@ options! {
         job_key: u16 = 32,
         /// KDETH: the buffer to land in. Without one the packet is eager.
         tid: Option<Tid> = None,
-        /// KDETH: the bytes into that buffer, a multiple of 4, and from 128 KiB on of 64.
+        /// KDETH: the byte offset in the TID's buffer, a multiple of 4, and from 128 KiB on of 64.
         offset: usize = 0,
         /// KDETH: asks that no header be posted.
         suppress: bool = false,
@@ -108,7 +108,7 @@ impl Header {
         Self { slid: lid_of(from).0 as u16, dlid: lid_of(to.hfi()).0 as u16, qp, ..Self::default() }
     }
 
-    /// An RC send of one packet, likewise.
+    /// An RC send of one packet to a QP that the QP map gives to `to`.
     pub fn rc(from: HfiId, to: &Receiver) -> Self {
         Self::ud(from, to).opcode(RC_SEND_ONLY)
     }
@@ -125,13 +125,13 @@ impl Header {
         eager.opcode(PSM2_EXPECTED).qp(eager.qp | (flow as u32 % 32) << 11).tid(Some(tid))
     }
 
-    /// With the source LID of another HFI.
+    /// This header with the source LID of `hfi`.
     #[must_use]
     pub fn sent_by(self, hfi: HfiId) -> Self {
         self.slid(lid_of(hfi).0 as u16)
     }
 
-    /// The bytes for a packet with so long a payload, which must be padded to a dword.
+    /// Encodes the PBC and headers for a payload of `payload_bytes`. The sender must pad the payload to a dword.
     #[inline]
     pub fn encode(&self, payload_bytes: usize) -> Result<HeaderBytes, Error> {
         require(

@@ -27,7 +27,8 @@ impl<B: Backend> Driver<B> {
         let interrupt = Interrupt { hfi, source, vector, earlier: self.backend.messages(hfi, vector) };
         interrupt.clear(self);
 
-        let (slot, shift) = (Slot::at(source.index() / 8), source.index() % 8 * 8);
+        let slot = Slot::at(source.index() / 8);
+        let shift = source.index() % 8 * 8;
         let map = self.read(hfi, CCE_INT_MAP, slot);
         self.write(hfi, CCE_INT_MAP, slot, map & !(0xff << shift) | (number as u64) << shift);
         let (word, bit) = source.position();

@@ -3,8 +3,10 @@
 use hfi1_csr::fields::{CceCtrl, GlobalCredit, Mailbox, RamCtrl, VlCredit};
 use hfi1_csr::reg::*;
 use hfi1_csr::{HfiId, Instance, Slot};
-use hfi1_wire::{DeviceFrame, FabricFrame, IdleMessage, PhyFrame, RECEIVE_BUFFER_BLOCKS, WidthFrame};
-use hfi1_wire::{DeviceFrame, FabricFrame, LogicalState, PhyFrame, PhysicalState, WidthFrame};
+use hfi1_wire::{
+    DeviceFrame, FabricFrame, IdleMessage, LogicalState, PhyFrame, PhysicalState, RECEIVE_BUFFER_BLOCKS,
+    WidthFrame,
+};
 
 use crate::tables::{RECEIVING, SENDING, own_lid};
 use crate::{Backend, Driver, Error};
@@ -100,7 +102,7 @@ impl<B: Backend> Driver<B> {
         self.command(hfi, PHYSICAL_STATE, PhysicalState::LinkUp as u64)
     }
 
-    /// The data VLs share all of the neighbour's buffer that VL15 leaves. It is taken to be as large as an HFI's.
+    /// Shares among the data VLs what VL15 leaves of the neighbour's buffer, assumed as large as an HFI's.
     fn divide_buffer(&mut self, hfi: HfiId, unit: u8, management: u32) {
         let total = (RECEIVE_BUFFER_BLOCKS * 8) >> unit;
         let shared = total.saturating_sub(management);

@@ -4,7 +4,7 @@ use hfi1_csr::{BusAddr, HfiId, Instance};
 
 use crate::{Backend, Driver, Error, MEMORY_BASE};
 
-/// A stretch of one HFI's DMA memory.
+/// A range of one HFI's DMA memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Buffer {
     pub(crate) hfi: HfiId,
@@ -13,22 +13,22 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    /// The HFI that can reach it.
+    /// The HFI that can reach the buffer.
     pub fn hfi(self) -> HfiId {
         self.hfi
     }
 
-    /// Where the HFI finds it.
+    /// The buffer's bus address.
     pub fn address(self) -> BusAddr {
         self.address
     }
 
-    /// Its length.
+    /// The buffer's length.
     pub fn bytes(self) -> usize {
         self.bytes
     }
 
-    /// As much of `bytes` from `offset` on as lies inside it.
+    /// The `bytes` from `offset` on, clipped to the buffer.
     #[must_use]
     #[inline]
     pub fn slice(self, offset: usize, bytes: usize) -> Self {
@@ -36,7 +36,7 @@ impl Buffer {
         Self { address: self.address + offset, bytes: bytes.min(self.bytes - offset), ..self }
     }
 
-    /// Copies out its start. Gives the part of `into` that it filled.
+    /// Copies the start of the buffer to `into`. Returns the part of `into` that was filled.
     #[inline]
     pub fn load<'a>(self, driver: &Driver<impl Backend>, into: &'a mut [u8]) -> &'a [u8] {
         let bytes = into.len().min(self.bytes);
@@ -44,14 +44,14 @@ impl Buffer {
         &into[..bytes]
     }
 
-    /// A copy of all of it.
+    /// A copy of the whole buffer.
     pub fn to_vec(self, driver: &Driver<impl Backend>) -> Vec<u8> {
         let mut bytes = vec![0; self.bytes];
         self.load(driver, &mut bytes);
         bytes
     }
 
-    /// Overwrites its start with as much of `data` as fits.
+    /// Overwrites the start of the buffer with as much of `data` as fits.
     #[inline]
     pub fn store(self, driver: &mut Driver<impl Backend>, data: &[u8]) {
         driver.backend.store(self.hfi, self.address, &data[..data.len().min(self.bytes)]);
@@ -74,7 +74,7 @@ impl Buffer {
 pub(crate) const PAGE_BYTES: usize = 4096;
 
 impl<B: Backend> Driver<B> {
-    /// Zeroed memory that starts a page. It is never freed.
+    /// Allocates zeroed, page-aligned DMA memory. It is never freed.
     pub fn allocate(&mut self, hfi: HfiId, bytes: usize) -> Result<Buffer, Error> {
         let start = self.allocated[hfi.index()].next_multiple_of(PAGE_BYTES);
         let end = start.saturating_add(bytes);

@@ -1,4 +1,4 @@
-//! Sets of options that may grow.
+//! Option structs that can gain fields without breaking their users.
 
 /// Declares a struct with a default for each field, and a method of the same name that changes it.
 macro_rules! options {

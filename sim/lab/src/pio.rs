@@ -14,7 +14,7 @@ use crate::options::options;
 use crate::tables::own_lid;
 use crate::{Backend, Buffer, Driver, Error, Header, HeaderBytes};
 
-/// The credit word counts modulo this.
+/// The modulus of the credit word's counter.
 const COUNTER_RANGE: usize = 2048;
 
 /// The checks that every context and engine makes.
@@ -30,9 +30,9 @@ pub(crate) const NOT_VL15: u64 = 1 << 15;
 options! {
     /// How to open a send context. It always checks the source LID and the length, and refuses VL15.
     PioOptions {
-        /// Which context, if not the lowest free one.
+        /// The context to open. By default the lowest free one.
         number: Option<usize> = None,
-        /// The blocks in its ring, 1 to 1024.
+        /// The blocks in the context's ring, 1 to 1024.
         credits: usize = 256,
         /// The freed blocks that cause a credit return, or 0 for none.
         threshold: usize = 1,
@@ -40,7 +40,7 @@ options! {
         early_return: bool = false,
         /// Raises the credit interrupt with each return.
         interrupt: bool = false,
-        /// The only job key that its KDETH packets may carry.
+        /// The only job key that the context's KDETH packets may carry.
         job_key: Option<u16> = None,
     }
 }
@@ -55,7 +55,7 @@ pub struct PioContext {
     position: usize,
     /// Blocks stored, counted as the credit word does.
     filled: usize,
-    /// The credits as of the last look at that word.
+    /// The free credits as of the last read of the credit word.
     known_free: usize,
 }
 
@@ -97,12 +97,12 @@ impl<B: Backend> Driver<B> {
 }
 
 impl PioContext {
-    /// Its HFI.
+    /// The HFI that the context belongs to.
     pub fn hfi(&self) -> HfiId {
         self.credit_word.hfi
     }
 
-    /// Its number.
+    /// The hardware context's number.
     pub fn context(&self) -> SendContext {
         self.context
     }
@@ -113,14 +113,14 @@ impl PioContext {
         CreditWord::from_bits(self.credit_word.word(driver, 0))
     }
 
-    /// The blocks that may be stored, going by that word.
+    /// The free credits, according to the credit word.
     #[inline]
     pub fn credits(&self, driver: &Driver<impl Backend>) -> usize {
         let in_use = self.filled.wrapping_sub(self.credit_word(driver).freed() as usize) % COUNTER_RANGE;
         self.control.depth().saturating_sub(in_use)
     }
 
-    /// Stores a packet, or fails with [`Error::Full`]. Gives the credits that it took.
+    /// Stores a packet, or fails with [`Error::Full`]. Returns the credits that it took.
     #[inline]
     pub fn send(
         &mut self,
@@ -184,20 +184,21 @@ impl PioContext {
         driver.write(self.hfi(), SEND_CTXT_CREDIT_FORCE, self.context, 0);
     }
 
-    /// Whether an error or a freeze has halted it.
+    /// Whether an error or a freeze has halted the context.
     pub fn is_halted(&self, driver: &mut Driver<impl Backend>) -> bool {
         driver.read(self.hfi(), SEND_CTXT_STATUS, self.context) & 1 != 0
     }
 
-    /// The errors that halted it.
+    /// The errors that halted the context.
     pub fn errors(&self, driver: &mut Driver<impl Backend>) -> SendCtxtErrors {
         driver.read(self.hfi(), SEND_CTXT_ERR_STATUS, self.context)
     }
 
-    /// Empties it and clears its halt, as `sc_restart` does. Packets that had not left are lost.
+    /// Empties the context and clears its halt, as `sc_restart` does. Packets that had not left are lost.
     pub fn restart(&mut self, driver: &mut Driver<impl Backend>) -> Result<(), Error> {
         const BUSY: u64 = 1 << 2;
-        let (hfi, context) = (self.hfi(), self.context);
+        let hfi = self.hfi();
+        let context = self.context;
         driver.write(hfi, SEND_CTXT_CTRL, context, self.control);
         driver.write(hfi, SEND_CTXT_ERR_CLEAR, context, u64::MAX);
         driver.write(
@@ -210,7 +211,9 @@ impl PioContext {
             driver.read(hfi, SEND_PIO_INIT_CTXT, ()).into_bits() & BUSY == 0
         })?;
         self.credit_word.zero(driver);
-        (self.position, self.filled, self.known_free) = (0, 0, self.control.depth());
+        self.position = 0;
+        self.filled = 0;
+        self.known_free = self.control.depth();
         driver.write(hfi, SEND_CTXT_CTRL, context, self.control.with_enable(true));
         Ok(())
     }

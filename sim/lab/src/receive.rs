@@ -20,13 +20,13 @@ const ARRAY_ENTRIES: usize = 65536;
 options! {
     /// How to open a receive context.
     ReceiveOptions {
-        /// Which context, if not the lowest free one from 1 on. Context 0 gets malformed and management packets.
+        /// The context to open. By default the lowest free one from 1 on: 0 gets malformed and management packets.
         number: Option<usize> = None,
-        /// The entries in its header queue, a multiple of 32. One always stays empty.
+        /// The entries in the header queue, a multiple of 32. One always stays empty.
         headers: usize = 256,
-        /// The buffers in its eager ring, a multiple of 8.
+        /// The buffers in the eager ring, a multiple of 8.
         eager_buffers: usize = 8,
-        /// The size of each, a power of two from 4 to 256 KiB.
+        /// The size of an eager buffer, a power of two from 4 to 256 KiB.
         eager_bytes: usize = 64 << 10,
         /// Starts a new eager buffer for each packet.
         one_packet_per_buffer: bool = false,
@@ -34,15 +34,15 @@ options! {
         hold_headers: bool = false,
         /// Holds up the port when the eager ring is full, instead of losing the payload.
         hold_eager: bool = false,
-        /// The buffers that it can expect packets in, a multiple of 8.
+        /// The number of expected buffers, a multiple of 8.
         tids: usize = 64,
         /// Raises the receive interrupt.
         interrupt: bool = false,
-        /// The headers that raise it at once, or 0 to leave it to the timeout.
+        /// The number of headers that raises the interrupt at once, or 0 to leave it to the timeout.
         interrupt_count: u8 = 1,
         /// The time from a first header to the interrupt, in units of 64 core clocks.
         interrupt_timeout: u8 = 10,
-        /// The only job key that it accepts in KDETH packets.
+        /// The only job key that the context accepts in KDETH packets.
         job_key: Option<u16> = None,
     }
 }
@@ -104,7 +104,8 @@ impl<B: Backend> Driver<B> {
         let queue = self.allocate(hfi, headers * ENTRY_BYTES)?;
         let eager = self.allocate(hfi, eager_buffers * eager_bytes)?;
         let claims = &mut self.claims[hfi.index()];
-        let (first, first_tid) = (claims.array_entries, claims.array_entries + eager_buffers);
+        let first = claims.array_entries;
+        let first_tid = claims.array_entries + eager_buffers;
         if first_tid + tids >= ARRAY_ENTRIES {
             return Err(Error::Exhausted(hfi, "RcvArray entries for receive contexts"));
         }
@@ -159,12 +160,12 @@ impl<B: Backend> Driver<B> {
 }
 
 impl Receiver {
-    /// Its HFI.
+    /// The HFI that the context belongs to.
     pub fn hfi(&self) -> HfiId {
         self.queue.hfi
     }
 
-    /// Its number.
+    /// The context's number.
     pub fn context(&self) -> RcvContext {
         self.context
     }
@@ -203,13 +204,15 @@ impl Receiver {
         (tail + self.queue.bytes - self.head) % self.queue.bytes / ENTRY_BYTES
     }
 
-    /// Disables it, empties its queues and enables it, as is needed after a freeze.
+    /// Disables the context, empties its queues and enables it, as is needed after a freeze.
     pub fn restart(&mut self, driver: &mut Driver<impl Backend>) {
         driver.write(self.hfi(), RCV_CTXT_CTRL, self.context, RcvCtxtCtrl::new());
         // The read makes sure that the write has arrived.
         driver.read(self.hfi(), RCV_CTXT_CTRL, self.context);
         self.queue.zero(driver);
-        (self.head, self.sequence, self.eager_head) = (0, 1, 0);
+        self.head = 0;
+        self.sequence = 1;
+        self.eager_head = 0;
         self.enable(driver);
     }
 
@@ -221,18 +224,18 @@ impl Receiver {
 }
 
 impl Received {
-    /// What the chip says of the packet.
+    /// The packet's receive header flags.
     pub fn rhf(&self) -> Rhf {
         self.rhf
     }
 
-    /// Its headers, from the link header on.
+    /// The packet's headers, from the link header on.
     #[inline]
     pub fn header(&self) -> &[u8] {
         self.entry.get(self.rhf.header_offset() * 4..).unwrap_or_default()
     }
 
-    /// The same, taken apart.
+    /// The packet's headers, parsed.
     ///
     /// For the harness. Not part of the stable interface.
     #[doc(hidden)]
@@ -241,7 +244,7 @@ impl Received {
         Headers::parse(self.header(), false, self.rhf.sc4())
     }
 
-    /// Its sequence number, or 0 if it has no BTH.
+    /// The packet's PSN, or 0 if it has no BTH.
     #[inline]
     pub fn psn(&self) -> u32 {
         self.headers().and_then(|headers| headers.bth).map_or(0, |bth| bth.psn())

@@ -16,7 +16,7 @@ const MAP_ENTRIES: usize = 256;
 pub struct HeaderBits {
     /// 64 times the big-endian quadword, counted from the link header, plus the lowest bit in it.
     pub offset: usize,
-    /// How many, or 0 for none.
+    /// The number of bits, or 0 for none.
     pub width: u32,
 }
 
@@ -42,14 +42,15 @@ impl<B: Backend> Driver<B> {
         contexts: &[RcvContext],
     ) -> Result<(), Error> {
         let slot = Slot::new(number).ok_or_else(|| invalid("the rule", number, "0 to 3"))?;
-        let ([(field1, value1), (field2, value2)], [index1, index2]) = (rule.matches, rule.index);
+        let [(field1, value1), (field2, value2)] = rule.matches;
+        let [index1, index2] = rule.index;
         for HeaderBits { offset, width } in [field1, field2, index1, index2] {
             require(offset < 512, "a field's offset", offset, "0 to 511")?;
             require(width <= 8, "a field's width", width, "0 to 8")?;
         }
         require(!contexts.is_empty(), "the number of contexts", 0, "1 or more")?;
-        let (first, entries) =
-            (self.claims[hfi.index()].rsm_map_entries, 1 << index1.width.max(index2.width));
+        let first = self.claims[hfi.index()].rsm_map_entries;
+        let entries = 1 << index1.width.max(index2.width);
         if first + entries > MAP_ENTRIES {
             return Err(Error::Exhausted(hfi, "map entries for RSM rules"));
         }

@@ -22,9 +22,9 @@ const MAX_EDITS: usize = 9;
 options! {
     /// How to open an SDMA engine. It makes the same checks as a send context.
     SdmaOptions {
-        /// Which engine, if not the lowest free one.
+        /// The engine to open. By default the lowest free one.
         number: Option<usize> = None,
-        /// The slots in its ring, a multiple of 64. One always stays empty.
+        /// The slots in the descriptor ring, a multiple of 64. One always stays empty.
         descriptors: usize = 256,
         /// Core clocks from running dry to the idle interrupt, or 0 for none.
         idle_clocks: u32 = 201,
@@ -39,12 +39,12 @@ options! {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Ahg {
-    /// Nothing.
+    /// The packet does not use AHG.
     #[default]
     Off,
-    /// Saves its header in one of the engine's 32 places.
+    /// Saves the packet's header in one of the engine's 32 AHG entries.
     Save(usize),
-    /// Makes its header from the saved one, from which it may differ in nine 16-bit words.
+    /// Generates the packet's header from a saved one, from which it may differ in nine 16-bit words.
     Reuse(usize),
 }
 
@@ -74,7 +74,8 @@ impl<B: Backend> Driver<B> {
         let fits = slots.is_multiple_of(64) && (64..=32768).contains(&slots);
         require(fits, "descriptors", slots, "a multiple of 64 up to 32768")?;
         let ring = self.allocate(hfi, slots * DESCRIPTOR_BYTES)?;
-        let (headers, words) = (self.allocate(hfi, slots * BLOCK_BYTES)?, self.allocate(hfi, 16)?);
+        let headers = self.allocate(hfi, slots * BLOCK_BYTES)?;
+        let words = self.allocate(hfi, 16)?;
         let engine: Engine = claim(
             &mut self.claims[hfi.index()].engines,
             options.number,
@@ -119,17 +120,17 @@ fn describe(buffer: Buffer) -> Descriptor {
 }
 
 impl SdmaEngine {
-    /// Its HFI.
+    /// The HFI that the engine belongs to.
     pub fn hfi(&self) -> HfiId {
         self.ring.hfi
     }
 
-    /// Its number.
+    /// The engine's number.
     pub fn engine(&self) -> Engine {
         self.engine
     }
 
-    /// Its descriptors, 16 bytes each.
+    /// The ring of descriptors, 16 bytes each.
     pub fn ring(&self) -> Buffer {
         self.ring
     }
@@ -152,7 +153,7 @@ impl SdmaEngine {
         Ok(slots)
     }
 
-    /// Writes a packet's descriptors, or fails with [`Error::Full`]. Gives the slots that they took.
+    /// Writes a packet's descriptors, or fails with [`Error::Full`]. Returns the slots that they took.
     ///
     /// The pieces of the payload must lie in this HFI's memory, and stay unchanged until the packet completes.
     pub fn queue(
@@ -176,15 +177,15 @@ impl SdmaEngine {
     ) -> Result<usize, Error> {
         let pad = self.words.slice(8, (header.len() + total_bytes(payload)).wrapping_neg() % 4);
         let pieces = payload.iter().copied().chain([pad]).filter(|piece| piece.bytes != 0);
-        let home = self.headers.slice(self.tail() * BLOCK_BYTES, header.len());
-        let (first, edit_slots) = self.first_descriptor(header, home, ahg)?;
+        let header_buffer = self.headers.slice(self.tail() * BLOCK_BYTES, header.len());
+        let (first, edit_slots) = self.first_descriptor(header, header_buffer, ahg)?;
 
         let mut left = pieces.clone().count();
         let needed = 1 + edit_slots.iter().flatten().count() + left;
         if self.known_free() < needed && self.free_slots(driver) < needed {
             return Err(Error::Full { unit: "descriptors", needed, free: self.known_free() });
         }
-        home.store(driver, header);
+        header_buffer.store(driver, header);
         if let Ahg::Save(index) = ahg {
             self.saved[index] = Some(*header);
         }
@@ -198,17 +199,19 @@ impl SdmaEngine {
         Ok(needed)
     }
 
-    /// Gives it with the slots of edits that follow it.
+    /// A packet's first descriptor, and the slots of AHG edits that follow it.
     fn first_descriptor(
         &self,
         header: &HeaderBytes,
-        home: Buffer,
+        header_buffer: Buffer,
         ahg: Ahg,
     ) -> Result<(Descriptor, [Option<u128>; 2]), Error> {
-        let (Ahg::Save(index) | Ahg::Reuse(index)) = ahg else { return Ok((describe(home), [None; 2])) };
+        let (Ahg::Save(index) | Ahg::Reuse(index)) = ahg else {
+            return Ok((describe(header_buffer), [None; 2]));
+        };
         require(index < SAVED_HEADERS, "the AHG index", index, "0 to 31")?;
         if ahg == Ahg::Save(index) {
-            return Ok((describe(home).with_ahg_mode(1).with_ahg_index(index), [None; 2]));
+            return Ok((describe(header_buffer).with_ahg_mode(1).with_ahg_index(index), [None; 2]));
         }
         let saved = self.saved[index].filter(|saved| saved.len() == header.len()).ok_or_else(|| {
             invalid("the AHG index", index, "one that holds a saved header of the same kind")
@@ -264,7 +267,7 @@ impl SdmaEngine {
         driver.write(self.hfi(), SEND_DMA_TAIL, self.engine, self.tail() as u64);
     }
 
-    /// The packets whose memory the engine has done with, since it was opened.
+    /// The number of packets that the engine has completed since it was opened. Their memory may be reused.
     pub fn completed(&mut self, driver: &mut Driver<impl Backend>) -> u64 {
         let slots = self.options.descriptors;
         let head = match self.options.head_in_memory {
@@ -292,26 +295,29 @@ impl SdmaEngine {
         self.options.descriptors - 1 - (self.filled - self.retired)
     }
 
-    /// Whether an error has halted it.
+    /// Whether an error has halted the engine.
     pub fn is_halted(&self, driver: &mut Driver<impl Backend>) -> bool {
         driver.read(self.hfi(), SEND_DMA_STATUS, self.engine).halted()
     }
 
-    /// The errors that halted it.
+    /// The errors that halted the engine.
     pub fn errors(&self, driver: &mut Driver<impl Backend>) -> SdmaErrors {
         driver.read(self.hfi(), SEND_DMA_ENG_ERR_STATUS, self.engine)
     }
 
-    /// Halts it, cleans it up and starts it with an empty ring. Packets that had not left are lost.
+    /// Halts the engine, cleans it up and starts it with an empty ring. Packets that had not left are lost.
     pub fn restart(&mut self, driver: &mut Driver<impl Backend>) -> Result<(), Error> {
-        let (hfi, engine) = (self.hfi(), self.engine);
+        let hfi = self.hfi();
+        let engine = self.engine;
         driver.write(hfi, SEND_DMA_CTRL, engine, SdmaCtrl::new().with_halt(true));
         driver.handshake(hfi, "an SDMA engine to halt", |driver| self.is_halted(driver))?;
         driver.write(hfi, SEND_DMA_CTRL, engine, SdmaCtrl::new().with_clean_up(true));
         driver.handshake(hfi, "an SDMA engine to clean up", |driver| {
             driver.read(hfi, SEND_DMA_STATUS, engine).cleaned_up()
         })?;
-        (self.filled, self.retired, *self.saved) = Default::default();
+        self.filled = 0;
+        self.retired = 0;
+        self.saved.fill(None);
         self.packet_ends.clear();
         self.words.zero(driver);
 

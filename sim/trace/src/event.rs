@@ -15,7 +15,7 @@ use crate::{
     PostedChunk, Received, Role, Segment, Sent, Wait,
 };
 
-/// Where something happens.
+/// The node of the fabric in which an event happens.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Node {
     /// In an HFI.
@@ -25,7 +25,7 @@ pub enum Node {
     Switch,
 }
 
-/// One thing that happened. It borrows from the model, so a disabled one costs nothing to make.
+/// A device-side event. It borrows from the model, so a disabled event costs nothing to make.
 ///
 /// Read it through [`Self::kind`], [`Self::number`], [`visit_fields`](crate::visit_fields) and [`Self::text`]. Its
 /// variants hold the model's inner types, and are not part of the stable interface.
@@ -53,7 +53,7 @@ pub enum Event<'a> {
     /// A packet was posted to a kernel or netdev context.
     #[doc(hidden)]
     Input(ReceiveType, &'a Headers<'a>),
-    /// A credit return reported this many more blocks.
+    /// A credit return freed this many more blocks of a send context.
     #[doc(hidden)]
     PioFree(SendContext, u64),
     /// A context's credit interrupt was switched.
@@ -65,13 +65,13 @@ pub enum Event<'a> {
     /// A credit word reached the host.
     #[doc(hidden)]
     CreditReturn(SendContext, BusAddr, CreditWord),
-    /// A source sent its message.
+    /// An interrupt source sent an MSI-X message on this vector.
     #[doc(hidden)]
     Interrupt(Source, Vector),
     /// A port changed state.
     #[doc(hidden)]
     LinkState(PhysicalState, LogicalState),
-    /// The manager moved the port with this LID a step on.
+    /// The built-in manager completed a step in activating the port with this LID.
     #[doc(hidden)]
     SubnetManager(HfiId, Lid, &'static str),
     /// A packet's first flit leaves.
@@ -80,7 +80,7 @@ pub enum Event<'a> {
     /// A packet that arrived was delivered or dropped.
     #[doc(hidden)]
     PacketReceived(Received<'a>),
-    /// A send context's blocks were taken by a whole packet, or freed. What is free are its credits.
+    /// A send context's fill level changed: a whole packet was stored, or blocks were freed.
     #[doc(hidden)]
     PioRing(SendContext, Level),
     /// The head or tail of an engine's descriptor ring moved.
@@ -89,7 +89,7 @@ pub enum Event<'a> {
     /// The head or tail of a header queue moved.
     #[doc(hidden)]
     HeaderQueue(RcvContext, Level),
-    /// A VL spent or regained link credits, and may now send so many blocks.
+    /// A VL spent or regained link credits, and may now send this many blocks.
     #[doc(hidden)]
     LinkCredits(Vl, u32),
     /// An engine's head moved to this slot.
@@ -101,7 +101,7 @@ pub enum Event<'a> {
     /// The driver cleared these of an engine's bits in `CCE_INT_STATUS`.
     #[doc(hidden)]
     SdmaInterrupt(Engine, u64),
-    /// The driver forced this bit.
+    /// The driver forced an engine's progress interrupt with this bit.
     #[doc(hidden)]
     SdmaForcedProgress(Engine, u64),
     /// A kernel or netdev context got an entry, with the length that the driver takes its headers to have.
@@ -134,13 +134,13 @@ pub enum Event<'a> {
     /// An RPC server has made all the reads or writes for a chunk.
     #[doc(hidden)]
     ChunkPosted(PostedChunk),
-    /// The host read this value.
+    /// The host read this value from a register.
     #[doc(hidden)]
     RegisterRead(Location, u64),
-    /// The host wrote this value. Bytes that a narrow write leaves alone show as 0.
+    /// The host wrote this value to a register. Bytes that a narrow write leaves alone show as 0.
     #[doc(hidden)]
     RegisterWrite(Location, u64),
-    /// A packet waits for room.
+    /// A packet waits for room in a receive context's full queue.
     #[doc(hidden)]
     Held(RcvContext, FullQueue),
     /// A packet of this many bytes was dropped.
@@ -149,7 +149,7 @@ pub enum Event<'a> {
     /// A DMA of this many bytes failed.
     #[doc(hidden)]
     DmaFault(DmaDirection, BusAddr, usize, DmaFailure),
-    /// An injected fault fired, and struck this.
+    /// An injected fault fired. The text names what it affected.
     #[doc(hidden)]
     Fault(FaultId, Kind, fmt::Arguments<'a>),
     /// A fault that had lasted for a while is over.
@@ -164,7 +164,7 @@ pub enum Event<'a> {
 }
 
 impl Event<'_> {
-    /// Its kind.
+    /// The event's kind.
     #[inline(always)]
     pub fn kind(&self) -> EventKind {
         match self {
@@ -220,33 +220,33 @@ impl Event<'_> {
     }
 }
 
-/// What the registers say of a user context.
+/// A user context's configuration, as read from the registers.
 #[derive(Clone, Copy, Debug)]
 pub struct UserContext {
     /// The receive context.
     pub context: RcvContext,
-    /// The depth of its send context.
+    /// The depth of the user's send context, in credits.
     pub credits: usize,
-    /// What its credit word holds.
+    /// The current value of the send context's credit word.
     pub credit_word: CreditWord,
-    /// Address of its header queue.
+    /// The address of the header queue.
     pub header_queue: BusAddr,
-    /// Entries in that queue.
+    /// The number of entries in the header queue.
     pub header_entries: usize,
-    /// The size of each.
+    /// The size of a header queue entry.
     pub header_entry_bytes: usize,
-    /// Address of its first eager buffer.
+    /// The address of the first eager buffer.
     pub first_eager_buffer: BusAddr,
     /// Number of eager buffers.
     pub eager_buffers: usize,
-    /// The size of each.
+    /// The size of an eager buffer.
     pub eager_buffer_bytes: usize,
 }
 
 /// Packets steered to each netdev context. Like the kernel's, it is shared by all HFIs.
 #[derive(Clone, Debug, Default)]
 pub struct RsmHistogram {
-    /// The count for each context.
+    /// The number of packets steered to each context.
     pub packets: Each<RcvContext, u64>,
     /// The context of the packet that is not counted yet.
     pub newest: RcvContext,

@@ -8,7 +8,7 @@ use hfi1_wire::{Extension, Headers, LinkHeader, array_at};
 use crate::filter::software_index;
 use crate::{Event, Fate, Level, Received, Segment, Sent, sources};
 
-/// The value of a field.
+/// The value of one field of an event.
 #[derive(Clone, Copy)]
 pub enum Value<'a> {
     /// A count, an index or a field of at most 32 bits.
@@ -59,7 +59,7 @@ impl Event<'_> {
     }
 }
 
-/// Gives `visit` each field that `event` has. What only the kernel knows is left out.
+/// Calls `visit` with the name and value of each field of `event`. Values that only the kernel knows are left out.
 pub fn visit_fields(event: &Event, visit: &mut dyn FnMut(&'static str, Value)) {
     Fields(visit).event(event);
 }
@@ -225,10 +225,10 @@ impl Fields<'_> {
             Event::FaultEnded(id, kind) => self.number("number", id.0).text("name", kind),
             Event::DriverMistake(mistake) => {
                 self.text("what", mistake).text("rule", mistake.rule());
-                mistake
-                    .register()
-                    .into_iter()
-                    .fold(self, |fields, register| fields.text("register", register))
+                if let Some(register) = mistake.register() {
+                    self.text("register", register);
+                }
+                self
             }
             Event::NotModelled(gap) => self.text("what", gap),
         }

@@ -13,7 +13,7 @@ pub enum Place {
     Engine(Engine),
 }
 
-/// The driver hands out send contexts from the top (`sc_hw_alloc`).
+/// The driver's number for a send context. It allocates hardware contexts from the top (`sc_hw_alloc`).
 pub(crate) fn software_index(context: SendContext) -> usize {
     SendContext::COUNT - 1 - context.index()
 }
@@ -33,19 +33,19 @@ impl From<Sender> for Place {
     }
 }
 
-/// Some kinds of event, perhaps only in some places.
+/// One list of a selection: kinds of event, optionally narrowed to some HFIs and places.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Clause {
-    /// The kinds.
+    /// The kinds of event that pass.
     pub kinds: EventSet,
-    /// Only in these HFIs, unless there are none.
+    /// The HFIs whose events pass. Empty means all.
     pub hfis: Vec<HfiId>,
-    /// Only about these, unless there are none.
+    /// The contexts and engines whose events pass. Empty means all.
     pub places: Vec<Place>,
 }
 
 impl Clause {
-    /// Whether it leaves out any event of its kinds.
+    /// Whether the clause is narrowed to some HFIs or places.
     pub fn is_narrowed(&self) -> bool {
         !self.hfis.is_empty() || !self.places.is_empty()
     }
@@ -63,12 +63,12 @@ impl Clause {
     }
 }
 
-/// The events that a sink is given. An [`EventSet`] converts into one.
+/// The events that a sink is given. An [`EventSet`] or a `Selection` converts into a filter.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Filter(Vec<Clause>);
 
 impl Filter {
-    /// The kinds of which it passes any.
+    /// The kinds of which some events may pass the filter.
     ///
     /// For the tracer and the harness. Not part of the stable interface.
     #[doc(hidden)]
@@ -76,7 +76,7 @@ impl Filter {
         self.0.iter().fold(EventSet::default(), |all, clause| all.union(clause.kinds))
     }
 
-    /// `place` is for events that do not name theirs.
+    /// Whether `event` passes the filter. `place` is given for an event that does not name its own.
     #[doc(hidden)]
     #[inline]
     pub fn passes(&self, node: Node, place: Option<Place>, event: &Event) -> bool {
@@ -90,7 +90,7 @@ impl From<EventSet> for Filter {
     }
 }
 
-/// Passes what any of them passes.
+/// A filter that passes an event if any of the clauses does.
 ///
 /// For `--trace`. Not part of the stable interface.
 #[doc(hidden)]
@@ -127,7 +127,25 @@ fn place_of(event: &Event) -> Option<Place> {
         Event::Dropped(_, reason) => place_of_drop(reason)?,
         Event::DriverMistake(mistake) => place_of_register(mistake.register()?)?,
         Event::Interrupt(source, _) | Event::GeneralInterrupt(source) => crate::sources::place(source)?,
-        _ => return None,
+        Event::RsmHistogram(..)
+        | Event::PioOutput(..)
+        | Event::AckOutput(..)
+        | Event::SdmaOutput(..)
+        | Event::Input(..)
+        | Event::LinkState(..)
+        | Event::SubnetManager(..)
+        | Event::LinkCredits(..)
+        | Event::RcvArrayWrite(..)
+        | Event::MadReceived(..)
+        | Event::SegmentDecoded(..)
+        | Event::SegmentEncoded(..)
+        | Event::ChunkPosted(..)
+        | Event::RegisterRead(..)
+        | Event::RegisterWrite(..)
+        | Event::DmaFault(..)
+        | Event::Fault(..)
+        | Event::FaultEnded(..)
+        | Event::NotModelled(..) => return None,
     })
 }
 
@@ -138,7 +156,16 @@ fn place_of_drop(reason: DropReason) -> Option<Place> {
         | DropReason::JobKey(context, _)
         | DropReason::Full(context, _)
         | DropReason::StaleGeneration(context) => Some(context.into()),
-        _ => None,
+        DropReason::UnsupportedVl(..)
+        | DropReason::PortState(..)
+        | DropReason::WrongLid(..)
+        | DropReason::NoRoute(..)
+        | DropReason::BufferOverflow
+        | DropReason::ReceiveDisabled
+        | DropReason::TooShort
+        | DropReason::PartitionKey(..)
+        | DropReason::NoSuchContext(..)
+        | DropReason::Fault => None,
     }
 }
 

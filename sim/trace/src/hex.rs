@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-/// `0x` and at least so many digits. The standard formatter writes each leading zero by itself.
+/// Formats `0x` and at least `digits` digits. The standard formatter is slower: it writes each leading zero separately.
 pub(crate) fn hex(value: impl Into<u64>, digits: usize) -> impl Display {
     let value: u64 = value.into();
     fmt::from_fn(move |f: &mut Formatter<'_>| {

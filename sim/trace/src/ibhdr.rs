@@ -30,7 +30,9 @@ pub fn header_text(headers: &Headers) -> impl Display {
 
 /// Writes `headers`. A 9B packet is tagged with `tag`.
 pub(crate) fn write<T: Tag>(f: &mut Formatter<'_>, tag: T, headers: &Headers) -> fmt::Result {
-    let (sc, dlid, slid) = (headers.sc, hex(headers.dlid().0, 4), hex(headers.slid().0, 4));
+    let sc = headers.sc;
+    let dlid = hex(headers.dlid().0, 4);
+    let slid = hex(headers.slid().0, 4);
     let bth = headers.bth.unwrap_or_default();
     let fields = Fields(headers.rest);
     let extension_bytes = bth.opcode().extension().map_or(0, Extension::bytes);
@@ -69,7 +71,9 @@ pub(crate) fn write<T: Tag>(f: &mut Formatter<'_>, tag: T, headers: &Headers) ->
                 header.entropy(),
             )?;
             if header.l4() == Header16::L4_MANAGEMENT {
-                let (opcode, dest, source) = (Opcode::UD_SEND_ONLY, fields.low24(0), fields.low24(1));
+                let opcode = Opcode::UD_SEND_ONLY;
+                let dest = fields.low24(0);
+                let source = fields.low24(1);
                 return write!(
                     f,
                     "op:{:#04x},{opcode} dest_qpn:{dest:#08x} src_qpn:{source:#08x} hlen:16 mgmt pkt",
@@ -88,14 +92,14 @@ pub(crate) fn write<T: Tag>(f: &mut Formatter<'_>, tag: T, headers: &Headers) ->
 
 /// The `hlen` of a 16B packet, which `__get_16b_hdr_len` gets wrong in two ways.
 fn recorded_bytes_16b(header: Header16, bth: Bth, received: bool) -> Option<u8> {
-    // On input it looks for the BTH in the header queue, though that went to the eager buffer. What it finds is
+    // On input the kernel looks for the BTH in the header queue, though that went to the eager buffer. It finds
     // the low byte of the RHF, the length in dwords, or behind a GRH whatever the next entry holds.
     let opcode = match (received, header.l4()) {
         (false, _) => bth.opcode(),
         (true, Header16::L4_IB_LOCAL) => Opcode((2 * header.flits()) as u8),
         (true, _) => return None,
     };
-    // It takes off 8 bytes too many, unless its table lacks the opcode.
+    // The kernel subtracts 8 bytes too many, unless its table lacks the opcode.
     let extension = opcode.extension().filter(|_| opcode != CNP);
     Some(extension.map_or(0, |extension| (extension.bytes() as u8).wrapping_sub(8)))
 }
@@ -117,7 +121,7 @@ fn sequence(f: &mut Formatter<'_>, bth: Bth, extension_bytes: impl Display) -> f
     )
 }
 
-/// The extension headers, addressed in dwords. What a cut packet lacks reads as 0.
+/// The extension headers, addressed in dwords. Bytes beyond the end of a truncated packet read as 0.
 #[derive(Clone, Copy)]
 struct Fields<'a>(&'a [u8]);
 
@@ -198,7 +202,8 @@ impl Fields<'_> {
         const READ_RESP: u8 = 0xe5;
         const ACK: u8 = 0xe7;
 
-        let (low, high) = (self.dword(0).swap_bytes(), self.dword(1).swap_bytes());
+        let low = self.dword(0).swap_bytes();
+        let high = self.dword(1).swap_bytes();
         if matches!(opcode.0, WRITE_DATA | WRITE_DATA_LAST | READ_RESP) {
             let kdeth = Kdeth::from_bits(self.qword(0).swap_bytes());
             write!(

@@ -96,7 +96,7 @@ pub enum EventKind {
     /// A Read segment of a call that reaches an RPC server
     #[strum(props(kernel = "rpcrdma"))]
     SvcrdmaDecodeRseg,
-    /// A Write or Reply segment of such a call
+    /// A Write or Reply segment of a call that reaches an RPC server
     #[strum(props(kernel = "rpcrdma"))]
     SvcrdmaDecodeWseg,
     /// A Write or Reply segment of a reply, with the bytes written to it
@@ -148,7 +148,7 @@ impl EventKind {
     /// Every kind, group by group.
     pub const ALL: &[Self] = Self::VARIANTS;
 
-    /// Its name, which is the kernel's if the kernel has the same event.
+    /// The event's name, which is the kernel's if the kernel has the same event.
     pub fn name(self) -> &'static str {
         self.into()
     }
@@ -158,7 +158,7 @@ impl EventKind {
         Group::of(self).name()
     }
 
-    /// The tracing subsystem of the kernel event that it mirrors, if there is one.
+    /// The tracing subsystem of the kernel tracepoint that this event mirrors, if there is one.
     pub fn kernel_subsystem(self) -> Option<&'static str> {
         self.get_str("kernel")
     }
@@ -168,7 +168,7 @@ impl EventKind {
         self.get_str("inferred")
     }
 
-    /// What it reports.
+    /// A one-line description of the event.
     pub fn summary(self) -> &'static str {
         self.get_documentation().unwrap_or_default()
     }
@@ -261,7 +261,7 @@ pub struct EventSet(u64);
 const _: () = assert!(EventKind::ALL.len() <= u64::BITS as usize);
 
 impl EventSet {
-    /// The set of these.
+    /// The set of `kinds`.
     pub const fn of(mut kinds: &[EventKind]) -> Self {
         let mut set = 0;
         while let [kind, rest @ ..] = kinds {

@@ -10,20 +10,20 @@ const BASE_VERSIONS: [u8; 2] = [0x01, 0x80];
 /// A management datagram that was delivered.
 #[derive(Clone, Copy, Debug)]
 pub struct Mad {
-    /// Its addresses.
+    /// The datagram's source and destination.
     pub envelope: Envelope,
-    /// Its header.
+    /// The common MAD header.
     pub header: MadHeader,
-    /// The length of its completion.
+    /// The byte count in the receive completion.
     pub length: usize,
-    /// Its service channel. The driver's table maps that to the SL of the same number, unless a manager changes it.
+    /// The service channel. The driver maps it to the SL of the same number, unless a manager changes the table.
     pub sl: u8,
-    /// Its partition.
+    /// The partition key.
     pub pkey: u16,
 }
 
 impl Mad {
-    /// `None` for other packets, and for versions and classes that `validate_mad` refuses on their QP.
+    /// The MAD in `packet`. `None` for other packets, and for versions and classes that `validate_mad` refuses.
     pub fn of(packet: &Packet) -> Option<Self> {
         let (envelope, header, _) = Envelope::open(packet)?;
         let headers = packet.headers()?;
@@ -36,7 +36,7 @@ impl Mad {
         Some(Self { envelope, header, length, sl: headers.sc.0, pkey: headers.pkey()? })
     }
 
-    /// The driver cuts a 24-bit LID short.
+    /// The source LID as the driver reports it, truncated to 16 bits.
     pub(crate) fn slid(&self) -> u16 {
         self.envelope.slid.0 as u16
     }

@@ -21,43 +21,43 @@ pub enum Mistake {
     /// A read of the send buffers.
     #[display("read of the write-only PIO window at {_0:#x}")]
     PioWindowRead(u64),
-    /// Something that halts a send context.
+    /// An error that halts a send context.
     #[display("send context {_0} halted: {_1}")]
     SendContextHalted(SendContext, SendCtxtErrors),
-    /// Something that halts an engine.
+    /// An error that halts an SDMA engine.
     #[display("SDMA engine {_0} halted: {_1}")]
     EngineHalted(Engine, SdmaErrors),
-    /// A descriptor was rewritten while it was the engine's.
+    /// A descriptor was rewritten while the engine owned it.
     #[display("descriptor {_1} of SDMA engine {_0} changed after the tail had passed it")]
     DescriptorChanged(Engine, usize),
-    /// A tail went back, or so far on that it passed the head.
+    /// An SDMA tail moved backwards, or past the head.
     #[display("the tail of SDMA engine {engine} moved from {from} to {to}, with the head at {head}")]
     TailPastHead {
-        /// Whose.
+        /// The engine whose tail moved.
         engine: Engine,
-        /// Where it was.
+        /// The old tail.
         from: u16,
-        /// Where it is.
+        /// The new tail.
         to: u16,
-        /// Where the head is.
+        /// The engine's head.
         head: u16,
     },
-    /// A receive context's head went back, or so far on that it passed the tail.
+    /// A receive context's head moved backwards, or past the tail.
     #[display("the head of receive context {} moved from {from} to {to}, with the tail at {tail}", head.index())]
     HeadPastTail {
         /// The head's register.
         head: Location,
-        /// Where it was.
+        /// The old head.
         from: u32,
-        /// Where it is.
+        /// The new head.
         to: u32,
-        /// Where the tail is.
+        /// The context's tail.
         tail: u32,
     },
-    /// A register that gives a queue its place or size changed from the first value to the second.
+    /// An enabled queue's address or size register changed from the first value to the second.
     #[display("{_0} changed from {_1:#x} to {_2:#x} while its queue is enabled")]
     LiveQueue(Location, u64, u64),
-    /// The chip was made to reach for memory that it cannot have. The register leads to that memory.
+    /// Software made the chip attempt a DMA that failed. The register is the one that leads to the address.
     #[display("DMA {_1} at {_2}: {_3}")]
     Dma(Location, DmaDirection, BusAddr, DmaFailure),
     /// A write that the register ignores.

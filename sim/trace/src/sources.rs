@@ -6,7 +6,7 @@ use hfi1_csr::{Engine, Instance, RcvContext, SendContext, Sender, Source};
 
 use crate::Place;
 
-/// The driver's name for it.
+/// The driver's name for an interrupt source.
 pub(crate) fn name(source: Source) -> impl Display {
     const ERRORS: [&str; 8] = ["CceErr", "RxeErr", "MiscErr", "", "PioErr", "SDmaErr", "EgressErr", "TxeErr"];
     const VARIOUS: [&str; 5] = ["Pbc", "GpioAssert", "Qsfp1", "Qsfp2", "TCrit"];
@@ -29,7 +29,7 @@ pub(crate) fn name(source: Source) -> impl Display {
     })
 }
 
-/// The context or engine that it belongs to.
+/// The context or engine that an interrupt source belongs to.
 pub(crate) fn place(source: Source) -> Option<Place> {
     match source.index() {
         number @ (16..32 | 192..240) => Some(Place::Engine(Engine::wrapping(number))),
@@ -46,8 +46,9 @@ mod tests {
 
     #[test]
     fn a_source_has_the_name_and_place_of_what_raises_it() {
-        let (engine, receiver, sender) =
-            (Engine::wrapping(3), RcvContext::wrapping(9), SendContext::wrapping(158));
+        let engine = Engine::wrapping(3);
+        let receiver = RcvContext::wrapping(9);
+        let sender = SendContext::wrapping(158);
         for (source, expected_name, expected_place) in [
             (Source::sdma_descriptor(engine), "SDmaInt3", Some(Place::Engine(engine))),
             (Source::receive_available(receiver), "RcvAvailInt9", Some(Place::Context(9))),

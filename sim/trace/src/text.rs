@@ -23,7 +23,7 @@ struct Text<'a> {
 
 impl Display for Text<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        // For these the kernel names no device.
+        // The kernel's text for these events has no device name.
         if !matches!(
             self.event,
             Event::RsmHistogram(_)
@@ -147,7 +147,7 @@ impl Display for Text<'_> {
     }
 }
 
-/// What `rhf_err_flags` leaves of it.
+/// The error bits of an RHF, as `rhf_err_flags` masks them.
 pub(crate) fn error_flags(rhf: Rhf) -> u64 {
     rhf.into_bits() >> 53 << 53
 }

@@ -9,33 +9,33 @@ use crate::DropReason;
 /// A packet whose first flit leaves an HFI.
 #[derive(Clone, Copy, Debug)]
 pub struct Sent<'a> {
-    /// Its number, which counts the packets of all HFIs from 1.
+    /// The packet's serial number, which counts the packets of all HFIs from 1.
     pub serial: Serial,
-    /// The context or engine that it came from.
+    /// The context or engine that sent the packet.
     pub sender: Sender,
-    /// Its PBC and bytes.
+    /// The packet's PBC and bytes.
     pub packet: &'a Packet,
 }
 
 /// A packet that has reached an HFI and been dealt with.
 #[derive(Clone, Copy, Debug)]
 pub struct Received<'a> {
-    /// The number that it was sent with. The built-in manager's packets have none.
+    /// The packet's serial number. The built-in manager's packets have none.
     pub serial: Option<Serial>,
-    /// What became of it.
+    /// Whether the packet was delivered or dropped.
     pub fate: Fate,
-    /// Its PBC and bytes.
+    /// The packet's PBC and bytes.
     pub packet: &'a Packet,
 }
 
 /// What became of a packet that arrived.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fate {
-    /// Its header is in the context's queue, with these flags.
+    /// The header is in the context's queue, with this RHF.
     Posted(RcvContext, Rhf),
-    /// Its payload is in memory and its header was suppressed, so software never sees the flags.
+    /// The payload is in memory and the header was suppressed, so software never sees this RHF.
     Suppressed(RcvContext, Rhf),
-    /// It was dropped.
+    /// The packet was dropped.
     Dropped(DropReason),
 }
 
@@ -52,26 +52,26 @@ impl Fate {
 /// How full a ring is, in its own unit: blocks, descriptors or entries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Level {
-    /// What is taken.
+    /// The units in use.
     pub used: usize,
-    /// The whole ring.
+    /// The ring's capacity.
     pub size: usize,
 }
 
 impl Level {
-    /// Of a ring that is filled at `tail` and emptied at `head`, whatever software has put into those.
+    /// The level of a ring that is filled at `tail` and emptied at `head`. Either may be out of range.
     pub fn of_ring(head: usize, tail: usize, size: usize) -> Self {
         let used = if size == 0 { 0 } else { (tail % size + size - head % size) % size };
         Self { used, size }
     }
 
-    /// Of an engine's descriptor ring.
+    /// The level of an engine's descriptor ring.
     pub fn of_engine(regs: &RegisterFile, engine: Engine) -> Self {
         let [head, tail] = [SEND_DMA_HEAD, SEND_DMA_TAIL].map(|register| regs.get(register, engine) as usize);
         Self::of_ring(head, tail, regs.get(SEND_DMA_LEN_GEN, engine).slots())
     }
 
-    /// Of a context's header queue.
+    /// The level of a context's header queue.
     pub fn of_header_queue(regs: &RegisterFile, context: RcvContext) -> Self {
         let entry = regs.header_entry_dwords(context).max(1);
         let head = regs.get(RCV_HDR_HEAD, context).dwords() / entry;
@@ -79,7 +79,7 @@ impl Level {
         Self::of_ring(head, tail, regs.header_entries(context))
     }
 
-    /// What is not taken.
+    /// The units that are free.
     pub fn free(self) -> usize {
         self.size.saturating_sub(self.used)
     }

@@ -20,11 +20,11 @@ pub enum Signal {
 pub enum Line {
     /// No signal. An end that left on purpose gave its reason first.
     Quiet(Option<u8>),
-    /// Ready to train, on these terms.
+    /// Ready to train, with these capabilities.
     Offering(Capabilities),
-    /// It has accepted the other end's terms.
+    /// This end has accepted the other end's capabilities.
     Accepted,
-    /// It carries packets.
+    /// The link carries packets.
     Up,
 }
 

@@ -8,9 +8,9 @@ pub const RECEIVE_BUFFER_BLOCKS: u32 = 0x880;
 /// One VL's share of a receive buffer, in blocks.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct VlLimit {
-    /// Kept for this VL.
+    /// The blocks reserved for this VL.
     pub dedicated: u32,
-    /// How much of the shared space it may add.
+    /// The most that this VL may use of the shared space.
     pub shared: u32,
 }
 
@@ -42,7 +42,7 @@ impl CreditLedger {
             return false;
         }
         let Some(borrowed @ 1..) = wanted.checked_sub(lane.dedicated) else { return true };
-        // The others can have borrowed no more than they use.
+        // The other VLs cannot have borrowed more than they use, so the first test usually saves the sum.
         borrowed <= lane.shared
             && (self.total + blocks <= limits.shared
                 || borrowed + self.borrowed_by_others(limits, vl) <= limits.shared)
@@ -62,13 +62,13 @@ impl CreditLedger {
         self.used[vl.slot()].saturating_sub(limits.lanes[vl.slot()].dedicated)
     }
 
-    /// Books a packet that was sent.
+    /// Charges `vl` for a packet that was sent.
     pub fn spend(&mut self, vl: Vl, blocks: u32) {
         self.used[vl.slot()] += blocks;
         self.total += blocks;
     }
 
-    /// Books credits that came back. Those from before a reset of the ledger count for nothing.
+    /// Takes back returned credits. Those from before a reset of the ledger are ignored.
     pub fn refund(&mut self, vl: Vl, blocks: u32) {
         let blocks = blocks.min(self.used[vl.slot()]);
         self.used[vl.slot()] -= blocks;
@@ -82,7 +82,8 @@ mod tests {
 
     #[test]
     fn shared_space_goes_to_whoever_comes_first_and_dedicated_space_stays_free() {
-        let (a, b) = (Vl::from_bits(0), Vl::from_bits(1));
+        let a = Vl::from_bits(0);
+        let b = Vl::from_bits(1);
         let mut limits = CreditLimits { shared: 10, total: 18, ..CreditLimits::default() };
         limits.lanes[..2].fill(VlLimit { dedicated: 4, shared: 8 });
         let mut ledger = CreditLedger::default();

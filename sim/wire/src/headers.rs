@@ -9,7 +9,7 @@ use crate::{GRH_BYTES, ICRC_BYTES, Lid, Opcode, Sc, array_at};
 #[derive(PartialEq, Eq)]
 pub struct Lrh {
     pub slid: u16,
-    /// The whole packet with its ICRC.
+    /// The packet's length, with its ICRC.
     #[bits(12)]
     pub dwords: usize,
     #[bits(4)]
@@ -29,10 +29,10 @@ pub struct Lrh {
 }
 
 impl Lrh {
-    /// Its length.
+    /// The length of an LRH.
     pub const BYTES: usize = 8;
 
-    /// As it goes on the wire.
+    /// The LRH's bytes in wire order.
     pub fn to_bytes(self) -> [u8; Self::BYTES] {
         self.into_bits().to_be_bytes()
     }
@@ -67,7 +67,7 @@ impl NextHeader {
 pub struct Header16 {
     #[bits(20)]
     pub slid_low: u32,
-    /// The whole packet with its trailer.
+    /// The packet's length, with its trailer.
     #[bits(11)]
     pub flits: usize,
     pub becn: bool,
@@ -93,7 +93,7 @@ pub struct Header16 {
 }
 
 impl Header16 {
-    /// Its length.
+    /// The length of a 16B header.
     pub const BYTES: usize = 16;
     /// The `l4` of a management packet, which has no BTH.
     pub const L4_MANAGEMENT: u8 = 0x08;
@@ -130,18 +130,19 @@ pub struct Bth {
 }
 
 impl Bth {
-    /// Its length.
+    /// The length of a BTH.
     pub const BYTES: usize = 12;
 
     #[inline]
     fn at(bytes: &[u8], offset: usize) -> Option<Self> {
-        let (high, low) = (array_at(bytes, offset)?, array_at(bytes, offset + 4)?);
+        let high = array_at(bytes, offset)?;
+        let low = array_at(bytes, offset + 4)?;
         Some(Self::from_bits(
             u128::from(u32::from_be_bytes(high)) << 64 | u128::from(u64::from_be_bytes(low)),
         ))
     }
 
-    /// As it goes on the wire.
+    /// The BTH's bytes in wire order.
     pub fn to_bytes(self) -> [u8; Self::BYTES] {
         let [_, _, _, _, bytes @ ..] = self.into_bits().to_be_bytes();
         bytes
@@ -187,9 +188,9 @@ impl Kdeth {
 /// Either kind of link header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LinkHeader {
-    /// 9B.
+    /// The LRH of a 9B packet.
     Ib(Lrh),
-    /// 16B.
+    /// The header of a 16B packet.
     Bypass(Header16),
 }
 
@@ -204,7 +205,7 @@ pub struct Headers<'a> {
     pub bth: Option<Bth>,
     /// Where `rest` starts in the packet.
     pub rest_offset: usize,
-    /// All that follows those headers.
+    /// The bytes after the link header and the BTH.
     pub rest: &'a [u8],
 }
 
@@ -234,7 +235,7 @@ impl<'a> Headers<'a> {
         Some(Self { link, sc: Sc(sc), bth, rest_offset, rest: &bytes[rest_offset..] })
     }
 
-    /// The destination.
+    /// The destination LID.
     #[inline]
     pub fn dlid(&self) -> Lid {
         Lid(match self.link {
@@ -243,7 +244,7 @@ impl<'a> Headers<'a> {
         })
     }
 
-    /// The source.
+    /// The source LID.
     #[inline]
     pub fn slid(&self) -> Lid {
         Lid(match self.link {
@@ -279,7 +280,7 @@ impl<'a> Headers<'a> {
         }
     }
 
-    /// FECN and BECN, which 16B moved there too.
+    /// FECN and BECN, from the BTH of a 9B packet or the link header of a 16B one.
     #[inline]
     pub fn congestion(&self) -> Option<(bool, bool)> {
         match self.link {
@@ -300,7 +301,7 @@ impl<'a> Headers<'a> {
         array_at(self.rest, 0).map(|bytes| Kdeth::from_bits(u64::from_le_bytes(bytes)))
     }
 
-    /// What lies between so many bytes of extension headers and the padding. `None` if the packet is too short for both.
+    /// The bytes between the extension headers and the padding. `None` if the packet is too short for both.
     pub fn payload(&self, extension_bytes: usize) -> Option<&'a [u8]> {
         self.rest.get(extension_bytes..self.rest.len().checked_sub(self.bytes_after_payload())?)
     }

@@ -20,7 +20,7 @@ impl Vl {
         Self(bits & 15)
     }
 
-    /// Its number.
+    /// The VL's number.
     pub const fn into_bits(self) -> u8 {
         self.0
     }
@@ -30,7 +30,7 @@ impl Vl {
         usize::from(self.0) < Self::DATA_LANES || self == Self::MANAGEMENT
     }
 
-    /// Its place in an array of [`Self::LANES`], where VL15 comes last.
+    /// The VL's index in an array of [`Self::LANES`], where VL15 comes last.
     pub fn slot(self) -> usize {
         usize::from(self.0).min(Self::DATA_LANES)
     }

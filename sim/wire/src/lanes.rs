@@ -4,24 +4,24 @@ use std::collections::VecDeque;
 
 use crate::Vl;
 
-/// Some VLs, a bit for each [`Vl::slot`].
+/// A set of VLs, with a bit for each [`Vl::slot`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct LaneSet(u16);
 
 impl LaneSet {
-    /// Whether it has no VL.
+    /// Whether the set is empty.
     #[inline]
     pub fn is_empty(self) -> bool {
         self.0 == 0
     }
 
-    /// Whether it has this one.
+    /// Whether `vl` is in the set.
     #[inline]
     pub fn contains(self, vl: Vl) -> bool {
         self.0 >> vl.slot() & 1 != 0
     }
 
-    /// Its data VLs, in turn from the lane `first` on.
+    /// The set's data VLs, in round-robin order from `first`.
     #[inline]
     pub fn data_from(self, first: usize) -> impl Iterator<Item = Vl> {
         let mut left = (self.0 as u8).rotate_right(first as u32);
@@ -32,7 +32,7 @@ impl LaneSet {
         })
     }
 
-    /// Those of its VLs that are `kept`.
+    /// The subset of VLs for which `kept` is true.
     #[inline]
     #[must_use]
     pub fn filter(self, kept: impl Fn(Vl) -> bool) -> Self {
@@ -42,7 +42,7 @@ impl LaneSet {
     }
 }
 
-/// The queues, which know which of them have anything.
+/// A queue for each VL, and the set of those that are not empty.
 #[derive(Debug)]
 pub struct Lanes<T> {
     queues: [VecDeque<T>; Vl::LANES],
@@ -56,7 +56,7 @@ impl<T> Default for Lanes<T> {
 }
 
 impl<T> Lanes<T> {
-    /// The VLs that have anything.
+    /// The VLs whose queues are not empty.
     #[inline]
     pub fn occupied(&self) -> LaneSet {
         self.occupied
@@ -68,7 +68,7 @@ impl<T> Lanes<T> {
         self.queues[vl.slot()].front()
     }
 
-    /// Takes it.
+    /// Removes the oldest item of a VL.
     #[inline]
     pub fn pop(&mut self, vl: Vl) -> Option<T> {
         let queue = &mut self.queues[vl.slot()];

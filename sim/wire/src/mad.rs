@@ -49,14 +49,14 @@ pub struct MadHeader {
     pub hops: [u8; 2],
     /// Pairs a response with its request.
     pub transaction: u64,
-    /// What the datagram is about.
+    /// The attribute's ID.
     pub attribute: u16,
-    /// Which part of it.
+    /// The attribute modifier, such as a port number.
     pub modifier: u32,
 }
 
 impl MadHeader {
-    /// Its length.
+    /// The length of the header.
     pub const BYTES: usize = 24;
 
     /// Reads the header at the start of `mad`.

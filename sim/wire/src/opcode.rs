@@ -9,32 +9,32 @@ pub struct Opcode(pub u8);
 /// The headers between the BTH and the payload.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Extension {
-    /// None.
+    /// No extension header.
     Plain,
     /// Immediate data.
     Immediate,
-    /// A remote address, key and length.
+    /// An RETH: a remote address, key and length.
     Rdma,
-    /// Both of those.
+    /// An RETH and immediate data.
     RdmaImmediate,
-    /// An acknowledgement.
+    /// An AETH: an acknowledgement.
     Ack,
     /// An acknowledgement and the value that an atomic operation found.
     AtomicAck,
     /// The target and operands of an atomic operation.
     Atomic,
-    /// A key to invalidate.
+    /// An IETH: a key to invalidate.
     Invalidate,
-    /// A queue key and source QP.
+    /// A DETH: a queue key and source QP.
     Datagram,
-    /// Those and immediate data.
+    /// A DETH and immediate data.
     DatagramImmediate,
     /// The nine KDETH dwords of TID RDMA.
     TidRdma,
 }
 
 impl Extension {
-    /// Their length.
+    /// The length of the extension headers.
     pub fn bytes(self) -> usize {
         match self {
             Self::Plain => 0,

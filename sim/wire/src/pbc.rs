@@ -32,7 +32,7 @@ pub struct Pbc {
 }
 
 impl Pbc {
-    /// Its own length.
+    /// The length of a PBC.
     pub const BYTES: usize = 8;
     /// The `hcrc_mode` that inserts nothing.
     pub const NO_HCRC: u8 = 2;
@@ -42,7 +42,7 @@ impl Pbc {
         (self.dwords() * 4).max(Self::BYTES)
     }
 
-    /// The blocks of send memory that those take.
+    /// The blocks of send memory that the PBC and its packet take.
     pub fn blocks(self) -> usize {
         self.supplied_bytes().div_ceil(BLOCK_BYTES)
     }

@@ -7,7 +7,7 @@ use derive_more::Display;
 #[bitfield(u64)]
 #[derive(PartialEq, Eq)]
 pub struct Rhf {
-    /// The whole packet, with its ICRC.
+    /// The packet's length, with its ICRC.
     #[bits(12)]
     pub dwords: usize,
     #[bits(3)]
@@ -19,7 +19,7 @@ pub struct Rhf {
     /// Runs from 1 to 13, so that software can poll for the next entry.
     #[bits(4)]
     pub sequence: u8,
-    /// In blocks.
+    /// The payload's offset in its eager buffer, in blocks.
     #[bits(12)]
     pub eager_offset: usize,
     /// Where the header starts in the entry, in dwords.
@@ -63,16 +63,16 @@ pub enum ReceiveType {
     /// Any other 9B packet.
     #[display("IB")]
     Ib = 2,
-    /// Malformed.
+    /// A malformed packet.
     #[display("ERROR")]
     Error = 3,
-    /// 16B.
+    /// A 16B packet.
     #[display("BYPASS")]
     Bypass = 4,
 }
 
 impl ReceiveType {
-    /// Its code in the RHF and in RSM rules.
+    /// The type's code in the RHF and in RSM rules.
     pub const fn into_bits(self) -> u8 {
         self as u8
     }

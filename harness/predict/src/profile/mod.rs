@@ -29,7 +29,7 @@ impl Profile {
         Timing::ROWS.iter().chain(HostCosts::ROWS).map(|setting| (setting.key(), setting))
     }
 
-    /// The part that the model uses.
+    /// The part of the profile that the model uses.
     pub fn timing(&self) -> Timing {
         self.part()
     }
@@ -43,7 +43,7 @@ impl Profile {
     }
 }
 
-/// A file that reads back as the same values.
+/// Writes the profile as a file that reads back as the same values.
 impl fmt::Display for Profile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(

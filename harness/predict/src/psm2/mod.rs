@@ -16,7 +16,7 @@ pub use self::protocol::Protocol;
 use self::protocol::WINDOW_BYTES;
 use crate::Error;
 use crate::costs::{HostCosts, Processor};
-use crate::stage::Stage;
+use crate::executor::Executor;
 
 const FLOWS: usize = 32;
 
@@ -65,7 +65,13 @@ impl Peer {
     }
 }
 
-/// How far the traffic has come, since the start.
+/// A part of a rendezvous message that the receiver has granted.
+#[derive(Clone, Copy)]
+struct Window {
+    is_last: bool,
+}
+
+/// One endpoint's counts and rendezvous state.
 #[derive(Default)]
 struct Progress {
     packets_sent: u64,
@@ -78,13 +84,13 @@ struct Progress {
     /// For each rendezvous, the bytes that have yet to be granted.
     ungranted: VecDeque<usize>,
     windows_granted: u32,
-    /// For each flow that is in use, whether its window is the last of a message.
-    flows: [Option<bool>; FLOWS],
+    /// The window that each flow is receiving, or `None` if the flow is free.
+    flows: [Option<Window>; FLOWS],
 }
 
 /// One end of a connection.
 pub(crate) struct Endpoint<'a> {
-    stage: &'a Stage,
+    executor: &'a Executor,
     costs: HostCosts,
     processor: Processor,
     queues: Queues,
@@ -95,16 +101,19 @@ pub(crate) struct Endpoint<'a> {
 
 impl<'a> Endpoint<'a> {
     pub(crate) fn connected_pair(
-        stage: &'a Stage,
+        executor: &'a Executor,
         costs: HostCosts,
         processor: Processor,
     ) -> Result<[Self; 2], Error> {
-        let lab = &mut *stage.lab();
-        let (here, there) = (lab.hfi(0)?, lab.hfi(1)?);
-        let (near, far) = (Queues::open(lab, here)?, Queues::open(lab, there)?);
-        let (to_far, to_near) = (Peer::new(here, &far), Peer::new(there, &near));
+        let lab = &mut *executor.lab();
+        let here = lab.hfi(0)?;
+        let there = lab.hfi(1)?;
+        let near = Queues::open(lab, here)?;
+        let far = Queues::open(lab, there)?;
+        let to_far = Peer::new(here, &far);
+        let to_near = Peer::new(there, &near);
         Ok([(near, to_far), (far, to_near)].map(|(queues, peer)| Self {
-            stage,
+            executor,
             costs,
             processor,
             queues,
@@ -118,13 +127,13 @@ impl<'a> Endpoint<'a> {
         self.queues.receiver.hfi()
     }
 
-    /// How long its CPU has worked, as opposed to spinning.
+    /// How long the endpoint's CPU has worked, as opposed to spinning.
     pub(crate) fn busy(&self) -> Span {
         self.busy
     }
 
     async fn work(&mut self, span: Span) {
         self.busy = self.busy + span;
-        self.stage.sleep(span).await;
+        self.executor.sleep(span).await;
     }
 }

@@ -4,13 +4,13 @@ use derive_more::Display;
 
 /// The payload of a full packet. Assumed: the fabric manager decides it, and the tables do not say.
 pub(super) const MTU: usize = 8192;
-/// The most that one grant covers.
+/// The most bytes that one grant covers.
 pub(super) const WINDOW_BYTES: usize = 128 << 10;
 
-const MOST_IN_HEADER: usize = 8;
-const MOST_BY_PIO_BLOCKING: usize = 34000;
-const MOST_BY_PIO_NON_BLOCKING: usize = 16384;
-const MOST_EAGER: usize = 64000;
+const MAX_TINY_BYTES: usize = 8;
+const MAX_PIO_BYTES_BLOCKING: usize = 34000;
+const MAX_PIO_BYTES_NON_BLOCKING: usize = 16384;
+const MAX_EAGER_BYTES: usize = 64000;
 
 /// The kind of MPI send.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,12 +38,12 @@ pub enum Protocol {
 
 impl Protocol {
     pub(crate) fn of(bytes: usize, call: Call) -> Self {
-        let most_by_pio =
-            if call == Call::Blocking { MOST_BY_PIO_BLOCKING } else { MOST_BY_PIO_NON_BLOCKING };
+        let max_pio_bytes =
+            if call == Call::Blocking { MAX_PIO_BYTES_BLOCKING } else { MAX_PIO_BYTES_NON_BLOCKING };
         match bytes {
-            ..=MOST_IN_HEADER => Self::Tiny,
-            _ if bytes <= most_by_pio => Self::Pio,
-            _ if bytes <= MOST_EAGER => Self::EagerSdma,
+            ..=MAX_TINY_BYTES => Self::Tiny,
+            _ if bytes <= max_pio_bytes => Self::Pio,
+            _ if bytes <= MAX_EAGER_BYTES => Self::EagerSdma,
             _ => Self::Rendezvous,
         }
     }
@@ -59,29 +59,29 @@ pub(super) fn next_window(left: usize) -> usize {
     if left <= WINDOW_BYTES { left } else { WINDOW_BYTES.min(left / 2) & !0xfff }
 }
 
-/// What a header says to PSM2.
+/// The PSM2 message in a packet's KDETH header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Note {
+pub(super) enum Psm2Message {
     /// A whole message.
     Tiny,
     /// A part of a message, whose payload is in an eager buffer.
     Eager { last: bool },
-    /// A request to send so many bytes.
-    Request { bytes: usize },
+    /// The start of a rendezvous for a message of `bytes`.
+    RequestToSend { bytes: usize },
     /// The receiver is ready for a window on one of its flows.
     Grant { flow: usize, psn: u32, bytes: usize },
     /// The last packet of a window.
     WindowEnd { flow: usize },
-    /// So many messages have arrived in all.
+    /// Acknowledges a total of `messages` messages.
     Ack { messages: usize },
 }
 
-impl Note {
+impl Psm2Message {
     pub(super) fn to_words(self) -> [u32; 7] {
         let [kind, a, b, c] = match self {
             Self::Tiny => [1, 0, 0, 0],
             Self::Eager { last } => [2, last.into(), 0, 0],
-            Self::Request { bytes } => [3, bytes as u32, 0, 0],
+            Self::RequestToSend { bytes } => [3, bytes as u32, 0, 0],
             Self::Grant { flow, psn, bytes } => [4, flow as u32, psn, bytes as u32],
             Self::WindowEnd { flow } => [5, flow as u32, 0, 0],
             Self::Ack { messages } => [6, messages as u32, 0, 0],
@@ -93,7 +93,7 @@ impl Note {
         Some(match kind {
             1 => Self::Tiny,
             2 => Self::Eager { last: a != 0 },
-            3 => Self::Request { bytes: a as usize },
+            3 => Self::RequestToSend { bytes: a as usize },
             4 => Self::Grant { flow: a as usize, psn: b, bytes: c as usize },
             5 => Self::WindowEnd { flow: a as usize },
             6 => Self::Ack { messages: a as usize },

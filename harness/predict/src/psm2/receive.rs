@@ -2,11 +2,11 @@
 
 use hfi1_model::lab::Received;
 
-use super::Endpoint;
-use super::protocol::{Note, next_window};
+use super::protocol::{Psm2Message, next_window};
+use super::{Endpoint, Window};
 use crate::{Error, Phase};
 
-/// PSM2 moves the queue's head after so many entries.
+/// The number of entries after which PSM2 moves the header queue's head.
 const RELEASE_INTERVAL: usize = 64;
 /// A PSN's generation lies above its sequence.
 const SEQUENCE_BITS: u32 = 11;
@@ -18,58 +18,63 @@ impl Endpoint<'_> {
         while self.progress.messages_received < self.progress.messages_awaited {
             self.await_packets().await?;
         }
-        self.stage.pass(Phase::Receive, Phase::Send);
+        self.executor.advance(Phase::Receive, Phase::Send);
         Ok(())
     }
 
     pub(super) async fn await_packets(&mut self) -> Result<(), Error> {
-        let first = self.stage.until(|lab| self.queues.receiver.poll(lab)).await;
+        let first = self.executor.until(|lab| self.queues.receiver.poll(lab)).await;
         self.take_packets(Some(first)).await
     }
 
     /// Empties the header queue, and only then sends one acknowledgement for all that was in it.
     pub(super) async fn take_packets(&mut self, mut first: Option<Received>) -> Result<(), Error> {
-        while let Some(packet) = first.take().or_else(|| self.queues.receiver.poll(&self.stage.lab())) {
+        while let Some(packet) = first.take().or_else(|| self.queues.receiver.poll(&self.executor.lab())) {
             self.take_packet(packet).await?;
             self.progress.packets_taken += 1;
             if self.progress.packets_taken.is_multiple_of(RELEASE_INTERVAL) {
-                self.queues.receiver.release(&mut self.stage.lab());
+                self.queues.receiver.release(&mut self.executor.lab());
             }
         }
         if std::mem::take(&mut self.progress.ack_due) {
-            self.send_by_pio(Note::Ack { messages: self.progress.messages_received }, 0).await?;
+            self.send_by_pio(Psm2Message::Ack { messages: self.progress.messages_received }, 0).await?;
         }
         Ok(())
     }
 
     async fn take_packet(&mut self, packet: Received) -> Result<(), Error> {
-        let note =
-            Note::from_words(packet.words()).filter(|_| !packet.rhf().has_errors()).ok_or(Error::Lost)?;
+        let message = Psm2Message::from_words(packet.words())
+            .filter(|_| !packet.rhf().has_errors())
+            .ok_or(Error::Lost)?;
         self.work(self.costs.packet_receive + self.processor.copy.time_for(packet.payload().bytes())).await;
-        match note {
-            Note::Tiny => self.complete_message(false).await,
-            Note::Eager { last: false } => {}
-            Note::Eager { last: true } => self.complete_message(true).await,
-            Note::Request { bytes } => {
+        match message {
+            Psm2Message::Tiny => self.complete_message().await,
+            Psm2Message::Eager { last: false } => {}
+            Psm2Message::Eager { last: true } => self.complete_and_acknowledge().await,
+            Psm2Message::RequestToSend { bytes } => {
                 self.progress.ungranted.push_back(bytes);
                 self.grant_windows().await?;
             }
-            Note::Grant { flow, psn, bytes } => self.send_window(flow, psn, bytes).await?,
-            Note::WindowEnd { flow } => {
-                if self.progress.flows[flow].take() == Some(true) {
-                    self.complete_message(true).await;
+            Psm2Message::Grant { flow, psn, bytes } => self.send_window(flow, psn, bytes).await?,
+            Psm2Message::WindowEnd { flow } => {
+                if self.progress.flows[flow].take().is_some_and(|window| window.is_last) {
+                    self.complete_and_acknowledge().await;
                 }
                 self.grant_windows().await?;
             }
-            Note::Ack { messages } => self.progress.messages_acknowledged = messages,
+            Psm2Message::Ack { messages } => self.progress.messages_acknowledged = messages,
         }
         Ok(())
     }
 
-    async fn complete_message(&mut self, wants_ack: bool) {
+    async fn complete_message(&mut self) {
         self.work(self.processor.receive).await;
         self.progress.messages_received += 1;
-        self.progress.ack_due |= wants_ack;
+    }
+
+    async fn complete_and_acknowledge(&mut self) {
+        self.complete_message().await;
+        self.progress.ack_due = true;
     }
 
     /// Grants as many windows as there are free flows, so that the link need not wait for a handshake.
@@ -81,12 +86,12 @@ impl Endpoint<'_> {
             if bytes < left {
                 self.progress.ungranted.push_front(left - bytes);
             }
-            self.progress.flows[flow] = Some(bytes == left);
+            self.progress.flows[flow] = Some(Window { is_last: bytes == left });
             self.progress.windows_granted += 1;
             let psn = self.progress.windows_granted << SEQUENCE_BITS;
             self.work(self.costs.tid_window).await;
-            self.queues.receiver.start_flow(&mut self.stage.lab(), flow, psn)?;
-            self.send_by_pio(Note::Grant { flow, psn, bytes }, 0).await?;
+            self.queues.receiver.start_flow(&mut self.executor.lab(), flow, psn)?;
+            self.send_by_pio(Psm2Message::Grant { flow, psn, bytes }, 0).await?;
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use hfi1_model::lab::{Ahg, Header};
 use hfi1_wire::BLOCK_BYTES;
 
-use super::protocol::{MTU, Note, packets};
+use super::protocol::{MTU, Psm2Message, packets};
 use super::{Call, Endpoint, Protocol};
 use crate::stopwatch::Awaited;
 use crate::{Error, Phase};
@@ -31,9 +31,9 @@ impl Endpoint<'_> {
             self.work(self.costs.long_message).await;
         }
         let eager = self.peer.eager;
-        let part = |offset, length| Note::Eager { last: offset + length == bytes };
+        let part = |offset, length| Psm2Message::Eager { last: offset + length == bytes };
         match protocol {
-            Protocol::Tiny => self.send_by_pio(Note::Tiny, 0).await?,
+            Protocol::Tiny => self.send_by_pio(Psm2Message::Tiny, 0).await?,
             // The bytes beyond the last whole dword ride in the header.
             Protocol::Pio if bytes <= MTU => self.send_by_pio(part(0, bytes), bytes & !3).await?,
             Protocol::Pio => {
@@ -46,8 +46,8 @@ impl Endpoint<'_> {
                     .await?
             }
             Protocol::Rendezvous => {
-                self.send_by_pio(Note::Request { bytes }, 0).await?;
-                self.stage.pass(Phase::Send, Phase::Handshake);
+                self.send_by_pio(Psm2Message::RequestToSend { bytes }, 0).await?;
+                self.executor.advance(Phase::Send, Phase::Handshake);
                 // `ips_ptl_mq_rndv` polls, so that early windows flow while later messages are posted.
                 self.take_packets(None).await?;
             }
@@ -57,24 +57,24 @@ impl Endpoint<'_> {
 
     /// Answers a grant. Only the last packet's header reaches the receiver's CPU.
     pub(super) async fn send_window(&mut self, flow: usize, psn: u32, bytes: usize) -> Result<(), Error> {
-        self.stage.pass(Phase::Handshake, Phase::Send);
-        let header = self.peer.flows[flow].words(Note::WindowEnd { flow }.to_words());
+        self.executor.advance(Phase::Handshake, Phase::Send);
+        let header = self.peer.flows[flow].words(Psm2Message::WindowEnd { flow }.to_words());
         self.send_by_sdma(bytes, |offset, length| {
             header.offset(offset).psn(psn + (offset / MTU) as u32).suppress(offset + length < bytes)
         })
         .await
     }
 
-    pub(super) async fn send_by_pio(&mut self, note: Note, bytes: usize) -> Result<(), Error> {
-        let header = self.peer.eager.words(note.to_words()).encode(bytes)?;
+    pub(super) async fn send_by_pio(&mut self, message: Psm2Message, bytes: usize) -> Result<(), Error> {
+        let header = self.peer.eager.words(message.to_words()).encode(bytes)?;
         let blocks = (header.len() + bytes).div_ceil(BLOCK_BYTES);
         self.work(self.costs.packet_send).await;
-        self.stage.until(|lab| self.queues.ring.has_room(lab, blocks).then_some(())).await;
+        self.executor.until(|lab| self.queues.ring.has_room(lab, blocks).then_some(())).await;
         for block in 0..blocks {
             self.work(self.processor.pio_block).await;
-            self.queues.ring.store(&mut self.stage.lab(), (block == 0).then_some(&header));
+            self.queues.ring.store(&mut self.executor.lab(), (block == 0).then_some(&header));
         }
-        if matches!(note, Note::Tiny | Note::Eager { .. }) {
+        if matches!(message, Psm2Message::Tiny | Psm2Message::Eager { .. }) {
             self.time_next_packet();
         }
         self.progress.packets_sent += 1;
@@ -93,9 +93,9 @@ impl Endpoint<'_> {
             let payload = self.queues.source.slice(offset, length);
             let pages: [_; MTU / PAGE_BYTES] =
                 std::array::from_fn(|page| payload.slice(page * PAGE_BYTES, PAGE_BYTES));
-            self.queues.engine.queue(&mut self.stage.lab(), &header(offset, length), &pages, Ahg::Off)?;
+            self.queues.engine.queue(&mut self.executor.lab(), &header(offset, length), &pages, Ahg::Off)?;
         }
-        self.queues.engine.submit(&mut self.stage.lab());
+        self.queues.engine.submit(&mut self.executor.lab());
         self.time_next_packet();
         self.progress.packets_sent += count;
         Ok(())
@@ -103,6 +103,6 @@ impl Endpoint<'_> {
 
     fn time_next_packet(&self) {
         let packet = Awaited { from: self.hfi(), to: self.peer.hfi, ordinal: self.progress.packets_sent + 1 };
-        self.stage.stopwatch.borrow_mut().handed_over(self.stage.now(), packet);
+        self.executor.stopwatch.borrow_mut().handed_over(self.executor.now(), packet);
     }
 }

@@ -10,6 +10,6 @@ pub(super) trait Function {
 
     fn reset(&mut self) -> io::Result<()>;
 
-    /// Lets it reach at least so many bytes of its memory.
-    fn expose(&mut self, bytes: usize) -> io::Result<()>;
+    /// Maps at least the first `bytes` of the function's memory for DMA.
+    fn map_dma(&mut self, bytes: usize) -> io::Result<()>;
 }

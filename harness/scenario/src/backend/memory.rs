@@ -10,7 +10,7 @@ use hfi1_model::BusAddr;
 use rustix::fs::{MemfdFlags, memfd_create};
 use vm_memory::{Bytes, FileOffset, GuestAddress, GuestMemoryMmap};
 
-/// Only the pages that are used exist.
+/// The size of one function's DMA memory. Pages are allocated only when used.
 pub(super) const MEMORY_BYTES: usize = 1 << 30;
 
 pub(super) struct Memory {

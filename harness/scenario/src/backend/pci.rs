@@ -23,14 +23,14 @@ use super::memory::Memory;
 const PAGE_BYTES: usize = 4096;
 
 struct Pci {
-    /// Mapped, because older kernels split the writes of a file into halves of a register.
+    /// BAR 0. It is mapped, because older kernels split a 64-bit write to the file into two halves.
     bar: MmapRegion,
     file: File,
     device: VfioDevice,
     container: Arc<VfioContainer>,
     /// The bytes of the memory that the IOMMU maps. Each page of them is pinned.
-    exposed: usize,
-    /// Last, so that it outlasts the device's access to it.
+    mapped_bytes: usize,
+    /// The DMA memory. It is the last field, so that it is dropped after the device.
     memory: GuestMemoryMmap,
 }
 
@@ -54,7 +54,7 @@ pub(super) fn open(address: &str, memory: &Memory, vectors: &[EventFd]) -> io::R
     let file = File::from(unsafe { BorrowedFd::borrow_raw(device.as_raw_fd()) }.try_clone_to_owned()?);
     let place = FileOffset::new(file.try_clone()?, device.get_region_offset(VFIO_PCI_BAR0_REGION_INDEX));
     let bar = MmapRegion::from_file(place, BAR_BYTES as usize).map_err(io::Error::other)?;
-    Ok(Box::new(Pci { bar, file, device, container, exposed: 0, memory: memory.mapping.clone() }))
+    Ok(Box::new(Pci { bar, file, device, container, mapped_bytes: 0, memory: memory.mapping.clone() }))
 }
 
 impl Function for Pci {
@@ -80,15 +80,15 @@ impl Function for Pci {
         Ok(())
     }
 
-    fn expose(&mut self, bytes: usize) -> io::Result<()> {
-        let more = bytes.next_multiple_of(PAGE_BYTES).saturating_sub(self.exposed);
+    fn map_dma(&mut self, bytes: usize) -> io::Result<()> {
+        let more = bytes.next_multiple_of(PAGE_BYTES).saturating_sub(self.mapped_bytes);
         if more != 0 {
-            let address = (MEMORY_BASE + self.exposed).0;
+            let address = (MEMORY_BASE + self.mapped_bytes).0;
             let pages = self.memory.get_slice(GuestAddress(address), more).map_err(io::Error::other)?;
             // SAFETY: these pages are reached only by volatile accesses, and stay mapped until the device is closed.
             unsafe { self.container.vfio_dma_map(address, more, pages.ptr_guard_mut().as_ptr()) }
                 .map_err(io::Error::other)?;
-            self.exposed += more;
+            self.mapped_bytes += more;
         }
         Ok(())
     }

@@ -84,7 +84,7 @@ impl Remote {
         Ok(Self { cards, started: Instant::now(), failure: None })
     }
 
-    /// Does nothing once any access has failed.
+    /// Runs `access` on an HFI and keeps its error. Does nothing once any access has failed.
     fn access(&mut self, hfi: HfiId, access: impl FnOnce(&mut dyn Function) -> io::Result<()>) {
         let card = &mut self.cards[hfi.index()];
         if self.failure.is_none() {
@@ -125,7 +125,7 @@ impl Backend for Remote {
         if bytes > MEMORY_BYTES {
             return Err(Error::Exhausted(hfi, "memory for buffers"));
         }
-        self.access(hfi, |function| function.expose(bytes));
+        self.access(hfi, |function| function.map_dma(bytes));
         self.check()
     }
 
@@ -160,8 +160,8 @@ impl Backend for Remote {
     }
 
     fn firmware(&self) -> Result<Firmware, Error> {
-        let on_a_bus = self.cards.iter().any(|card| matches!(card.attachment, Attachment::Pci(_)));
-        if on_a_bus { pci::firmware() } else { Ok(Firmware::blank()) }
+        let uses_vfio_pci = self.cards.iter().any(|card| matches!(card.attachment, Attachment::Pci(_)));
+        if uses_vfio_pci { pci::firmware() } else { Ok(Firmware::blank()) }
     }
 
     fn check(&self) -> Result<(), Error> {

@@ -20,7 +20,7 @@ use zerocopy::IntoBytes;
 use super::function::Function;
 use super::memory::{MEMORY_BYTES, Memory};
 
-/// Far more than any reply to this client has.
+/// The limit on a reply's body, far above any valid reply to this client.
 const MAX_BODY_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug)]
@@ -45,7 +45,7 @@ pub(super) fn open(path: &Path, memory: &Memory, vectors: &[EventFd]) -> io::Res
 impl Client {
     fn attach(&mut self, memory: &Memory, vectors: &[EventFd]) -> io::Result<()> {
         let version = Version { major: 0, minor: 1 };
-        self.ask(Command::Version, &[version.as_bytes(), b"{\"capabilities\":{}}\0"], &[])?;
+        self.request(Command::Version, &[version.as_bytes(), b"{\"capabilities\":{}}\0"], &[])?;
 
         let map = DmaMap {
             argsz: size_of::<DmaMap>() as u32,
@@ -54,7 +54,7 @@ impl Client {
             address: MEMORY_BASE.0,
             size: MEMORY_BYTES as u64,
         };
-        self.ask(Command::DmaMap, &[map.as_bytes()], &[memory.descriptor()])?;
+        self.request(Command::DmaMap, &[map.as_bytes()], &[memory.descriptor()])?;
 
         // One descriptor in a message is all that every server must take.
         for (vector, event) in (0..).zip(vectors) {
@@ -65,13 +65,13 @@ impl Client {
                 start: vector,
                 count: 1,
             };
-            self.ask(Command::SetIrqs, &[set.as_bytes()], &[event.as_raw_fd()])?;
+            self.request(Command::SetIrqs, &[set.as_bytes()], &[event.as_raw_fd()])?;
         }
         Ok(())
     }
 
     /// Sends the parts of `body` as one message, and returns the body of the reply.
-    fn ask(&mut self, command: Command, body: &[&[u8]], fds: &[RawFd]) -> io::Result<Vec<u8>> {
+    fn request(&mut self, command: Command, body: &[&[u8]], fds: &[RawFd]) -> io::Result<Vec<u8>> {
         let body = body.concat();
         // Only one message is under way at a time, so all have the id 0.
         let request = Header::new(command as u16, 0, body.len());
@@ -105,7 +105,7 @@ fn malformed(command: Command) -> io::Error {
 impl Function for Client {
     fn read(&mut self, region: u32, offset: u64, into: &mut [u8]) -> io::Result<()> {
         let access = Access { offset, region, count: into.len() as u32 };
-        let reply = self.ask(Command::RegionRead, &[access.as_bytes()], &[])?;
+        let reply = self.request(Command::RegionRead, &[access.as_bytes()], &[])?;
         let data = reply.get(size_of::<Access>()..).filter(|data| data.len() == into.len());
         into.copy_from_slice(data.ok_or_else(|| malformed(Command::RegionRead))?);
         Ok(())
@@ -113,15 +113,15 @@ impl Function for Client {
 
     fn write(&mut self, region: u32, offset: u64, data: &[u8]) -> io::Result<()> {
         let access = Access { offset, region, count: data.len() as u32 };
-        self.ask(Command::RegionWrite, &[access.as_bytes(), data], &[]).map(drop)
+        self.request(Command::RegionWrite, &[access.as_bytes(), data], &[]).map(drop)
     }
 
     fn reset(&mut self) -> io::Result<()> {
-        self.ask(Command::DeviceReset, &[], &[]).map(drop)
+        self.request(Command::DeviceReset, &[], &[]).map(drop)
     }
 
-    /// The server has had all of it from the start.
-    fn expose(&mut self, _: usize) -> io::Result<()> {
+    /// Does nothing: `attach` has mapped the whole memory.
+    fn map_dma(&mut self, _: usize) -> io::Result<()> {
         Ok(())
     }
 }

@@ -6,7 +6,7 @@ use rand::{Rng, RngCore};
 use rhai::{Blob, Dynamic, INT, NativeCallContext, Position};
 
 use super::Language;
-use super::sandbox::affordable;
+use super::sandbox::checked_length;
 use super::values::shown;
 use crate::session::{Ending, Outcome, Session};
 
@@ -37,7 +37,7 @@ pub(super) fn define(language: &mut Language) {
 }
 
 pub(super) fn random_bytes(session: &Session, length: INT) -> Outcome<Blob> {
-    let mut bytes = vec![0; affordable(length, 1, session.settings.limits.memory)?];
+    let mut bytes = vec![0; checked_length(length, 1, session.settings.limits.memory)?];
     session.random.borrow_mut().fill_bytes(&mut bytes);
     Ok(bytes)
 }
@@ -50,7 +50,7 @@ pub(super) fn leave(session: &Session, position: Position, status: &Dynamic) -> 
     session.end(Ending::Failed(position, format!("the script ended with {}", shown(status))))
 }
 
-/// It takes any value, since `catch` could hold up the error of a wrong type.
+/// Asserts `holds`. Any type is accepted, because `catch` could swallow Rhai's own error for a wrong type.
 fn check_true(
     session: &Session,
     call: &NativeCallContext,

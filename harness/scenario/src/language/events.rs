@@ -19,7 +19,8 @@ pub(super) fn define(language: &mut Language) {
             Ok(())
         };
         "events" => move |names: &str| -> Outcome<Array> {
-            let (chosen, recording) = (selected(names)?, session.recorder.recording());
+            let chosen = selected(names)?;
+            let recording = session.recorder.recording();
             // Else a test for their absence would always pass.
             let unrecorded = |&&kind: &&EventKind| chosen.contains(kind) && !recording.wanted.contains(kind);
             if let Some(name) = EventKind::ALL.iter().find(unrecorded).map(|kind| kind.name()) {

@@ -31,7 +31,8 @@ pub(super) fn define(language: &mut Language) {
         };
         "read" => move |buffer: Buffer| session.with(|lab| buffer.to_vec(lab));
         "word" => move |buffer: Buffer, offset: INT| -> Outcome<INT> {
-            let (place, mut word) = (word_in(buffer, offset)?, [0; 8]);
+            let place = word_in(buffer, offset)?;
+            let mut word = [0; 8];
             session.with(|lab| place.load(lab, &mut word).len())?;
             Ok(INT::from_le_bytes(word))
         };
@@ -74,7 +75,7 @@ fn write(session: &Session, hfi: HfiId, register: Location, value: INT) -> Outco
     session.with(|lab| lab.write_at(hfi, register, value as u64))
 }
 
-/// By its name in `counters.json`.
+/// Reads the counter that `counters.json` calls `name`.
 fn counter(session: &Session, hfi: HfiId, name: &str) -> Outcome<INT> {
     session.need_model("counter()")?;
     let all =

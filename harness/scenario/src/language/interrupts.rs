@@ -24,12 +24,14 @@ pub(super) fn define(language: &mut Language) {
             session.drive(|lab| lab.watch(hfi, source))
         };
         "watch" => move |pio: Pio, name: &str| {
-            let (hfi, context) = (pio.borrow().hfi(), pio.borrow().context());
+            let hfi = pio.borrow().hfi();
+            let context = pio.borrow().context();
             let error = Source::wrapping(FIRST_CONTEXT_ERROR + context.index());
             watch(&session, hfi, name, &[("credit", Source::send_credit(context)), ("error", error)])
         };
         "watch" => move |sdma: Sdma, name: &str| {
-            let (hfi, engine) = (sdma.borrow().engine.hfi(), sdma.borrow().engine.engine());
+            let hfi = sdma.borrow().engine.hfi();
+            let engine = sdma.borrow().engine.engine();
             let sources = [
                 ("descriptor", Source::sdma_descriptor(engine)),
                 ("progress", Source::sdma_progress(engine)),
@@ -39,7 +41,8 @@ pub(super) fn define(language: &mut Language) {
             watch(&session, hfi, name, &sources)
         };
         "watch" => move |rx: Rx, name: &str| {
-            let (hfi, context) = (rx.borrow().hfi(), rx.borrow().context());
+            let hfi = rx.borrow().hfi();
+            let context = rx.borrow().context();
             let sources =
                 [("available", Source::receive_available(context)), ("urgent", Source::receive_urgent(context))];
             watch(&session, hfi, name, &sources)

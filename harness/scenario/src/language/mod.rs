@@ -1,4 +1,4 @@
-//! The words that scripts have beyond Rhai's own. `docs/scenarios.md` is their reference.
+//! The functions and properties that scripts have beyond Rhai's own. `docs/scenarios.md` is their reference.
 
 /// Adds functions. Each gets the session under the name that is given before the list.
 macro_rules! functions {
@@ -10,7 +10,7 @@ macro_rules! functions {
     })*};
 }
 
-/// Adds properties that can be read, likewise.
+/// Adds read-only properties. Each gets the session under the name that is given before the list.
 macro_rules! properties {
     ($language:ident, $session:ident: $($name:literal => $function:expr;)*) => {$({
         #[allow(unused_variables, reason = "not every property needs it")]

@@ -160,7 +160,7 @@ fn build(session: &Session, mut header: Header, mut options: Options) -> Outcome
         (Some(_), Some(_)) => return Err("a packet has both ahg_save and ahg_reuse; give one of them".into()),
         _ => save.map(Ahg::Save).or(reuse.map(Ahg::Reuse)).unwrap_or_default(),
     };
-    // So that a value out of range is reported where it was written.
+    // Encode once now, so that a value out of range is reported on the line that gave it.
     header.encode(payload.len()).map_err(|error| error.to_string())?;
     Ok(Packet { headers: Headers::Fields { header, slid }, payload: payload.into(), ahg })
 }

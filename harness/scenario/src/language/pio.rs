@@ -20,7 +20,7 @@ pub(super) fn define(language: &mut Language) {
         "pio" => move |hfi: HfiId| open(&session, hfi, Map::new());
         "pio" => move |hfi: HfiId, options: Map| open(&session, hfi, options);
         "send" => move |pio: Pio, packet: Packet| session.drive(|lab| send(lab, &pio, &packet));
-        "try_send" => move |pio: Pio, packet: Packet| session.drive(|lab| fitted(send(lab, &pio, &packet)));
+        "try_send" => move |pio: Pio, packet: Packet| session.drive(|lab| had_room(send(lab, &pio, &packet)));
         "send_unchecked" => move |pio: Pio, packet: Packet| session.drive(|lab| {
             let header = packet.header(pio.borrow().hfi())?;
             pio.borrow_mut().send_unchecked(lab, &header, &packet.payload);
@@ -39,7 +39,8 @@ pub(super) fn define(language: &mut Language) {
 }
 
 fn open(session: &Session, hfi: HfiId, options: Map) -> Outcome<Pio> {
-    let (mut options, mut chosen) = (Options::new(options), PioOptions::default());
+    let mut options = Options::new(options);
+    let mut chosen = PioOptions::default();
     set_fields!(options => chosen: number, credits, threshold, early_return, interrupt, job_key);
     options.finish()?;
     session.drive(|lab| lab.open_pio(hfi, chosen)).map(|pio| Rc::new(pio.into()))
@@ -52,7 +53,7 @@ fn send(lab: &mut Lab, pio: &Pio, packet: &Packet) -> Result<(), Error> {
 }
 
 /// Whether a packet found room.
-pub(super) fn fitted(sent: Result<(), Error>) -> Result<bool, Error> {
+pub(super) fn had_room(sent: Result<(), Error>) -> Result<bool, Error> {
     match sent {
         Err(Error::Full { .. }) => Ok(false),
         other => other.map(|()| true),

@@ -9,7 +9,7 @@ use hfi1_wire::{BLOCK_BYTES, ReceiveType, Rhf};
 use rhai::{Array, Dynamic, INT, Map};
 
 use super::Language;
-use super::time::PATIENCE;
+use super::time::DEFAULT_TIMEOUT;
 use super::values::{Options, argument, flag_names, int, object, set_fields};
 use crate::session::{Lab, Outcome, Session};
 
@@ -24,7 +24,7 @@ pub(super) fn define(language: &mut Language) {
         "release" => move |rx: Rx| session.with(|lab| rx.borrow().release(lab));
         "receive" => move |rx: Rx| -> Outcome<Dynamic> {
             let packet = session.with(|lab| {
-                lab.wait_for(PATIENCE, |lab| poll(lab, &rx)).inspect(|_| rx.borrow().release(lab))
+                lab.wait_for(DEFAULT_TIMEOUT, |lab| poll(lab, &rx)).inspect(|_| rx.borrow().release(lab))
             })?;
             packet.ok_or_else(|| "no packet arrived within 1 s; --trace error shows those that were dropped".into())
         };
@@ -40,7 +40,8 @@ pub(super) fn define(language: &mut Language) {
         };
         "withdraw" => move |rx: Rx, tid: Tid| session.with(|lab| rx.borrow().withdraw(lab, tid));
         "start_flow" => move |rx: Rx, flow: INT, psn: INT| {
-            let (flow, psn) = (argument("the flow", flow)?, argument("psn", psn)?);
+            let flow = argument("the flow", flow)?;
+            let psn = argument("psn", psn)?;
             session.drive(|lab| rx.borrow().start_flow(lab, flow, psn))
         };
         "flow" => move |rx: Rx, flow: INT| -> Outcome<Map> {
@@ -60,7 +61,8 @@ pub(super) fn define(language: &mut Language) {
 }
 
 fn open(session: &Session, hfi: HfiId, options: Map) -> Outcome<Rx> {
-    let (mut options, mut chosen) = (Options::new(options), ReceiveOptions::default());
+    let mut options = Options::new(options);
+    let mut chosen = ReceiveOptions::default();
     set_fields!(options => chosen: number, headers, eager_buffers, eager_bytes, one_packet_per_buffer, tids);
     set_fields!(options => chosen: hold_headers, hold_eager, interrupt, interrupt_count, interrupt_timeout, job_key);
     options.finish()?;
@@ -69,7 +71,8 @@ fn open(session: &Session, hfi: HfiId, options: Map) -> Outcome<Rx> {
 
 fn poll(lab: &Lab, rx: &Rx) -> Option<Dynamic> {
     let packet = rx.borrow_mut().poll(lab)?;
-    let (rhf, headers) = (packet.rhf(), packet.headers());
+    let rhf = packet.rhf();
+    let headers = packet.headers();
     let bth = headers.and_then(|headers| headers.bth).unwrap_or_default();
     let fields = object([
         ("kind", rhf.receive_type().to_string().to_lowercase().into()),

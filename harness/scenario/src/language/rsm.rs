@@ -16,7 +16,8 @@ const KINDS: [(&str, ReceiveType); 3] =
 pub(super) fn define(language: &mut Language) {
     functions! { language, session:
         "rsm" => move |hfi: HfiId, number: INT, options: Map, receivers: Array| {
-            let (number, rule) = (argument("the rule", number)?, rule(options)?);
+            let number = argument("the rule", number)?;
+            let rule = rule(options)?;
             let context = |item: Dynamic| {
                 let rx = item.try_cast::<Rx>().filter(|rx| rx.borrow().hfi() == hfi);
                 rx.map(|rx| rx.borrow().context()).ok_or("a rule steers only to receivers; give those of its own HFI")

@@ -6,7 +6,8 @@ use super::Language;
 use crate::session::Outcome;
 
 pub(super) fn define(language: &mut Language) {
-    let (limits, stop) = (language.session.settings.limits, language.session.stop.clone());
+    let limits = language.session.settings.limits;
+    let stop = language.session.stop.clone();
     language
         .engine
         .set_max_call_levels(limits.depth)
@@ -19,7 +20,7 @@ pub(super) fn define(language: &mut Language) {
 
     // The watchdog sees growth, but these ask for any amount at once. Rhai's own limits on sizes would do, had they
     // not to walk a whole array at each push.
-    let within = move |count: INT, each: usize| affordable(count, each, limits.memory);
+    let within = move |count: INT, each: usize| checked_length(count, each, limits.memory);
     language
         .engine
         .register_fn("blob", move |length: INT| -> Outcome<Blob> { Ok(vec![0; within(length, 1)?]) })
@@ -44,8 +45,8 @@ fn no_sleep() -> Outcome<()> {
     Err("a script does not sleep; let time pass with wait(us(10))".into())
 }
 
-/// `count`, if so many things of `each` bytes fit into `memory`.
-pub(super) fn affordable(count: INT, each: usize, memory: usize) -> Outcome<usize> {
+/// Returns `count`, or the memory limit's error if that many items of `each` bytes exceed `memory`.
+pub(super) fn checked_length(count: INT, each: usize, memory: usize) -> Outcome<usize> {
     Some(count.max(0) as usize)
         .filter(|count| count.saturating_mul(each) <= memory)
         .ok_or_else(|| EvalAltResult::ErrorDataTooLarge(String::new(), Position::NONE).into())

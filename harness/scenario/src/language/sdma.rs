@@ -10,7 +10,7 @@ use rhai::Map;
 
 use super::Language;
 use super::packet::Packet;
-use super::pio::fitted;
+use super::pio::had_room;
 use super::values::{Options, flag_names, int, set_fields};
 use crate::session::{Lab, Outcome, Session};
 
@@ -26,11 +26,12 @@ pub(super) type Sdma = Rc<RefCell<Sender>>;
 
 impl Sender {
     fn queue(&mut self, lab: &mut Lab, packet: &Packet) -> Result<(), Error> {
-        let (hfi, bytes) = (self.engine.hfi(), packet.payload.len());
+        let hfi = self.engine.hfi();
+        let bytes = packet.payload.len();
         self.reclaim(lab);
         if self.spare.last().is_none_or(|buffer| buffer.bytes() < bytes) {
-            let roomy = self.spare.iter().position(|buffer| buffer.bytes() >= bytes);
-            let buffer = match roomy {
+            let large_enough = self.spare.iter().position(|buffer| buffer.bytes() >= bytes);
+            let buffer = match large_enough {
                 Some(index) => self.spare.swap_remove(index),
                 None => lab.allocate(hfi, bytes.next_multiple_of(4096))?,
             };
@@ -47,7 +48,7 @@ impl Sender {
         self.queue(lab, packet).map(|()| self.engine.submit(lab))
     }
 
-    /// Gives the number of packets that have completed.
+    /// Frees the buffers of completed packets. Returns the total number that have completed.
     fn reclaim(&mut self, lab: &mut Lab) -> u64 {
         let before = std::mem::replace(&mut self.completed, self.engine.completed(lab));
         self.spare.extend(self.in_flight.drain(..(self.completed - before) as usize));
@@ -69,7 +70,7 @@ pub(super) fn define(language: &mut Language) {
         "sdma" => move |hfi: HfiId, options: Map| open(&session, hfi, options);
         "send" => move |sdma: Sdma, packet: Packet| session.drive(|lab| sdma.borrow_mut().send(lab, &packet));
         "try_send" => move |sdma: Sdma, packet: Packet| {
-            session.drive(|lab| fitted(sdma.borrow_mut().send(lab, &packet)))
+            session.drive(|lab| had_room(sdma.borrow_mut().send(lab, &packet)))
         };
         "queue" => move |sdma: Sdma, packet: Packet| session.drive(|lab| sdma.borrow_mut().queue(lab, &packet));
         "submit" => move |sdma: Sdma| session.with(|lab| sdma.borrow().engine.submit(lab));
@@ -89,7 +90,8 @@ pub(super) fn define(language: &mut Language) {
 }
 
 fn open(session: &Session, hfi: HfiId, options: Map) -> Outcome<Sdma> {
-    let (mut options, mut chosen) = (Options::new(options), SdmaOptions::default());
+    let mut options = Options::new(options);
+    let mut chosen = SdmaOptions::default();
     set_fields!(options => chosen: number, descriptors, idle_clocks, interrupt, head_in_memory);
     options.finish()?;
     let engine = session.drive(|lab| lab.open_sdma(hfi, chosen))?;

@@ -8,8 +8,8 @@ use super::Language;
 use super::values::{argument, int};
 use crate::session::{Lab, Outcome, Session};
 
-/// How long a script waits for something, unless it says.
-pub(super) const PATIENCE: Span = Span::millis(1000);
+/// The timeout of `receive`, and the default one of `wait_until`.
+pub(super) const DEFAULT_TIMEOUT: Span = Span::millis(1000);
 
 pub(super) fn define(language: &mut Language) {
     for (name, unit) in [("ns", Span::nanos(1)), ("us", Span::micros(1)), ("ms", Span::millis(1))] {
@@ -25,7 +25,7 @@ pub(super) fn define(language: &mut Language) {
         "now" => move || session.with(|lab| picos(lab.now()));
         "wait" => move |time: INT| span(time).and_then(|span| session.with(|lab| lab.wait(span)));
         "wait_until" => move |call: NativeCallContext, condition: FnPtr| {
-            wait_until(&session, &call, &condition, PATIENCE)
+            wait_until(&session, &call, &condition, DEFAULT_TIMEOUT)
         };
         "wait_until" => move |call: NativeCallContext, condition: FnPtr, timeout: INT| {
             wait_until(&session, &call, &condition, span(timeout)?)
@@ -46,7 +46,7 @@ fn multiple(unit: Span, count: INT) -> Outcome<INT> {
     count.checked_mul(int(unit.as_picos())).ok_or_else(|| "that time is too long; stay below 106 days".into())
 }
 
-/// The driver is free while the condition runs, since that will want it.
+/// Polls `condition` until `timeout`. The driver is not borrowed meanwhile, because the condition will use it.
 fn wait_until(
     session: &Session,
     call: &NativeCallContext,
@@ -67,7 +67,9 @@ fn wait_until(
 fn settle(lab: &mut Lab) {
     if lab.backend().simulation().is_none() {
         // The first wait ends when our writes have arrived, and the second gives them time.
-        return [Span::ZERO, Span::millis(5)].into_iter().for_each(|span| lab.wait(span));
+        lab.wait(Span::ZERO);
+        lab.wait(Span::millis(5));
+        return;
     }
     while let Some(due) = lab.backend().simulation().and_then(|simulation| simulation.next_due())
         && lab.backend().stop.get().is_none()

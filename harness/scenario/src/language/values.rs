@@ -98,14 +98,14 @@ pub(super) fn argument<T: Argument>(name: &str, value: impl Into<Dynamic>) -> Ou
     T::take(&value).ok_or_else(|| format!("{name} cannot be {}; use {}", shown(&value), T::wanted()).into())
 }
 
-/// As a script would write it, and short enough for a message.
+/// Formats `value` as a script would write it, shortened for a message.
 pub(super) fn shown(value: &Dynamic) -> String {
     const LONGEST: usize = 200;
     let text = format!("{value:?}");
     if text.len() <= LONGEST { text } else { format!("{}...", &text[..text.floor_char_boundary(LONGEST)]) }
 }
 
-/// What `name` stands for among `known`.
+/// Looks `name` up in `known`. The error suggests the nearest name.
 pub(super) fn choose<'a, T>(
     what: &str,
     name: &str,
@@ -146,7 +146,7 @@ impl Options {
         Ok(())
     }
 
-    /// Refuses any that is left.
+    /// Fails if the script gave an option that nothing has taken.
     pub(super) fn finish(self) -> Outcome<()> {
         self.given
             .keys()
@@ -163,7 +163,7 @@ macro_rules! set_fields {
 
 pub(super) use set_fields;
 
-/// The same bits, so that a register's top one is the sign.
+/// Converts to a script's integer with the same bits, so that bit 63 is the sign.
 pub(super) fn int(value: impl TryInto<u64>) -> INT {
     value.try_into().unwrap_or(0) as INT
 }

@@ -15,7 +15,7 @@ use crate::port::SWITCH_VL15_BLOCKS;
 const OPA_VERSION: u8 = 0x80;
 const DIRECTION: u16 = 0x8000;
 const ONE_PORT: u32 = 1 << 24;
-/// Without this the driver refuses to arm.
+/// The modifier bit without which the driver refuses to arm the port.
 const CONFIGURATION_STARTED: u32 = 1 << 9;
 const PERMISSIVE_LID: u32 = u32::MAX;
 /// 4.096 µs times two to this power, or 0.54 s, as opa-fm's `sm_initialize_port` sets it. The driver repeats a trap
@@ -27,7 +27,7 @@ const SUBNET_TIMEOUT: u8 = 17;
 enum Step {
     Identify,
     ReadPortInfo,
-    /// With the PortInfo that is to follow.
+    /// Setting BufferControl. Holds the PortInfo that the next step sets.
     GrantCredits(Box<PortInfo>),
     Arm(Box<PortInfo>),
     /// Asking for Active before the driver has heard the switch's idle message makes it warn.

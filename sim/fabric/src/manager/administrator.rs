@@ -12,18 +12,18 @@ use crate::lid_of;
 /// What follows the common header in a datagram of 256 bytes.
 const BODY_BYTES: usize = 232;
 
-/// The status of an answer that is not good.
+/// The MAD status of an SA request that failed.
 #[derive(Clone, Copy)]
 enum SaError {
     NoResources = 0x0100,
     NoRecords = 0x0300,
 }
 
-/// "Exactly", in the top bits of the next three.
+/// The selector "exactly", in the top bits of an MTU, a rate or a packet lifetime.
 const EXACTLY: u8 = 0x80;
 const MTU_4096: u8 = EXACTLY | 5;
 const RATE_100_GBITS: u8 = EXACTLY | 16;
-/// About a second. It sets the ACK timeout of RC connections, which must allow for an emulated CPU.
+/// A packet lifetime of about a second. It sets the ACK timeout of RC, which must allow for an emulated CPU.
 const PACKET_LIFE: u8 = EXACTLY | 18;
 const REVERSIBLE: u8 = 0x80;
 const LINK_LOCAL_SCOPE: u8 = 0x20;
@@ -40,7 +40,7 @@ struct MulticastGroup {
 
 #[derive(Default)]
 pub(super) struct Administrator {
-    /// In the order of their LIDs.
+    /// The multicast groups, in the order of their LIDs.
     groups: Vec<MulticastGroup>,
 }
 

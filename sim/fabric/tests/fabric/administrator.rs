@@ -80,7 +80,9 @@ fn a_group_keeps_its_lid_until_its_last_member_has_left_or_lost_its_link() {
 #[test]
 fn a_join_keeps_the_keys_that_were_asked_for() {
     let mut record = [0; 52];
-    (record[35], record[40], record[41]) = (0x1b, 0x80, 0x05);
+    record[35] = 0x1b;
+    record[40] = 0x80;
+    record[41] = 0x05;
     let answer = ask(&mut subnet(), 0, method::SET, MEMBER, &record).unwrap().unwrap();
     assert_eq!([34, 40].map(|offset| word(&answer, offset)), [0x1b, 0x8005]);
 }

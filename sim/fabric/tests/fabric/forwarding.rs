@@ -20,7 +20,8 @@ fn received(rig: &mut Rig) -> [usize; PORTS] {
 
 /// Port 0 sends to port 1, which returns no credits, until its own run out. Gives the number of packets.
 fn congest(rig: &mut Rig) -> u32 {
-    let (mut sent, returned_before) = (0, rig.cables[0].credits);
+    let mut sent = 0;
+    let returned_before = rig.cables[0].credits;
     while 16 * (sent + 1) <= BUFFER + rig.cables[0].credits - returned_before {
         assert!(16 * sent <= 2 * BUFFER, "the switch never pushed back");
         rig.send(0, lid(1), 0, 16, sent as u8);
@@ -64,7 +65,8 @@ fn when_a_receivers_link_is_lost_its_queue_is_dropped_and_its_sender_gets_all_cr
 #[test]
 fn packets_from_before_a_senders_link_bounce_arrive_and_earn_it_no_credits() {
     let mut rig = Rig::new(false, PORTS);
-    let (sent, credits) = (congest(&mut rig), rig.cables[0].credits);
+    let sent = congest(&mut rig);
+    let credits = rig.cables[0].credits;
     [Line::Quiet(None), Line::Up].into_iter().for_each(|line| rig.line(0, line));
     let arrived: usize = (0..4).map(|_| received(&mut rig)[1]).sum();
     assert_eq!((arrived as u32, rig.cables[0].credits), (sent, credits));
@@ -126,7 +128,8 @@ proptest! {
         steps in vec((0..PORTS, 0..2_usize, select(&[0, 3, 15][..]), 1..160_u32, 0..40_usize), 1..250),
     ) {
         let mut rig = Rig::new(false, PORTS);
-        let (mut flows, mut spent) = (BTreeMap::<_, VecDeque<u8>>::new(), [0; PORTS]);
+        let mut flows = BTreeMap::<_, VecDeque<u8>>::new();
+        let mut spent = [0; PORTS];
         let consume = |rig: &mut Rig, flows: &mut BTreeMap<_, VecDeque<u8>>, to: usize| {
             rig.settle();
             let packets = rig.consume(to);

@@ -26,7 +26,7 @@ pub(crate) struct Agent {
     lid: [u8; 4],
     subnet_timeout: u8,
     heard_neighbour: bool,
-    /// It refuses the request with this number, from 0.
+    /// The number of the request that the agent refuses, counted from 0.
     refuses: Option<usize>,
     asked: Vec<(u8, u16)>,
 }
@@ -45,7 +45,8 @@ impl Agent {
     }
 
     fn answer(&mut self, rig: &mut Rig, Mad { envelope, header, mut body }: Mad) {
-        let (step, refused) = ((header.method, header.attribute), self.refuses == Some(self.asked.len()));
+        let step = (header.method, header.attribute);
+        let refused = self.refuses == Some(self.asked.len());
         self.asked.push(step);
         body.resize(DATA + 248, 0);
         let data = &mut body[DATA..];
@@ -54,10 +55,14 @@ impl Agent {
             IDENTIFY => data[24..32].copy_from_slice(&guid(self.port)),
             READ_PORT => data[19] = self.state,
             ARM => {
-                (self.lid, self.state, self.subnet_timeout) =
-                    (data[..4].try_into().unwrap(), data[19], data[47])
+                self.lid = data[..4].try_into().unwrap();
+                self.state = data[19];
+                self.subnet_timeout = data[47];
             }
-            READ_STATE => (data[1], data[3]) = (u8::from(self.heard_neighbour) << 4, self.state),
+            READ_STATE => {
+                data[1] = u8::from(self.heard_neighbour) << 4;
+                data[3] = self.state;
+            }
             ACTIVATE => self.state = data[3],
             _ => {}
         }
@@ -121,7 +126,8 @@ fn a_port_is_not_activated_before_it_has_heard_its_neighbour() {
 
 #[test]
 fn an_unanswered_request_is_repeated_ever_more_slowly_and_only_its_first_answer_counts() {
-    let (mut rig, mut agent) = (Rig::new(true, 1), Agent::new(0));
+    let mut rig = Rig::new(true, 1);
+    let mut agent = Agent::new(0);
     rig.wait(TIMEOUT * 3);
     // After 1, 2, 4, 8, 16 and 26 pauses.
     let repeats = rig.mads(0);

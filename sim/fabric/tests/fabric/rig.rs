@@ -37,7 +37,8 @@ impl Rig {
     /// With the first `links` links up.
     pub(crate) fn new(managed: bool, links: usize) -> Self {
         let mut world = World::default();
-        (world.timing.manager_pause, world.timing.manager_timeout) = (PAUSE, TIMEOUT);
+        world.timing.manager_pause = PAUSE;
+        world.timing.manager_timeout = TIMEOUT;
         let switch =
             if managed { Switch::managed(PORTS, LidRange::Standard) } else { Switch::unmanaged(PORTS) };
         let mut rig = Self { switch, cables: Default::default(), world };

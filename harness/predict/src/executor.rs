@@ -13,18 +13,18 @@ use crate::{Error, Phase};
 
 pub(crate) type Program<'a> = Pin<&'a mut dyn Future<Output = Result<(), Error>>>;
 
-/// What the programs have in common.
-pub(crate) struct Stage {
+/// A single-threaded executor in model time, with the driver that its programs share.
+pub(crate) struct Executor {
     lab: RefCell<Lab>,
     pub(crate) stopwatch: RefCell<Stopwatch>,
     /// The earliest end of the work that a program is doing.
-    next_free: Cell<Option<Time>>,
+    next_wakeup: Cell<Option<Time>>,
 }
 
-impl Stage {
+impl Executor {
     pub(crate) fn new(lab: Lab) -> Self {
         let stopwatch = Stopwatch::new(lab.now()).into();
-        Self { lab: lab.into(), stopwatch, next_free: Cell::default() }
+        Self { lab: lab.into(), stopwatch, next_wakeup: Cell::default() }
     }
 
     /// The driver. No program may hold it while it waits.
@@ -37,8 +37,8 @@ impl Stage {
     }
 
     /// Tells the stopwatch of a step in a message's journey.
-    pub(crate) fn pass(&self, current: Phase, next: Phase) {
-        self.stopwatch.borrow_mut().pass(self.now(), current, next);
+    pub(crate) fn advance(&self, current: Phase, next: Phase) {
+        self.stopwatch.borrow_mut().advance(self.now(), current, next);
     }
 
     /// Lets `span` pass.
@@ -48,7 +48,7 @@ impl Stage {
             if lab.now() >= end {
                 return Some(());
             }
-            self.next_free.set(Some(self.next_free.get().map_or(end, |other| other.min(end))));
+            self.next_wakeup.set(Some(self.next_wakeup.get().map_or(end, |other| other.min(end))));
             None
         })
         .await
@@ -67,7 +67,9 @@ impl Stage {
             programs.retain_mut(|program| match program.as_mut().poll(&mut context) {
                 Poll::Pending => true,
                 Poll::Ready(result) => {
-                    outcome = std::mem::replace(&mut outcome, Ok(())).and(result);
+                    if outcome.is_ok() {
+                        outcome = result;
+                    }
                     false
                 }
             });
@@ -75,7 +77,7 @@ impl Stage {
                 return outcome;
             }
             let mut lab = self.lab();
-            let limit = self.next_free.take().or(lab.backend().next_due()).ok_or(Error::Lost)?;
+            let limit = self.next_wakeup.take().or(lab.backend().next_due()).ok_or(Error::Lost)?;
             lab.backend_mut().pause(limit);
             self.stopwatch.borrow_mut().observe(&lab);
         }
