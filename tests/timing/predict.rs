@@ -121,7 +121,7 @@ fn wrong_arguments_give_2_and_a_remedy() {
         ("predict latency --size 16777217", "0 to 16M"),
         ("predict latency --size -1", "0 to 16M"),
         ("predict latency --size 1.5K", "whole bytes"),
-        ("predict latency --plot missing/a.svg", "give --plot another place"),
+        ("predict latency --plot missing/a.svg", "give --plot a file that you may write to"),
         ("serve --socket a --time-scale 0", "1..=100000"),
     ] {
         let (code, messages) = hfi1_sim(arguments, "").unwrap_err();
