@@ -1,98 +1,46 @@
-# Process 1, under a static busybox whose applets come before the PATH.
-# It reports to the host on descriptor 3; control.rs lists the messages.
+# Process 1 of the guest, under a static busybox whose applets come before the PATH.
+#
+# It decides nothing. The host drives the boot (boot.rs) with requests on the control port (control.rs), each ended by
+# a NUL. The other scripts are separate programs, which inherit PATH and take all else as arguments.
 
-state=/.hfi1-sim
 export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+scripts=/.hfi1-sim/job
 
-# find_port NAME: sets $port to that virtio port's device. Ports get their names a moment after the probe.
-find_port() {
-    until port=$(grep -lsx "$1" /sys/class/virtio-ports/*/name); do sleep 0.05; done
-    port=${port%/name}
-    port=/dev/${port##*/}
+# bytes_sent STREAM: prints how many bytes its relay has copied. A relay that was killed leaves no count.
+bytes_sent() {
+    awk '$2 ~ /^bytes?$/ { count = $1 } END { print count ? count : "0" }' "/.hfi1-sim/$1.count"
 }
 
-report() {
-    echo "$*" >&3
-}
-
-# Process 1 must not exit, or the kernel panics.
-await_the_end() {
-    while true; do sleep 60; done
-}
-
-# The host stops QEMU on this report.
-fail() {
-    report failed "$@"
-    await_the_end
-}
-
-# must COMMAND...: fails the boot in the command's own words.
-must() {
-    complaint=$("$@" 2>&1) || fail $complaint
-}
-
-# relay STREAM if|of: each has its own name, to be killed by us and not by `killall dd`.
-relay() {
-    find_port "$1"
-    cp /usr/bin/dd "$state/$1-relay"
-    "$state/$1-relay" bs=32K "$2=$port" 2> "$state/$1.count"
-}
-
-install_file() {
-    must mkdir -p "${2%/*}/"
-    must ln -sf "$state/job/$1" "$2"
-}
-
-mount_share() {
-    must /usr/sbin/modprobe -a 9pnet_virtio 9p
-    must mkdir -p "$2"
-    must mount -t 9p -o trans=virtio,version=9p2000.L,msize=512000 "$1" "$2"
-}
-
-find_port control
-exec 3<> "$port"
-
-mkdir -p /dev/pts /dev/shm
-must mount -t devpts -o gid=5,mode=620,ptmxmode=666 devpts /dev/pts
-for folder in /dev/shm /tmp; do
-    must mount -t tmpfs -o mode=1777 tmpfs $folder
-done
-must mount -t tmpfs -o mode=755 tmpfs /run
-# A kernel may lack these two.
-mount -t debugfs debugfs /sys/kernel/debug
-mount -t tracefs tracefs /sys/kernel/tracing
-must mount -t cgroup2 cgroup2 /sys/fs/cgroup
-mkdir -m 1777 /run/lock
-ln -s /proc/self/fd /dev/fd
-ln -s fd/0 /dev/stdin
-ln -s fd/1 /dev/stdout
-ln -s fd/2 /dev/stderr
-
-must ip link set lo up
+# shellcheck disable=SC3045 # Busybox has this option.
 ulimit -l unlimited
-
 # The OOM killer must not take the processes that carry the job's output. run-job.sh undoes this for the job.
 echo -1000 > /proc/self/oom_score_adj
 
-# kmod goes by a file's contents, so a plain module may take the name of a compressed one. What the initramfs has
-# loaded stays the kernel's own.
-rebuilt_modules=
-for module in $(ls $state/job/modules); do
-    must ln -sf "$state/job/modules/$module" "$(/usr/sbin/modinfo -n "$module")"
-    [ -e "/sys/module/$module/initstate" ] || rebuilt_modules="$rebuilt_modules $module"
-done
+# Virtio ports get their names a moment after the probe.
+until control=$(grep -lsx control /sys/class/virtio-ports/*/name); do sleep 0.05; done
+control=${control%/name}
+exec 3<> "/dev/${control##*/}"
+echo ready >&3
 
-. $state/job/settings.sh
-if ! (cd "$working_folder" && { [ -x "$interpreter" ] || command -v "$interpreter" > /dev/null; }); then
-    report no-interpreter "$interpreter"
-    await_the_end
-fi
-hostname "$node"
-if [ -n "$host_line" ]; then
-    find_port host
-    ln -s "$port" "$host_line"
-fi
-. $state/job/ftrace.sh
-. $state/job/load-driver.sh
-. $state/job/join-nodes.sh
-. $state/job/run-job.sh
+# Each `run COMMAND...` is answered with the command's output and its exit code, until `start-job ARGUMENT...` comes.
+# shellcheck disable=SC3045 # Busybox has this option.
+while IFS= read -r -d '' request <&3 && [ "${request%% *}" = run ]; do
+    eval "${request#* }" < /dev/null >&3 2>&3 3>&-
+    printf '\ndone %s\n' $? >&3
+done
+eval "set -- ${request#* }"
+
+# From here on, the shells' remarks on killed processes would only clutter the kernel's log.
+exec 2> /dev/null
+$scripts/serve-requests.sh <&3 3>&- &
+
+# A virtio port can be opened only once, which would break `> /dev/stderr`. So the job gets pipes to relays.
+# shellcheck disable=SC3001 # Busybox has process substitution. A pipeline would wait for the input to end.
+exec < <($scripts/relay.sh stdin if)
+{
+    $scripts/run-job.sh "$@" 2>&1 >&4 4>&- | $scripts/relay.sh stderr of 4>&-
+} 4>&1 | $scripts/relay.sh stdout of
+echo "sent $(bytes_sent stdout) $(bytes_sent stderr)" >&3
+
+# Process 1 must not exit, or the kernel panics.
+while true; do sleep 60; done

@@ -8,10 +8,14 @@ fi
 name=$1
 shift
 if [ "$name" = "$(hostname)" ]; then
-    cd
+    cd || exit
     exec sh -c "${*:-exec sh}"
 elif [ -S "/run/on/$name" ]; then
     exec ssh -- "$name" "$@"
 fi
-echo "on: cannot reach '$name'; from here there is:" $(hostname) $(ls /run/on 2> /dev/null) >&2
+reachable=$(hostname)
+for socket in /run/on/*; do
+    if [ -S "$socket" ]; then reachable="$reachable ${socket##*/}"; fi
+done
+echo "on: cannot reach '$name'; from here there is: $reachable" >&2
 exit 255

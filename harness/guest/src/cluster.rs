@@ -16,29 +16,29 @@ use crate::process::{Interrupt, POLL_INTERVAL};
 use crate::run::{Job, Run};
 use crate::script::Script;
 
-/// The job of every guest but the first. `join-nodes.sh` prepares it.
-const SERVE_FIRST: &str = "exec /usr/sbin/sshd -i -e 0<> /dev/n0 >&0 2> /dev/kmsg";
+/// The job of every guest but the first. `prepare-sshd.sh` sets sshd up.
+const SSHD_JOB: &str = "exec /usr/sbin/sshd -i -e 0<> /.hfi1-sim/ports/n0 >&0 2> /dev/kmsg";
 
 /// A guest's serial lines, each with the name of its far end.
-pub(crate) type Lines = Vec<(NodeName, UnixStream)>;
+pub(crate) type SerialLines = Vec<(NodeName, UnixStream)>;
 
 /// Runs the first guest on this thread and each other one on its own.
 pub(crate) fn run(
     run: &Run,
     interrupt: &Interrupt,
-    run_first: impl FnOnce(Node, Lines) -> Ending,
-    run_other: impl Fn(Node, Lines) -> Ending + Sync,
+    run_first: impl FnOnce(Node, SerialLines) -> Ending,
+    run_other: impl Fn(Node, SerialLines) -> Ending + Sync,
 ) -> Result<Ending> {
     let stop_others = Interrupt::default();
     let first = Node { name: NodeName(0), run: run.clone(), interrupt: interrupt.clone() };
-    let mut lines_of_first = Lines::new();
+    let mut lines_of_first = SerialLines::new();
     let mut others = Vec::new();
     for (name, machine) in (1..).map(NodeName).zip(&run.other_machines) {
         let (near, far) = UnixStream::pair().trying_to("create a socket pair")?;
         lines_of_first.push((name, near));
         let run = Run {
             machine: machine.clone(),
-            job: Job::Script(Script::for_sh(SERVE_FIRST)),
+            job: Job::Script(Script::for_sh(SSHD_JOB)),
             timeout: None,
             on_accepted: None,
             ..run.clone()
@@ -73,7 +73,7 @@ pub(crate) fn run(
 
 /// The verdict so far, in the light of how another guest ended.
 fn combine(ending: Result<Outcome>, node: NodeName, other: Result<Outcome>) -> Result<Outcome> {
-    let blame = |cause| Err(Error::OnNode { node: node.to_string(), cause: Box::new(cause) });
+    let on_node = |cause| Err(Error::OnNode { node: node.to_string(), cause: Box::new(cause) });
     match (ending, other) {
         (ending @ Ok(Outcome::KernelBug(_)), _) => ending,
         (Err(error @ (Error::Interrupted | Error::UnknownEvent { .. } | Error::NoInterpreter(_))), _) => {
@@ -83,10 +83,10 @@ fn combine(ending: Result<Outcome>, node: NodeName, other: Result<Outcome>) -> R
             report.headline = format!("{node}: {}", report.headline);
             Ok(Outcome::KernelBug(report))
         }
-        (Ok(Outcome::Exited(code)), Err(Error::Interrupted)) => blame(Error::PowerOff { code }),
+        (Ok(Outcome::Exited(code)), Err(Error::Interrupted)) => on_node(Error::PowerOff { code }),
         // A job may switch another guest off, to see what its peers make of that.
         (ending, Ok(_) | Err(Error::Interrupted | Error::JobLost)) => ending,
-        (_, Err(cause)) => blame(cause),
+        (_, Err(cause)) => on_node(cause),
     }
 }
 

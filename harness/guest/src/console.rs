@@ -11,14 +11,15 @@ use hfi1_kernel::{AllowedWarning, Findings, Scanner};
 use crate::error::{IoContext, Result};
 use crate::log_file::LogFile;
 
-/// What Linux lets any user ask for by default.
+/// The size of the console's pipe: the most that Linux lets any user ask for by default.
 const PIPE_BYTES: usize = 1 << 20;
-/// A pipe is full once all its pages are in use, and the first and the last may hold a single byte.
+/// How far below its size a full pipe may be. It is full once all its pages are in use, and the first and the last may hold a single byte.
 const PIPE_SLACK_BYTES: usize = 2 * 4096;
-/// QEMU writes a byte at a time. A pause between reads saves waking up for each.
+/// The pause between reads. QEMU writes a byte at a time, and the pause saves waking up for each.
 const READ_PAUSE: Duration = Duration::from_millis(5);
-/// Linux cuts a message at 2 KiB. Only a process that writes to the console makes a longer line.
+/// The longest line that is kept whole. Linux cuts a message at 2 KiB, so only a process makes a longer one.
 const MAX_LINE_BYTES: usize = 16 << 10;
+/// How much is kept of the end of a longer line.
 const MAX_MESSAGE_BYTES: usize = 4 << 10;
 
 /// The thread that reads one guest's console.
@@ -28,7 +29,7 @@ pub(crate) struct Console {
 }
 
 impl Console {
-    /// Also returns the pipe that QEMU writes the console to.
+    /// Starts the thread, and returns it with the pipe that QEMU writes the console to.
     pub(crate) fn start(log: Option<LogFile>, allowed: &[AllowedWarning]) -> Result<(Self, PipeWriter)> {
         let (reader, writer) = io::pipe().trying_to("create a pipe")?;
         // A user over the limit on pipe memory keeps the default size.

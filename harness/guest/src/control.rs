@@ -1,34 +1,27 @@
-//! The lines that pass between the host and the guest's process 1 on the control port.
+//! The messages that pass between the host and the guest's `init.sh` on the control port.
+
+use std::ffi::{OsStr, OsString};
 
 use hfi1_kernel::Taint;
 
+use crate::error::Result;
+use crate::shell;
 use crate::terminal::Window;
 
-/// From the guest, in the order in which they come.
+/// A line from the guest. The variants are in the order in which they come.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Report {
-    /// The boot has reached a step, given in words for the user.
-    Stage(String),
-    /// The driver is about to probe the HFIs.
-    Probing,
-    Probed,
-    /// The boot cannot go on.
-    Failed(String),
-    /// The boot cannot go on, because a word matches none of these kernel events.
-    UnknownEvent {
-        word: String,
-        known: Vec<String>,
-    },
-    /// The boot cannot go on, because the guest lacks the program of the script's `#!` line.
-    NoInterpreter(String),
+    /// Process 1 takes requests.
+    Ready,
+    /// The command of a [`Request::Run`] has ended with this code. Its output came before.
+    Done(u8),
     /// A rebuilt module is loaded. This comes before the job, and again after it.
-    Module {
-        name: String,
-        srcversion: Option<String>,
-    },
+    Module { name: String, srcversion: Option<String> },
+    /// The job is starting.
     Started,
     /// The kernel's taint word after the job.
     Taint(Taint),
+    /// The job has ended with this code.
     Exited(u8),
     /// The job's output has ended, after this many bytes on standard output and standard error.
     Sent([u64; 2]),
@@ -38,21 +31,14 @@ impl Report {
     pub(crate) fn parse(line: &str) -> Option<Self> {
         let (word, rest) = line.split_once(' ').unwrap_or((line, ""));
         match word {
-            "stage" => Some(Self::Stage(rest.to_owned())),
-            "probing" => Some(Self::Probing),
-            "probed" => Some(Self::Probed),
-            "failed" => Some(Self::Failed(rest.to_owned())),
-            "unknown-event" => {
-                let mut words = rest.split(' ').map(String::from);
-                Some(Self::UnknownEvent { word: words.next()?, known: words.collect() })
-            }
-            "no-interpreter" => Some(Self::NoInterpreter(rest.to_owned())),
+            "ready" => Some(Self::Ready),
+            "done" => rest.parse().ok().map(Self::Done),
             "module" => {
                 let mut words = rest.split_whitespace().map(String::from);
                 Some(Self::Module { name: words.next()?, srcversion: words.next() })
             }
-            "taint" => rest.parse().ok().map(Taint::from_bits_truncate).map(Self::Taint),
             "started" => Some(Self::Started),
+            "taint" => rest.parse().ok().map(Taint::from_bits_truncate).map(Self::Taint),
             "exited" => rest.parse().ok().map(Self::Exited),
             "sent" => {
                 let (stdout, stderr) = rest.split_once(' ')?;
@@ -63,12 +49,15 @@ impl Report {
     }
 }
 
-/// To the guest.
-#[derive(Clone, Copy)]
+/// A message to the guest. `init.sh` takes the first two, and from then on `serve-requests.sh` takes the others.
 pub(crate) enum Request {
+    /// Runs a program with its arguments, as a step of the boot.
+    Run(Vec<OsString>),
+    /// Ends the boot, and runs `run-job.sh` with these arguments.
+    StartJob(Vec<OsString>),
     /// Nobody reads standard output any more, so the job's next write there should fail as on a broken pipe.
     CloseStdout,
-    /// The same for standard error.
+    /// Nobody reads standard error any more, so the job's next write there should fail as on a broken pipe.
     CloseStderr,
     /// The job has ended, and so should the kernel's trace once it has been read.
     EndTrace,
@@ -76,20 +65,34 @@ pub(crate) enum Request {
     CutTrace,
     /// The user's terminal has this size now.
     Resize(Window),
-    /// All the output has arrived. Until then, some may be waiting in the guest's memory.
+    /// Shuts the devices down and powers off. Output that has not arrived yet is lost.
     PowerOff,
+    /// Ends the guest without shutting its devices down.
+    Reset,
 }
 
 impl Request {
-    pub(crate) fn line(self) -> String {
-        match self {
-            Self::CloseStdout => "close-stdout\n".to_owned(),
-            Self::CloseStderr => "close-stderr\n".to_owned(),
-            Self::EndTrace => "end-trace\n".to_owned(),
-            Self::CutTrace => "cut-trace\n".to_owned(),
-            Self::Resize(window) => format!("resize {window}\n"),
-            Self::PowerOff => "power-off\n".to_owned(),
-        }
+    /// Words quoted for the shell, and a NUL: unlike a line end, that cannot be part of a path.
+    pub(crate) fn encode(&self) -> Result<Vec<u8>> {
+        let size;
+        let (name, arguments): (_, &[OsString]) = match self {
+            Self::Run(command) => ("run", command),
+            Self::StartJob(arguments) => ("start-job", arguments),
+            Self::CloseStdout => ("close-stdout", &[]),
+            Self::CloseStderr => ("close-stderr", &[]),
+            Self::EndTrace => ("end-trace", &[]),
+            Self::CutTrace => ("cut-trace", &[]),
+            Self::Resize(window) => {
+                size = [window.rows, window.columns].map(|number| number.to_string().into());
+                ("resize", &size)
+            }
+            Self::PowerOff => ("power-off", &[]),
+            Self::Reset => ("reset", &[]),
+        };
+        let words = [OsStr::new(name)].into_iter().chain(arguments.iter().map(OsString::as_os_str));
+        let mut message = shell::join(words)?;
+        message.push(0);
+        Ok(message)
     }
 }
 
@@ -99,7 +102,7 @@ mod tests {
 
     #[test]
     fn reports_carry_their_values() {
-        assert_eq!(Report::parse("stage Loading hfi1"), Some(Report::Stage("Loading hfi1".to_owned())));
+        assert_eq!(Report::parse("done 127"), Some(Report::Done(127)));
         assert_eq!(Report::parse("exited 141"), Some(Report::Exited(141)));
         assert_eq!(Report::parse("sent 5000000000 0"), Some(Report::Sent([5_000_000_000, 0])));
     }
@@ -109,5 +112,12 @@ mod tests {
         for line in ["", "exited", "exited 256", "sent 1", "sent 1 x", "hello"] {
             assert_eq!(Report::parse(line), None, "{line}");
         }
+    }
+
+    #[test]
+    fn no_argument_can_end_a_request() {
+        let run = |argument: &str| Request::Run(vec!["mkdir".into(), argument.into()]).encode();
+        assert_eq!(run("a\n$(b)").unwrap(), b"run mkdir 'a\n$(b)'\0");
+        assert!(run("a\0b").is_err());
     }
 }

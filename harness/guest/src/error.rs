@@ -167,7 +167,7 @@ pub enum Error {
 }
 
 impl Error {
-    /// Whether the results so far can explain it, even if the guest has not yet accepted the run.
+    /// Whether the results so far can explain the error, even if the guest has not yet accepted the run.
     pub fn is_explained_by_results(&self) -> bool {
         match self {
             Self::OnNode { cause, .. } => cause.is_explained_by_results(),
@@ -175,7 +175,7 @@ impl Error {
         }
     }
 
-    /// 2 if the user's arguments were wrong, 130 if interrupted, and 125 if the set-up failed.
+    /// The exit code: 2 if the user's arguments were wrong, 130 if interrupted, and 125 if the set-up failed.
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::PackageName(_)

@@ -1,7 +1,7 @@
 //! File operations whose errors name the path.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::error::{IoContext, Result};
@@ -14,7 +14,7 @@ pub(crate) fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Resul
     fs::write(&path, contents).on_file("write", path)
 }
 
-/// Bytes that are not UTF-8 are replaced.
+/// Reads a file as text. Bytes that are not UTF-8 are replaced.
 pub(crate) fn read_text(path: impl AsRef<Path>) -> Result<String> {
     Ok(String::from_utf8_lossy(&fs::read(&path).on_file("read", path)?).into_owned())
 }
@@ -22,6 +22,10 @@ pub(crate) fn read_text(path: impl AsRef<Path>) -> Result<String> {
 pub(crate) fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<()> {
     fs::File::open(&from).on_file("read", &from)?;
     fs::copy(from, &to).map(drop).on_file("write", to)
+}
+
+pub(crate) fn set_mode(path: impl AsRef<Path>, mode: u32) -> Result<()> {
+    fs::set_permissions(&path, fs::Permissions::from_mode(mode)).on_file("write", path)
 }
 
 pub(crate) fn symlink(target: impl AsRef<Path>, link: impl AsRef<Path>) -> Result<()> {

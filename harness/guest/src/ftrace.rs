@@ -8,19 +8,43 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
 
+use wildmatch::WildMatch;
+
 use crate::error::{Error, IoContext, Result};
 use crate::log_file::LogFile;
+use crate::node_name::NodeName;
 
-/// How the line ends that `end_ftrace` puts after the last event.
+/// How the line ends that `ftrace.sh` puts after the last event.
 const END_MARK: &[u8] = b": hfi1-sim: end of trace\n";
 
 /// Kernel events to collect, from before the driver meets its HFIs until the job has ended.
 #[derive(Clone, Debug)]
 pub struct Ftrace {
-    /// Each must match at least one event.
+    /// The events to enable. Each glob must match at least one.
     pub events: Vec<EventGlob>,
-    /// Where they go: a file for each guest.
+    /// Where the events go: a file for each guest.
     pub files: Vec<LogFile>,
+}
+
+impl Ftrace {
+    /// Starts the file of a guest that has `hfis` HFIs and has the `enabled` events on.
+    pub(crate) fn write_header(&self, node: NodeName, hfis: usize, enabled: &[String]) -> Result<()> {
+        let Some(log) = self.files.get(node.index()) else { return Ok(()) };
+        (&*log.file).write_all(header(node, hfis, enabled).as_bytes()).on_file("write", &log.path)
+    }
+}
+
+/// The line that tells `trace diff` which events and HFIs a trace has, so that it knows the uncollected from the
+/// missing. Its capitals keep it out of a search for an event.
+fn header(node: NodeName, hfis: usize, enabled: &[String]) -> String {
+    let is_mirrored =
+        |subsystem: &str| subsystem.starts_with("hfi1_") || ["ib_mad", "rpcrdma"].contains(&subsystem);
+    let events = enabled.iter().filter_map(|name| name.split_once(':'));
+    let events =
+        events.filter(|(subsystem, _)| is_mirrored(subsystem)).map(|(_, event)| event.to_uppercase());
+    let first_hfi = node.index() * hfis;
+    let items: Vec<_> = events.chain((first_hfi..first_hfi + hfis).map(|hfi| format!("HFI={hfi}"))).collect();
+    format!("# hfi1-sim collects {}\n", items.join(","))
 }
 
 /// `EVENT` or `SUBSYSTEM:EVENT`, either part with `*` and `?`, or the name of a subsystem.
@@ -28,19 +52,17 @@ pub struct Ftrace {
 pub struct EventGlob(String);
 
 impl EventGlob {
-    /// An extended regular expression for whole lines of `available_events`.
-    pub(crate) fn expression(&self) -> String {
-        let glob = self.0.replace('*', "[^:]*").replace('?', "[^:]");
-        if self.0.contains(':') {
-            glob
-        } else if self.0.contains(['*', '?']) {
-            format!(".*:{glob}")
-        } else {
-            format!(".*:{glob}|{glob}:.*")
+    /// Whether the glob covers `name`, a line of `available_events` in the form `SUBSYSTEM:EVENT`.
+    pub(crate) fn matches(&self, name: &str) -> bool {
+        let Some((subsystem, event)) = name.split_once(':') else { return false };
+        let covers = |glob: &str, part: &str| WildMatch::new_case_insensitive(glob).matches(part);
+        match self.0.split_once(':') {
+            Some((subsystems, events)) => covers(subsystems, subsystem) && covers(events, event),
+            None => covers(&self.0, event) || self.0.eq_ignore_ascii_case(subsystem),
         }
     }
 
-    /// Modules tend to give their name to their subsystem, and to the first word of their events.
+    /// The modules that may have the glob's events. Modules tend to give their name to their subsystem, and to the first word of their events.
     pub(crate) fn likely_modules(&self) -> impl Iterator<Item = &str> {
         let (subsystem, event) = self.0.split_once(':').unwrap_or((&self.0, &self.0));
         let first_word = event.split(['_', '*', '?']).next().unwrap_or_default();
@@ -104,12 +126,12 @@ impl Collector {
         self.lines.load(Relaxed)
     }
 
-    /// The last event has come, or QEMU has gone.
+    /// Whether the last event has come, or QEMU has gone.
     pub(crate) fn is_finished(&self) -> bool {
         self.thread.is_finished()
     }
 
-    /// To be called once QEMU has gone.
+    /// Waits until QEMU has gone, and tells whether the file was written whole.
     pub(crate) fn finish(self) -> Result<()> {
         self.thread
             .join()
@@ -120,9 +142,10 @@ impl Collector {
 
 /// Copies whole lines up to the end mark. It reads on after a failed write, so that the guest can finish.
 fn collect(port: impl Read, file: impl Write, lines: &AtomicU64) -> io::Result<()> {
-    let (mut port, mut file) =
-        (BufReader::with_capacity(1 << 16, port), BufWriter::with_capacity(1 << 16, file));
-    let (mut line, mut written) = (Vec::new(), Ok(()));
+    let mut port = BufReader::with_capacity(1 << 16, port);
+    let mut file = BufWriter::with_capacity(1 << 16, file);
+    let mut line = Vec::new();
+    let mut written = Ok(());
     while port.read_until(b'\n', &mut line).is_ok() && line.ends_with(b"\n") && !line.ends_with(END_MARK) {
         written = written.and_then(|()| file.write_all(&line));
         if port.buffer().is_empty() {
@@ -136,8 +159,6 @@ fn collect(port: impl Read, file: impl Write, lines: &AtomicU64) -> io::Result<(
 
 #[cfg(test)]
 mod tests {
-    use std::process::Command;
-
     use super::*;
 
     const KNOWN: [&str; 4] = [
@@ -147,11 +168,18 @@ mod tests {
         "rpcrdma:xprtrdma_reply",
     ];
 
-    fn matches(word: &str) -> Vec<String> {
-        let expression = word.parse::<EventGlob>().unwrap().expression();
-        let mut grep = Command::new("sh");
-        grep.args(["-c", r#"printf '%s\n' "$@" | grep -ixE -e "$0""#, &expression]).args(KNOWN);
-        String::from_utf8(grep.output().unwrap().stdout).unwrap().lines().map(String::from).collect()
+    fn matches(word: &str) -> Vec<&'static str> {
+        let glob: EventGlob = word.parse().unwrap();
+        KNOWN.into_iter().filter(|name| glob.matches(name)).collect()
+    }
+
+    #[test]
+    fn the_header_names_the_mirrored_events_and_the_guests_hfis() {
+        let enabled = [KNOWN[0], "sched:sched_switch", KNOWN[3]].map(String::from);
+        assert_eq!(
+            header(NodeName(1), 2, &enabled),
+            "# hfi1-sim collects INPUT_IBHDR,XPRTRDMA_REPLY,HFI=2,HFI=3\n"
+        );
     }
 
     #[test]
@@ -161,6 +189,7 @@ mod tests {
         assert_eq!(matches("hfi1_*:*"), KNOWN[..2]);
         assert_eq!(matches("rpcrdma:svc?dma_*"), KNOWN[2..3]);
         assert_eq!(matches("rpcrdma"), KNOWN[2..]);
+        assert_eq!(matches("Input_IBHDR"), KNOWN[..1]);
         assert_eq!(matches("input"), [""; 0]);
     }
 
@@ -191,7 +220,8 @@ mod tests {
 
     #[test]
     fn a_full_disk_is_reported_and_the_guest_still_drained() {
-        let (port, lines) = ("event\n".repeat(50_000), AtomicU64::default());
+        let port = "event\n".repeat(50_000);
+        let lines = AtomicU64::default();
         assert!(collect(port.as_bytes(), &mut [0; 100][..], &lines).is_err());
         assert_eq!(lines.into_inner(), 50_000);
     }

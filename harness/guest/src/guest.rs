@@ -10,8 +10,10 @@ use std::sync::atomic::AtomicBool;
 use hfi1_kernel::{BuildTree, Findings, KernelChoice, KernelUse};
 use sha2::{Digest, Sha256};
 
+use crate::boot::BootPlan;
 use crate::cache::Cache;
-use crate::cluster::{self, Lines};
+use crate::channel::KernelState;
+use crate::cluster::{self, SerialLines};
 use crate::console::Console;
 use crate::debian::{self, Apt, Mirror, PackageName, Tools};
 use crate::error::{Error, IoContext, Result};
@@ -22,7 +24,7 @@ use crate::outcome::{Ending, LoadedModule, Observations, Outcome};
 use crate::process::Interrupt;
 use crate::qemu::{Launch, Qemu};
 use crate::run::{Job, Run};
-use crate::session::{KernelState, Session};
+use crate::session::Session;
 use crate::terminal::Terminal;
 
 /// What a guest is made of, and where that comes from.
@@ -63,7 +65,7 @@ impl Guest {
         let cache = Cache::of_this_user(interrupted)?;
         let mut apt = Apt::new(cache.folder().join("apt"), mirror, interrupt.clone());
 
-        // What the user can get wrong comes early.
+        // A build tree is checked first, so that its faults show before anything is fetched.
         if let KernelChoice::Tree(folder) = &setup.kernel {
             BuildTree::open(folder, &setup.uses)?;
         }
@@ -71,7 +73,7 @@ impl Guest {
         let tools = Tools::fetch(&cache, &mut apt, interrupt.clone())?;
         let kernel = kernel::fetch(&cache, &mut apt, &tools, &setup.kernel)?;
         kernel.config()?.check(&setup.uses)?;
-        let modules = setup.modules.iter().map(|file| Replacement::examine(file, &kernel, &tools));
+        let modules = setup.modules.iter().map(|file| Replacement::inspect(file, &kernel, &tools));
         let modules = modules.collect::<Result<_>>()?;
         let mut packages = setup.packages.clone();
         if setup.uses.contains(&KernelUse::Nodes) {
@@ -113,11 +115,12 @@ impl Guest {
     fn run_node(
         &self,
         node: &Node,
-        lines: Lines,
+        lines: SerialLines,
         stdout: impl Write + Send + 'static,
         stderr: impl Write + Send + 'static,
     ) -> Result<Ending> {
         let Node { name, run, .. } = node;
+        let _span = tracing::debug_span!("guest", node = %name).entered();
         let terminal = if matches!(run.job, Job::Shell) { Terminal::on_stdin() } else { None };
         let shares = job_disk::resolve_shares(&run.shares)?;
         let log = run.console_logs.get(name.index()).cloned();
@@ -129,14 +132,15 @@ impl Guest {
             iommu: run.iommu,
             kernel: &self.kernel,
             root_image: &self.root_image,
-            job_image: job_disk::build(run, *name, &shares, &self.modules, terminal.as_ref(), &self.tools)?,
+            job_image: job_disk::build(node, &self.modules, terminal.as_ref(), &self.tools)?,
             shares: &shares,
             console: console_pipe,
             lines,
         };
         let mut kernel = KernelState::default();
         let session = Session::new(launch.start()?, node, stdout, stderr, &console, &mut kernel)?;
-        let seen_by_session = session.run(run, *name, terminal.as_ref());
+        let plan = BootPlan { shares: &shares, modules: &self.modules, terminal: terminal.as_ref() };
+        let seen_by_session = session.run(&plan);
 
         let (mut findings, logged) = console.finish();
         self.interrupt.check()?;
@@ -168,7 +172,7 @@ impl Guest {
     }
 }
 
-/// The kernel's messages often hold the cause of what the session saw. Only a run with all of them can pass.
+/// The verdict on one guest. The kernel's messages often hold the cause of what the session saw. Only a run with all of them can pass.
 fn judge(seen_by_session: Result<Outcome>, findings: Findings) -> Result<Outcome> {
     if let Some(report) = findings.report {
         let is_failed_boot = matches!(seen_by_session, Err(Error::Boot(_))) && report.is_about_init();

@@ -15,7 +15,10 @@
 //! # Ok::<(), hfi1_guest::Error>(())
 //! ```
 
+mod affinity;
+mod boot;
 mod cache;
+mod channel;
 mod cluster;
 mod console;
 mod control;
@@ -29,15 +32,17 @@ mod kernel;
 mod log_file;
 mod node;
 mod node_name;
-mod one_core;
 mod outcome;
 mod process;
 mod progress;
 mod qemu;
 mod relay;
+mod root_files;
 mod run;
 mod script;
+mod scripts;
 mod session;
+mod shell;
 mod terminal;
 
 pub use cache::{Cache, Holding};

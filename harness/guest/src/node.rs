@@ -16,3 +16,9 @@ pub(crate) struct Node {
     pub(crate) run: Run,
     pub(crate) interrupt: Interrupt,
 }
+impl Node {
+    /// The guests that this one has a serial line to: all others from the first, and the first from any other.
+    pub(crate) fn peers(&self) -> impl Iterator<Item = NodeName> {
+        self.run.node_names().filter(|other| other.is_first() != self.name.is_first())
+    }
+}

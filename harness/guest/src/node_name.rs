@@ -1,6 +1,7 @@
 //! The names of the guests of a run.
 
 use std::fmt;
+use std::net::Ipv4Addr;
 
 /// A guest's host name: `n0`, `n1` and so on.
 #[derive(Clone, Copy)]
@@ -13,6 +14,11 @@ impl NodeName {
 
     pub(crate) fn index(self) -> usize {
         self.0
+    }
+
+    /// The guest's IPoIB address, in a run of several guests.
+    pub(crate) fn address(self) -> Ipv4Addr {
+        Ipv4Addr::from_bits(Ipv4Addr::new(10, 100, 0, 1).to_bits() + self.0 as u32)
     }
 }
 

@@ -52,7 +52,7 @@ pub struct Observations {
     pub oom_kills: Vec<String>,
     /// The rebuilt modules that the kernel had loaded when the job started or ended.
     pub loaded_modules: Vec<LoadedModule>,
-    /// The names of the other rebuilt modules. There are none unless the job ended.
+    /// The names of the rebuilt modules that were not loaded. There are none unless the job ended.
     pub unused_modules: Vec<String>,
 }
 
@@ -77,11 +77,11 @@ fn extend_distinct<T: PartialEq>(items: &mut Vec<T>, more: Vec<T>) {
 /// A rebuilt module that was loaded in place of the kernel's own.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LoadedModule {
-    /// As in `/sys/module`.
+    /// The module's name, as in `/sys/module`.
     pub name: String,
-    /// As in `/sys/module`. Kbuild gives one only with `MODULE_VERSION` or `CONFIG_MODULE_SRCVERSION_ALL`.
+    /// The module's `srcversion`. Kbuild gives one only with `MODULE_VERSION` or `CONFIG_MODULE_SRCVERSION_ALL`.
     pub srcversion: Option<String>,
-    /// The SHA-256 of its file, in hexadecimal.
+    /// The SHA-256 of the module's file, in hexadecimal.
     pub sha256: String,
 }
 

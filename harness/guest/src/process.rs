@@ -1,5 +1,6 @@
 //! Child processes that stop when asked to, and never outlive this one.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::os::unix::process::CommandExt;
@@ -16,12 +17,13 @@ use rustix::io::Errno;
 use rustix::process::{Pid, Signal};
 
 use crate::error::{Error, IoContext, Result};
+use crate::shell;
 
 /// How long any wait may go without looking at the [`Interrupt`].
 pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-/// A longer line is cut into several. The longest real one lists all of a kernel's trace events.
-const MAX_LINE_BYTES: u64 = 4 << 20;
+/// The most that [`lines_of`] delivers as one line. A longer line is cut into several.
+const MAX_LINE_BYTES: u64 = 16 << 10;
 
 /// The caller's request to stop.
 #[derive(Clone, Debug, Default)]
@@ -40,9 +42,10 @@ pub(crate) struct Child {
 }
 
 impl Child {
-    /// The kernel kills the child when the calling thread ends.
+    /// Starts `command`. The kernel kills the child when the calling thread ends.
     pub(crate) fn spawn(mut command: Command) -> Result<Self> {
         let stderr = tempfile::tempfile().on_file("create a file in", std::env::temp_dir())?;
+        tracing::debug!("running {}", command_line(&command));
         // In a group of its own the child does not see the terminal's Ctrl-C, and so cannot die of it before
         // the caller knows why.
         command.process_group(0).stdin(Stdio::null()).env("LC_ALL", "C");
@@ -65,7 +68,7 @@ impl Child {
     }
 
     /// The child's own account of a failure, or else its exit status.
-    pub(crate) fn complaint(&mut self, status: ExitStatus) -> Result<String> {
+    pub(crate) fn failure_message(&mut self, status: ExitStatus) -> Result<String> {
         let mut text = Vec::new();
         self.stderr
             .rewind()
@@ -79,7 +82,7 @@ impl Child {
 impl Drop for Child {
     fn drop(&mut self) {
         if let Ok(None) = self.process.try_wait() {
-            // Both fail only if the child is gone already.
+            // Both calls fail only if the child is gone already.
             let _ = rustix::process::kill_process_group(self.pid(), Signal::KILL);
             let _ = self.process.wait();
         }
@@ -98,6 +101,18 @@ fn prepare_child(command: &mut Command) {
     };
     // SAFETY: the closure only makes system calls. It neither allocates nor takes a lock.
     unsafe { command.pre_exec(prepare) };
+}
+
+/// The command with its folder and the variables that it sets, as a line that can be pasted into a shell.
+fn command_line(command: &Command) -> String {
+    let folder =
+        command.get_current_dir().map(|folder| format!("cd {} && ", shell::display([folder.as_os_str()])));
+    let assignment = |(name, value): (&OsStr, Option<&OsStr>)| {
+        Some(format!("{}={} ", name.display(), shell::display([value?])))
+    };
+    let assignments: String = command.get_envs().filter_map(assignment).collect();
+    let words = shell::display([command.get_program()].into_iter().chain(command.get_args()));
+    format!("{}{assignments}{words}", folder.unwrap_or_default())
 }
 
 fn name_of(command: &Command) -> String {
@@ -142,7 +157,11 @@ pub(crate) fn run_with(
         }
     }
     let status = child.wait()?;
-    if status.success() { Ok(()) } else { Err(Error::Tool { program, details: child.complaint(status)? }) }
+    if status.success() {
+        Ok(())
+    } else {
+        Err(Error::Tool { program, details: child.failure_message(status)? })
+    }
 }
 
 /// Runs a program to its end and returns the lines of its output.
@@ -162,6 +181,14 @@ mod tests {
         let mut command = Command::new("sh");
         command.args(["-c", script]);
         command
+    }
+
+    #[test]
+    fn a_logged_command_does_the_same_when_pasted() {
+        let mut command = shell(r#"printf '%s|' "$PWD" "$WORD" "$0""#);
+        command.arg("{\"it's\": 1}").env("WORD", "a b").current_dir("/dev");
+        let pasted = shell(&command_line(&command)).output().unwrap();
+        assert_eq!(pasted.stdout, b"/dev|a b|{\"it's\": 1}|");
     }
 
     #[test]

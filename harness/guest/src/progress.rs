@@ -1,9 +1,10 @@
-//! Progress on standard error: bars on a terminal, a plain line for each step elsewhere.
+//! Progress on standard error: bars on a terminal, a plain line for each step elsewhere or beside a log.
 
 use std::io::{self, Write};
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+use tracing::level_filters::LevelFilter;
 
 /// A piece of work in progress. Its bar is cleared when it is dropped.
 pub(crate) struct Step(ProgressBar);
@@ -18,6 +19,10 @@ impl Step {
     }
 
     fn start(bar: ProgressBar, template: &str, message: &str) -> Self {
+        // A bar redraws its line, and so would garble the log's lines on the same terminal.
+        if LevelFilter::current() != LevelFilter::OFF {
+            bar.set_draw_target(ProgressDrawTarget::hidden());
+        }
         let style = ProgressStyle::with_template(template).expect("the templates are constants");
         let step = Self(bar.with_style(style.progress_chars("=> ")).with_finish(ProgressFinish::AndClear));
         step.say(message);

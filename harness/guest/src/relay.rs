@@ -37,7 +37,7 @@ impl Output {
     pub(crate) fn start(port: impl Read + Send + 'static, writer: impl Write + Send + 'static) -> Self {
         let progress = Arc::new(Progress::default());
         let shared = Arc::clone(&progress);
-        Self { progress, thread: thread::spawn(move || carry(port, writer, &shared)) }
+        Self { progress, thread: thread::spawn(move || forward(port, writer, &shared)) }
     }
 
     /// The bytes written so far, or dropped since the writer failed.
@@ -58,13 +58,13 @@ impl Output {
         self.progress.failure.get().filter(|failure| failure.kind() != ErrorKind::BrokenPipe)
     }
 
-    /// QEMU has gone, and all that it sent has been dealt with.
+    /// Whether QEMU has gone, and all that it sent has been dealt with.
     pub(crate) fn is_finished(&self) -> bool {
         self.thread.is_finished()
     }
 }
 
-fn carry(mut port: impl Read, mut writer: impl Write, progress: &Progress) {
+fn forward(mut port: impl Read, mut writer: impl Write, progress: &Progress) {
     let mut buffer = vec![0; 64 * 1024];
     loop {
         let bytes = match port.read(&mut buffer) {
@@ -89,8 +89,9 @@ mod tests {
     #[test]
     fn every_byte_value_passes_unchanged() {
         let sent: Vec<u8> = (0..=255).cycle().take(200_000).collect();
-        let (mut written, progress) = (Vec::new(), Progress::default());
-        carry(&sent[..], &mut written, &progress);
+        let mut written = Vec::new();
+        let progress = Progress::default();
+        forward(&sent[..], &mut written, &progress);
         assert_eq!(written, sent);
         assert_eq!(progress.delivered.into_inner(), 200_000);
     }
@@ -100,7 +101,7 @@ mod tests {
         let (reader, writer) = io::pipe().unwrap();
         drop(reader);
         let progress = Progress::default();
-        carry(io::repeat(b'y').take(1_000_000), writer, &progress);
+        forward(io::repeat(b'y').take(1_000_000), writer, &progress);
         assert_eq!(progress.failure.get().unwrap().kind(), ErrorKind::BrokenPipe);
         assert_eq!(progress.delivered.into_inner(), 1_000_000);
     }

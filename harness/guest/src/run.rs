@@ -11,13 +11,14 @@ use hfi1_kernel::{AllowedWarning, ModuleParameter};
 
 use crate::ftrace::Ftrace;
 use crate::log_file::LogFile;
+use crate::node_name::NodeName;
 use crate::qemu::Accelerator;
 use crate::script::Script;
 
 /// A serial line in the guest, over which the job can reach the program that booted it.
 pub const HOST_LINE: &str = "/dev/hfi1-sim";
 
-/// Given the host's end of that line, on a thread of its own.
+/// A function that serves the host's end of a guest's [`HOST_LINE`], on a thread of its own.
 #[derive(Clone)]
 pub struct HostLine(pub Arc<dyn Fn(UnixStream) + Send + Sync>);
 
@@ -42,21 +43,21 @@ impl fmt::Debug for Hook {
 pub struct Run {
     /// QEMU's arguments for the machine, its memory and its HFIs, as from [`crate::machine_arguments`].
     pub machine: Vec<String>,
-    /// The same for each further guest. They need [`crate::KernelUse::Nodes`], and are alike in all else.
+    /// QEMU's arguments for each further guest. These guests need [`crate::KernelUse::Nodes`], and are alike in all else.
     pub other_machines: Vec<Vec<String>>,
     /// What to do on the first guest once all are up.
     pub job: Job,
     /// How many HFIs the driver must have found before the job starts.
     pub hfis: usize,
-    /// Whether QEMU and this process, which serves them, share one core while the driver probes.
+    /// Whether QEMU and this process, which serves the HFIs, share one core while the driver probes.
     pub probes_on_one_core: bool,
-    /// How far up their ports must be by then.
+    /// The state that the HFIs' ports must reach before the job starts.
     pub port_goal: PortGoal,
-    /// Whether the job starts even if they do not get there, or the driver has not taken every HFI.
+    /// Whether the job starts even if a port does not reach `port_goal`, or the driver has not taken every HFI.
     pub ports_may_fail: bool,
     /// Serves the line that each guest has at [`HOST_LINE`].
     pub host_line: Option<HostLine>,
-    /// Passed to `hfi1`, also when the job loads it again.
+    /// Parameters for `hfi1`, also when the job loads it again.
     pub module_parameters: Vec<ModuleParameter>,
     /// Programs of the host to install in the guest.
     pub executables: Vec<Executable>,
@@ -72,9 +73,9 @@ pub struct Run {
     pub timeout: Option<Duration>,
     /// What runs the guests' instructions.
     pub accelerator: Accelerator,
-    /// Kernel reports that contain one of these do not count.
+    /// Kernel reports that contain one of these texts do not count.
     pub allowed_warnings: Vec<AllowedWarning>,
-    /// Called once the first guest has accepted the module parameters, the events and the script's interpreter,
+    /// A function that is called once the first guest has accepted the module parameters, the events and the script's interpreter,
     /// which only it can check.
     pub on_accepted: Option<Hook>,
     /// Where the kernel's messages go: a file for each guest, or none.
@@ -113,6 +114,10 @@ impl Run {
     pub(crate) fn nodes(&self) -> u32 {
         1 + self.other_machines.len() as u32
     }
+
+    pub(crate) fn node_names(&self) -> impl Iterator<Item = NodeName> {
+        (0..=self.other_machines.len()).map(NodeName)
+    }
 }
 
 /// What runs in the guest, as root.
@@ -135,19 +140,28 @@ pub enum PortGoal {
     Active,
 }
 
+impl fmt::Display for PortGoal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Init => "Init",
+            Self::Active => "Active",
+        })
+    }
+}
+
 /// A program to install in the guest.
 #[derive(Clone, Debug)]
 pub struct Executable {
     /// The file on the host.
     pub host: PathBuf,
-    /// Its absolute path in the guest.
+    /// The program's absolute path in the guest. Missing folders are created, and none may be a symbolic link.
     pub guest: PathBuf,
 }
 
-/// A read-only file to create in the guest.
+/// A file to create in the guest.
 #[derive(Clone, Debug)]
 pub struct GuestFile {
-    /// Its absolute path in the guest. Missing folders are created.
+    /// The file's absolute path in the guest. Missing folders are created, and none may be a symbolic link.
     pub path: PathBuf,
     /// What the file holds.
     pub contents: Vec<u8>,

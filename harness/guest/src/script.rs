@@ -13,7 +13,7 @@ pub struct Script {
     pub(crate) text: Vec<u8>,
     /// The program of the `#!` line, or else `/bin/sh`.
     pub(crate) interpreter: OsString,
-    /// The rest of the `#!` line. As Linux does, we pass it as one argument.
+    /// The rest of the `#!` line. As in Linux, it is passed as one argument.
     pub(crate) argument: Option<OsString>,
 }
 

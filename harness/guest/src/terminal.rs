@@ -9,14 +9,15 @@ use crate::error::{IoContext, Result};
 
 /// The terminal on standard input.
 pub(crate) struct Terminal {
+    /// The value of `TERM`.
     pub(crate) kind: String,
 }
 
-/// Its size, shown as the arguments of `stty`.
+/// The size of a terminal, displayed as the arguments of `stty`.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Window {
-    rows: u16,
-    columns: u16,
+    pub(crate) rows: u16,
+    pub(crate) columns: u16,
 }
 
 impl fmt::Display for Window {
@@ -31,7 +32,7 @@ impl Terminal {
         io::stdin().is_terminal().then_some(Self { kind })
     }
 
-    /// A terminal that has gone has no size.
+    /// The terminal's size, which is zero once it has gone.
     pub(crate) fn window(&self) -> Window {
         let size = termios::tcgetwinsize(io::stdin());
         size.map(|size| Window { rows: size.ws_row, columns: size.ws_col }).unwrap_or_default()
@@ -47,6 +48,7 @@ impl Terminal {
     }
 }
 
+/// Restores the terminal's settings when dropped.
 pub(crate) struct RawMode {
     saved: Termios,
 }

@@ -12,6 +12,7 @@ use std::thread;
 
 use rustix::io::FdFlags;
 use sha2::{Digest, Sha256};
+use tracing::debug;
 use walkdir::WalkDir;
 
 pub(crate) use self::ownership::{APT_MARK, Kind};
@@ -21,7 +22,7 @@ use crate::files;
 use crate::process::{Interrupt, POLL_INTERVAL};
 use crate::progress::Step;
 
-/// Raise this when the code builds an entry differently from the same ingredients.
+/// Part of every digest. Raise it when the code builds an entry differently from the same inputs.
 const FORMAT: u32 = 1;
 
 const LOCK: &str = "lock";
@@ -35,23 +36,23 @@ pub struct Cache {
 /// The entries of one kind.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Holding {
-    /// How many there are.
+    /// The number of entries.
     pub entries: usize,
-    /// Their size together.
+    /// The size of the entries together.
     pub bytes: u64,
 }
 
 /// The folders that an entry is built in, which start empty.
 pub(crate) struct Workspace {
-    /// Becomes the entry.
+    /// The folder that becomes the entry.
     pub(crate) entry: PathBuf,
-    /// Thrown away afterwards.
+    /// A folder that is thrown away afterwards.
     pub(crate) scratch: PathBuf,
     /// The entries that this one will replace.
     pub(crate) outdated: Vec<PathBuf>,
 }
 
-/// The right to build. Child processes inherit it: when a run is killed, the `tar` that it started lives on
+/// The cache's lock, which gives the right to build. Child processes inherit it: when a run is killed, the `tar` that it started lives on
 /// for a moment, and the next run must wait until that has stopped writing.
 struct Lock(File);
 
@@ -63,30 +64,31 @@ impl Drop for Lock {
 }
 
 impl Cache {
-    /// The one in `$XDG_CACHE_HOME/hfi1-sim`. Once `interrupted` is set, it waits for no other run.
+    /// The user's cache, in `$XDG_CACHE_HOME/hfi1-sim`. Once `interrupted` is set, it waits for no other run.
     pub fn of_this_user(interrupted: Arc<AtomicBool>) -> Result<Self> {
         let folder = files::absolute(dirs::cache_dir().ok_or(Error::NoCacheFolder)?.join("hfi1-sim"))?;
         Ok(Self { folder, interrupt: Interrupt(interrupted) })
     }
 
-    /// Where it is.
+    /// The cache's folder.
     pub fn folder(&self) -> &Path {
         &self.folder
     }
 
-    /// What it holds, by kind.
+    /// What the cache holds, by kind.
     pub fn holdings(&self) -> BTreeMap<String, Holding> {
         let mut holdings = BTreeMap::<_, Holding>::new();
-        for (path, heading) in self.owned() {
+        for (path, category) in self.owned() {
             let files = WalkDir::new(path).into_iter().flatten();
             let bytes: u64 = files.filter_map(|file| file.metadata().ok()).map(|found| found.len()).sum();
-            let holding = holdings.entry(heading.to_owned()).or_default();
-            *holding = Holding { entries: holding.entries + 1, bytes: holding.bytes + bytes };
+            let holding = holdings.entry(category.to_owned()).or_default();
+            holding.entries += 1;
+            holding.bytes += bytes;
         }
         holdings
     }
 
-    /// Removes all that hfi1-sim made there and nothing else, once no other run is filling it.
+    /// Removes all that hfi1-sim made in the cache and nothing else, once no other run is filling it.
     pub fn clear(&self) -> Result<()> {
         // A folder that is not a cache gets no lock file either.
         if self.owned().is_empty() {
@@ -97,40 +99,40 @@ impl Cache {
         self.owned().iter().try_for_each(|(path, _)| self.evict(path))
     }
 
-    /// What hfi1-sim made in the folder, each with its heading. Nothing else may be removed.
+    /// What hfi1-sim made in the folder, each with its category. Nothing else may be removed.
     fn owned(&self) -> Vec<(PathBuf, &'static str)> {
         let paths = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|found| found.path());
-        paths.filter_map(|path| ownership::heading(&path).map(|heading| (path, heading))).collect()
+        paths.filter_map(|path| ownership::category(&path).map(|category| (path, category))).collect()
     }
 
-    /// Entries also disappear whole or not at all. The cache must be locked, and have no workspace.
+    /// Removes an entry, whole or not at all. The cache must be locked, and have no workspace.
     fn evict(&self, entry: &Path) -> Result<()> {
         // A rename needs no room on the disk, as a new folder would.
         fs::rename(entry, self.folder.join(WORKSPACE)).on_file("remove", entry)?;
         self.discard_workspace()
     }
 
-    /// The same as [`Self::entry`], but it takes the place of those that were made from `source` before.
+    /// Like [`Self::entry`], but a new entry takes the place of those that were made from `source` before.
     pub(crate) fn latest_entry(
         &self,
         kind: Kind,
         source: &Path,
-        ingredients: &[&str],
+        inputs: &[&str],
         build: impl FnOnce(&Workspace) -> Result<()>,
     ) -> Result<PathBuf> {
         let family = format!("{}-{}.", kind.name(), digest(&[&source.to_string_lossy()]));
-        self.named_entry(&(family.clone() + &digest(ingredients)), Some(&family), build)
+        self.named_entry(&(family.clone() + &digest(inputs)), Some(&family), build)
     }
 
-    /// The folder of the entry made from `ingredients`. If it is missing, `build` runs, with the whole cache
+    /// The folder of the entry made from `inputs`. If it is missing, `build` runs, with the whole cache
     /// locked. Reading an entry takes no lock and writes nothing.
     pub(crate) fn entry(
         &self,
         kind: Kind,
-        ingredients: &[&str],
+        inputs: &[&str],
         build: impl FnOnce(&Workspace) -> Result<()>,
     ) -> Result<PathBuf> {
-        self.named_entry(&format!("{}-{}", kind.name(), digest(ingredients)), None, build)
+        self.named_entry(&format!("{}-{}", kind.name(), digest(inputs)), None, build)
     }
 
     fn named_entry(
@@ -141,13 +143,16 @@ impl Cache {
     ) -> Result<PathBuf> {
         let entry = self.folder.join(name);
         if entry.exists() {
+            debug!("cache hit: {}", entry.display());
             return Ok(entry);
         }
         let lock = self.lock()?;
         // Whoever held the lock may have built it.
         if entry.exists() {
+            debug!("cache hit after waiting for another run: {}", entry.display());
             return Ok(entry);
         }
+        debug!("cache miss: building {}", entry.display());
         let outdated = outdated_prefix.map(|prefix| self.owned_with_prefix(prefix)).unwrap_or_default();
         let built = self.workspace(outdated.clone()).and_then(|workspace| {
             build(&workspace)?;
@@ -198,7 +203,7 @@ impl Cache {
 
     fn discard_workspace(&self) -> Result<()> {
         let building = self.folder.join(WORKSPACE);
-        match ownership::heading(&building) {
+        match ownership::category(&building) {
             Some(_) => remove_folder(&building),
             None if building.symlink_metadata().is_ok() => Err(Error::CacheOccupied(building)),
             None => Ok(()),
@@ -206,9 +211,9 @@ impl Cache {
     }
 }
 
-/// A short name for `ingredients`.
-pub(crate) fn digest(ingredients: &[&str]) -> String {
-    format!("{:.DIGEST_DIGITS$x}", Sha256::digest(format!("{FORMAT}\0{}", ingredients.join("\0"))))
+/// A short name for `inputs`.
+pub(crate) fn digest(inputs: &[&str]) -> String {
+    format!("{:.DIGEST_DIGITS$x}", Sha256::digest(format!("{FORMAT}\0{}", inputs.join("\0"))))
 }
 
 fn remove_folder(path: &Path) -> Result<()> {
@@ -316,9 +321,9 @@ mod tests {
     }
 
     #[test]
-    fn other_ingredients_make_another_entry() {
+    fn other_inputs_make_another_entry() {
         let folder = tempfile::tempdir().unwrap();
-        let entry = |ingredients| cache_in(&folder).entry(Kind::Root, ingredients, |_| Ok(())).unwrap();
+        let entry = |inputs| cache_in(&folder).entry(Kind::Root, inputs, |_| Ok(())).unwrap();
         assert_ne!(entry(&["a", "b"]), entry(&["ab"]));
     }
 }

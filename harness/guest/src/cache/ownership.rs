@@ -42,7 +42,7 @@ impl Kind {
     }
 
     /// A file that every entry of this kind has.
-    fn mark(self) -> &'static str {
+    fn marker_file(self) -> &'static str {
         match self {
             Self::Qemu => "usr/bin/qemu-system-x86_64",
             Self::Tools => "usr/bin/mkfs.erofs",
@@ -61,8 +61,8 @@ impl Kind {
     }
 }
 
-/// The heading that `path` is listed under, if hfi1-sim made it. That is never so of a link.
-pub(super) fn heading(path: &Path) -> Option<&'static str> {
+/// The category that `path` is listed under, if hfi1-sim made it. That is never so of a link.
+pub(super) fn category(path: &Path) -> Option<&'static str> {
     if !is_folder(path) {
         return None;
     }
@@ -72,7 +72,7 @@ pub(super) fn heading(path: &Path) -> Option<&'static str> {
         APT => is_folder(&path.join(APT_MARK)).then_some(APT),
         name => {
             let kind = Kind::ALL.into_iter().find(|kind| kind.could_be_named(name))?;
-            path.join(kind.mark()).is_file().then_some(kind.name())
+            path.join(kind.marker_file()).is_file().then_some(kind.name())
         }
     }
 }

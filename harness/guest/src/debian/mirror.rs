@@ -10,8 +10,8 @@ use crate::process::{self, Interrupt};
 const MAIN_SUITES: [&str; 8] =
     ["bookworm", "trixie", "forky", "sid", "oldstable", "stable", "testing", "unstable"];
 
-/// The URI of a Debian archive, fit to be one word of `sources.list`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// The URI of a Debian archive, fit to be one word of `sources.list`. It is displayed without its credentials.
+#[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Mirror(String);
 
 impl Mirror {
@@ -20,11 +20,12 @@ impl Mirror {
         if is_one_word && uri.contains(":/") {
             Ok(Self(uri.to_owned()))
         } else {
-            Err(Error::Mirror(uri.to_owned()))
+            Err(Error::Mirror(without_credentials(uri)))
         }
     }
 
-    /// apt leaves the packages of a `file:` archive where they are, and puts those of a `copy:` among its downloads.
+    /// The URI for `sources.list`, with its credentials. apt leaves the packages of a `file:` archive where they are,
+    /// and puts those of a `copy:` among its downloads.
     pub(super) fn for_apt(&self) -> String {
         self.0.strip_prefix("file:").map_or_else(|| self.0.clone(), |path| format!("copy:{path}"))
     }
@@ -37,7 +38,8 @@ impl Mirror {
         Self::choose(&process::run(command, interrupt)?).ok_or(Error::NoMirror)
     }
 
-    /// Other vendors borrow Debian's suite names, but seldom have its `-updates` suites as well.
+    /// Picks Debian's archive from lines `SUITE URI`. Other vendors borrow Debian's suite names, but seldom have
+    /// its `-updates` suites as well.
     fn choose(sources: &[impl AsRef<str>]) -> Option<Self> {
         let sources: Vec<_> = sources.iter().filter_map(|line| line.as_ref().split_once(' ')).collect();
         let candidates =
@@ -51,7 +53,22 @@ impl Mirror {
 
 impl fmt::Display for Mirror {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&without_credentials(&self.0))
+    }
+}
+
+impl fmt::Debug for Mirror {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// Hides the `USER:PASSWORD` of a URI. All up to the last `@` goes, as a careless password may hold `@` or `/`.
+fn without_credentials(uri: &str) -> String {
+    let Some((before, host_and_path)) = uri.rsplit_once('@') else { return uri.to_owned() };
+    match before.split_once("://") {
+        Some((scheme, _)) => format!("{scheme}://***@{host_and_path}"),
+        None => format!("***@{host_and_path}"),
     }
 }
 
@@ -80,6 +97,16 @@ mod tests {
     #[test]
     fn another_distribution_has_no_mirror() {
         assert_eq!(Mirror::choose(&["noble http://mirror.example/ubuntu/"]), None);
+    }
+
+    #[test]
+    fn only_apt_gets_the_credentials() {
+        let uri = "https://me:s3@cr/et@mirror.example/debian";
+        let mirror = Mirror::new(uri).unwrap();
+        assert_eq!(mirror.for_apt(), uri);
+        assert_eq!([format!("{mirror}"), format!("{mirror:?}")], ["https://***@mirror.example/debian"; 2]);
+        let refusal = Mirror::new("me:s3cret@mirror.example").unwrap_err().to_string();
+        assert!(refusal.starts_with("\"***@mirror.example\""), "{refusal}");
     }
 
     #[test]

@@ -1,4 +1,8 @@
 //! The guest's root file system: unpacked packages, plus what their maintainer scripts would have made.
+//!
+//! mmdebstrap would run those scripts. For an ordinary user it needs user namespaces with subordinate IDs, which
+//! containers and CI runners often forbid, or else fakechroot, which needs a host whose C library matches the guest's.
+//! Unpacking works on any host that has apt and dpkg-deb, and runs none of the maintainer scripts there.
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -8,7 +8,7 @@ use std::process::Command;
 pub(crate) struct Sysroot(pub(crate) PathBuf);
 
 impl Sysroot {
-    /// `program` is in `usr/bin` or `usr/sbin`, and given from there on.
+    /// A command for `program`, a path relative to the folder that starts with `usr/bin` or `usr/sbin`.
     pub(crate) fn command(&self, program: &str) -> Command {
         let mut command = Command::new(self.libraries().join("ld-linux-x86-64.so.2"));
         // The loader splits this list before it expands $ORIGIN, so the cache's path may hold any character.

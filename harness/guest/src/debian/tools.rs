@@ -26,7 +26,7 @@ impl Tools {
         Ok(Self { sysroot: Sysroot(entry), interrupt })
     }
 
-    /// Statically linked, so it runs on the host and in an initramfs alike.
+    /// A static busybox, which runs on the host and in an initramfs alike.
     pub(crate) fn busybox(&self) -> PathBuf {
         self.sysroot.0.join("usr/bin/busybox")
     }
@@ -40,7 +40,7 @@ impl Tools {
         process::run(command, &self.interrupt)
     }
 
-    /// Packs `tree` into a file system image. It is not compressed: an emulated CPU would have to undo that.
+    /// Packs `tree` into a file system image. It is not compressed, to spare the emulated CPU.
     pub(crate) fn make_image(&self, tree: &Path, image: &Path) -> Result<()> {
         let mut command = self.sysroot.command("usr/bin/mkfs.erofs");
         command.args(["--quiet", "--all-root", "-x-1"]).arg(image).arg(tree);

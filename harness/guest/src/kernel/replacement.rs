@@ -8,6 +8,7 @@ use crate::debian::Tools;
 use crate::error::{Error, Result};
 use crate::files;
 
+/// A rebuilt module that fits the kernel.
 #[derive(Debug)]
 pub(crate) struct Replacement {
     pub(crate) file: PathBuf,
@@ -18,7 +19,7 @@ pub(crate) struct Replacement {
 
 impl Replacement {
     /// Refuses what `kernel` would not load, or has no place for.
-    pub(crate) fn examine(path: &Path, kernel: &Kernel, tools: &Tools) -> Result<Self> {
+    pub(crate) fn inspect(path: &Path, kernel: &Kernel, tools: &Tools) -> Result<Self> {
         let refuse = |problem: String| Error::Module { path: path.to_owned(), problem };
         File::open(path).map_err(|cause| refuse(format!("cannot be read: {cause}")))?;
         let file = files::absolute(path)?;
@@ -30,10 +31,14 @@ impl Replacement {
                 lines => Ok(lines?.join("\n")),
             }
         };
-        let its = ask("-Fvermagic")?;
-        let kernels = files::read_text(kernel.version_magic())?;
-        if its != kernels {
-            return Err(refuse(format!("is for {:?}, but the kernel is {:?}", its.trim(), kernels.trim())));
+        let module_magic = ask("-Fvermagic")?;
+        let kernel_magic = files::read_text(kernel.version_magic())?;
+        if module_magic != kernel_magic {
+            return Err(refuse(format!(
+                "is for {:?}, but the kernel is {:?}",
+                module_magic.trim(),
+                kernel_magic.trim()
+            )));
         }
         let name = ask("-Fname")?;
         if !kernel.has_module(&name)? {

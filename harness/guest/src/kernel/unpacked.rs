@@ -1,7 +1,6 @@
 //! From a kernel as its packages lay it out to an entry of the cache.
 
 use std::fs::{self, File};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -130,7 +129,7 @@ impl<'a> Unpacked<'a> {
         let init = staging.join("init");
         files::write(staging.join("initramfs.sh"), INIT)?;
         files::write(&init, GUARD)?;
-        fs::set_permissions(&init, fs::Permissions::from_mode(0o755)).on_file("write", &init)?;
+        files::set_mode(&init, 0o755)?;
 
         let mut pack = Command::new(self.tools.busybox());
         pack.args(["sh", "-ec", r#"find . | cpio -o -H newc -R 0:0 > "$0""#]);

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 
 use crate::error::{Error, IoContext, Result};
 
-/// TCG runs `rep movsb` byte by byte, so the kernel must not be told that it is fast. Four levels of page tables do.
+/// The CPU model under TCG. TCG runs `rep movsb` byte by byte, so the kernel must not be told that it is fast. Four levels of page tables are enough.
 const EMULATED_CPU: &str = "max,erms=off,fsrm=off,fsrs=off,fsrc=off,fzrm=off,la57=off";
 
 /// QEMU's accelerator.
@@ -19,7 +19,7 @@ pub enum Accelerator {
 }
 
 impl Accelerator {
-    /// Refuses one that this host cannot use.
+    /// Refuses an accelerator that this host cannot use.
     pub fn check(self) -> Result<()> {
         if self == Self::Tcg {
             return Ok(());

@@ -12,8 +12,8 @@ use std::process::{Command, Stdio};
 use command_fds::CommandFdExt;
 
 use super::accelerator::Accelerator;
-use super::confine;
 use super::program::Qemu;
+use super::seccomp;
 use crate::error::{IoContext, Result};
 use crate::kernel::Kernel;
 use crate::node_name::NodeName;
@@ -31,6 +31,10 @@ const KERNEL_ARGUMENTS: &str = concat!(
     "mitigations=off cryptomgr.notests",
 );
 
+/// The virtio ports of every guest beside the control port. [`Ports`] has a field for each.
+pub(crate) const STREAM_PORTS: [&str; 5] = ["stdin", "stdout", "stderr", "ftrace", "host"];
+
+/// All that QEMU is started with.
 pub(crate) struct Launch<'a> {
     pub(crate) qemu: &'a Qemu,
     pub(crate) machine: &'a [String],
@@ -69,7 +73,7 @@ impl Launch<'_> {
         line.command.args(self.accelerator.arguments(self.iommu));
         let mut kernel_arguments = KERNEL_ARGUMENTS.to_owned();
         if self.iommu {
-            // It translates only for devices that come after it.
+            // The IOMMU translates only for devices that come after it.
             line.command.args(["-device", "intel-iommu,caching-mode=on,intremap=on"]);
             kernel_arguments.push_str(" intel_iommu=on");
         }
@@ -86,12 +90,13 @@ impl Launch<'_> {
         }
 
         if !self.shares.is_empty() {
-            confine::forbid_privileged_files(&mut line.command)?;
+            seccomp::forbid_privileged_files(&mut line.command)?;
         }
 
         line.add_console(self.console);
-        line.command
-            .args(["-device", &format!("virtio-serial-pci,id=ports,max_ports={}", 7 + self.lines.len())]);
+        // Port 0 is reserved for a console, and one more is the control port.
+        let max_ports = 2 + STREAM_PORTS.len() + self.lines.len();
+        line.command.args(["-device", &format!("virtio-serial-pci,id=ports,max_ports={max_ports}")]);
         for (far_end, socket) in self.lines {
             line.attach_port(&far_end.to_string(), socket);
         }
@@ -128,21 +133,21 @@ impl CommandLine {
 
     fn add_disk(&mut self, name: &str, image: &Path) {
         let drive = format!("if=none,id={name},format=raw,readonly=on,file.locking=off,file.filename=");
-        self.command.arg("-drive").arg(ending_in_path(&drive, image));
+        self.command.arg("-drive").arg(with_path(&drive, image));
         self.command.args(["-device", &format!("virtio-blk-pci,drive={name},serial={name}")]);
     }
 
     fn add_share(&mut self, tag: &str, folder: &Path) {
         let export = format!("local,id={tag},security_model=none,multidevs=remap,path=");
-        self.command.arg("-fsdev").arg(ending_in_path(&export, folder));
+        self.command.arg("-fsdev").arg(with_path(&export, folder));
         self.command.args(["-device", &format!("virtio-9p-pci,fsdev={tag},mount_tag={tag}")]);
     }
 
-    /// A UART works from the kernel's first message to a panic's last. A pipe holds far more of QEMU's one-byte writes
+    /// Adds the console as a UART, which works from the kernel's first message to a panic's last. A pipe holds far more of QEMU's one-byte writes
     /// than a socket does.
     fn add_console(&mut self, pipe: PipeWriter) {
         let pipe = self.inherit_as_path(pipe);
-        self.command.arg("-chardev").arg(ending_in_path("file,id=console,path=", &pipe));
+        self.command.arg("-chardev").arg(with_path("file,id=console,path=", &pipe));
         self.command.args(["-serial", "chardev:console"]);
     }
 
@@ -159,8 +164,8 @@ impl CommandLine {
     }
 }
 
-/// In QEMU's option lists, a comma that is part of a value is doubled.
-fn ending_in_path(options: &str, path: &Path) -> OsString {
+/// Appends `path` to a list of options. In QEMU's lists, a comma that is part of a value is doubled.
+fn with_path(options: &str, path: &Path) -> OsString {
     let pieces: Vec<_> = path.as_os_str().as_encoded_bytes().split(|&byte| byte == b',').collect();
     OsString::from_vec([options.as_bytes(), &pieces.join(b",,".as_slice())].concat())
 }
@@ -171,6 +176,6 @@ mod tests {
 
     #[test]
     fn commas_in_a_path_do_not_start_an_option() {
-        assert_eq!(ending_in_path("id=a,path=", Path::new("/é b,c=d,")), "id=a,path=/é b,,c=d,,");
+        assert_eq!(with_path("id=a,path=", Path::new("/é b,c=d,")), "id=a,path=/é b,,c=d,,");
     }
 }

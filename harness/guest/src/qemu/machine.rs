@@ -8,15 +8,15 @@ use crate::files;
 
 const MEMORY: &str = "2G";
 
-/// QEMU drops the connection after one late reply, so a busy host or a debugger must not cause one.
+/// How long QEMU waits for the twin's reply. It drops the connection after one late reply, so a busy host or a debugger must not cause one.
 const REPLY_TIMEOUT_MS: u32 = 600_000;
 
 /// Where the HFIs are plugged in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Slots {
-    /// Each behind a root port of its own, as a card is.
+    /// Each HFI is behind a root port of its own, as a card is.
     RootPorts,
-    /// On the root bus, where QEMU hides their link registers.
+    /// The HFIs are on the root bus, where QEMU hides their link registers.
     RootBus,
 }
 

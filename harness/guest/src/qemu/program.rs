@@ -19,7 +19,7 @@ pub(crate) enum Qemu {
 }
 
 impl Qemu {
-    /// The one named, or else a suitable one on the PATH, or else Debian's backport.
+    /// The QEMU that is `named`, or else a suitable one on the PATH, or else Debian's backport.
     pub(crate) fn choose(
         named: Option<&Path>,
         cache: &Cache,

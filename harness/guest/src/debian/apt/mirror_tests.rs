@@ -11,7 +11,8 @@ const ARCHIVE_KEY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mirror/key
 
 /// An apt, and the folder of a mirror that has only `suites`.
 fn mirror_of(suites: &[Suite]) -> (Apt, TempDir) {
-    let (folder, archive) = (tempfile::tempdir().unwrap(), Path::new(ARCHIVE));
+    let folder = tempfile::tempdir().unwrap();
+    let archive = Path::new(ARCHIVE);
     symlink(archive.join("pool"), folder.path().join("pool")).unwrap();
     for suite in suites {
         let dist = Path::new("dists").join(suite.name());

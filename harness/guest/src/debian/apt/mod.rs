@@ -5,6 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use tracing::debug;
+
 use super::mirror::Mirror;
 use crate::cache::APT_MARK;
 use crate::error::{Error, Result};
@@ -37,11 +39,11 @@ impl Suite {
     }
 }
 
-/// Use it only while the cache is locked.
+/// The private apt. Use it only while the cache is locked.
 pub(crate) struct Apt {
     folder: PathBuf,
     keyring: &'static str,
-    /// The user's, or else the host's once that has been looked up.
+    /// The user's mirror, or else the host's once that has been looked up.
     mirror: Option<Mirror>,
     /// The last suite whose lists have been fetched.
     updated: Option<Suite>,
@@ -55,12 +57,12 @@ impl Apt {
 
     /// Fetches `packages` and all that they depend on, and returns the files. `what` names them to the user.
     ///
-    /// They come from `suite` where it has them. Backports are consulted only if they may be needed.
+    /// The packages come from `suite` where it has them. Backports are consulted only if they may be needed.
     pub(crate) fn download(&mut self, what: &str, suite: Suite, packages: &[&str]) -> Result<Vec<PathBuf>> {
-        let mirror = self.consult(suite)?;
+        let mirror = self.use_suites(suite)?;
         let names = match self.resolve(suite, packages) {
             Err(unknown @ Error::UnknownPackage(_)) if suite == Suite::Stable => {
-                match self.consult(Suite::Backports) {
+                match self.use_suites(Suite::Backports) {
                     Ok(_) => self.resolve(suite, packages),
                     Err(Error::Fetch { .. }) => Err(unknown),
                     Err(other) => Err(other),
@@ -68,6 +70,7 @@ impl Apt {
             }
             names => names,
         }?;
+        debug!("{what}: {} packages, for {}", names.len(), packages.join(" "));
         let mut download = self.install(suite, packages);
         download.arg("--download-only");
         self.fetch(&format!("Fetching {what}"), download, &mirror)?;
@@ -97,7 +100,7 @@ impl Apt {
 
     /// The packages of `suite`, or of one that it includes, whose names start with `prefix`.
     pub(crate) fn names(&mut self, suite: Suite, prefix: &str) -> Result<Vec<String>> {
-        self.consult(suite)?;
+        self.use_suites(suite)?;
         let mut command = self.program("apt-cache");
         command.args(["-oAPT::Cache::AllNames=false", "pkgnames", prefix]);
         process::run(command, &self.interrupt)
@@ -127,18 +130,18 @@ impl Apt {
     }
 
     /// Makes apt see the suites up to `last` and no other, so that a mirror need have no other.
-    fn consult(&mut self, last: Suite) -> Result<Mirror> {
+    fn use_suites(&mut self, last: Suite) -> Result<Mirror> {
         check_host(&["apt-get", "apt-cache", "dpkg-deb"], Some(self.keyring))?;
         let mirror = self.mirror.clone().map_or_else(|| Mirror::of_host(&self.interrupt), Ok)?;
         self.mirror = Some(mirror.clone());
         self.create_folders()?;
         let source = |suite: Suite| {
-            let (name, components) = (suite.name(), suite.components());
-            format!("deb [signed-by={}] {} {name} {components}\n", self.keyring, mirror.for_apt())
+            let uri = mirror.for_apt();
+            format!("deb [signed-by={}] {uri} {} {}\n", self.keyring, suite.name(), suite.components())
         };
         let suites = [Suite::Stable, Suite::Backports].into_iter().filter(|&suite| suite <= last);
-        self.set_file("sources.list", &suites.map(source).collect::<String>())?;
-        self.set_file("apt.conf", include_str!("apt.conf"))?;
+        self.write_if_changed("sources.list", &suites.map(source).collect::<String>())?;
+        self.write_if_changed("apt.conf", include_str!("apt.conf"))?;
 
         if self.updated < Some(last) {
             let mut update = self.apt_get();
@@ -161,13 +164,14 @@ impl Apt {
         folders.iter().try_for_each(|folder| files::create_folder(self.folder.join(folder)))
     }
 
-    /// apt reads all its lists again if its sources have been written to.
-    fn set_file(&self, name: &str, text: &str) -> Result<()> {
+    /// Writes a file only if it differs: apt reads all its lists again once its sources have been written to.
+    fn write_if_changed(&self, name: &str, text: &str) -> Result<()> {
         let path = self.folder.join(name);
         if fs::read_to_string(&path).is_ok_and(|old| old == text) { Ok(()) } else { files::write(path, text) }
     }
 
     fn fetch(&self, message: &str, mut command: Command, mirror: &Mirror) -> Result<()> {
+        debug!("{message} from {mirror}");
         let step = Step::bar(message);
         command.arg("-oAPT::Status-Fd=1");
         let show = |line: String| {
@@ -197,7 +201,7 @@ impl Apt {
         command
     }
 
-    /// Paths go on the command line, where they need no quoting.
+    /// An option that names a `file` of apt's folder. It goes on the command line, where paths need no quoting.
     fn option(&self, name: &str, file: &str) -> OsString {
         let mut option = OsString::from(format!("-o{name}="));
         option.push(self.folder.join(file));
@@ -222,7 +226,7 @@ fn file_listed(line: &str) -> Option<&str> {
     line.strip_prefix('\'')?.rsplit_once("' ")?.1.split(' ').next()
 }
 
-/// apt gives its verdict in `details`, and the reasons in its `listing`, indented under a heading.
+/// The error for packages that apt cannot resolve. apt gives its verdict in `details`, and the reasons in its `listing`, indented under a heading.
 fn explain_unresolved(details: String, listing: &[String]) -> Error {
     let under = |heading: &str| {
         let rest = listing.iter().skip_while(|line| !line.ends_with(heading)).skip(1);

@@ -44,7 +44,7 @@ pub(super) fn forbid_privileged_files(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
-/// Where both match, the later one decides.
+/// The two seccomp filters. Where both match a call, the later one decides.
 fn filters() -> Result<[BpfProgram; 2], BackendError> {
     let mut ignored = Rules::new();
     let mut refused = Rules::new();
@@ -68,7 +68,7 @@ fn has_bits(argument: u8, mask: u32, bits: u32) -> Result<SeccompCondition, Back
     SeccompCondition::new(argument, SeccompCmpArgLen::Dword, SeccompCmpOp::MaskedEq(mask.into()), bits.into())
 }
 
-/// A call that matches `rules` does nothing, and returns `errno`.
+/// A filter under which a call that matches `rules` does nothing, and returns `errno`.
 fn failing_with(errno: i32, rules: Rules) -> Result<BpfProgram, BackendError> {
     let architecture = std::env::consts::ARCH.try_into()?;
     SeccompFilter::new(rules, SeccompAction::Allow, SeccompAction::Errno(errno as u32), architecture)?
@@ -95,6 +95,7 @@ mod tests {
         shell.args(["-c", script]).current_dir(&folder);
         forbid_privileged_files(&mut shell).unwrap();
         assert!(shell.output().unwrap().status.success());
-        assert_eq!((mode("new").unwrap(), mode("old").unwrap()), (0o750, 0o755));
+        assert_eq!(mode("new").unwrap(), 0o750);
+        assert_eq!(mode("old").unwrap(), 0o755);
     }
 }

@@ -1,4 +1,4 @@
-//! Keeping QEMU and the twin on one core while the driver probes.
+//! Pinning QEMU and the twin to one core while the driver probes.
 //!
 //! A probe is a chain of register reads, each handed through three threads of which only one can run. On one core a
 //! hand-over is a context switch. Between cores it wakes an idle one, which is slow in a virtual machine.
@@ -8,35 +8,35 @@ use std::fs;
 use rustix::process::Pid;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 
-/// Confines all threads of some processes until it is dropped. Where the host refuses that, they are merely slower.
-pub(crate) struct OneCore {
+/// Pins all threads of some processes to one core until it is dropped. Where the host refuses that, they are merely slower.
+pub(crate) struct CpuPin {
     processes: Vec<Pid>,
     allowed: CpuSet,
 }
 
-impl OneCore {
-    /// Takes the caller's core: for a thread that has just woken, the scheduler has chosen an idle one if it could.
-    pub(crate) fn confine(processes: Vec<Pid>) -> Option<Self> {
-        let confined = Self { processes, allowed: sched_getaffinity(None).ok()? };
+impl CpuPin {
+    /// Pins to the caller's core: for a thread that has just woken, the scheduler has chosen an idle one if it could.
+    pub(crate) fn new(processes: Vec<Pid>) -> Option<Self> {
+        let pin = Self { processes, allowed: sched_getaffinity(None).ok()? };
         let mut core = CpuSet::new();
         core.set(sched_getcpu());
-        confined.allow(&core);
-        Some(confined)
+        pin.set_affinity(&core);
+        Some(pin)
     }
 
-    fn allow(&self, cores: &CpuSet) {
+    fn set_affinity(&self, cores: &CpuSet) {
         for thread in self.processes.iter().copied().flat_map(threads_of) {
-            // It may have ended meanwhile.
+            // The thread may have ended meanwhile.
             let _ = sched_setaffinity(Some(thread), cores);
         }
     }
 }
 
-impl Drop for OneCore {
+impl Drop for CpuPin {
     fn drop(&mut self) {
-        self.allow(&self.allowed);
-        // For threads that were started during the first pass, and inherited the one core.
-        self.allow(&self.allowed);
+        self.set_affinity(&self.allowed);
+        // A second pass gets the threads that were started during the first pass, and inherited the one core.
+        self.set_affinity(&self.allowed);
     }
 }
 
@@ -56,9 +56,10 @@ mod tests {
         let mut child = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
         let pid = Pid::from_child(&child);
         let cores = || sched_getaffinity(Some(pid)).unwrap();
-        let (before, confined) = (cores(), OneCore::confine(vec![pid]));
+        let before = cores();
+        let pin = CpuPin::new(vec![pid]);
         assert_eq!(cores().count(), 1);
-        drop(confined);
+        drop(pin);
         assert_eq!(cores(), before);
         child.wait().unwrap();
     }
