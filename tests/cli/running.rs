@@ -14,11 +14,11 @@ use crate::{command, hfi1_sim};
 
 /// Starts `serve`, and waits until it answers.
 pub(crate) fn start(folder: &Path, arguments: &str) -> KilledOnDrop {
-    await_answer(folder, &mut command(folder, arguments))
+    await_answer(folder, command(folder, arguments).stdout(Stdio::null()).stderr(Stdio::piped()))
 }
 
 fn await_answer(folder: &Path, serve: &mut Command) -> KilledOnDrop {
-    let twin = KilledOnDrop(serve.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap());
+    let twin = KilledOnDrop(serve.spawn().unwrap());
     let answers = || hfi1_sim(folder, &format!("status --twin {}", twin.0.id())).0 == 0;
     assert!((0..600).any(|_| answers() || {
         thread::sleep(Duration::from_millis(50));
@@ -97,9 +97,33 @@ fn a_hangup_ends_a_twin_unless_it_runs_under_nohup() {
     assert!(plain.0.wait().unwrap().success());
 
     let mut nohup = Command::new("nohup");
-    nohup.args([env!("CARGO_BIN_EXE_hfi1-sim"), "serve", "--socket", "a"]);
+    nohup
+        .args([env!("CARGO_BIN_EXE_hfi1-sim"), "serve", "--socket", "a"])
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     let protected =
         await_answer(folder.path(), nohup.current_dir(&folder).env("XDG_RUNTIME_DIR", folder.path()));
     kill_process(Pid::from_child(&protected.0), Signal::HUP).unwrap();
     assert!((0..5).all(|_| hfi1_sim(folder.path(), "status").0 == 0));
+}
+
+#[test]
+fn the_log_shows_vfio_user_messages_and_dma_maps_only_on_request() {
+    let folder = tempfile::tempdir().unwrap();
+    let log_of = |option: &str, filter: &str| {
+        let log = folder.path().join("log");
+        let mut serve = command(folder.path(), &format!("serve --socket a --sm none{option}"));
+        serve.env("HFI1_SIM_LOG", filter).stdout(Stdio::null()).stderr(fs::File::create(&log).unwrap());
+        let twin = await_answer(folder.path(), &mut serve);
+        fs::write(folder.path().join("one.rhai"), "fabric(1);").unwrap();
+        assert_eq!(hfi1_sim(folder.path(), "scenario one.rhai --socket a").0, 0);
+        drop(twin);
+        let log = fs::read_to_string(log).unwrap();
+        ["control request", "DMA map", "Read("].map(|text| log.contains(text))
+    };
+    assert_eq!(log_of("", ""), [false; 3]);
+    assert_eq!(log_of(" -v", ""), [true, true, false]);
+    assert_eq!(log_of("", "hfi1_vfio_user=trace"), [false, true, true]);
+    let refused = command(folder.path(), "timing").env("HFI1_SIM_LOG", "a=loud").output().unwrap();
+    assert_eq!(refused.status.code(), Some(2));
 }

@@ -65,7 +65,7 @@ fn a_fault_that_never_fired_shows_in_junit_and_fails_under_strict() {
 fn junit_is_well_formed_whatever_a_message_holds() {
     let folder = Folder::new();
     let text = r#""a\x00\x07\x1b[31m\x1b ]]> <&\" \uFFFE\uFFFF z""#;
-    folder.write("\u{ffff}\u{1}.rhai", &format!("print({text}); assert(false, {text});"));
+    folder.write("\u{ffff}\u{1}.rhai", format!("print({text}); assert(false, {text});"));
     assert_eq!(folder.scenario("\u{ffff}\u{1}.rhai --junit report.xml").code, 1);
     let report = folder.read("report.xml");
     let document = roxmltree::Document::parse(&report).unwrap();

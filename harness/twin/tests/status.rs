@@ -87,6 +87,8 @@ fn a_receiver_that_drops_counts_its_overflows() {
     let mut rig = Rig::new(ReceiveOptions::default());
     rig.send(40);
     rig.assert_says(&["9 overflows", "until then it drops its packets"]);
+    let json = serde_json::to_value(Status::of(rig.lab.backend(), &rig.headers)).unwrap();
+    assert_eq!(json["hfis"][1]["receive_contexts"][0]["waits_for_kind"], "header_queue_room_dropping");
 }
 
 #[test]

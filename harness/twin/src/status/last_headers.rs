@@ -29,8 +29,7 @@ impl Start {
         else {
             return format!("at {}: {} bytes", self.time, self.pbc.wire_bytes());
         };
-        let text = Event::PioOutput(&headers).text(Node::Switch).to_string();
-        format!("at {}: {}", self.time, text.split_once("] ").map_or(&*text, |(_node, text)| text).trim_end())
+        format!("at {}: {}", self.time, hfi1_trace::header_text(&headers)).trim_end().to_owned()
     }
 }
 

@@ -6,6 +6,7 @@ mod registers;
 mod snapshot;
 mod survey;
 mod text;
+mod waits_for;
 
 pub use last_headers::LastHeaders;
 pub use register_table::register_table;

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::waits_for::WaitsFor;
+
 /// The state of a twin at one moment.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Status {
@@ -37,7 +39,16 @@ pub(crate) struct Activity {
     pub(crate) number: usize,
     /// What the context or engine waits for, or `None` if it has nothing to do.
     pub(crate) waits_for: Option<String>,
+    /// A word for the kind of wait, which stays when the text changes.
+    pub(crate) waits_for_kind: Option<String>,
     pub(crate) last_header: Option<String>,
+}
+
+impl Activity {
+    pub(super) fn new(number: usize, waits_for: Option<WaitsFor>, last_header: Option<String>) -> Self {
+        let waits_for_kind = waits_for.as_ref().map(|cause| <&str>::from(cause).to_owned());
+        Self { number, waits_for: waits_for.map(|cause| cause.to_string()), waits_for_kind, last_header }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -11,8 +11,8 @@ use hfi1_wire::Vl;
 
 use super::LastHeaders;
 use super::snapshot::{self, Activity, Hfi, Lane, Ring, Status};
+use super::waits_for::WaitsFor;
 
-const UNFREEZE: &str = "the driver to unfreeze the chip";
 /// The credit counters have 11 bits.
 const CREDIT_COUNTER_MASK: u64 = 0x7ff;
 
@@ -75,34 +75,18 @@ impl Survey<'_> {
         let in_use = self.chip.pio.blocks_in_use(context);
         let withheld = self.fault(Kind::WithholdCredits, |fault| fault.picks_context(regs, context));
         let waits_for = match in_use {
-            _ if regs.frozen() => Some(UNFREEZE.to_owned()),
-            None => Some(format!(
-                "the driver to restart it after a halt ({})",
-                regs.get(SEND_CTXT_ERR_STATUS, context)
-            )),
+            _ if regs.frozen() => Some(WaitsFor::Unfreeze),
+            None => Some(WaitsFor::ContextRestart(regs.get(SEND_CTXT_ERR_STATUS, context))),
             Some(_) if withheld.is_some() && unreported != 0 => withheld,
-            Some((1.., _)) => {
-                Some(self.at_port(sender).unwrap_or_else(|| "its last packet to leave".to_owned()))
-            }
-            Some((0, parts @ 1..)) => {
-                Some(format!("the rest of a packet's stores; {parts} blocks hold parts of one"))
-            }
+            Some((1.., _)) => self.at_port(sender).or(Some(WaitsFor::LastPacket)),
+            Some((0, partial_blocks @ 1..)) => Some(WaitsFor::PioStores { partial_blocks }),
             Some((0, 0)) => self
                 .unanswered(Source::send_credit(context))
                 .or_else(|| self.unseen_credits(context))
-                .or_else(|| {
-                    let stuck = control
-                        .interrupt()
-                        .then_some("nothing, but software waits for its credit interrupt")?;
-                    Some(format!("{stuck}, and only a forced return or more traffic would raise that"))
-                }),
+                .or(control.interrupt().then_some(WaitsFor::CreditInterrupt)),
         };
         Some(snapshot::SendContext {
-            activity: Activity {
-                number: context.index(),
-                waits_for,
-                last_header: self.headers.sent(self.hfi, sender),
-            },
+            activity: Activity::new(context.index(), waits_for, self.headers.sent(self.hfi, sender)),
             credits: depth,
             free_credits: in_use.map_or(0, |(whole, parts)| depth.saturating_sub(whole + parts)),
             unreported_credits: unreported,
@@ -111,16 +95,13 @@ impl Survey<'_> {
         })
     }
 
-    fn unseen_credits(&self, context: SendContext) -> Option<String> {
+    fn unseen_credits(&self, context: SendContext) -> Option<WaitsFor> {
         let regs = self.chip.regs;
         let sent = self.chip.pio.first_credits_spent(context)?;
         let returned =
             Some(regs.get(SEND_CTXT_CREDIT_STATUS, context).reported()).filter(|&blocks| blocks != 0)?;
-        let word = regs.get(SEND_CTXT_CREDIT_RETURN_ADDR, context) + 8 * (context.index() % 8);
-        Some(format!(
-            "its sender, which stopped after {sent} blocks, where its first credits ran out. \
-             The chip has returned {returned} to the word at {word}; the sender may be reading another"
-        ))
+        let credit_word = regs.get(SEND_CTXT_CREDIT_RETURN_ADDR, context) + 8 * (context.index() % 8);
+        Some(WaitsFor::SenderToSeeCredits { sent, returned, credit_word })
     }
 
     fn engine(&self, engine: Engine) -> Option<snapshot::Engine> {
@@ -134,22 +115,21 @@ impl Survey<'_> {
         };
         let sources = [Source::sdma_descriptor, Source::sdma_progress, Source::sdma_idle];
         let waits_for = if regs.frozen() {
-            Some(UNFREEZE.to_owned())
+            Some(WaitsFor::Unfreeze)
         } else if regs.get(SEND_DMA_STATUS, engine).halted() {
-            Some("the driver to clean it up after a halt".to_owned())
-        } else if let Some(obstacle) = self.at_port(sender) {
-            Some(obstacle)
+            Some(WaitsFor::EngineCleanUp)
+        } else if let Some(stall) = self.at_port(sender) {
+            Some(stall)
         } else if descriptors.level().used == 0 {
             sources.into_iter().find_map(|source| self.unanswered(source(engine)))
         } else if regs.get(SEND_DMA_CTRL, engine).enable() {
             let mut faults = [Kind::PauseEngine, Kind::SlowEngine].into_iter();
             let fault = faults.find_map(|kind| self.fault(kind, |fault| fault.picks_engine(engine)));
-            fault.or_else(|| Some("its reads of host memory, or the last descriptor of a packet".to_owned()))
+            fault.or(Some(WaitsFor::HostMemory))
         } else {
-            Some("the driver to enable it, which it does when the port is Active".to_owned())
+            Some(WaitsFor::EngineEnable)
         };
-        let activity =
-            Activity { number: engine.index(), waits_for, last_header: self.headers.sent(self.hfi, sender) };
+        let activity = Activity::new(engine.index(), waits_for, self.headers.sent(self.hfi, sender));
         Some(snapshot::Engine { activity, descriptors })
     }
 
@@ -170,51 +150,46 @@ impl Survey<'_> {
         let unread = headers.level().used;
         let queue_full = headers.level().free() <= 1;
         let waits_for = if regs.get(RCV_CTXT_STATUS, context) != 0 {
-            let queue = if queue_full { "header queue" } else { "eager ring" };
-            Some(format!("software to make room in its full {queue}; until then it holds up the whole port"))
+            Some(if queue_full { WaitsFor::HeaderQueueRoom } else { WaitsFor::EagerRingRoom })
         } else if queue_full && !control.hold_on_queue_full() {
-            Some("software to make room in its full header queue; until then it drops its packets".to_owned())
+            Some(WaitsFor::HeaderQueueRoomDropping)
         } else if control.interrupt() && unread != 0 {
             let unanswered = self.unanswered(Source::receive_available(context));
-            unanswered.or_else(|| Some(format!("software to consume {unread} headers")))
+            unanswered.or(Some(WaitsFor::HeaderConsumption { unread }))
         } else {
             // Software that polls moves the head only now and then.
             None
         };
         let last_header = self.headers.received(self.hfi, context);
         Some(snapshot::ReceiveContext {
-            activity: Activity { number: context.index(), waits_for, last_header },
+            activity: Activity::new(context.index(), waits_for, last_header),
             headers,
             eager_buffers,
             overflows: regs.get(RCV_HDR_OVFL_CNT, context),
         })
     }
 
-    fn at_port(&self, sender: Sender) -> Option<String> {
+    fn at_port(&self, sender: Sender) -> Option<WaitsFor> {
         Some(match self.chip.link.stall_reason(self.chip.regs, sender)? {
-            StallReason::LinkDown => "the link to come up".to_owned(),
-            StallReason::SendingOff => "the driver to enable sending in SEND_CTRL".to_owned(),
-            StallReason::LinkCredits(vl, needed) => format!(
-                "link credits on {vl}: it needs {needed} blocks and has {}. A receiver is slow, or the VL has no share",
-                self.chip.link.credits(vl)
-            ),
-            StallReason::NoWeight(vl) => {
-                format!("the manager to give {vl} a weight in the arbitration lists")
+            StallReason::LinkDown => WaitsFor::LinkUp,
+            StallReason::SendingOff => WaitsFor::SendEnable,
+            StallReason::LinkCredits(vl, needed) => {
+                WaitsFor::LinkCredits { vl, needed, available: self.chip.link.credits(vl) }
             }
-            StallReason::Traffic => "its turn on the link".to_owned(),
+            StallReason::NoWeight(vl) => WaitsFor::VlWeight(vl),
+            StallReason::Traffic => WaitsFor::Arbitration,
         })
     }
 
-    fn fault(&self, kind: Kind, picks: impl Fn(&Fault) -> bool) -> Option<String> {
+    fn fault(&self, kind: Kind, picks: impl Fn(&Fault) -> bool) -> Option<WaitsFor> {
         let (id, fault) =
             self.chip.faults.in_force().find(|(_, fault)| fault.kind() == kind && picks(fault))?;
-        Some(format!("the end of fault {id} ({fault})"))
+        Some(WaitsFor::EndOfFault(id, fault.clone()))
     }
 
-    /// An interrupt that was sent and has not been cleared.
-    fn unanswered(&self, source: Source) -> Option<String> {
+    /// The wait for an interrupt that was sent and has not been cleared.
+    fn unanswered(&self, source: Source) -> Option<WaitsFor> {
         let (word, bit) = source.position();
-        (self.chip.regs.get(CCE_INT_BLOCKED, word) & bit != 0)
-            .then(|| format!("the driver to handle and clear interrupt source {source}"))
+        (self.chip.regs.get(CCE_INT_BLOCKED, word) & bit != 0).then_some(WaitsFor::InterruptHandler(source))
     }
 }

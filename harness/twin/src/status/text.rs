@@ -69,7 +69,7 @@ fn list<'a>(
     parts: impl Iterator<Item = (&'a Activity, String)>,
 ) -> Result<usize, fmt::Error> {
     let mut unused = 0;
-    for (Activity { number, waits_for, last_header }, figures) in parts {
+    for (Activity { number, waits_for, last_header, .. }, figures) in parts {
         if waits_for.is_none() && last_header.is_none() {
             unused += 1;
             continue;
