@@ -8,7 +8,8 @@ use std::fs;
 use rustix::process::Pid;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 
-/// Pins all threads of some processes to one core until it is dropped. Where the host refuses that, they are merely slower.
+/// Pins all threads of some processes to one core until it is dropped. Where the host refuses that, they are merely
+/// slower.
 pub(crate) struct CpuPin {
     processes: Vec<Pid>,
     allowed: CpuSet,

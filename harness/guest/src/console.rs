@@ -13,7 +13,8 @@ use crate::log_file::LogFile;
 
 /// The size of the console's pipe: the most that Linux lets any user ask for by default.
 const PIPE_BYTES: usize = 1 << 20;
-/// How far below its size a full pipe may be. It is full once all its pages are in use, and the first and the last may hold a single byte.
+/// How far below its size a full pipe may be. It is full once all its pages are in use, and the first and the last may
+/// hold a single byte.
 const PIPE_SLACK_BYTES: usize = 2 * 4096;
 /// The pause between reads. QEMU writes a byte at a time, and the pause saves waking up for each.
 const READ_PAUSE: Duration = Duration::from_millis(5);

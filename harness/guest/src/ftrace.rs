@@ -62,7 +62,8 @@ impl EventGlob {
         }
     }
 
-    /// The modules that may have the glob's events. Modules tend to give their name to their subsystem, and to the first word of their events.
+    /// The modules that may have the glob's events. Modules tend to give their name to their subsystem, and to the
+    /// first word of their events.
     pub(crate) fn likely_modules(&self) -> impl Iterator<Item = &str> {
         let (subsystem, event) = self.0.split_once(':').unwrap_or((&self.0, &self.0));
         let first_word = event.split(['_', '*', '?']).next().unwrap_or_default();

@@ -172,7 +172,8 @@ impl Guest {
     }
 }
 
-/// The verdict on one guest. The kernel's messages often hold the cause of what the session saw. Only a run with all of them can pass.
+/// The verdict on one guest. The kernel's messages often hold the cause of what the session saw. Only a run with all of
+/// them can pass.
 fn judge(seen_by_session: Result<Outcome>, findings: Findings) -> Result<Outcome> {
     if let Some(report) = findings.report {
         let is_failed_boot = matches!(seen_by_session, Err(Error::Boot(_))) && report.is_about_init();

@@ -43,7 +43,8 @@ impl fmt::Debug for Hook {
 pub struct Run {
     /// QEMU's arguments for the machine, its memory and its HFIs, as from [`crate::machine_arguments`].
     pub machine: Vec<String>,
-    /// QEMU's arguments for each further guest. These guests need [`crate::KernelUse::Nodes`], and are alike in all else.
+    /// QEMU's arguments for each further guest. These guests need [`crate::KernelUse::Nodes`], and are alike in all
+    /// else.
     pub other_machines: Vec<Vec<String>>,
     /// What to do on the first guest once all are up.
     pub job: Job,
@@ -75,8 +76,8 @@ pub struct Run {
     pub accelerator: Accelerator,
     /// Kernel reports that contain one of these texts do not count.
     pub allowed_warnings: Vec<AllowedWarning>,
-    /// A function that is called once the first guest has accepted the module parameters, the events and the script's interpreter,
-    /// which only it can check.
+    /// A function that is called once the first guest has accepted the module parameters, the events and the script's
+    /// interpreter, which only it can check.
     pub on_accepted: Option<Hook>,
     /// Where the kernel's messages go: a file for each guest, or none.
     pub console_logs: Vec<LogFile>,

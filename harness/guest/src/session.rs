@@ -53,7 +53,7 @@ struct Stream {
 enum Awaiting {
     /// The guest's count of the job's output.
     ByteCounts,
-    /// So many bytes of standard output and of standard error.
+    /// The arrival of this many bytes of standard output and of standard error.
     Output([u64; 2]),
     /// The kernel's last trace events and messages.
     KernelLogs,

@@ -2,7 +2,8 @@
 
 use crate::error::{Error, Result};
 
-/// The options that a guest needs, as a fragment for Kconfig. The words in brackets say what needs the options below them.
+/// The options that a guest needs, as a fragment for Kconfig. The words in brackets say what needs the options below
+/// them.
 pub const NEEDED_CONFIG: &str = include_str!("needed.config");
 /// The options to add to [`NEEDED_CONFIG`] for lockdep and KASAN.
 pub const DEBUG_CONFIG: &str = include_str!("debug.config");

@@ -52,8 +52,8 @@ pub(crate) struct Workspace {
     pub(crate) outdated: Vec<PathBuf>,
 }
 
-/// The cache's lock, which gives the right to build. Child processes inherit it: when a run is killed, the `tar` that it started lives on
-/// for a moment, and the next run must wait until that has stopped writing.
+/// The cache's lock, which gives the right to build. Child processes inherit it: when a run is killed, the `tar` that
+/// it started lives on for a moment, and the next run must wait until that has stopped writing.
 struct Lock(File);
 
 impl Drop for Lock {

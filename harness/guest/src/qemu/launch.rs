@@ -143,8 +143,8 @@ impl CommandLine {
         self.command.args(["-device", &format!("virtio-9p-pci,fsdev={tag},mount_tag={tag}")]);
     }
 
-    /// Adds the console as a UART, which works from the kernel's first message to a panic's last. A pipe holds far more of QEMU's one-byte writes
-    /// than a socket does.
+    /// Adds the console as a UART, which works from the kernel's first message to a panic's last. A pipe holds far more
+    /// of QEMU's one-byte writes than a socket does.
     fn add_console(&mut self, pipe: PipeWriter) {
         let pipe = self.inherit_as_path(pipe);
         self.command.arg("-chardev").arg(with_path("file,id=console,path=", &pipe));

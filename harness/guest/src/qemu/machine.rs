@@ -8,7 +8,8 @@ use crate::files;
 
 const MEMORY: &str = "2G";
 
-/// How long QEMU waits for the twin's reply. It drops the connection after one late reply, so a busy host or a debugger must not cause one.
+/// How long QEMU waits for the twin's reply. It drops the connection after one late reply, so a busy host or a debugger
+/// must not cause one.
 const REPLY_TIMEOUT_MS: u32 = 600_000;
 
 /// Where the HFIs are plugged in.

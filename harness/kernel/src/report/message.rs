@@ -8,8 +8,8 @@ const KERN_WARNING: u32 = 4;
 /// A process that writes to `/dev/kmsg` cannot claim the kernel's facility, so its priority is above `KERN_DEBUG`.
 const KERN_DEBUG: u32 = 7;
 
-/// A message's prefix, which may follow what a process wrote to the console without a line end. The time is missing if the job has
-/// turned `printk.time` off, and only `CONFIG_PRINTK_CALLER` adds the caller.
+/// A message's prefix, which may follow what a process wrote to the console without a line end. The time is missing if
+/// the job has turned `printk.time` off, and only `CONFIG_PRINTK_CALLER` adds the caller.
 static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
         r"<([0-9]{1,4})>\[ *([0-9]+\.[0-9]+)\](?:\[ *[TC][0-9]+\])? ?|^<([0-9]{1,4})>(?:\[ *[TC][0-9]+\] )?",

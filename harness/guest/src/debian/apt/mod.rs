@@ -226,7 +226,8 @@ fn file_listed(line: &str) -> Option<&str> {
     line.strip_prefix('\'')?.rsplit_once("' ")?.1.split(' ').next()
 }
 
-/// The error for packages that apt cannot resolve. apt gives its verdict in `details`, and the reasons in its `listing`, indented under a heading.
+/// The error for packages that apt cannot resolve. apt gives its verdict in `details`, and the reasons in its
+/// `listing`, indented under a heading.
 fn explain_unresolved(details: String, listing: &[String]) -> Error {
     let under = |heading: &str| {
         let rest = listing.iter().skip_while(|line| !line.ends_with(heading)).skip(1);
