@@ -7,6 +7,7 @@ use std::{fs, thread};
 
 use crate::common::KilledOnDrop;
 use crate::guest::{Counters, HFI1_SIM, qemu_of, take_turn};
+use crate::kernel_log::assert_quiet_kernel;
 
 #[test]
 fn the_demo_moves_traffic_and_shows_the_devices_side() {
@@ -20,6 +21,7 @@ fn the_demo_moves_traffic_and_shows_the_devices_side() {
         assert!(shown.contains(text), "{text:?} is not in:\n{shown}");
     }
     Counters::read(results.path()).assert_each_moved(&["pio_packets", "sdma_packets", "rx_packets"]);
+    assert_quiet_kernel(results.path(), &[]);
 }
 
 #[test]
@@ -36,6 +38,7 @@ fn a_job_that_outlasts_its_time_gives_124_the_twins_status_and_its_results() {
     );
     assert!(fs::read_to_string(results.path().join("console.log")).unwrap().contains("SDMA num_sdma: 8"));
     Counters::read(results.path()).assert_each_moved(&["mad_packets", "interrupts"]);
+    assert_quiet_kernel(results.path(), &[]);
 }
 
 #[test]

@@ -8,7 +8,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir};
+
+use crate::kernel_log::{Excuse, assert_quiet_kernel};
 
 pub(crate) const HFI1_SIM: &str = env!("CARGO_BIN_EXE_hfi1-sim");
 /// What the jobs need beyond the usual packages. One list for all, so that one root serves them.
@@ -17,15 +19,6 @@ pub(crate) const PACKAGES: &str = "--package openmpi-bin --package netpipe-openm
 /// The driver's default features, with AHG for the kernel and for processes, OPFN and TID RDMA.
 pub(crate) const WITH_AHG_AND_TID_RDMA: &str = "cap_mask=0x4c09409cbbe";
 const DONE: &str = "@@ exit code ";
-
-/// Warnings that come from the machine or from any subnet manager, and so from a real card too.
-const EXPECTED_WARNINGS: [&str; 5] = [
-    "hrtimer: interrupt took",
-    "Invalid PCI NUMA node",
-    "System BIOS may need to be upgraded",
-    "too large for completion vector affinity",
-    "SubnSet(OPA_PortInfo) smlid",
-];
 
 /// Guests take turns, also when the tests run in separate processes.
 pub(crate) fn take_turn() -> File {
@@ -65,6 +58,12 @@ impl Counters {
 
     pub(crate) fn total(&self, name: &str) -> u64 {
         self.each(name).iter().sum()
+    }
+
+    /// The counters of only the first HFIs.
+    pub(crate) fn of_first(mut self, hfis: usize) -> Self {
+        self.0["hfis"].as_array_mut().unwrap().truncate(hfis);
+        self
     }
 
     /// How often the faults of this name have fired.
@@ -111,6 +110,8 @@ impl Step {
 pub(crate) struct Guest {
     pub(crate) run: Child,
     output: BufReader<ChildStdout>,
+    /// Takes the standard error of `run`.
+    messages: NamedTempFile,
     results: TempDir,
     _turn: File,
 }
@@ -132,17 +133,18 @@ impl Guest {
         if !options.contains("--timeout") {
             command.args(["--timeout", "900"]);
         }
+        let messages = NamedTempFile::new().unwrap();
+        command.stderr(messages.reopen().unwrap());
         let mut run = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let output = BufReader::new(run.stdout.take().unwrap());
-        let mut guest = Self { run, output, results, _turn: turn };
-        guest.put("/tmp/prelude.sh", hfi1_smoke::PRELUDE);
-        guest.send(". /tmp/prelude.sh");
+        let mut guest = Self { run, output, messages, results, _turn: turn };
+        guest.send(&format!(". {}", hfi1_smoke::PRELUDE_PATH));
         guest.sh("true");
         guest.assert_has_all_cores();
         guest
     }
 
-    /// The probe has them on one.
+    /// `run` confines QEMU and the twin to one core during the probe, and must free them afterwards.
     fn assert_has_all_cores(&self) {
         let cores = |thread: &Path| {
             let status = fs::read_to_string(thread.join("status")).ok()?;
@@ -215,23 +217,21 @@ impl Guest {
         String::from_utf8_lossy(&fs::read(self.results.path().join(name)).unwrap()).into_owned()
     }
 
+    /// What `run` has written to standard error.
+    pub(crate) fn messages(&self) -> String {
+        String::from_utf8_lossy(&fs::read(&self.messages).unwrap()).into_owned()
+    }
+
     /// The texts of one event in `device.trace`.
     pub(crate) fn events(&self, name: &str) -> Vec<String> {
         let (trace, label) = (self.file("device.trace"), format!(": {name}: "));
         trace.lines().filter_map(|line| Some(line.split_once(&label)?.1.to_owned())).collect()
     }
 
-    /// Asserts that the kernel has not warned since it met the driver, but for what is expected or `excused`.
+    /// Asserts that no kernel has warned since it met the driver, unless that is excused.
     #[track_caller]
-    pub(crate) fn assert_quiet_kernel(&self, excused: &[&str]) {
-        let log = self.file("console.log");
-        let warnings: Vec<_> = log
-            .lines()
-            .skip_while(|line| !line.contains("hfi1 0000:"))
-            .filter(|line| ["<1>", "<2>", "<3>", "<4>"].iter().any(|priority| line.starts_with(priority)))
-            .filter(|line| !EXPECTED_WARNINGS.iter().chain(excused).any(|expected| line.contains(expected)))
-            .collect();
-        assert!(log.contains("hfi1 0000:") && warnings.is_empty(), "{warnings:#?}");
+    pub(crate) fn assert_quiet_kernel(&self, excuses: &[&[Excuse]]) {
+        assert_quiet_kernel(self.folder(), excuses);
     }
 
     /// Asserts that nothing so far was a failed DMA, a wrong use of the chip or a use of what is not modelled.
@@ -266,6 +266,7 @@ impl Drop for Guest {
         let _ = self.run.kill();
         let _ = self.run.wait();
         if thread::panicking() {
+            eprint!("{}", self.messages());
             eprintln!("The results of this guest are in {:?}", self.keep_results());
         }
     }

@@ -7,9 +7,15 @@ mod common;
 mod contents;
 mod faults;
 mod guest;
+mod kernel_log;
 mod life_cycle;
+#[cfg(feature = "long-tests")]
+mod long;
 mod machines;
+mod own_kernel;
+mod parameters;
 mod proof;
+mod serve;
 mod stack;
 mod terminal;
 mod verbs;

@@ -1,30 +1,18 @@
 //! The twin's trace against the kernel's, for the same traffic.
 
+use std::collections::HashMap;
 use std::fs;
 use std::process::Command;
 
-use crate::guest::{Guest, HFI1_SIM, PACKAGES, WITH_AHG_AND_TID_RDMA};
+use hfi1_model::EventKind;
 
-const COMPARED: [&str; 18] = [
-    "hfi1_uctxtdata",
-    "hfi1_ctxt_info",
-    "ctxt_rsm_hist",
-    "pio_output_ibhdr",
-    "ack_output_ibhdr",
-    "sdma_output_ibhdr",
-    "input_ibhdr",
-    "ib_mad_recv_done_handler",
-    "svcrdma_decode_rseg",
-    "svcrdma_decode_wseg",
-    "svcrdma_encode_wseg",
-    "svcrdma_post_read_chunk",
-    "svcrdma_post_write_chunk",
-    "svcrdma_post_reply_chunk",
-    "hfi1_sdma_descriptor",
-    "hfi1_wantpiointr",
-    "hfi1_piofree",
-    "hfi1_rcvhdr",
-];
+use crate::guest::{Guest, HFI1_SIM, PACKAGES, WITH_AHG_AND_TID_RDMA};
+use crate::kernel_log::NFS_SERVER;
+
+/// `trace diff` checks only that both sides have this event, so the test compares its values.
+const PROGRESS: &str = "hfi1_sdma_progress";
+/// Each HFI's name in the device's trace, and in the kernel's.
+const HFIS: [(&str, &str); 2] = [("[hfi1_0]", "[0000:01:00.0]"), ("[hfi1_1]", "[0000:02:00.0]")];
 
 /// One for each layout of extension headers.
 const OPCODES: [&str; 18] = [
@@ -50,7 +38,9 @@ const OPCODES: [&str; 18] = [
 
 #[test]
 fn the_kernel_traces_what_the_twin_does() {
-    let events = COMPARED.join(",");
+    let mirrored = EventKind::ALL.iter().filter(|kind| kind.kernel_subsystem().is_some());
+    let mirrored: Vec<_> = mirrored.map(|kind| kind.name()).collect();
+    let events = mirrored.join(",");
     let mut guest = Guest::boot(&format!(
         "{PACKAGES} --module-param {WITH_AHG_AND_TID_RDMA} \
          --trace {events} --ftrace {events},rpcrdma:svcrdma_send_pullup,svcrdma_dma_map_e*"
@@ -64,6 +54,7 @@ fn the_kernel_traces_what_the_twin_does() {
         .assert_printed(&["rpcrdma:svcrdma_dma_map_err"]);
     guest.power_off();
     guest.assert_no_complaints();
+    guest.assert_quiet_kernel(&[NFS_SERVER]);
 
     let (device, kernel) = (guest.file("device.trace"), guest.file("guest.trace"));
     assert!(kernel.contains(": svcrdma_send_pullup: cq.id="));
@@ -73,32 +64,84 @@ fn the_kernel_traces_what_the_twin_does() {
 
     let (code, report) = diff(&device, &kernel);
     assert!(code == 0 && !report.contains("Warning"), "{report}");
-    for event in COMPARED {
+    for event in mirrored.iter().filter(|&&event| event != PROGRESS) {
         let row = report.lines().find_map(|line| line.strip_prefix(event)?.strip_prefix(' '));
         let counts: Vec<_> = row.unwrap_or_default().split_whitespace().take(4).collect();
         assert!(matches!(counts[..], [matched, "0", "0", "0"] if matched != "0"), "{event}:\n{report}");
     }
     println!("{report}");
 
-    let (code, report) = diff(&device, &kernel.replacen("rcvhdr_cnt:2048", "rcvhdr_cnt:2049", 1));
-    assert!(code == 1 && report.contains("rcvhdr_cnt: device 2048, guest 2049"), "{report}");
+    every_head_that_the_kernel_saw_is_one_that_the_engine_had(&device, &kernel);
+    damage_to_either_trace_is_found(&device, &kernel, &mirrored);
+}
+
+fn every_head_that_the_kernel_saw_is_one_that_the_engine_had(device: &str, kernel: &str) {
+    for (name, address) in HFIS {
+        let had = heads(device, name);
+        let seen = heads(kernel, address);
+        assert!(seen.len() > 1, "{name} has used few engines: {seen:?}");
+        for (engine, seen) in seen {
+            let mut had = had[engine].iter();
+            for head in &seen {
+                assert!(had.any(|had| had == head), "{name} {engine} did not go on to head {head}");
+            }
+        }
+    }
+}
+
+/// The successive heads of each of an HFI's engines, beginning with 0.
+fn heads<'a>(trace: &'a str, hfi: &str) -> HashMap<&'a str, Vec<&'a str>> {
+    let label = format!(": {PROGRESS}: {hfi} ");
+    let mut heads = HashMap::new();
+    for (_, text) in trace.lines().filter_map(|line| line.split_once(&label)) {
+        let (engine, rest) = text.split_once(" hwhead ").unwrap();
+        let (head, _) = rest.split_once(' ').unwrap();
+        heads.entry(engine).or_insert_with(|| vec!["0"]).push(head);
+    }
+    heads.values_mut().for_each(Vec::dedup);
+    heads
+}
+
+fn damage_to_either_trace_is_found(device: &str, kernel: &str, mirrored: &[&str]) {
+    // Both headers say that all events of both HFIs were collected.
+    assert!([device, kernel].iter().all(|trace| trace.starts_with("# hfi1-sim collects ")));
+    assert!(kernel.lines().next().unwrap().ends_with(",HFI=0,HFI=1"));
+    for event in mirrored {
+        let device = excerpt(device, event);
+        let kernel = excerpt(kernel, event);
+        assert_diff_gives(0, &device, &kernel);
+        assert_diff_gives(1, &without(&device, event), &kernel);
+        assert_diff_gives(1, &device, &without(&kernel, event));
+    }
+
+    let device = excerpt(device, "hfi1_interrupt");
+    let kernel = excerpt(kernel, "hfi1_interrupt");
+    let (name, address) = HFIS[1];
+    assert_diff_gives(1, &without(&device, name), &kernel);
+    assert_diff_gives(1, &device, &without(&kernel, address));
+
+    let report = assert_diff_gives(1, &device, &kernel.replacen("rcvhdr_cnt:2048", "rcvhdr_cnt:2049", 1));
+    assert!(report.contains("rcvhdr_cnt: device 2048, guest 2049"), "{report}");
     assert!(report.ends_with(" 0 missing, 1 differing\n"), "{report}");
 
-    // Both headers say that all of these were collected.
-    assert!([&device, &kernel].iter().all(|trace| trace.starts_with("# hfi1-sim collects ")));
-    assert!(kernel.lines().next().unwrap().ends_with(",HFI=0,HFI=1"));
-    for text in COMPARED.into_iter().chain(["[hfi1_1]"]) {
-        let (code, report) = diff(&without(&device, text), &kernel);
-        assert_eq!(code, 1, "the device without {text}:\n{report}");
-    }
-    for text in COMPARED.into_iter().chain(["[0000:02:00.0]"]) {
-        let (code, report) = diff(&device, &without(&kernel, text));
-        assert_eq!(code, 1, "the guest without {text}:\n{report}");
-    }
-    // And that this was not.
-    let uncollected = format!("{device}1.0: hfi1_write_rcvarray: [hfi1_0] index 1 value 0x1\n");
-    let (code, report) = diff(&uncollected, &kernel);
-    assert!(code == 0 && report.contains("--ftrace did not name them"), "{report}");
+    let uncollected = without(&kernel, "hfi1_interrupt").replacen("HFI1_INTERRUPT,", "", 1);
+    let report = assert_diff_gives(0, &device, &uncollected);
+    assert!(report.contains("--ftrace did not name them"), "{report}");
+}
+
+/// A trace that is quick to compare: the header, one event, and the two short ones that tell the HFIs apart.
+fn excerpt(trace: &str, event: &str) -> String {
+    let labels = [event, "hfi1_uctxtdata", "hfi1_ctxt_info"].map(|event| format!(": {event}: "));
+    let is_kept = |line: &&str| line.starts_with('#') || labels.iter().any(|label| line.contains(label));
+    trace.split_inclusive('\n').filter(is_kept).collect()
+}
+
+/// Asserts the exit code of `trace diff`, and gives its report.
+#[track_caller]
+fn assert_diff_gives(expected: i32, device: &str, kernel: &str) -> String {
+    let (code, report) = diff(device, kernel);
+    assert_eq!(code, expected, "{report}");
+    report
 }
 
 fn without(trace: &str, text: &str) -> String {

@@ -1,7 +1,19 @@
 //! The software that people run on the card, one row after another in one guest.
 
 use crate::guest::{Guest, PACKAGES};
+use crate::kernel_log::{Excuse, NFS_SERVER};
 use crate::life_cycle;
+
+const CONNECTED_MODE: &[Excuse] = &[
+    Excuse {
+        text: "will cause multicast packet drops",
+        reason: "IPoIB warns whenever connected mode or its MTU is chosen",
+    },
+    Excuse {
+        text: "Budget exhausted after napi rescheduled",
+        reason: "ipoib_rx_poll and ipoib_tx_poll, unlike hfi1's own polls, go on polling after napi_schedule",
+    },
+];
 
 #[test]
 fn the_software_stack_runs_and_survives_its_life_cycle() {
@@ -13,7 +25,7 @@ fn the_software_stack_runs_and_survives_its_life_cycle() {
     ipoib_spreads_its_flows(&mut guest);
     rdma_cm_and_nfs_work(&mut guest);
     ipoib_works_in_connected_mode(&mut guest);
-    guest.assert_quiet_kernel(&["will cause multicast packet drops", "Budget exhausted", "NFSD: "]);
+    guest.assert_quiet_kernel(&[NFS_SERVER, CONNECTED_MODE]);
 
     life_cycle::a_killed_process_harms_nobody(&mut guest);
     life_cycle::a_link_bounce_under_load_freezes_and_recovers(&mut guest);
@@ -21,6 +33,7 @@ fn the_software_stack_runs_and_survives_its_life_cycle() {
     guest.assert_no_complaints();
     life_cycle::a_rogue_process_halts_only_its_own_context(&mut guest);
     guest.power_off();
+    guest.assert_quiet_kernel(&[NFS_SERVER, CONNECTED_MODE, life_cycle::WARNINGS]);
 }
 
 fn tools_report_what_a_card_does(guest: &mut Guest) {

@@ -9,6 +9,7 @@ use rustix::termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize};
 
 use crate::common::KilledOnDrop;
 use crate::guest::{Counters, HFI1_SIM, take_turn};
+use crate::kernel_log::assert_quiet_kernel;
 
 struct Keyboard(BufReader<File>);
 
@@ -59,4 +60,5 @@ fn the_shell_has_job_control_ctrl_c_and_the_windows_size() {
     assert_eq!(run.0.wait().unwrap().code(), Some(130), "the code of the interrupted cat");
     assert!(tcgetattr(keyboard.0.get_ref()).unwrap().local_modes.contains(LocalModes::ECHO));
     Counters::read(results.path()).assert_each_moved(&["mad_packets"]);
+    assert_quiet_kernel(results.path(), &[]);
 }

@@ -7,6 +7,10 @@ pair ib_write_bw -F -n 300 -s 200
 # The driver uses TID RDMA for whole pages only, from 256 KiB up.
 pair ib_write_bw -F -n 5 -s 262144 -t 1
 pair ib_read_bw -F -n 5 -s 262144 -t 1
+# When a write is acknowledged before its descriptors are retired from a busy ring, the driver forces an interrupt.
+hfi1-sim fault slow-engine,hfi=1,by=2ms
+pair ib_write_bw -F -u 22 -n 48 -s 65536
+hfi1-sim fault clear
 
 psm2 -I 2 -S 262144
 

@@ -1,33 +1,10 @@
-//! Guest tests that take too long for every change: other commands, machines and kernels, module parameters, faults, and a
-//! long mixed load.
-
-mod commands;
-#[path = "../common/mod.rs"]
-mod common;
-#[path = "../guest/guest.rs"]
-#[expect(dead_code, reason = "the other guest tests use the rest")]
-mod guest;
-mod machines;
-mod own_kernel;
-mod parameters;
-mod sweep;
+//! A long mixed load.
 
 use std::fs;
 use std::time::{Duration, Instant};
 
 use crate::guest::{Guest, PACKAGES};
-
-#[test]
-fn four_guests_exchange_all_to_all() {
-    let mut guest = Guest::boot(&format!("{PACKAGES} --nodes 4"));
-    guest.put("/tmp/all_to_all.py", include_str!("../guest/jobs/all_to_all.py"));
-    guest.sh("for node in n1 n2 n3; do on $node 'cat > /tmp/all_to_all.py' < /tmp/all_to_all.py; done");
-    let step = guest.sh("mpi --mca plm_ssh_agent on --host n0,n1,n2,n3 python3 /tmp/all_to_all.py");
-    step.assert_printed(&["4 ranks agree"]).counters.assert_each_moved(&["pio_packets", "rx_expected"]);
-    assert_eq!(step.counters.each("rx_packets").len(), 4);
-    guest.power_off();
-    guest.assert_no_complaints();
-}
+use crate::kernel_log::NFS_SERVER;
 
 /// Verbs, PSM2 and NFS side by side, each comparing what it moves.
 const MIXED_LOAD: &str = "
@@ -52,7 +29,7 @@ fn ten_minutes_of_mixed_load_leave_no_wrong_byte_and_no_warning() {
         );
     }
     println!("{} bytes received", guest.counters().total("rx_bytes"));
-    guest.assert_quiet_kernel(&["NFSD: "]);
-    guest.assert_no_complaints();
     guest.power_off();
+    guest.assert_no_complaints();
+    guest.assert_quiet_kernel(&[NFS_SERVER]);
 }

@@ -1,34 +1,19 @@
-//! The commands that boot or probe several times.
+//! `serve`, with a QEMU that it has not started.
 
+use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
 use std::time::Duration;
-use std::{fs, thread};
 
-use hfi1_guest::{Job, Outcome, Run, Script};
+use hfi1_guest::{Job, LogFile, Outcome, Run, Script};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::common::KilledOnDrop;
-use crate::guest::{Counters, HFI1_SIM, PACKAGES, take_turn};
-
-#[test]
-fn smoke_gives_a_line_for_each_step_junit_and_a_sentence() {
-    let (_turn, results) = (take_turn(), tempfile::tempdir().unwrap());
-    let mut command = Command::new(HFI1_SIM);
-    command.args(["smoke", "--strict"]).args(PACKAGES.split_whitespace()).arg("--out").arg(results.path());
-    let smoke = command.stderr(Stdio::inherit()).output().unwrap();
-    let shown = String::from_utf8(smoke.stdout).unwrap();
-    assert!(
-        smoke.status.success() && shown.lines().filter(|line| line.starts_with("ok ")).count() == 6,
-        "{shown}"
-    );
-    assert!(shown.lines().last().unwrap().starts_with("Tested on hfi1-sim "), "{shown}");
-    let junit = fs::read_to_string(results.path().join("junit.xml")).unwrap();
-    assert!(junit.contains(r#"tests="7""#) && junit.contains(r#"failures="0""#), "{junit}");
-    Counters::read(results.path()).assert_each_moved(&["rx_expected", "rx_rsm_steered", "freezes"]);
-}
+use crate::guest::{Counters, HFI1_SIM, take_turn};
+use crate::kernel_log::assert_quiet_kernel;
 
 #[test]
 fn serve_prints_arguments_that_boot_a_qemu_after_one_was_killed_in_mid_transfer_and_survive_a_reboot() {
@@ -62,6 +47,8 @@ fn serve_prints_arguments_that_boot_a_qemu_after_one_was_killed_in_mid_transfer_
     ));
     run.shares.push(folder.path().to_owned());
     run.machine.extend(["-action", "reboot=reset"].map(String::from));
+    let path = folder.path().join("console.log");
+    run.console_logs.push(LogFile { file: File::create(&path).unwrap().into(), path });
     let acknowledgements = received()[1];
     assert_eq!(guest.run(&run, io::sink(), io::stderr()).outcome.unwrap(), Outcome::Exited(0));
     assert_eq!((received()[1] - acknowledgements) / (100 * 8192), 2);
@@ -69,4 +56,5 @@ fn serve_prints_arguments_that_boot_a_qemu_after_one_was_killed_in_mid_transfer_
     kill_process(Pid::from_child(&server.0), Signal::TERM).unwrap();
     assert!(server.0.wait().unwrap().success());
     assert!(!folder.path().join("a.sock").exists());
+    assert_quiet_kernel(folder.path(), &[]);
 }

@@ -1,0 +1,4 @@
+//! The guest tests that take too long for every change.
+
+mod soak;
+mod sweep;
