@@ -1,6 +1,6 @@
 //! Properties of the assembled chip, on a fabric of two HFIs.
 //!
-//! `docs/testing-properties.md` lists the invariants that the numbers in comments refer to.
+//! `docs/contributing.md` lists the invariants that the numbers in comments refer to.
 
 mod abuse;
 mod cards;
