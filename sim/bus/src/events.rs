@@ -38,7 +38,8 @@ impl Bus<'_> {
         self.tracer.last_serial += 1;
         let serial = Serial(self.tracer.last_serial);
         packet.set_serial(serial);
-        if self.tracer.wants_any(SENT_EVENTS.union(EventSet::of(&[EventKind::PacketSent]))) {
+        const KINDS: EventSet = SENT_EVENTS.union(EventSet::of(&[EventKind::PacketSent]));
+        if self.tracer.wants_any(KINDS) {
             self.report_sent(serial, sender, packet);
         }
     }
@@ -52,7 +53,8 @@ impl Bus<'_> {
     /// Reports what became of a packet that arrived.
     #[inline]
     pub fn trace_received(&mut self, packet: &Packet, fate: impl FnOnce() -> Fate) {
-        if self.tracer.wants_any(RECEIVED_EVENTS.union(EventSet::of(&[EventKind::PacketReceived]))) {
+        const KINDS: EventSet = RECEIVED_EVENTS.union(EventSet::of(&[EventKind::PacketReceived]));
+        if self.tracer.wants_any(KINDS) {
             self.report_received(packet, fate());
         }
     }

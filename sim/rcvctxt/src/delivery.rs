@@ -34,9 +34,7 @@ impl Delivery {
         let header = self.entry.map_or(0, |_| self.header_bytes + size_of::<Rhf>());
         let writes = [self.payload[0].1, self.payload[1].1, header].into_iter().filter(|&bytes| bytes != 0);
         let mut due = bus.now();
-        for bytes in writes {
-            due = bus.start_write(bytes);
-        }
+        writes.for_each(|bytes| due = bus.start_write(bytes));
         due
     }
 

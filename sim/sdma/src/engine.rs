@@ -125,9 +125,7 @@ impl SdmaEngine {
                 .data_slots()
                 .map(|slot| self.prefetcher.fetched[self.gathering_slots + slot].descriptor);
             let mut due = bus.now();
-            for descriptor in data {
-                due = bus.start_read(descriptor.bytes());
-            }
+            data.for_each(|descriptor| due = bus.start_read(descriptor.bytes()));
             if let Some(firing) = self.try_fire(bus, Kind::SlowEngine)
                 && let Effect::SlowEngine { by, .. } = firing.fault.effect
             {
