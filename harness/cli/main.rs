@@ -3,6 +3,7 @@
 mod args;
 mod commands;
 mod exit;
+mod help;
 mod log;
 mod stdout;
 
@@ -15,15 +16,8 @@ use crate::commands::{
     trace, usage,
 };
 use crate::exit::Failure;
+use crate::help::example;
 use crate::stdout::is_read;
-
-/// The end of a command's help.
-macro_rules! example {
-    ($($arguments:literal),+) => {
-        concat!("Example:", $("\n  hfi1-sim ", $arguments),+)
-    };
-}
-pub(crate) use example;
 
 /// A digital twin of the Omni-Path HFI 100 network adapter
 #[derive(Parser)]

@@ -2,36 +2,22 @@
 #![forbid(unsafe_code)]
 
 mod bulk;
+mod error;
 mod figures;
 mod peer;
 mod small;
 mod socket;
 
+use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::{fs, io};
-
-use hfi1_model::lab;
 
 use crate::bulk::Bulk;
+pub use crate::error::Error;
 pub use crate::figures::Figures;
 use crate::small::{Shape, Traffic};
 use crate::socket::Client;
 
 const PACKETS: u64 = 200_000;
-
-/// Why there are no figures.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// The model refused something.
-    #[error("the benchmark's driver failed: {0}")]
-    Lab(#[from] lab::Error),
-    /// The model delivered something wrong.
-    #[error("the benchmark's {0} did not arrive as they were sent; please report this")]
-    WrongData(&'static str),
-    /// A socket or a file failed.
-    #[error("the benchmark cannot use its sockets or read its memory: {0}; check TMPDIR")]
-    Io(#[from] io::Error),
-}
 
 type Trial<'a> = &'a mut dyn FnMut() -> Result<f64, Error>;
 

@@ -4,8 +4,8 @@ use std::process::ExitCode;
 
 use hfi1_guest::{Cache, Holding};
 
-use crate::example;
 use crate::exit::Failure;
+use crate::help::example;
 use crate::stdout::print;
 
 #[derive(clap::Args)]

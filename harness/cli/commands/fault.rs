@@ -8,8 +8,8 @@ use hfi1_model::Fault;
 use hfi1_twin::control::Request;
 
 use super::inspect::TwinChoice;
-use crate::example;
 use crate::exit::Failure;
+use crate::help::example;
 use crate::stdout::print;
 
 const NAME_WIDTH: usize = 18;

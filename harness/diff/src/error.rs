@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::trace::{MAX_EVENT_NAMES, MAX_LINE_BYTES, MAX_LINES, MAX_OWNERS, MAX_TEXT_BYTES};
+use crate::limits::{MAX_EVENT_NAMES, MAX_LINE_BYTES, MAX_LINES, MAX_OWNERS, MAX_TEXT_BYTES};
 
 /// Something is wrong with the files.
 #[derive(Debug, thiserror::Error)]

@@ -6,14 +6,15 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 
+use crate::Error;
 use crate::budget::Budget;
 use crate::events::Shared;
 use crate::fields::Field;
 use crate::hfis::{HfiMap, Scores};
 use crate::mirror::Mirror;
+use crate::parallel::side_by_side;
 use crate::report::Report;
 use crate::trace::{Owner, Record, Side};
-use crate::{Error, side_by_side};
 
 /// A bound on the sets of unknown fields, each of which costs a key for each kernel event. The twin has two or three.
 const MAX_UNKNOWN_SETS: usize = 16;

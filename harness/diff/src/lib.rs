@@ -12,9 +12,11 @@ mod fields;
 mod hfis;
 mod histogram;
 mod keys;
+mod limits;
 mod line;
 mod mirror;
 mod pairing;
+mod parallel;
 mod report;
 mod scope;
 mod span;
@@ -22,7 +24,6 @@ mod trace;
 
 use std::path::Path;
 use std::sync::Arc;
-use std::{panic, thread};
 
 use crate::budget::Budget;
 pub use crate::coverage::Coverage;
@@ -30,7 +31,9 @@ pub use crate::error::Error;
 use crate::events::{Narrowing, Shared};
 use crate::hfis::{HfiMap, Scores};
 use crate::keys::Keyed;
-use crate::mirror::{Method, Mirror};
+use crate::mirror::Method;
+pub use crate::mirror::is_mirrored;
+use crate::parallel::side_by_side;
 use crate::report::Finding;
 pub use crate::report::Report;
 use crate::scope::Scope;
@@ -46,11 +49,6 @@ pub struct Options {
     pub only: Option<Coverage>,
     /// How many differences of each event to spell out.
     pub examples: usize,
-}
-
-/// Whether the twin mirrors this kernel event.
-pub fn is_mirrored(event: &str) -> bool {
-    Mirror::known(event).is_some()
 }
 
 /// Compares the device's trace with that of each guest.
@@ -149,12 +147,4 @@ fn compare_in_total<'a>(
     }
     let evident = guest.iter().copied().filter(|record| !mirror.shows_no_work(record));
     events::require_some(name, Finding::NotInDevice, evident, device, hfis, report);
-}
-
-fn side_by_side<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
-    thread::scope(|scope| {
-        let first = scope.spawn(first);
-        let second = second();
-        (first.join().unwrap_or_else(|panic| panic::resume_unwind(panic)), second)
-    })
 }

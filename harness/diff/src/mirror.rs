@@ -195,3 +195,8 @@ fn hide_unrecorded_bytes(fields: &mut Vec<Field>, received: bool) -> Option<&'st
     });
     (unrecorded.count() > 0).then_some(SHORT_16B_COPY)
 }
+
+/// Whether the twin mirrors this kernel event.
+pub fn is_mirrored(event: &str) -> bool {
+    Mirror::known(event).is_some()
+}

@@ -13,13 +13,8 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use crate::Error;
 use crate::budget::Budget;
 use crate::coverage::Coverage;
+use crate::limits::{MAX_EVENT_NAMES, MAX_LINE_BYTES, MAX_LINES, MAX_OWNERS, MAX_TEXT_BYTES};
 use crate::line::Line;
-
-pub(crate) const MAX_LINE_BYTES: u64 = 64 << 10;
-pub(crate) const MAX_LINES: usize = 10_000_000;
-pub(crate) const MAX_TEXT_BYTES: usize = 2 << 30;
-pub(crate) const MAX_EVENT_NAMES: usize = 10_000;
-pub(crate) const MAX_OWNERS: usize = 256;
 
 /// The most memory that an event takes besides its text: its record, its key and its places in the tables that pair it.
 const BYTES_PER_RECORD: usize = 384;

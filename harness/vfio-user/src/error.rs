@@ -3,7 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::listener::MAX_PATH_BYTES;
+/// The size of `sun_path` without its NUL.
+pub(crate) const MAX_PATH_BYTES: usize = 107;
 
 /// A failure of the server itself. No client can cause one.
 #[derive(Debug, thiserror::Error)]

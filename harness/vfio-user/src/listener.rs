@@ -10,10 +10,7 @@ use rustix::fs::Mode;
 use rustix::io::Errno;
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 
-use crate::Error;
-
-/// The size of `sun_path` without its NUL.
-pub(crate) const MAX_PATH_BYTES: usize = 107;
+use crate::error::{Error, MAX_PATH_BYTES};
 
 const OWNER_ONLY: Mode = Mode::RUSR.union(Mode::WUSR);
 

@@ -5,8 +5,8 @@ mod list;
 
 use std::process::ExitCode;
 
-use crate::example;
 use crate::exit::Failure;
+use crate::help::example;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
