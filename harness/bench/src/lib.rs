@@ -8,8 +8,8 @@ mod peer;
 mod small;
 mod socket;
 
-use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::{fs, io};
 
 use crate::bulk::Bulk;
 pub use crate::error::Error;
