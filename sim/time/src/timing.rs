@@ -28,7 +28,7 @@ settings! {
         dma_read_latency: Span = "read_latency" 600 Nanos in 0..=100_000, Assumed;
         /// From a DMA write leaving the chip to a CPU seeing it.
         dma_write_latency: Span = "write_latency" 250 Nanos in 0..=100_000, Assumed;
-        /// The most that chance adds to a DMA's latency. The seed decides how much.
+        /// Maximum random delay added to each DMA. The seed decides how much.
         dma_jitter: Span = "jitter" 0 Nanos in 0..=100_000, Assumed;
 
         ["link"]
