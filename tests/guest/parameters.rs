@@ -8,7 +8,7 @@ use crate::guest::{Guest, PACKAGES, qemu_of};
 use crate::kernel_log::Excuse;
 
 /// Each is one load of the driver, with parameters that do not hide each other. `cap_mask` is 0x4c09008cb9a by default.
-const SETTINGS: [&str; 6] = [
+const SETTINGS: [&str; 7] = [
     "num_vls=1 num_sdma=1 krcvqs=1 max_mtu=4096 sdma_descq_cnt=64 desct_intr=1 piothreshold=0 cu=8 aspm=1 \
      loopback=3 pcie_target=0",
     // Tails and heads by DMA, AHG, and one packet for each eager buffer.
@@ -18,15 +18,23 @@ const SETTINGS: [&str; 6] = [
     // Drop when full, 24-bit PSNs, no checks, no header suppression and no accelerated IPoIB.
     "cap_mask=0x80002082 user_credit_return_threshold=100 num_user_contexts=140 rcv_intr_count=0 \
      sdma_idle_cnt=1000000 desct_intr=65535 pcie_force=1 pcie_target=1",
+    "rcvhdrcnt=64 eager_buffer_size=262144 rcvarr_split=1 rcv_intr_timeout=0 rcv_intr_count=1 \
+     user_credit_return_threshold=0 aspm=2",
     NO_SDMA,
     SMALL_ENTRIES,
 ];
-const NO_SDMA: &str = "cap_mask=0x4c09000cb98 rcvhdrcnt=64 eager_buffer_size=262144 rcvarr_split=1 \
-    rcv_intr_timeout=0 rcv_intr_count=1 user_credit_return_threshold=0 aspm=2";
+const NO_SDMA: &str = "cap_mask=0x4c09000cb98";
 /// A header with a GRH does not fit in these entries, so there is no multicast and no IPoIB.
 const SMALL_ENTRIES: &str = "hdrq_entsize=16";
 
-const WARNINGS_OF_SETTINGS: &[Excuse] = &[];
+const WARNINGS_OF_SETTINGS: &[Excuse] = &[
+    Excuse {
+        text: "requested too many RcvArray entries",
+        reason: "the driver caps what rcvarr_split asks for",
+    },
+    Excuse { text: "turning dynamic off", reason: "dynamic mitigation needs a timeout and a count above 1" },
+    Excuse { text: "unlocked secondary bus reset", reason: "pcie_force makes the driver reset its bus" },
+];
 
 #[test]
 fn traffic_passes_with_every_setting() {
