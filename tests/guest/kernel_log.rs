@@ -29,10 +29,16 @@ const IN_ANY_GUEST: [Excuse; 7] = [
 ];
 
 /// What a guest with an NFS server logs.
-pub(crate) const NFS_SERVER: &[Excuse] = &[Excuse {
-    text: "as the NFSv4 state recovery directory",
-    reason: "nfsd prints this notice without a priority, which makes it a warning",
-}];
+pub(crate) const NFS_SERVER: &[Excuse] = &[
+    Excuse {
+        text: "as the NFSv4 state recovery directory",
+        reason: "nfsd prints this notice without a priority, which makes it a warning",
+    },
+    Excuse {
+        text: "NFSD: Failed to remove expired client state directory",
+        reason: "this concerns nfsd's records of its clients in the guest's root, and no transfer",
+    },
+];
 
 /// Asserts that no kernel with its log in `results` has warned since it last met the driver, unless that is excused.
 #[track_caller]
