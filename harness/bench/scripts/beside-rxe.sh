@@ -1,7 +1,8 @@
 # shellcheck shell=sh
 # The job of guest.sh: perftest through the twin and through Soft-RoCE, in turns. It prints WORK, SIDE and a figure.
 set -e
-. harness/smoke/prelude.sh
+# shellcheck source=harness/smoke/prelude.sh
+. /usr/share/hfi1-sim/prelude.sh
 
 modprobe -a veth rdma_rxe
 ip link add veth0 mtu 9000 type veth peer name veth1 mtu 9000
