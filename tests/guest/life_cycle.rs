@@ -1,10 +1,6 @@
 //! Things that happen to a running card. Traffic must flow again after each.
 
 use crate::guest::Guest;
-use crate::kernel_log::Excuse;
-
-/// What the driver logs about the things that happen here.
-pub(crate) const WARNINGS: &[Excuse] = &[];
 
 /// Starts a transfer that would go on for a minute, with its processes in `$load`, and waits until it runs.
 const START_LOAD: &str = "
