@@ -33,6 +33,7 @@ fn the_software_stack_runs_and_survives_its_life_cycle() {
     guest.assert_no_complaints();
     life_cycle::a_rogue_process_halts_only_its_own_context(&mut guest);
     guest.power_off();
+    guest.assert_quiet_kernel(&[NFS_SERVER, CONNECTED_MODE]);
 }
 
 fn tools_report_what_a_card_does(guest: &mut Guest) {
