@@ -40,6 +40,8 @@ pub(crate) struct Channel<'a> {
     qemu: Child,
     port: UnixStream,
     lines: Receiver<String>,
+    /// A report that was taken, and is to be the next event again.
+    put_back: Option<Report>,
     kernel: &'a mut KernelState,
     interrupt: &'a Interrupt,
 }
@@ -53,7 +55,7 @@ impl<'a> Channel<'a> {
         interrupt: &'a Interrupt,
     ) -> Result<Self> {
         let lines = process::lines_of(port.try_clone().trying_to("duplicate a socket")?);
-        Ok(Self { qemu, port, lines, kernel, interrupt })
+        Ok(Self { qemu, port, lines, put_back: None, kernel, interrupt })
     }
 
     pub(crate) fn qemu_pid(&self) -> Pid {
@@ -66,8 +68,16 @@ impl<'a> Channel<'a> {
         Ok(())
     }
 
+    /// Makes `report` the next event.
+    pub(crate) fn put_back(&mut self, report: Report) {
+        self.put_back = Some(report);
+    }
+
     /// Waits for at most [`POLL_INTERVAL`]. An interrupt or a failure of QEMU itself is an error.
     pub(crate) fn next_event(&mut self) -> Result<Event> {
+        if let Some(report) = self.put_back.take() {
+            return Ok(Event::Report(report));
+        }
         let line = self.lines.recv_timeout(POLL_INTERVAL);
         self.interrupt.check()?;
         match line {

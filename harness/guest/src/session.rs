@@ -97,7 +97,7 @@ impl<'a> Session<'a> {
     pub(crate) fn run(mut self, plan: &BootPlan) -> Result<Outcome> {
         boot::boot(&mut self.channel, self.node, plan)?;
         let _raw_mode = plan.terminal.map(Terminal::make_raw).transpose()?;
-        let ending = self.await_job(plan.terminal).and_then(|outcome| {
+        let ending = self.await_job(plan).and_then(|outcome| {
             debug!("the job has ended: {outcome:?}");
             match outcome {
                 Outcome::Exited(code) => self.power_off(code)?,
@@ -125,11 +125,11 @@ impl<'a> Session<'a> {
         ending.and_then(|outcome| collected.map(|()| outcome))
     }
 
-    fn await_job(&mut self, terminal: Option<&Terminal>) -> Result<Outcome> {
+    fn await_job(&mut self, plan: &BootPlan) -> Result<Outcome> {
         let start = Instant::now();
         let mut sent_window = None;
         while self.node.run.timeout.is_none_or(|limit| start.elapsed() < limit) {
-            if let Some(window) = terminal.map(Terminal::window)
+            if let Some(window) = plan.terminal.map(Terminal::window)
                 && sent_window != Some(window)
             {
                 self.channel.send(&Request::Resize(window))?;
@@ -137,6 +137,11 @@ impl<'a> Session<'a> {
             }
             match self.next_event()? {
                 Event::Report(Report::Exited(code)) => return Ok(Outcome::Exited(code)),
+                // The guest has rebooted, which the caller's machine may allow. The job starts again.
+                Event::Report(Report::Ready) => {
+                    self.channel.put_back(Report::Ready);
+                    boot::boot(&mut self.channel, self.node, plan)?;
+                }
                 Event::Report(Report::Sent(_)) | Event::QemuEnded => return Err(Error::JobLost),
                 Event::Report(_) | Event::Output(_) | Event::Quiet => {}
             }

@@ -105,9 +105,8 @@ static SIGNATURES: &[Signature] = &[
         Line,
         r"^DMAR: \[.*\] Request device |^DMAR: VT-d detected Invalidation |Event logged \[IO_PAGE_FAULT",
     ),
-    // net/core/dev.c and lib/ref_tracker.c. Linux 5.10 reports a transmit timeout within a WARN.
+    // net/core/dev.c and lib/ref_tracker.c.
     signature(Headline, r"^unregister_netdevice: waiting for .* to become free"),
     signature(Headline, r"^(ref_tracker: )?(reference already released|leaked reference)"),
-    signature(Line, r": NETDEV WATCHDOG: CPU: "),
     signature(StackDump, r"^Call Trace:"),
 ];

@@ -82,7 +82,6 @@ fn each_kind_of_report_counts_and_can_be_allowed() {
         (3, "hfi1 0000:01:00.0: AMD-Vi: Event logged [IO_PAGE_FAULT domain=0x0001 address=0x0 flags=0x0020]"),
         (0, "unregister_netdevice: waiting for ib0 to become free. Usage count = 2"),
         (3, "ref_tracker: reference already released."),
-        (2, "hfi1 0000:01:00.0 ib0: NETDEV WATCHDOG: CPU: 1: transmit queue 0 timed out 5120 ms"),
         (0, "Kernel panic - not syncing: sysrq triggered crash"),
     ] {
         let log = logged(9.0, &[(priority, text)]);
@@ -113,6 +112,7 @@ fn what_processes_do_and_say_does_not_count() {
                Kernel panic written to /dev/console\n\
                <4>[ 4.0] Spectre V2 : WARNING: Unprivileged eBPF is enabled\n\
                <6>[ 5.0] INFO: NMI handler (perf_event_nmi_handler) took too long to run: 1.000 msecs\n\
+               <2>[ 5.0] hfi1 0000:01:00.0 ib0: NETDEV WATCHDOG: CPU: 1: transmit queue 0 timed out\n\
                <6>[ 6.0] Call Trace:\n\
                <4>[ 8.0] NMI backtrace for cpu 0\n<4>[ 8.0] Call Trace:\n";
     assert_eq!(headline(log), None);
