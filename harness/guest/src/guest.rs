@@ -176,7 +176,8 @@ impl Guest {
 /// them can pass.
 fn judge(seen_by_session: Result<Outcome>, findings: Findings) -> Result<Outcome> {
     if let Some(report) = findings.report {
-        let is_failed_boot = matches!(seen_by_session, Err(Error::Boot(_))) && report.is_about_init();
+        let is_failed_boot = matches!(seen_by_session, Err(Error::Boot(_)))
+            && (report.is_about_init() || report.is_stray_breakpoint());
         return if is_failed_boot {
             Err(Error::Boot(report.headline))
         } else {
@@ -211,12 +212,17 @@ mod tests {
     }
 
     #[test]
-    fn a_boot_that_loses_its_init_is_a_failed_set_up() {
-        let headline = "Kernel panic - not syncing: Attempted to kill init! exitcode=0x00000100".to_owned();
-        let report = crate::KernelReport { headline, lines: Vec::new() };
-        let panic = |findings: &mut Findings| findings.report = Some(report.clone());
-        assert_eq!(exit_code(Err(Error::Boot("it stopped".to_owned())), panic), 125);
-        assert_eq!(exit_code(Err(Error::JobLost), panic), 123);
+    fn a_boot_that_loses_its_init_or_meets_a_stray_breakpoint_has_no_verdict() {
+        for (headline, code) in [
+            ("Kernel panic - not syncing: Attempted to kill init! exitcode=0x00000100", 125),
+            ("Oops: int3: 0000 [#1] PREEMPT SMP NOPTI", 125),
+            ("Oops: divide error: 0000 [#1] PREEMPT SMP NOPTI", 123),
+        ] {
+            let report = crate::KernelReport { headline: headline.to_owned(), lines: Vec::new() };
+            let panic = |findings: &mut Findings| findings.report = Some(report.clone());
+            assert_eq!(exit_code(Err(Error::Boot("it stopped".to_owned())), panic), code);
+            assert_eq!(exit_code(Err(Error::JobLost), panic), 123);
+        }
     }
 
     #[test]

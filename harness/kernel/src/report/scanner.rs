@@ -82,6 +82,12 @@ impl KernelReport {
         let causes = ["Attempted to kill init", "No working init found", "Unable to mount root fs"];
         self.headline.starts_with("Kernel panic") && causes.iter().any(|cause| self.headline.contains(cause))
     }
+
+    /// Whether the report is an oops at a breakpoint. The kernel patches its own text through a breakpoint, and an
+    /// emulated CPU now and then meets one that has already been removed.
+    pub fn is_stray_breakpoint(&self) -> bool {
+        self.headline.trim_start_matches("Oops: ").starts_with("int3: ")
+    }
 }
 
 impl fmt::Display for KernelReport {
