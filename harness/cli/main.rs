@@ -12,8 +12,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 
 use crate::commands::{
-    bench, cache, demo, fault, inspect, kernel_config, predict, replay, run, scenario, serve, smoke, timing,
-    trace, usage,
+    bench, build, cache, demo, exec, fault, inspect, kernel_config, predict, replay, run, scenario, serve,
+    smoke, timing, trace, usage,
 };
 use crate::exit::Failure;
 use crate::help::example;
@@ -21,7 +21,7 @@ use crate::stdout::is_read;
 
 /// A digital twin of the Omni-Path HFI 100 network adapter
 #[derive(Parser)]
-#[command(version, after_help = example!("demo", "run -- ibv_devinfo", "smoke --kernel ."))]
+#[command(version, after_help = example!("demo", "run -- ibv_devinfo", "smoke --patch 0001-fix.patch --coverage"))]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -35,15 +35,24 @@ enum Command {
     /// Boot a guest, send checked RDMA traffic between two HFIs, and show the device's side of it
     #[command(after_help = example!("demo --pcap --out results"))]
     Demo(demo::Args),
-    /// Serve HFIs over vfio-user, and print the arguments that attach your own QEMU
-    #[command(after_help = example!("serve --socket hfi0.sock --socket hfi1.sock --out results"))]
+    /// Serve HFIs over vfio-user, to your own QEMU, or to ours with your own guest
+    #[command(after_help = example!("serve --socket hfi0.sock --socket hfi1.sock --out results", "serve --hfis 2 -- -drive file=disk.qcow2,if=virtio"))]
     Serve(serve::Args),
     /// Run a command, a script or a shell as root in a Debian guest with HFIs
     #[command(after_help = example!("run -- ibv_devinfo", "run --module hfi1.ko --trace error --timeout 300 --script test.sh"))]
     Run(run::Args),
     /// Try verbs, PSM2, IPoIB, NFS, a link bounce and a reload, and give one verdict
-    #[command(after_help = example!("smoke --kernel . --out results"))]
+    #[command(after_help = example!("smoke --patch 0001-fix.patch --coverage --out results", "smoke --kernel . --steps psm2,reload"))]
     Smoke(smoke::Args),
+    /// Run a second command or shell in a guest of `run` or `smoke`
+    #[command(after_help = example!("exec", "exec -- dmesg"))]
+    Exec(exec::Args),
+    /// Inside a guest: serve `exec`
+    #[command(hide = true)]
+    ExecAgent,
+    /// Build the modules of a patch or a folder, with no guest
+    #[command(after_help = example!("build --patch 0001-fix.patch --out modules"))]
+    Build(build::Args),
     /// Run scripted experiments against the model, with no guest
     #[command(after_help = example!("scenario --all", "scenario first-packet --trace pio,rx"))]
     Scenario(scenario::Args),
@@ -104,6 +113,9 @@ fn execute(command: Command) -> Result<ExitCode, Failure> {
         Command::Serve(args) => serve::execute(&args),
         Command::Run(args) => run::execute(&args),
         Command::Smoke(args) => smoke::execute(&args),
+        Command::Exec(args) => exec::execute(args),
+        Command::ExecAgent => exec::serve_as_agent(),
+        Command::Build(args) => build::execute(&args),
         Command::KernelConfig(args) => kernel_config::execute(&args),
         Command::Cache(args) => cache::execute(&args),
         Command::Completions(args) => usage::completions(&args, Cli::command()),
@@ -134,7 +146,7 @@ mod tests {
             let words = shlex::split(example).unwrap().into_iter().take_while(|word| word != ">");
             Cli::try_parse_from(words).unwrap_or_else(|error| panic!("{example}: {error}"));
         }
-        command.get_subcommands().for_each(check_examples);
+        command.get_subcommands().filter(|command| !command.is_hide_set()).for_each(check_examples);
     }
 
     #[test]

@@ -58,6 +58,11 @@ ipoib_up() {
     return 1
 }
 
+# Runs ipoib_up, unless that has been done.
+need_ipoib() {
+    [ -e /run/netns/far ] || ipoib_up
+}
+
 # Waits until every port is in the given state, by default ACTIVE.
 await_ports() {
     ls /sys/class/infiniband/hfi1_* > /dev/null

@@ -3,23 +3,27 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::{PathBufValueParser, TypedValueParser};
 use hfi1_guest::{
-    Accelerator, AllowedWarning, GuestFile, Job, KernelChoice, ModuleParameter, PackageName, Setup,
+    Accelerator, AllowedWarning, EnvironmentVariable, EventGlob, GuestFile, Job, KernelUse, ModuleParameter,
+    PackageName, Setup,
 };
+use hfi1_model::EventKind;
 use hfi1_twin::GuestOptions;
+
+use crate::args::hardware::HardwareArgs;
+use crate::args::model::ModelArgs;
+use crate::args::parts::{KernelArgs, QemuArgs};
+use crate::args::result::ResultArgs;
+use crate::exit::Failure;
+
+/// Each HFI's driver takes about 100 MiB of the guest's memory.
+pub(crate) const MAX_HFIS: i64 = 8;
 
 /// What every command that boots a guest takes.
 #[derive(clap::Args)]
 pub(crate) struct BootArgs {
-    /// The guest's kernel: one of Debian's series, such as 7.3; a release, such as 6.12.107+deb13-amd64; a .deb; or a
-    /// build tree [default: 6.12]
-    #[arg(long, value_name = "K", value_parser = PathBufValueParser::new().try_map(|word| KernelChoice::named(&word)))]
-    kernel: Option<KernelChoice>,
-
-    /// A rebuilt module, such as hfi1.ko or rdmavt.ko, to load in place of the kernel's own. Repeatable
-    #[arg(long = "module", value_name = "FILE")]
-    modules: Vec<PathBuf>,
+    #[command(flatten)]
+    kernel: KernelArgs,
 
     /// A kernel report that contains this text does not count, and the verdict names it. Repeatable
     #[arg(long = "allow-warning", value_name = "TEXT", allow_hyphen_values = true)]
@@ -29,13 +33,8 @@ pub(crate) struct BootArgs {
     #[arg(long, value_enum, default_value_t = Accel::Tcg, ignore_case = true)]
     accel: Accel,
 
-    /// The QEMU to use [default: a suitable one on the PATH, or else Debian's]
-    #[arg(long, value_name = "PROGRAM")]
-    qemu: Option<PathBuf>,
-
-    /// The Debian mirror to fetch from [default: the one in this machine's apt sources]
-    #[arg(long, value_name = "URI", env = "HFI1_SIM_MIRROR", hide_env_values = true)]
-    mirror: Option<String>,
+    #[command(flatten)]
+    qemu: QemuArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -48,13 +47,7 @@ enum Accel {
 
 impl BootArgs {
     pub(crate) fn options(&self, job: Job) -> GuestOptions {
-        let parts = Setup {
-            kernel: self.kernel.clone().unwrap_or_default(),
-            modules: self.modules.clone(),
-            qemu: self.qemu.clone(),
-            mirror: self.mirror.clone().filter(|uri| !uri.is_empty()),
-            ..Setup::default()
-        };
+        let parts = Setup { qemu: self.qemu.qemu.clone(), ..self.kernel.setup(&self.qemu.mirror) };
         GuestOptions {
             parts,
             accelerator: match self.accel {
@@ -68,6 +61,7 @@ impl BootArgs {
     }
 }
 
+/// What `run` and `smoke` both take.
 #[derive(clap::Args)]
 pub(crate) struct GuestArgs {
     #[command(flatten)]
@@ -88,19 +82,87 @@ pub(crate) struct GuestArgs {
     /// Put the HFIs behind a translating IOMMU
     #[arg(long)]
     iommu: bool,
+
+    /// Find out which lines of hfi1, rdmavt and the rebuilt modules run, and write coverage.info under --out
+    #[arg(long)]
+    coverage: bool,
+
+    /// Wait for gdb, and print the command that attaches it with symbols and source
+    #[arg(long)]
+    gdb: bool,
+
+    /// A folder of the host that the guest reads and writes at the same path. Repeatable
+    #[arg(long = "share", value_name = "DIR")]
+    shares: Vec<PathBuf>,
+
+    /// Guest kernel events to collect into guest.trace under --out: comma-separated globs, with or without
+    /// `subsystem:`, and the groups of --trace
+    #[arg(long, value_name = "EVENTS", value_parser = kernel_events)]
+    ftrace: Vec<KernelEvents>,
+
+    #[command(flatten)]
+    hardware: HardwareArgs,
+
+    /// Text to add to the kernel's command line. Repeatable
+    #[arg(long = "append", value_name = "TEXT", allow_hyphen_values = true)]
+    kernel_arguments: Vec<String>,
+
+    /// One more argument for QEMU, so that an option and its value take two. Repeatable
+    #[arg(long = "qemu-arg", value_name = "ARG", allow_hyphen_values = true)]
+    qemu_arguments: Vec<String>,
+
+    /// A variable for the job's environment. Repeatable
+    #[arg(long = "env", value_name = "KEY=VALUE")]
+    environment: Vec<EnvironmentVariable>,
 }
 
 impl GuestArgs {
-    pub(crate) fn options(&self, job: Job) -> GuestOptions {
+    pub(crate) fn options(
+        &self,
+        job: Job,
+        model: &ModelArgs,
+        results: &ResultArgs,
+    ) -> Result<GuestOptions, Failure> {
+        if !self.ftrace.is_empty() && results.out.is_none() {
+            return Err(Failure::input("--ftrace needs a folder for guest.trace; add --out DIR"));
+        }
         let options = self.boot.options(job);
-        GuestOptions {
-            parts: Setup { packages: self.packages.clone(), ..options.parts },
+        let uses = [self.coverage.then_some(KernelUse::Coverage), self.gdb.then_some(KernelUse::Gdb)];
+        Ok(GuestOptions {
+            parts: Setup {
+                packages: self.packages.clone(),
+                uses: uses.into_iter().flatten().collect(),
+                ..options.parts
+            },
+            hardware: self.hardware.hardware(model.slots(), &self.qemu_arguments),
+            kernel_arguments: self.kernel_arguments.clone(),
+            environment: self.environment.clone(),
             module_parameters: self.module_parameters.clone(),
+            shares: self.shares.clone(),
+            kernel_events: self.ftrace.iter().flat_map(|list| list.0.clone()).collect(),
             iommu: self.iommu,
             timeout: self.timeout,
             ..options
-        }
+        })
     }
+}
+
+#[derive(Clone)]
+struct KernelEvents(Vec<EventGlob>);
+
+/// A group of `--trace` stands for the kernel events that it mirrors, so that one list serves both options.
+fn kernel_events(list: &str) -> Result<KernelEvents, hfi1_guest::Error> {
+    let mut words = Vec::new();
+    for word in list.split(',').map(str::trim).filter(|word| !word.is_empty()) {
+        let group = EventKind::ALL.iter().filter(|kind| word.eq_ignore_ascii_case(kind.group()));
+        let mirrored: Vec<_> =
+            group.filter(|kind| kind.kernel_subsystem().is_some()).map(|kind| kind.name()).collect();
+        words.extend(if mirrored.is_empty() { vec![word] } else { mirrored });
+    }
+    if words.is_empty() {
+        return Err(hfi1_guest::Error::EventSyntax(list.to_owned()));
+    }
+    words.into_iter().map(str::parse).collect::<Result<_, _>>().map(KernelEvents)
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

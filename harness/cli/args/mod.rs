@@ -2,6 +2,8 @@
 
 pub(crate) mod experiment;
 pub(crate) mod guest;
+pub(crate) mod hardware;
 pub(crate) mod model;
+pub(crate) mod parts;
 pub(crate) mod result;
 pub(crate) mod timing;

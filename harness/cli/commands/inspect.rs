@@ -17,7 +17,7 @@ const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 pub(crate) struct TwinChoice {
     /// The process number of the twin, if several are running
     #[arg(long, value_name = "PID", global = true)]
-    twin: Option<u32>,
+    pub(crate) twin: Option<u32>,
 }
 
 impl TwinChoice {

@@ -9,7 +9,7 @@ use crate::stdout::print;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Add lockdep and KASAN
+    /// Add lockdep, KASAN, UBSAN, kmemleak, kprobes, fault injection and debug information
     #[arg(long)]
     debug: bool,
 }

@@ -1,8 +1,10 @@
 //! The commands: their arguments, and the wiring of the crates that do the work.
 
 pub(crate) mod bench;
+pub(crate) mod build;
 pub(crate) mod cache;
 pub(crate) mod demo;
+pub(crate) mod exec;
 pub(crate) mod fault;
 pub(crate) mod inspect;
 pub(crate) mod kernel_config;

@@ -6,18 +6,16 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use hfi1_guest::{EventGlob, Job, Script};
-use hfi1_model::EventKind;
+use hfi1_guest::{Job, Script};
+use hfi1_report::tell;
 use hfi1_twin::{GuestOptions, Machine};
 
 use crate::args::experiment::ExperimentArgs;
-use crate::args::guest::GuestArgs;
+use crate::args::guest::{GuestArgs, MAX_HFIS};
 use crate::args::model::ModelArgs;
 use crate::args::result::ResultArgs;
 use crate::exit::Failure;
 
-/// Each HFI's driver takes about 100 MiB of the guest's 2 GiB.
-const MAX_HFIS: i64 = 8;
 /// The first guest has a serial port for each other one, and a controller has 31.
 const MAX_NODES: i64 = 24;
 const MAX_SCRIPT_BYTES: u64 = 16 << 20;
@@ -36,14 +34,9 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=MAX_NODES))]
     nodes: u8,
 
-    /// A folder of the host that the guest reads and writes at the same path. Repeatable
-    #[arg(long = "share", value_name = "DIR")]
-    shares: Vec<PathBuf>,
-
-    /// Guest kernel events to collect into guest.trace under --out: comma-separated globs, with or without
-    /// `subsystem:`, and the groups of --trace
-    #[arg(long, value_name = "EVENTS", value_parser = kernel_events)]
-    ftrace: Vec<KernelEvents>,
+    /// Give this command's standard input to the command or the script, as a shell always gets it
+    #[arg(long)]
+    stdin: bool,
 
     #[command(flatten)]
     guest: GuestArgs,
@@ -62,33 +55,6 @@ pub(crate) struct Args {
     command: Vec<OsString>,
 }
 
-#[derive(Clone)]
-struct KernelEvents(Vec<EventGlob>);
-
-/// A group of `--trace` stands for the kernel events that it mirrors, so that one list serves both options.
-fn kernel_events(list: &str) -> Result<KernelEvents, hfi1_guest::Error> {
-    let mut words = Vec::new();
-    for word in list.split(',').map(str::trim).filter(|word| !word.is_empty()) {
-        let group = EventKind::ALL.iter().filter(|kind| word.eq_ignore_ascii_case(kind.group()));
-        let mirrored: Vec<_> =
-            group.filter(|kind| kind.kernel_subsystem().is_some()).map(|kind| kind.name()).collect();
-        words.extend(if mirrored.is_empty() { vec![word] } else { mirrored });
-    }
-    if words.is_empty() {
-        return Err(hfi1_guest::Error::EventSyntax(list.to_owned()));
-    }
-    words.into_iter().map(str::parse).collect::<Result<_, _>>().map(KernelEvents)
-}
-
-impl Args {
-    fn kernel_events(&self) -> Result<Vec<EventGlob>, Failure> {
-        if !self.ftrace.is_empty() && self.results.out.is_none() {
-            return Err(Failure::input("--ftrace needs a folder for guest.trace; add --out DIR"));
-        }
-        Ok(self.ftrace.iter().flat_map(|list| list.0.clone()).collect())
-    }
-}
-
 pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
     let job = match &args.script {
         Some(path) => Job::Script(Script::parse(&read_script(path)?)?),
@@ -99,13 +65,16 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
     let hfis = args.hfis.map_or(if nodes == 1 { 2 } else { 1 }, usize::from);
     let guests = GuestOptions {
         nodes,
-        slots: args.model.slots(),
-        shares: args.shares.clone(),
-        kernel_events: args.kernel_events()?,
-        ..args.guest.options(job)
+        reads_stdin: args.stdin,
+        ..args.guest.options(job, &args.model, &args.results)?
     };
     let twin = args.experiment.options(args.model.setup(nodes * hfis)?, &args.results);
-    Ok(Machine::new(twin, guests)?.boot(io::stdout())?.exit_code().into())
+    let mut machine = Machine::new(twin, guests)?;
+    let outcome = machine.boot(io::stdout());
+    if let Some(patch) = machine.coverage.and_then(|coverage| coverage.patch) {
+        patch.listing().chain([patch.to_string()]).for_each(tell);
+    }
+    Ok(outcome?.exit_code().into())
 }
 
 fn read_script(path: &Path) -> Result<Vec<u8>, Failure> {

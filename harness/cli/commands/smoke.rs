@@ -7,13 +7,14 @@ use std::thread;
 use std::time::Duration;
 
 use hfi1_guest::{Job, KernelUse, Outcome, Script};
-use hfi1_model::Setup;
+use hfi1_model::Fabric;
 use hfi1_report::JunitPlace;
-use hfi1_smoke::Verdict;
+use hfi1_smoke::{Steps, Verdict};
 use hfi1_twin::{Machine, TwinOptions};
 
 use crate::args::experiment::ExperimentArgs;
-use crate::args::guest::GuestArgs;
+use crate::args::guest::{GuestArgs, MAX_HFIS};
+use crate::args::model::ModelArgs;
 use crate::args::result::ResultArgs;
 use crate::exit::Failure;
 use crate::stdout::print;
@@ -23,12 +24,27 @@ const TIME_LIMIT: Duration = Duration::from_secs(1800);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
+    /// Print the steps, with the commands that each runs in the guest
+    #[arg(long)]
+    list: bool,
+
+    /// The steps to run, comma-separated, or all
+    #[arg(long, value_name = "NAME,...")]
+    steps: Option<Steps>,
+
+    /// HFIs in the guest. The steps send between the first two
+    #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u8).range(2..=MAX_HFIS))]
+    hfis: u8,
+
     /// Where to write the verdicts as JUnit XML [default: junit.xml under --out]
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
 
     #[command(flatten)]
     guest: GuestArgs,
+
+    #[command(flatten)]
+    model: ModelArgs,
 
     #[command(flatten)]
     results: ResultArgs,
@@ -38,18 +54,29 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
-    let mut guest = args.guest.options(Job::Script(Script::for_sh(hfi1_smoke::job())));
+    let steps = args.steps.clone().unwrap_or_default();
+    if args.list {
+        return print(steps).map(|()| ExitCode::SUCCESS);
+    }
+    let setup = args.model.setup(args.hfis.into())?;
+    if setup.fabric != Fabric::ManagedSwitch {
+        return Err(Failure::input(
+            "the steps need the built-in subnet manager; leave out --fabric and --sm",
+        ));
+    }
+    let mut guest =
+        args.guest.options(Job::Script(Script::for_sh(steps.job())), &args.model, &args.results)?;
     guest.timeout.get_or_insert(TIME_LIMIT);
     guest.parts.packages.push(hfi1_smoke::PACKAGE.parse()?);
     guest.parts.uses.push(KernelUse::Smoke);
     let junit = args.junit.clone().map_or(JunitPlace::InFolder, JunitPlace::At);
-    let twin = TwinOptions { junit, ..args.experiment.options(Setup::default(), &args.results) };
+    let twin = TwinOptions { junit, ..args.experiment.options(setup, &args.results) };
     let mut machine = Machine::new(twin, guest)?;
 
     let (output, writer) = io::pipe().map_err(Failure::twin)?;
-    let reader = thread::spawn(|| {
+    let reader = thread::spawn(move || {
         let mut printed = Ok(());
-        let verdict = Verdict::read(BufReader::new(output), |case| {
+        let verdict = Verdict::read(&steps, BufReader::new(output), |case| {
             if printed.is_ok() {
                 printed = print(case);
             }
@@ -70,8 +97,17 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
     });
     write_junit(&machine, &verdict)?;
 
-    match (outcome?, verdict.sentence(&machine.observed)) {
-        (_, Some(sentence)) => printed.and(print(format_args!("\n{sentence}"))).map(|()| ExitCode::SUCCESS),
+    let patch = machine.coverage.as_ref().and_then(|coverage| coverage.patch.as_ref());
+    let sentence = verdict.sentence(&machine.observed, patch);
+    let mut closing: Vec<_> = patch.iter().flat_map(|patch| patch.listing()).collect();
+    closing.extend(sentence.clone().or(patch.map(ToString::to_string)));
+    let printed = if closing.is_empty() {
+        printed
+    } else {
+        printed.and(print(format_args!("\n{}", closing.join("\n"))))
+    };
+    match (outcome?, sentence) {
+        (_, Some(_)) => printed.map(|()| ExitCode::SUCCESS),
         (Outcome::Exited(_), None) => printed.and(Err(Failure::check("the smoke test has failed"))),
         (outcome, None) => Ok(outcome.exit_code().into()),
     }

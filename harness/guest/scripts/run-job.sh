@@ -26,14 +26,7 @@ report_loaded() {
 
 report_loaded "$@"
 report started
-(
-    # A cgroup holds whatever the job leaves behind, however that detaches itself.
-    echo 0 > /sys/fs/cgroup/job/cgroup.procs
-    echo 0 > /proc/self/oom_score_adj
-    cd "$folder" 2>&4 || exit
-    exec setsid env -i PATH="$PATH" HOME=/root USER=root LOGNAME=root TERM="$terminal_type" \
-        /bin/sh /.hfi1-sim/job/job.sh 2>&4 3>&- 4>&-
-)
+(exec setsid /.hfi1-sim/job/enter-job.sh "$folder" "$terminal_type" /bin/sh /.hfi1-sim/job/job.sh 2>&4 3>&- 4>&-)
 code=$?
 report_loaded "$@"
 report taint "$(cat /proc/sys/kernel/tainted)"

@@ -2,23 +2,32 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::os::unix::net::UnixStream;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use hfi1_kernel::Taint;
 use rustix::process::Pid;
 
+use crate::console::Console;
 use crate::control::{Report, Request};
 use crate::error::{Error, IoContext, Result};
-use crate::process::{self, Child, Interrupt, POLL_INTERVAL};
+use crate::process::{self, Interrupt, POLL_INTERVAL};
+use crate::qemu::Running;
 
 /// A bound on the modules that a guest can make the host remember.
 const MAX_MODULES: usize = 4096;
+/// The SysRq keys for the stacks of the running CPUs and of the blocked tasks. The last only prints a line, which shows
+/// that the others are done.
+const STACK_KEYS: [u8; 3] = *b"lwh";
+/// How long the kernel may take over a key or an NMI.
+const ANSWER_LIMIT: Duration = Duration::from_secs(5);
 
 /// What the guest said of its kernel.
 #[derive(Default)]
 pub(crate) struct KernelState {
+    /// Whether the kernel has got as far as process 1.
+    pub(crate) has_booted: bool,
     pub(crate) taint: Taint,
     /// The rebuilt modules that were loaded, each with its `srcversion`.
     pub(crate) modules: BTreeMap<String, Option<String>>,
@@ -37,8 +46,8 @@ pub(crate) enum Event {
 
 /// The way to a guest's process 1. Dropping it kills QEMU.
 pub(crate) struct Channel<'a> {
-    qemu: Child,
-    port: UnixStream,
+    running: Running,
+    pub(crate) console: &'a Console,
     lines: Receiver<String>,
     /// A report that was taken, and is to be the next event again.
     put_back: Option<Report>,
@@ -49,22 +58,22 @@ pub(crate) struct Channel<'a> {
 impl<'a> Channel<'a> {
     /// What the guest reports of its kernel is gathered in `kernel`.
     pub(crate) fn new(
-        qemu: Child,
-        port: UnixStream,
+        running: Running,
+        console: &'a Console,
         kernel: &'a mut KernelState,
         interrupt: &'a Interrupt,
     ) -> Result<Self> {
-        let lines = process::lines_of(port.try_clone().trying_to("duplicate a socket")?);
-        Ok(Self { qemu, port, lines, put_back: None, kernel, interrupt })
+        let lines = process::lines_of(running.control.try_clone().trying_to("duplicate a socket")?);
+        Ok(Self { running, console, lines, put_back: None, kernel, interrupt })
     }
 
     pub(crate) fn qemu_pid(&self) -> Pid {
-        self.qemu.pid()
+        self.running.qemu.pid()
     }
 
     pub(crate) fn send(&mut self, request: &Request) -> Result<()> {
         // The write fails only if QEMU has ended, which the next event tells.
-        let _ = self.port.write_all(&request.encode()?);
+        let _ = self.running.control.write_all(&request.encode()?);
         Ok(())
     }
 
@@ -83,9 +92,9 @@ impl<'a> Channel<'a> {
         match line {
             Ok(line) => Ok(self.interpret(line)),
             Err(RecvTimeoutError::Timeout) => Ok(Event::Quiet),
-            Err(RecvTimeoutError::Disconnected) => match self.qemu.try_wait()? {
+            Err(RecvTimeoutError::Disconnected) => match self.running.qemu.try_wait()? {
                 Some(status) if status.success() => Ok(Event::QemuEnded),
-                Some(status) => Err(Error::Qemu(self.qemu.failure_message(status)?)),
+                Some(status) => Err(Error::Qemu(self.running.qemu.failure_message(status)?)),
                 None => {
                     thread::sleep(POLL_INTERVAL);
                     Ok(Event::Quiet)
@@ -94,12 +103,48 @@ impl<'a> Channel<'a> {
         }
     }
 
+    /// Has a stuck kernel print its stacks to the console. The guest may be dead afterwards.
+    ///
+    /// SysRq over the serial line needs no process to run, only the console's interrupt. If even that is blocked, an
+    /// NMI makes the kernel panic, which prints one CPU's stack.
+    pub(crate) fn ask_for_stacks(&mut self) {
+        self.console.expect_stacks();
+        for (earlier_answers, key) in STACK_KEYS.into_iter().enumerate() {
+            self.running.monitor.send_break();
+            // The write fails only if QEMU has ended.
+            let _ = self.running.keyboard.write_all(&[key]);
+            if !self.await_console(|console| console.answers() > earlier_answers) {
+                break;
+            }
+        }
+        if self.console.answers() == 0 {
+            self.running.monitor.inject_nmi();
+            // The panic ends QEMU.
+            self.await_console(|_| false);
+        }
+    }
+
+    /// Returns whether `is_met` came true before the limit, an interrupt or QEMU's end.
+    fn await_console(&mut self, is_met: impl Fn(&Console) -> bool) -> bool {
+        let start = Instant::now();
+        while !is_met(self.console) {
+            if start.elapsed() > ANSWER_LIMIT || matches!(self.next_event(), Err(_) | Ok(Event::QemuEnded)) {
+                return false;
+            }
+        }
+        true
+    }
+
     /// Keeps what a line says of the kernel, and passes any other line on.
     fn interpret(&mut self, line: String) -> Event {
         match Report::parse(&line) {
             Some(Report::Taint(taint)) => self.kernel.taint |= taint,
             Some(Report::Module { name, srcversion }) if self.kernel.modules.len() < MAX_MODULES => {
                 self.kernel.modules.entry(name).or_insert(srcversion);
+            }
+            Some(Report::Ready) => {
+                self.kernel.has_booted = true;
+                return Event::Report(Report::Ready);
             }
             Some(report) => return Event::Report(report),
             None if line.is_empty() => {}

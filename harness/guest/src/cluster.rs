@@ -2,58 +2,67 @@
 //!
 //! The first runs the job. Each other one runs `sshd` on a serial line from the first, so `on` needs no network
 //! and works whatever state the fabric is in. When the first has gone, the line closes and the others power off.
+//!
+//! Beside each serial line runs an Ethernet cable of the management network, whose hub is in the first guest's QEMU.
 
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::thread;
-use std::time::Instant;
 
 use crate::error::{Error, IoContext, Result};
 use crate::node::{Node, POWER_OFF_LIMIT};
 use crate::node_name::NodeName;
 use crate::outcome::{Ending, Outcome};
 use crate::process::{Interrupt, POLL_INTERVAL};
+use crate::qemu::PeerLink;
 use crate::run::{Job, Run};
 use crate::script::Script;
 
 /// The job of every guest but the first. `prepare-sshd.sh` sets sshd up.
 const SSHD_JOB: &str = "exec /usr/sbin/sshd -i -e 0<> /.hfi1-sim/ports/n0 >&0 2> /dev/kmsg";
 
-/// A guest's serial lines, each with the name of its far end.
-pub(crate) type SerialLines = Vec<(NodeName, UnixStream)>;
-
 /// Runs the first guest on this thread and each other one on its own.
 pub(crate) fn run(
     run: &Run,
     interrupt: &Interrupt,
-    run_first: impl FnOnce(Node, SerialLines) -> Ending,
-    run_other: impl Fn(Node, SerialLines) -> Ending + Sync,
+    run_first: impl FnOnce(Node, Vec<PeerLink>) -> Ending,
+    run_other: impl Fn(Node, Vec<PeerLink>) -> Ending + Sync,
 ) -> Result<Ending> {
     let stop_others = Interrupt::default();
-    let first = Node { name: NodeName(0), run: run.clone(), interrupt: interrupt.clone() };
-    let mut lines_of_first = SerialLines::new();
+    let first = Node::first(run.clone(), interrupt.clone());
+    let clock = first.clock.clone();
+    let mut links_of_first = Vec::new();
     let mut others = Vec::new();
     for (name, machine) in (1..).map(NodeName).zip(&run.other_machines) {
-        let (near, far) = UnixStream::pair().trying_to("create a socket pair")?;
-        lines_of_first.push((name, near));
+        let cable = || UnixStream::pair().trying_to("create a socket pair");
+        let (serial, ethernet) = (cable()?, cable()?);
+        links_of_first.push(PeerLink { far_end: name, serial: serial.0, ethernet: ethernet.0 });
+        let link = PeerLink { far_end: first.name, serial: serial.1, ethernet: ethernet.1 };
         let run = Run {
             machine: machine.clone(),
             job: Job::Script(Script::for_sh(SSHD_JOB)),
+            reads_stdin: false,
+            exec: None,
             timeout: None,
             on_accepted: None,
             ..run.clone()
         };
-        others.push((Node { name, run, interrupt: stop_others.clone() }, vec![(first.name, far)]));
+        let is_time_up = Arc::clone(&first.is_time_up);
+        others.push((
+            Node { name, run, interrupt: stop_others.clone(), clock: clock.clone(), is_time_up },
+            vec![link],
+        ));
     }
 
     thread::scope(|scope| {
         let threads: Vec<_> = others
             .into_iter()
-            .map(|(node, lines)| (node.name, scope.spawn(|| run_other(node, lines))))
+            .map(|(node, links)| (node.name, scope.spawn(|| run_other(node, links))))
             .collect();
-        let Ending { mut outcome, mut observed } = run_first(first, lines_of_first);
-        let start = Instant::now();
-        while matches!(outcome, Ok(Outcome::Exited(_)))
+        let Ending { mut outcome, mut observed } = run_first(first, links_of_first);
+        let start = clock.timer();
+        while matches!(outcome, Ok(Outcome::Exited(_) | Outcome::TimedOut))
             && threads.iter().any(|(_, thread)| !thread.is_finished())
             && start.elapsed() < POWER_OFF_LIMIT
             && interrupt.check().is_ok()

@@ -2,12 +2,13 @@
 
 use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use hfi1_kernel::{AllowedWarning, Findings, Scanner};
 
+use crate::coverage::SharedTracker;
 use crate::error::{IoContext, Result};
 use crate::log_file::LogFile;
 
@@ -25,27 +26,64 @@ const MAX_MESSAGE_BYTES: usize = 4 << 10;
 
 /// The thread that reads one guest's console.
 pub(crate) struct Console {
-    has_end_mark: Arc<AtomicBool>,
+    progress: Arc<Progress>,
     thread: JoinHandle<(Findings, Result<()>)>,
+}
+
+/// What the thread and the session tell each other.
+#[derive(Default)]
+struct Progress {
+    has_end_mark: AtomicBool,
+    expects_stacks: AtomicBool,
+    answers: AtomicUsize,
+}
+
+/// All that the console's messages go to.
+struct Readers {
+    scanner: Scanner,
+    log: Option<LogFile>,
+    tracker: Option<SharedTracker>,
+}
+
+impl Readers {
+    fn scan(&mut self, line: &[u8]) {
+        let line = String::from_utf8_lossy(line);
+        self.scanner.scan(&line);
+        self.tracker.iter().for_each(|tracker| tracker.lock().scan(&line));
+    }
 }
 
 impl Console {
     /// Starts the thread, and returns it with the pipe that QEMU writes the console to.
-    pub(crate) fn start(log: Option<LogFile>, allowed: &[AllowedWarning]) -> Result<(Self, PipeWriter)> {
+    pub(crate) fn start(
+        log: Option<LogFile>,
+        allowed: &[AllowedWarning],
+        tracker: Option<SharedTracker>,
+    ) -> Result<(Self, PipeWriter)> {
         let (reader, writer) = io::pipe().trying_to("create a pipe")?;
         // A user over the limit on pipe memory keeps the default size.
         let _ = rustix::pipe::fcntl_setpipe_size(&reader, PIPE_BYTES);
         let capacity = rustix::pipe::fcntl_getpipe_size(&reader).trying_to("read a pipe's size")?;
-        let scanner = Scanner::new(allowed);
-        let has_end_mark = Arc::<AtomicBool>::default();
-        let flag = Arc::clone(&has_end_mark);
-        let thread = thread::spawn(move || read_to_end(reader, capacity, scanner, log, &flag));
-        Ok((Self { has_end_mark, thread }, writer))
+        let readers = Readers { scanner: Scanner::new(allowed), log, tracker };
+        let progress = Arc::<Progress>::default();
+        let shared = Arc::clone(&progress);
+        let thread = thread::spawn(move || read_to_end(reader, capacity, readers, &shared));
+        Ok((Self { progress, thread }, writer))
+    }
+
+    /// Takes the kernel's answers to SysRq and NMIs from now on for stacks that were asked for.
+    pub(crate) fn expect_stacks(&self) {
+        self.progress.expects_stacks.store(true, Ordering::SeqCst);
+    }
+
+    /// How many SysRq keys and NMIs the kernel has begun to answer since then.
+    pub(crate) fn answers(&self) -> usize {
+        self.progress.answers.load(Ordering::Relaxed)
     }
 
     /// Whether all that the kernel logged before the job ended has arrived.
     pub(crate) fn has_end_mark(&self) -> bool {
-        self.has_end_mark.load(Ordering::Relaxed)
+        self.progress.has_end_mark.load(Ordering::Relaxed)
     }
 
     /// Waits until QEMU has gone. Returns what the messages showed, and whether the log is complete.
@@ -57,9 +95,8 @@ impl Console {
 fn read_to_end(
     mut pipe: PipeReader,
     capacity: usize,
-    mut scanner: Scanner,
-    log: Option<LogFile>,
-    has_end_mark: &AtomicBool,
+    mut readers: Readers,
+    progress: &Progress,
 ) -> (Findings, Result<()>) {
     let mut buffer = vec![0; capacity];
     let mut line = Vec::new();
@@ -70,32 +107,39 @@ fn read_to_end(
             Ok(length) => &buffer[..length],
             Err(error) if error.kind() == ErrorKind::Interrupted => continue,
             Err(error) => {
-                scanner.note_loss(format!("the console could not be read: {error}"));
+                readers.scanner.note_loss(format!("the console could not be read: {error}"));
                 break;
             }
         };
         // QEMU's UART overruns while the pipe is full.
         if bytes.len() > capacity.saturating_sub(PIPE_SLACK_BYTES).max(capacity / 2) {
-            scanner.note_loss("the host fell too far behind the console".to_owned());
+            readers.scanner.note_loss("the host fell too far behind the console".to_owned());
         }
-        if let (Some(log), Ok(())) = (&log, &logged) {
+        if let (Some(log), Ok(())) = (&readers.log, &logged) {
             logged = (&*log.file).write_all(bytes).on_file("write", &log.path);
+        }
+        let expects_stacks = progress.expects_stacks.load(Ordering::SeqCst);
+        if expects_stacks {
+            readers.scanner.expect_stacks();
         }
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
             line.extend_from_slice(piece);
             if line.ends_with(b"\n") {
-                scanner.scan(&String::from_utf8_lossy(&line));
+                readers.scan(&line);
                 line.clear();
             } else if line.len() > MAX_LINE_BYTES {
                 // A kernel message may have begun near the end.
                 line.drain(..line.len() - MAX_MESSAGE_BYTES);
             }
         }
-        has_end_mark.store(scanner.has_end_mark(), Ordering::Relaxed);
+        progress.has_end_mark.store(readers.scanner.has_end_mark(), Ordering::Relaxed);
+        if expects_stacks {
+            progress.answers.store(readers.scanner.expect_stacks().answers, Ordering::Relaxed);
+        }
         thread::sleep(READ_PAUSE);
     }
-    scanner.scan(&String::from_utf8_lossy(&line));
-    (scanner.finish(), logged)
+    readers.scan(&line);
+    (readers.scanner.finish(), logged)
 }
 
 #[cfg(test)]
@@ -107,7 +151,7 @@ mod tests {
     #[test]
     fn a_report_counts_behind_an_endless_line_and_with_a_full_log() {
         let full = LogFile { path: "console.log".into(), file: Arc::new(File::create("/dev/full").unwrap()) };
-        let (console, mut pipe) = Console::start(Some(full), &[]).unwrap();
+        let (console, mut pipe) = Console::start(Some(full), &[], None).unwrap();
         write!(pipe, "{}<1>[ 1.0] BUG: cut short", "x".repeat(100_000)).unwrap();
         drop(pipe);
         let (found, logged) = console.finish();
@@ -121,7 +165,8 @@ mod tests {
             let (reader, mut writer) = io::pipe().unwrap();
             writer.write_all(&vec![b'\n'; bytes]).unwrap();
             drop(writer);
-            let (found, _) = read_to_end(reader, 1 << 16, Scanner::new(&[]), None, &AtomicBool::default());
+            let readers = Readers { scanner: Scanner::new(&[]), log: None, tracker: None };
+            let (found, _) = read_to_end(reader, 1 << 16, readers, &Progress::default());
             assert_eq!(found.loss.is_some(), is_lossy);
         }
     }

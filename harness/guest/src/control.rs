@@ -19,6 +19,8 @@ pub(crate) enum Report {
     Module { name: String, srcversion: Option<String> },
     /// The job is starting.
     Started,
+    /// The agent of `exec` has ended, which it does only if something is wrong.
+    AgentEnded,
     /// The kernel's taint word after the job.
     Taint(Taint),
     /// The job has ended with this code.
@@ -38,6 +40,7 @@ impl Report {
                 Some(Self::Module { name: words.next()?, srcversion: words.next() })
             }
             "started" => Some(Self::Started),
+            "agent-ended" => Some(Self::AgentEnded),
             "taint" => rest.parse().ok().map(Taint::from_bits_truncate).map(Self::Taint),
             "exited" => rest.parse().ok().map(Self::Exited),
             "sent" => {
@@ -65,6 +68,8 @@ pub(crate) enum Request {
     CutTrace,
     /// The user's terminal has this size now.
     Resize(Window),
+    /// The first client of `exec` has come.
+    StartAgent,
     /// Shuts the devices down and powers off. Output that has not arrived yet is lost.
     PowerOff,
     /// Ends the guest without shutting its devices down.
@@ -86,6 +91,7 @@ impl Request {
                 size = [window.rows, window.columns].map(|number| number.to_string().into());
                 ("resize", &size)
             }
+            Self::StartAgent => ("start-agent", &[]),
             Self::PowerOff => ("power-off", &[]),
             Self::Reset => ("reset", &[]),
         };

@@ -33,10 +33,99 @@ pub enum Error {
     KernelPackage(&'static str),
 
     #[error(
-        "{path:?} {problem}; give --module a .ko that was built against the guest's kernel, \
-         or boot its whole tree with --kernel"
+        "{path:?} {problem}; give --module a .ko that was built against the guest's kernel or the folder of its \
+         source, or boot its whole tree with --kernel"
     )]
     Module { path: PathBuf, problem: String },
+
+    #[error("{path:?} {problem}; give --patch what `git format-patch`, `git diff` or `b4 am` writes")]
+    PatchFile { path: PathBuf, problem: String },
+
+    #[error(
+        "{path:?}{} does not apply to the kernel's source; rebase it, or choose another kernel with --kernel. \
+         git said:\n{details}",
+        if subject.is_empty() { String::new() } else { format!(" ({subject})") }
+    )]
+    PatchDoesNotApply { path: PathBuf, subject: String, details: String },
+
+    #[error("the patched source does not build:\n{0}")]
+    PatchDoesNotBuild(String),
+
+    #[error(
+        "--patch needs the source of one of Debian's kernels; apply the patch to your own kernel and build that"
+    )]
+    PatchOnOwnKernel,
+
+    #[error(
+        "{path:?} {problem}; give --module the folder of a module's source, or boot a whole tree with --kernel"
+    )]
+    ModuleFolder { path: PathBuf, problem: String },
+
+    #[error("{path:?} does not build for the guest's kernel:\n{details}")]
+    FolderDoesNotBuild { path: PathBuf, details: String },
+
+    #[error("{0:?} builds no module; its Makefile must add one to obj-m under the kernel's configuration")]
+    NoModuleInFolder(PathBuf),
+
+    #[error(
+        "two of the --patch and --module options change {0}, and a guest can load only one; leave one out"
+    )]
+    ModuleTwice(String),
+
+    #[error(
+        "{0} mounts the guest's root, so it is loaded before it can be replaced; boot a whole kernel with --kernel"
+    )]
+    ModuleOfInitramfs(String),
+
+    #[error("{0:?} has no headers to build a module against; give --kernel the tree that it was built in")]
+    NoHeaders(PathBuf),
+
+    #[error(
+        "Kbuild can work in neither the cache nor TMPDIR; make one a writable folder whose path has only letters, \
+         digits and . _ - +"
+    )]
+    NoPlaceToBuild,
+
+    #[error(
+        "the mirror has no {0}; if the cached kernel is older than the mirror's, `hfi1-sim cache clear` replaces it"
+    )]
+    NotInArchive(String),
+
+    #[error(
+        "{path:?} is of no use, as {cause}; build it with CONFIG_DEBUG_INFO, and do not strip or compress it"
+    )]
+    NoDebugInfo { path: PathBuf, cause: String },
+
+    #[error(
+        "the kernel's debug information would be in {0:?}; put that package there, or give --kernel the build tree"
+    )]
+    NoDebugPackage(PathBuf),
+
+    #[error("--coverage reads what QEMU's emulator translates; leave out --accel kvm")]
+    CoverageNeedsTcg,
+
+    #[error(
+        "no code of the driver was seen to run, so there is no coverage; the debug information must be of the \
+         modules that the guest loads, and --qemu-arg must leave -d and -D alone"
+    )]
+    CoverageLost,
+
+    #[error("{0:?} is no size of memory; give one from 256M to 1024G, such as 4G")]
+    MemorySize(String),
+
+    #[error("{0}")]
+    Hardware(String),
+
+    #[error("--append has room for {0} bytes; shorten it")]
+    LongCommandLine(usize),
+
+    #[error(
+        "{0:?} sets no variable; write KEY=VALUE, with a KEY of letters, digits and '_' that starts with no digit"
+    )]
+    EnvironmentSyntax(String),
+
+    #[error("the command did not finish, because its guest has ended or cannot run hfi1-sim")]
+    ExecLost,
 
     #[error("the kernel refused a module parameter ({0}); `modinfo hfi1` in a guest gives each one's type")]
     RefusedParameter(String),
@@ -166,7 +255,37 @@ pub enum Error {
     Interrupted,
 }
 
+/// What `make` and the compiler say when the host is at fault, and not the source.
+const HOST_TROUBLES: [&str; 3] =
+    ["No space left on device", "Killed signal terminated", "out of memory allocating"];
+
 impl Error {
+    /// Takes a failure of `make` for one of the patch.
+    pub(crate) fn in_patch(self) -> Self {
+        match self {
+            Self::Tool { details, .. } if !HOST_TROUBLES.iter().any(|trouble| details.contains(trouble)) => {
+                Self::PatchDoesNotBuild(details)
+            }
+            other => other,
+        }
+    }
+
+    /// Takes a failure of `make` for one of the source in `folder`.
+    pub(crate) fn in_folder(self, folder: &Path) -> Self {
+        match self {
+            Self::Tool { details, .. } => Self::FolderDoesNotBuild { path: folder.to_owned(), details },
+            other => other,
+        }
+    }
+
+    /// Rewrites what a program that failed has said.
+    pub(crate) fn with_details(self, rewrite: impl Fn(String) -> String) -> Self {
+        match self {
+            Self::Tool { program, details } => Self::Tool { program, details: rewrite(details) },
+            other => other,
+        }
+    }
+
     /// Whether the results so far can explain the error, even if the guest has not yet accepted the run.
     pub fn is_explained_by_results(&self) -> bool {
         match self {
@@ -186,6 +305,21 @@ impl Error {
             | Self::NotAPackage(_)
             | Self::KernelPackage(_)
             | Self::Module { .. }
+            | Self::PatchFile { .. }
+            | Self::PatchDoesNotApply { .. }
+            | Self::PatchDoesNotBuild(_)
+            | Self::PatchOnOwnKernel
+            | Self::ModuleFolder { .. }
+            | Self::ModuleTwice(_)
+            | Self::ModuleOfInitramfs(_)
+            | Self::NoHeaders(_)
+            | Self::NoDebugInfo { .. }
+            | Self::NoDebugPackage(_)
+            | Self::CoverageNeedsTcg
+            | Self::MemorySize(_)
+            | Self::Hardware(_)
+            | Self::LongCommandLine(_)
+            | Self::EnvironmentSyntax(_)
             | Self::RefusedParameter(_)
             | Self::EventSyntax(_)
             | Self::UnknownEvent { .. }
@@ -199,6 +333,12 @@ impl Error {
             Self::Interrupted => 130,
             Self::Kernel(error) if error.is_bad_input() => 2,
             Self::Kernel(_)
+            | Self::FolderDoesNotBuild { .. }
+            | Self::NoModuleInFolder(_)
+            | Self::NoPlaceToBuild
+            | Self::NotInArchive(_)
+            | Self::CoverageLost
+            | Self::ExecLost
             | Self::NoKvm(_)
             | Self::NoCacheFolder
             | Self::NoMirror

@@ -1,8 +1,11 @@
 //! File operations whose errors name the path.
 
 use std::fs;
+use std::io::ErrorKind;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
 
 use crate::error::{IoContext, Result};
 
@@ -40,4 +43,35 @@ pub(crate) fn absolute(path: impl AsRef<Path>) -> Result<PathBuf> {
 pub(crate) fn stamp(path: impl AsRef<Path>) -> Result<String> {
     let found = fs::metadata(&path).on_file("read", path)?;
     Ok(format!("{} {} {}.{} ", found.ino(), found.size(), found.ctime(), found.ctime_nsec()))
+}
+
+/// A new folder under `TMPDIR` that only this user may enter.
+pub(crate) fn private_folder() -> Result<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    let folder = builder.prefix("hfi1-sim.").permissions(fs::Permissions::from_mode(0o700)).tempdir();
+    folder.on_file("create a folder in", std::env::temp_dir())
+}
+
+/// Writes a new file, in place of any other, and makes its folder. A file that it replaces may be a hard link, and
+/// stays as it was under its other names.
+pub(crate) fn replace(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    create_folder(path.parent().unwrap_or(path))?;
+    remove(path)?;
+    write(path, contents)
+}
+
+/// Removes a file, if there is one.
+pub(crate) fn remove(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        removed => removed.on_file("remove", path),
+    }
+}
+
+/// Reads a file, if there is one.
+pub(crate) fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        contents => contents.map(Some).on_file("read", path),
+    }
 }

@@ -2,7 +2,6 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
@@ -15,7 +14,7 @@ use crate::root_files::{self, GuestLink, WINDOW_FILE};
 use crate::run::{GuestFile, Job};
 use crate::scripts::{GuestScript, JOB_DISK};
 use crate::terminal::Terminal;
-use crate::{files, shell};
+use crate::{environment, files, shell};
 
 /// The name of the user's script on the disk.
 const USER_SCRIPT: &str = "script";
@@ -29,8 +28,7 @@ pub(crate) fn build(
     terminal: Option<&Terminal>,
     tools: &Tools,
 ) -> Result<File> {
-    let folder = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o700)).tempdir();
-    let folder = folder.on_file("create a folder in", std::env::temp_dir())?;
+    let folder = files::private_folder()?;
     let tree = folder.path().join("tree");
     files::create_folder(tree.join("modules"))?;
     for script in GuestScript::ALL {
@@ -38,6 +36,7 @@ pub(crate) fn build(
         files::set_mode(tree.join(script.name), EXECUTABLE_MODE)?;
     }
     files::write(tree.join("job.sh"), job_script(&node.run.job, terminal)?)?;
+    files::write(tree.join("environment.sh"), environment::script(&node.run.environment)?)?;
     if let Job::Script(script) = &node.run.job {
         files::write(tree.join(USER_SCRIPT), &script.text)?;
     }
@@ -52,7 +51,7 @@ pub(crate) fn build(
         files::set_mode(tree.join(&name), EXECUTABLE_MODE)?;
         links.push(GuestLink::new(&executable.guest, format!("{JOB_DISK}/{name}")));
     }
-    lay_out(&tree.join("root"), &root_files::files(node, terminal), &links)?;
+    lay_out(&tree.join("root"), &root_files::files(node, modules, terminal), &links)?;
 
     let image = folder.path().join("job.erofs");
     tools.make_image(&tree, &image)?;

@@ -1,14 +1,14 @@
-//! Fetches QEMU and Debian, boots a guest and runs a job in it, all as an ordinary user.
+//! Fetches QEMU and Debian, builds modules, boots a guest and runs a job in it, all as an ordinary user.
 //!
-//! The crate knows nothing of the model. [`Guest::prepare`] fills the cache, [`machine_arguments`] attaches
+//! The crate knows nothing of the model. [`Guest::prepare`] fills the cache, [`Hardware::arguments`] attaches
 //! vfio-user servers that already listen, and [`Guest::run`] boots that machine.
 //!
 //! ```no_run
-//! use hfi1_guest::{Guest, Job, Run, Setup, Slots, machine_arguments};
+//! use hfi1_guest::{Guest, Hardware, Job, Run, Setup};
 //!
 //! let guest = Guest::prepare(&Setup::default(), Default::default())?;
 //! let job = Job::Command(vec!["ibv_devinfo".into()]);
-//! let machine = machine_arguments(&["hfi0.sock", "hfi1.sock"], Slots::RootPorts)?;
+//! let machine = Hardware::default().arguments(&["hfi0.sock", "hfi1.sock"])?;
 //! let run = Run { hfis: 2, ..Run::new(machine, job) };
 //! let outcome = guest.run(&run, std::io::stdout(), std::io::stderr()).outcome?;
 //! assert_eq!(outcome.exit_code(), 0);
@@ -17,16 +17,23 @@
 
 mod affinity;
 mod boot;
+mod build;
 mod cache;
 mod channel;
+mod clock;
 mod cluster;
 mod console;
 mod control;
+mod coverage;
 mod debian;
+mod environment;
 mod error;
+mod exec;
 mod files;
 mod ftrace;
+mod gdb;
 mod guest;
+mod inspection;
 mod job_disk;
 mod kernel;
 mod log_file;
@@ -42,20 +49,28 @@ mod run;
 mod script;
 mod scripts;
 mod session;
+mod setup;
 mod shell;
+mod symbols;
 mod terminal;
+mod verdict;
 
 pub use cache::{Cache, Holding};
+pub use coverage::CoverageResult;
 pub use debian::PackageName;
+pub use environment::EnvironmentVariable;
 pub use error::Error;
+pub use exec::{exec, serve_as_agent};
 pub use ftrace::{EventGlob, Ftrace};
-pub use guest::{Guest, Setup};
+pub use guest::Guest;
 pub use hfi1_kernel::{
     AllowedWarning, DEBUG_CONFIG, KernelChoice, KernelName, KernelReport, KernelUse, ModuleParameter,
-    NEEDED_CONFIG,
+    NEEDED_CONFIG, PatchCoverage,
 };
 pub use log_file::LogFile;
 pub use outcome::{Ending, LoadedModule, Observations, Outcome};
-pub use qemu::{Accelerator, Slots, machine_arguments};
-pub use run::{Executable, GuestFile, HOST_LINE, Hook, HostLine, Job, PortGoal, Run};
+pub use qemu::{Accelerator, Hardware, MemorySize, OwnGuest, Slots, UserArguments};
+pub use run::{ExecService, Executable, GuestFile, HOST_LINE, Hook, HostLine, Job, PortGoal, Run};
 pub use script::Script;
+pub use setup::Setup;
+pub use symbols::Fetching;

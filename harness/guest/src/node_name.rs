@@ -18,7 +18,22 @@ impl NodeName {
 
     /// The guest's IPoIB address, in a run of several guests.
     pub(crate) fn address(self) -> Ipv4Addr {
-        Ipv4Addr::from_bits(Ipv4Addr::new(10, 100, 0, 1).to_bits() + self.0 as u32)
+        self.address_from(Ipv4Addr::new(10, 100, 0, 1))
+    }
+
+    /// The guest's address on the management network.
+    pub(crate) fn management_address(self) -> Ipv4Addr {
+        self.address_from(Ipv4Addr::new(10, 200, 0, 1))
+    }
+
+    /// The address of the guest's card on the management network. It has QEMU's prefix.
+    pub(crate) fn mac_address(self) -> String {
+        let [.., high, low] = self.0.to_be_bytes();
+        format!("52:54:00:00:{high:02x}:{low:02x}")
+    }
+
+    fn address_from(self, first: Ipv4Addr) -> Ipv4Addr {
+        Ipv4Addr::from_bits(first.to_bits() + self.0 as u32)
     }
 }
 

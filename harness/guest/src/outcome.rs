@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use hfi1_kernel::{AllowedWarning, KernelReport};
+use hfi1_kernel::{AllowedWarning, Executed, KernelReport};
 
 use crate::error::{Error, Result};
 
@@ -54,6 +54,12 @@ pub struct Observations {
     pub loaded_modules: Vec<LoadedModule>,
     /// The names of the rebuilt modules that were not loaded. There are none unless the job ended.
     pub unused_modules: Vec<String>,
+    /// The name of each guest that was stuck, with the stacks of its running CPUs and its blocked tasks.
+    pub stacks: Vec<(String, Vec<String>)>,
+    /// Whether the guests lacked a management network, as their kernel has no driver for its card.
+    pub lacks_management_network: bool,
+    /// The code that ran, for [`crate::Guest::coverage`].
+    pub executed: Executed,
 }
 
 impl Observations {
@@ -61,6 +67,8 @@ impl Observations {
     pub(crate) fn merge(&mut self, other: Self) {
         extend_distinct(&mut self.allowed_warnings, other.allowed_warnings);
         extend_distinct(&mut self.loaded_modules, other.loaded_modules);
+        self.stacks.extend(other.stacks);
+        self.executed.merge(other.executed);
         self.oom_kills.extend(other.oom_kills);
         self.unused_modules.retain(|name| self.loaded_modules.iter().all(|module| module.name != *name));
     }

@@ -43,16 +43,18 @@ pub(crate) struct Child {
 
 impl Child {
     /// Starts `command`. The kernel kills the child when the calling thread ends.
-    pub(crate) fn spawn(mut command: Command) -> Result<Self> {
+    pub(crate) fn spawn(command: Command) -> Result<Self> {
+        Self::spawn_reading(command, Stdio::null())
+    }
+
+    fn spawn_reading(mut command: Command, input: Stdio) -> Result<Self> {
         let stderr = tempfile::tempfile().on_file("create a file in", std::env::temp_dir())?;
-        tracing::debug!("running {}", command_line(&command));
         // In a group of its own the child does not see the terminal's Ctrl-C, and so cannot die of it before
         // the caller knows why.
-        command.process_group(0).stdin(Stdio::null()).env("LC_ALL", "C");
+        command.process_group(0).stdin(input).env("LC_ALL", "C");
         command.stderr(stderr.try_clone().trying_to("duplicate a file descriptor")?);
-        prepare_child(&mut command);
-        let process = command.spawn().map_err(|cause| Error::Spawn { program: name_of(&command), cause })?;
-        Ok(Self { process, stderr })
+        use_plain_umask(&mut command);
+        Ok(Self { process: spawn_tied(command, Signal::KILL)?, stderr })
     }
 
     pub(crate) fn pid(&self) -> Pid {
@@ -63,19 +65,28 @@ impl Child {
         self.process.try_wait().trying_to("wait for a child process")
     }
 
-    fn wait(&mut self) -> Result<ExitStatus> {
-        self.process.wait().trying_to("wait for a child process")
+    /// Waits for the end of `program`, and returns what it wrote to standard error. A failure is an [`Error::Tool`].
+    pub(crate) fn finish(mut self, program: String) -> Result<String> {
+        let status = self.process.wait().trying_to("wait for a child process")?;
+        if status.success() {
+            self.messages()
+        } else {
+            Err(Error::Tool { program, details: self.failure_message(status)? })
+        }
     }
 
     /// The child's own account of a failure, or else its exit status.
     pub(crate) fn failure_message(&mut self, status: ExitStatus) -> Result<String> {
+        self.messages().map(|text| if text.is_empty() { status.to_string() } else { text })
+    }
+
+    fn messages(&mut self) -> Result<String> {
         let mut text = Vec::new();
         self.stderr
             .rewind()
             .and_then(|()| self.stderr.read_to_end(&mut text))
             .trying_to("read a child's errors")?;
-        let text = String::from_utf8_lossy(text.trim_ascii());
-        Ok(if text.is_empty() { status.to_string() } else { text.into_owned() })
+        Ok(String::from_utf8_lossy(text.trim_ascii()).into_owned())
     }
 }
 
@@ -89,18 +100,30 @@ impl Drop for Child {
     }
 }
 
-/// Ties the child's life to ours, and keeps the user's umask out of the guest's files.
+/// Starts a child that gets `signal` when the calling thread ends.
 #[expect(unsafe_code, reason = "the parent-death signal can only be set between fork and exec")]
-fn prepare_child(command: &mut Command) {
+pub(crate) fn spawn_tied(mut command: Command, signal: Signal) -> Result<std::process::Child> {
+    tracing::debug!("running {}", command_line(&command));
     let parent = rustix::process::getpid();
     let prepare = move || {
-        rustix::process::umask(Mode::WGRP | Mode::WOTH);
-        rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+        rustix::process::set_parent_process_death_signal(Some(signal))?;
         let orphaned_already = rustix::process::getppid() != Some(parent);
         if orphaned_already { Err(io::Error::from(Errno::SRCH)) } else { Ok(()) }
     };
     // SAFETY: the closure only makes system calls. It neither allocates nor takes a lock.
     unsafe { command.pre_exec(prepare) };
+    command.spawn().map_err(|cause| Error::Spawn { program: name_of(&command), cause })
+}
+
+/// Keeps the user's umask out of the guest's files.
+#[expect(unsafe_code, reason = "a umask for the child alone can only be set between fork and exec")]
+fn use_plain_umask(command: &mut Command) {
+    let set_umask = || {
+        rustix::process::umask(Mode::WGRP | Mode::WOTH);
+        Ok(())
+    };
+    // SAFETY: the closure only makes a system call.
+    unsafe { command.pre_exec(set_umask) };
 }
 
 /// The command with its folder and the variables that it sets, as a line that can be pasted into a shell.
@@ -115,7 +138,7 @@ fn command_line(command: &Command) -> String {
     format!("{}{assignments}{words}", folder.unwrap_or_default())
 }
 
-fn name_of(command: &Command) -> String {
+pub(crate) fn name_of(command: &Command) -> String {
     let program = Path::new(command.get_program());
     program.file_name().unwrap_or(program.as_os_str()).to_string_lossy().into_owned()
 }
@@ -138,15 +161,21 @@ pub(crate) fn lines_of(source: impl Read + Send + 'static) -> Receiver<String> {
 }
 
 /// Runs a program to its end, passing on each line of its output. A failure is an [`Error::Tool`].
-pub(crate) fn run_with(
+pub(crate) fn run_with(command: Command, interrupt: &Interrupt, on_line: impl FnMut(String)) -> Result<()> {
+    run_reading(command, Stdio::null(), interrupt, on_line).map(drop)
+}
+
+/// Like [`run_with`], with `input` as standard input. Returns what the program wrote to standard error.
+pub(crate) fn run_reading(
     mut command: Command,
+    input: Stdio,
     interrupt: &Interrupt,
     mut on_line: impl FnMut(String),
-) -> Result<()> {
+) -> Result<String> {
     let program = name_of(&command);
     let (reader, writer) = io::pipe().trying_to("create a pipe")?;
     command.stdout(writer);
-    let mut child = Child::spawn(command)?;
+    let child = Child::spawn_reading(command, input)?;
     let lines = lines_of(reader);
     loop {
         interrupt.check()?;
@@ -156,12 +185,7 @@ pub(crate) fn run_with(
             Err(RecvTimeoutError::Disconnected) => break,
         }
     }
-    let status = child.wait()?;
-    if status.success() {
-        Ok(())
-    } else {
-        Err(Error::Tool { program, details: child.failure_message(status)? })
-    }
+    child.finish(program)
 }
 
 /// Runs a program to its end and returns the lines of its output.

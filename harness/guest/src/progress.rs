@@ -32,10 +32,15 @@ impl Step {
 
     pub(crate) fn say(&self, message: &str) {
         if self.0.is_hidden() {
-            // Progress that nobody reads is no reason to stop.
-            let _ = writeln!(io::stderr(), "{message}");
+            self.show(message);
         }
         self.0.set_message(message.to_owned());
+    }
+
+    /// Shows lines that stay, above the bar.
+    pub(crate) fn show(&self, text: &str) {
+        // Progress that nobody reads is no reason to stop.
+        self.0.suspend(|| drop(writeln!(io::stderr(), "{text}")));
     }
 
     pub(crate) fn set_percent(&self, percent: u64) {

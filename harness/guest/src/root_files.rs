@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
+use crate::kernel::Replacement;
 use crate::node::Node;
 use crate::run::{GuestFile, HOST_LINE};
-use crate::scripts::{GuestScript, PORTS};
+use crate::scripts::{GuestScript, JOB_DISK, PORTS};
 use crate::terminal::Terminal;
 
 /// Holds the arguments of `stty` that set the size of the user's terminal.
@@ -36,7 +37,7 @@ impl GuestLink {
     }
 }
 
-pub(crate) fn files(node: &Node, terminal: Option<&Terminal>) -> Vec<GuestFile> {
+pub(crate) fn files(node: &Node, modules: &[Replacement], terminal: Option<&Terminal>) -> Vec<GuestFile> {
     let mut files = vec![GuestFile::new("/etc/hosts", hosts(node))];
     if node.name.is_first() && node.run.nodes() > 1 {
         let peers: Vec<_> = node.peers().map(|peer| peer.to_string()).collect();
@@ -51,6 +52,10 @@ pub(crate) fn files(node: &Node, terminal: Option<&Terminal>) -> Vec<GuestFile> 
         let install = format!("install hfi1 {} reload $CMDLINE_OPTS\n", GuestScript::FTRACE.path());
         files.push(GuestFile::new("/etc/modprobe.d/ftrace.conf", install));
     }
+    if modules.iter().any(|module| module.is_new) {
+        let rules: String = modules.iter().filter(|module| module.is_new).map(install_rule).collect();
+        files.push(GuestFile::new("/etc/modprobe.d/new-modules.conf", rules));
+    }
     if let Some(terminal) = terminal {
         files.push(GuestFile::new(WINDOW_FILE, terminal.window().to_string()));
     }
@@ -64,14 +69,29 @@ pub(crate) fn links(node: &Node) -> Vec<GuestLink> {
     if node.run.host_line.is_some() {
         links.push(GuestLink::new(HOST_LINE, format!("{PORTS}/host")));
     }
+    links.extend(node.run.exec.iter().map(|service| GuestLink::new("/.hfi1-sim/exec-agent", &service.agent)));
     links
+}
+
+/// Tells modprobe how to load a module that the kernel's index lacks. A new index would take many seconds.
+fn install_rule(module: &Replacement) -> String {
+    let Replacement { name, unlisted_dependencies, .. } = module;
+    let dependencies: String =
+        unlisted_dependencies.iter().map(|name| format!("/usr/sbin/modprobe {name} && ")).collect();
+    let insert = format!("/usr/sbin/insmod {JOB_DISK}/modules/{name} $CMDLINE_OPTS");
+    format!("install {name} test -e /sys/module/{name}/initstate || {{ {dependencies}{insert}; }}\n")
 }
 
 /// The text of `/etc/hosts`. A lone guest has no IPoIB address, so its name leads to the loopback device.
 fn hosts(node: &Node) -> String {
     let guests: String = match node.run.nodes() {
         1 => format!("127.0.1.1 {}\n", node.name),
-        _ => node.run.node_names().map(|name| format!("{} {name}\n", name.address())).collect(),
+        _ => {
+            let on_fabric = node.run.node_names().map(|name| format!("{} {name}\n", name.address()));
+            let managed =
+                node.run.node_names().map(|name| format!("{} {name}-mgmt\n", name.management_address()));
+            on_fabric.chain(managed).collect()
+        }
     };
     format!("127.0.0.1 localhost\n::1 localhost\n{guests}")
 }
@@ -84,8 +104,8 @@ mod tests {
 
     fn file_of(index: usize, nodes: usize, path: &str) -> Option<String> {
         let run = Run { other_machines: vec![Vec::new(); nodes - 1], ..Run::new(Vec::new(), Job::Shell) };
-        let node = Node { name: NodeName(index), run, interrupt: Default::default() };
-        let file = files(&node, None).into_iter().find(|file| file.path.as_os_str() == path)?;
+        let node = Node { name: NodeName(index), ..Node::first(run, Default::default()) };
+        let file = files(&node, &[], None).into_iter().find(|file| file.path.as_os_str() == path)?;
         String::from_utf8(file.contents).ok()
     }
 
@@ -93,7 +113,10 @@ mod tests {
     fn every_guest_knows_the_address_of_each() {
         let hosts = |index, nodes| file_of(index, nodes, "/etc/hosts").unwrap();
         assert!(hosts(0, 1).ends_with("localhost\n127.0.1.1 n0\n"));
-        assert!(hosts(2, 3).ends_with("localhost\n10.100.0.1 n0\n10.100.0.2 n1\n10.100.0.3 n2\n"));
+        assert!(
+            hosts(2, 3)
+                .contains("localhost\n10.100.0.1 n0\n10.100.0.2 n1\n10.100.0.3 n2\n10.200.0.1 n0-mgmt\n")
+        );
     }
 
     #[test]

@@ -2,13 +2,14 @@
 
 use std::ffi::OsString;
 use std::fmt;
-use std::os::unix::net::UnixStream;
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use hfi1_kernel::{AllowedWarning, ModuleParameter};
 
+use crate::environment::EnvironmentVariable;
 use crate::ftrace::Ftrace;
 use crate::log_file::LogFile;
 use crate::node_name::NodeName;
@@ -41,13 +42,21 @@ impl fmt::Debug for Hook {
 /// One boot of a guest, or of several.
 #[derive(Clone, Debug)]
 pub struct Run {
-    /// QEMU's arguments for the machine, its memory and its HFIs, as from [`crate::machine_arguments`].
+    /// QEMU's arguments for the machine, its memory and its HFIs, as from [`crate::Hardware::arguments`].
     pub machine: Vec<String>,
     /// QEMU's arguments for each further guest. These guests need [`crate::KernelUse::Nodes`], and are alike in all
     /// else.
     pub other_machines: Vec<Vec<String>>,
     /// What to do on the first guest once all are up.
     pub job: Job,
+    /// Whether a command or a script reads this process's standard input, as a shell always does.
+    pub reads_stdin: bool,
+    /// What the job's environment has beyond the usual variables.
+    pub environment: Vec<EnvironmentVariable>,
+    /// Additions to the kernel's command line.
+    pub kernel_arguments: Vec<String>,
+    /// How further commands reach the first guest while the job runs.
+    pub exec: Option<ExecService>,
     /// How many HFIs the driver must have found before the job starts.
     pub hfis: usize,
     /// Whether QEMU and this process, which serves the HFIs, share one core while the driver probes.
@@ -92,6 +101,10 @@ impl Run {
             machine,
             other_machines: Vec::new(),
             job,
+            reads_stdin: false,
+            environment: Vec::new(),
+            kernel_arguments: Vec::new(),
+            exec: None,
             hfis: 0,
             probes_on_one_core: false,
             port_goal: PortGoal::Active,
@@ -119,6 +132,15 @@ impl Run {
     pub(crate) fn node_names(&self) -> impl Iterator<Item = NodeName> {
         (0..=self.other_machines.len()).map(NodeName)
     }
+}
+
+/// The two ends of [`crate::exec()`].
+#[derive(Clone, Debug)]
+pub struct ExecService {
+    /// Where clients connect.
+    pub listener: Arc<UnixListener>,
+    /// A program in the guest that calls [`crate::serve_as_agent`] when its argument is `exec-agent`.
+    pub agent: PathBuf,
 }
 
 /// What runs in the guest, as root.

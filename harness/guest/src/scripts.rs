@@ -4,6 +4,8 @@
 pub(crate) const JOB_DISK: &str = "/.hfi1-sim/job";
 /// Where `prepare.sh` links the virtio ports by their names.
 pub(crate) const PORTS: &str = "/.hfi1-sim/ports";
+/// The static busybox that runs the scripts.
+pub(crate) const BUSYBOX: &str = "/.hfi1-sim/busybox";
 
 /// A file of the folder `scripts`.
 pub(crate) struct GuestScript {
@@ -19,6 +21,7 @@ macro_rules! script {
 
 impl GuestScript {
     pub(crate) const CONNECT_NODE: Self = script!("connect-node.sh");
+    pub(crate) const ENTER_JOB: Self = script!("enter-job.sh");
     pub(crate) const FIND_PROGRAM: Self = script!("find-program.sh");
     pub(crate) const FTRACE: Self = script!("ftrace.sh");
     pub(crate) const ON: Self = script!("on.sh");
@@ -28,8 +31,9 @@ impl GuestScript {
     pub(crate) const REPLACE_MODULE: Self = script!("replace-module.sh");
 
     /// The scripts above, and those that only other scripts start.
-    pub(crate) const ALL: [Self; 12] = [
+    pub(crate) const ALL: [Self; 13] = [
         Self::CONNECT_NODE,
+        Self::ENTER_JOB,
         Self::FIND_PROGRAM,
         Self::FTRACE,
         Self::ON,

@@ -1,23 +1,25 @@
 //! Seeing a started guest through its boot, its job and its power-off, each within a bound.
 
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use tracing::debug;
 
 use crate::boot::{self, BootPlan};
-use crate::channel::{Channel, Event, KernelState};
-use crate::console::Console;
+use crate::channel::{Channel, Event};
 use crate::control::{Report, Request};
 use crate::error::{Error, IoContext, Result};
+use crate::exec::Broker;
 use crate::ftrace::Collector;
 use crate::node::{Node, POWER_OFF_LIMIT};
 use crate::outcome::Outcome;
-use crate::process::{Child, POLL_INTERVAL};
+use crate::process::POLL_INTERVAL;
 use crate::qemu::Ports;
-use crate::relay::{self, Output};
+use crate::relay::{self, Output, SharedWriter};
 use crate::run::{HostLine, Job};
 use crate::terminal::Terminal;
 
@@ -33,11 +35,11 @@ pub(crate) struct Session<'a> {
     node: &'a Node,
     channel: Channel<'a>,
     /// The job's standard input, held open because QEMU drops what it has not yet read once a socket is closed.
-    _stdin: UnixStream,
+    stdin: UnixStream,
     /// The job's standard output and standard error.
     streams: [Stream; 2],
     collector: Option<Collector>,
-    console: &'a Console,
+    broker: Option<Broker>,
 }
 
 /// One of the job's output streams.
@@ -61,20 +63,15 @@ enum Awaiting {
 }
 
 impl<'a> Session<'a> {
+    /// `writers` take the job's standard output and standard error.
     pub(crate) fn new(
-        (qemu, ports): (Child, Ports),
+        channel: Channel<'a>,
+        ports: Ports,
         node: &'a Node,
-        stdout: impl Write + Send + 'static,
-        stderr: impl Write + Send + 'static,
-        console: &'a Console,
-        kernel: &'a mut KernelState,
+        writers: [SharedWriter; 2],
     ) -> Result<Self> {
-        let Node { name, run, interrupt } = node;
-        let stdin = ports.stdin.try_clone().trying_to("duplicate a socket")?;
-        match run.job {
-            Job::Shell => relay::feed(io::stdin(), stdin),
-            Job::Script(_) | Job::Command(_) => relay::feed(io::empty(), stdin),
-        }
+        let Node { name, run, .. } = node;
+        let [stdout, stderr] = writers;
         if let Some(HostLine(serve)) = run.host_line.clone() {
             thread::spawn(move || serve(ports.host));
         }
@@ -82,31 +79,39 @@ impl<'a> Session<'a> {
         let stream = |name, output, close| Stream { name, output, close: Some(close) };
         Ok(Self {
             node,
-            channel: Channel::new(qemu, ports.control, kernel, interrupt)?,
-            _stdin: ports.stdin,
+            channel,
+            stdin: ports.stdin,
             streams: [
                 stream("standard output", Output::start(ports.stdout, stdout), Request::CloseStdout),
                 stream("standard error", Output::start(ports.stderr, stderr), Request::CloseStderr),
             ],
             collector: events_file.map(|file| Collector::start(ports.ftrace, file.clone())),
-            console,
+            broker: run
+                .exec
+                .as_ref()
+                .map(|exec| Broker::start(Arc::clone(&exec.listener), ports.exec))
+                .transpose()?,
         })
     }
 
     /// Boots, runs the job and powers off. QEMU is gone when this returns.
     pub(crate) fn run(mut self, plan: &BootPlan) -> Result<Outcome> {
         boot::boot(&mut self.channel, self.node, plan)?;
+        self.feed_stdin()?;
         let _raw_mode = plan.terminal.map(Terminal::make_raw).transpose()?;
         let ending = self.await_job(plan).and_then(|outcome| {
             debug!("the job has ended: {outcome:?}");
             match outcome {
                 Outcome::Exited(code) => self.power_off(code)?,
-                Outcome::TimedOut | Outcome::KernelBug(_) => self.cut_trace()?,
+                Outcome::TimedOut | Outcome::KernelBug(_) => {
+                    self.cut_trace()?;
+                    self.channel.ask_for_stacks();
+                }
             }
             Ok(outcome)
         });
 
-        drop(self.channel);
+        drop((self.channel, self.broker));
         let collected = self.collector.map_or(Ok(()), Collector::finish);
         let timed_out = matches!(ending, Ok(Outcome::TimedOut));
         let start = Instant::now();
@@ -125,10 +130,24 @@ impl<'a> Session<'a> {
         ending.and_then(|outcome| collected.map(|()| outcome))
     }
 
+    fn feed_stdin(&self) -> Result<()> {
+        let port = self.stdin.try_clone().trying_to("duplicate a socket")?;
+        if self.node.run.reads_stdin || matches!(self.node.run.job, Job::Shell) {
+            relay::feed(io::stdin(), port);
+        } else {
+            relay::feed(io::empty(), port);
+        }
+        Ok(())
+    }
+
     fn await_job(&mut self, plan: &BootPlan) -> Result<Outcome> {
-        let start = Instant::now();
+        let Node { run, clock, is_time_up, .. } = self.node;
+        let start = clock.timer();
         let mut sent_window = None;
-        while self.node.run.timeout.is_none_or(|limit| start.elapsed() < limit) {
+        while run.timeout.is_none_or(|limit| start.elapsed() < limit) && !is_time_up.load(Ordering::Relaxed) {
+            if self.broker.as_mut().is_some_and(Broker::admit) {
+                self.channel.send(&Request::StartAgent)?;
+            }
             if let Some(window) = plan.terminal.map(Terminal::window)
                 && sent_window != Some(window)
             {
@@ -142,17 +161,20 @@ impl<'a> Session<'a> {
                     self.channel.put_back(Report::Ready);
                     boot::boot(&mut self.channel, self.node, plan)?;
                 }
+                Event::Report(Report::AgentEnded) => self.broker.iter().for_each(Broker::note_agents_end),
                 Event::Report(Report::Sent(_)) | Event::QemuEnded => return Err(Error::JobLost),
                 Event::Report(_) | Event::Output(_) | Event::Quiet => {}
             }
         }
+        is_time_up.store(true, Ordering::Relaxed);
         Ok(Outcome::TimedOut)
     }
 
     /// Ends the guest once all that it has to deliver has arrived. `code` is the job's.
     fn power_off(&mut self, code: u8) -> Result<()> {
-        let job_end = Instant::now();
-        let mut last_progress = job_end;
+        let clock = &self.node.clock;
+        let job_end = clock.timer();
+        let mut last_progress = clock.timer();
         let mut trace_lines = 0;
         let mut awaiting = Awaiting::ByteCounts;
         while last_progress.elapsed() < POWER_OFF_LIMIT {
@@ -167,7 +189,8 @@ impl<'a> Session<'a> {
                     self.channel.send(&Request::EndTrace)?;
                 }
             }
-            let has_all_messages = self.console.has_end_mark() || job_end.elapsed() > LAST_MESSAGES_LIMIT;
+            let has_all_messages =
+                self.channel.console.has_end_mark() || job_end.elapsed() > LAST_MESSAGES_LIMIT;
             if awaiting == Awaiting::KernelLogs && self.has_all_events() && has_all_messages {
                 awaiting = Awaiting::QemuExit;
                 let request = if self.node.run.abrupt_end { Request::Reset } else { Request::PowerOff };
@@ -177,13 +200,14 @@ impl<'a> Session<'a> {
             let lines_so_far = self.collector.as_ref().map_or(0, Collector::lines);
             if awaiting == Awaiting::KernelLogs && lines_so_far > trace_lines {
                 trace_lines = lines_so_far;
-                last_progress = Instant::now();
+                last_progress = clock.timer();
             }
             // A slow reader, such as a pager, is not the guest's fault.
             if self.streams.iter().any(|stream| stream.output.is_waiting_for_writer()) {
-                last_progress = Instant::now();
+                last_progress = clock.timer();
             }
         }
+        self.channel.ask_for_stacks();
         Err(Error::PowerOff { code })
     }
 

@@ -14,7 +14,7 @@ pub(crate) struct Terminal {
 }
 
 /// The size of a terminal, displayed as the arguments of `stty`.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Window {
     pub(crate) rows: u16,
     pub(crate) columns: u16,

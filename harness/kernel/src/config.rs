@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 /// The options that a guest needs, as a fragment for Kconfig. The words in brackets say what needs the options below
 /// them.
 pub const NEEDED_CONFIG: &str = include_str!("needed.config");
-/// The options to add to [`NEEDED_CONFIG`] for lockdep and KASAN.
+/// The options to add to [`NEEDED_CONFIG`] for the kernel's own checkers and for debug information.
 pub const DEBUG_CONFIG: &str = include_str!("debug.config");
 
 /// A built-in hfi1 would look for its firmware before there is a root.
@@ -31,6 +31,10 @@ pub enum KernelUse {
     Iommu,
     /// Collecting events.
     Ftrace,
+    /// Finding out which lines ran.
+    Coverage,
+    /// Attaching gdb.
+    Gdb,
 }
 
 impl KernelUse {
@@ -41,6 +45,8 @@ impl KernelUse {
             Self::Share => "--share",
             Self::Iommu => "--iommu",
             Self::Ftrace => "--ftrace",
+            Self::Coverage => "--coverage",
+            Self::Gdb => "--gdb",
         }
     }
 }
@@ -68,8 +74,14 @@ impl Config {
         self.0.lines().find_map(|line| line.strip_prefix(option)?.strip_prefix('='))
     }
 
-    pub(crate) fn is_set(&self, option: &str) -> bool {
+    /// Whether `option` is `y`.
+    pub fn is_set(&self, option: &str) -> bool {
         self.value(option) == Some("y")
+    }
+
+    /// Whether `option` is `y` or `m`.
+    pub fn is_enabled(&self, option: &str) -> bool {
+        matches!(self.value(option), Some("y" | "m"))
     }
 
     /// Refuses a kernel that cannot boot a guest or serve `uses`. The error names every option that it lacks.
@@ -81,7 +93,7 @@ impl Config {
         let is_missing = |wanted: &&str| match wanted.split_once('=') {
             Some((MUST_BE_MODULE, _)) => self.value(MUST_BE_MODULE) != Some("m"),
             Some((MUST_BE_BUILT_IN, _)) => !self.is_set(MUST_BE_BUILT_IN),
-            Some((option, _)) => !matches!(self.value(option), Some("y" | "m")),
+            Some((option, _)) => !self.is_enabled(option),
             None => false,
         };
         let mut lacks = Vec::new();
@@ -137,6 +149,8 @@ mod tests {
             (Share, "CONFIG_NET_9P=m"),
             (Iommu, "CONFIG_IRQ_REMAP=y"),
             (Ftrace, "CONFIG_EVENT_TRACING=y"),
+            (Coverage, "CONFIG_DYNAMIC_DEBUG=y"),
+            (Gdb, "CONFIG_KALLSYMS=y"),
         ] {
             assert_eq!(complaint(option, "", &[]), None);
             assert_eq!(complaint(option, "", &[used]), Some(format!("{option} (for {})", used.section())));

@@ -3,7 +3,10 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-/// A reason to refuse a kernel or a module parameter, with the remedy.
+const WHOLE_KERNEL: &str = "apply it to a tree of your own, build that with the options of `hfi1-sim kernel-config`, \
+    and boot it with --kernel TREE";
+
+/// A reason to refuse a kernel, a patch or a module parameter, with the remedy.
 #[derive(Debug, thiserror::Error)]
 #[expect(missing_docs, reason = "each variant's message documents it")]
 pub enum Error {
@@ -39,6 +42,21 @@ pub enum Error {
     #[error("hfi1 has no parameter {name:?}; choose from: {known}")]
     UnknownParameter { name: String, known: String },
 
+    #[error(
+        "the patch changes {}, which is built into the kernel{}; {WHOLE_KERNEL}",
+        file.display(),
+        includer.as_ref().map(|includer| format!(" through {}", includer.display())).unwrap_or_default()
+    )]
+    BuiltInCode { file: PathBuf, includer: Option<PathBuf> },
+
+    #[error("the patch changes {}, but a Debian kernel's configuration is fixed; {WHOLE_KERNEL}", .0.display())]
+    ChangesKconfig(PathBuf),
+
+    #[error(
+        "the patch changes nothing that this kernel compiles; if it needs another configuration, {WHOLE_KERNEL}"
+    )]
+    NothingToBuild,
+
     #[error("cannot read {path:?}: {cause}; check the path and its permissions")]
     Read { path: PathBuf, cause: io::Error },
 }
@@ -53,6 +71,9 @@ impl Error {
             | Self::HarmfulOption { .. }
             | Self::KernelTooOld { .. }
             | Self::UnknownKernel { .. }
+            | Self::BuiltInCode { .. }
+            | Self::ChangesKconfig(_)
+            | Self::NothingToBuild
             | Self::ParameterSyntax(_)
             | Self::UnknownParameter { .. } => true,
             Self::Read { .. } => false,

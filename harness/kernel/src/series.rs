@@ -17,6 +17,11 @@ impl KernelName {
         &self.0
     }
 
+    /// The name of the package that has the source of this release or series.
+    pub fn source_package(&self) -> String {
+        format!("linux-source-{}", self.0.split(['.', '+']).take(2).collect::<Vec<_>>().join("."))
+    }
+
     /// Whether the kernel comes from Debian's backports, as all do but those of Debian 13's own series.
     pub fn is_backport(&self) -> bool {
         !is_in_series(&self.0, Self::default().as_str())

@@ -73,6 +73,11 @@ impl BuildTree {
         files.map(|file| self.folder.join(file))
     }
 
+    /// The folder with the source. It is another if the kernel was built with `O=`.
+    pub fn source_folder(&self) -> PathBuf {
+        self.folder.join("source").canonicalize().unwrap_or_else(|_| self.folder.clone())
+    }
+
     /// Whether the modules carry debugging information.
     pub fn has_debug_info(&self) -> bool {
         self.config.is_set("CONFIG_DEBUG_INFO")

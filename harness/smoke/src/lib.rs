@@ -6,5 +6,5 @@ mod transcript;
 pub mod verbs_check;
 mod verdict;
 
-pub use crate::steps::{PACKAGE, PRELUDE, PRELUDE_PATH, job};
+pub use crate::steps::{PACKAGE, PRELUDE, PRELUDE_PATH, Steps, UnknownStep};
 pub use crate::verdict::{Case, Verdict};

@@ -4,7 +4,7 @@ use std::io::BufRead;
 use std::time::Instant;
 
 use crate::evidence::Status;
-use crate::steps::{STEPS, Step};
+use crate::steps::{Step, Steps};
 use crate::{Case, Verdict};
 
 /// A step that has begun.
@@ -27,9 +27,9 @@ impl Running {
 }
 
 impl Verdict {
-    /// Reads the job's output to its end, and gives `announce` each step as it ends.
-    pub fn read(output: impl BufRead, mut announce: impl FnMut(&Case)) -> Self {
-        let mut verdict = Self::default();
+    /// Reads the output of the job of `steps` to its end, and gives `announce` each step as it ends.
+    pub fn read(steps: &Steps, output: impl BufRead, mut announce: impl FnMut(&Case)) -> Self {
+        let mut verdict = Self { steps: steps.clone(), ..Self::default() };
         let mut running = None;
         let mut add = |verdict: &mut Self, case| {
             announce(&case);
@@ -47,7 +47,7 @@ impl Verdict {
                 });
             } else if let Some((code, status)) =
                 line.strip_prefix("@@ end ").and_then(|rest| rest.split_once(' '))
-                && let Some((running, step)) = running.take().zip(STEPS.get(verdict.cases.len()))
+                && let Some((running, step)) = running.take().zip(steps.0.get(verdict.cases.len()))
             {
                 let failure = match code {
                     "0" => missing_evidence(step, &running.before, &Status::parse(status)),
@@ -58,7 +58,7 @@ impl Verdict {
                 running.output += &(line + "\n");
             }
         }
-        if let Some((running, step)) = running.zip(STEPS.get(verdict.cases.len())) {
+        if let Some((running, step)) = running.zip(steps.0.get(verdict.cases.len())) {
             add(&mut verdict, running.end(step, Some("the guest ended meanwhile".to_owned())));
         }
         verdict
@@ -75,15 +75,18 @@ fn missing_evidence(step: &Step, before: &Status, after: &Status) -> Option<Stri
 
 #[cfg(test)]
 mod tests {
-    use hfi1_guest::{LoadedModule, Observations};
+    use hfi1_guest::{LoadedModule, Observations, PatchCoverage};
     use serde_json::Value;
 
     use super::*;
 
     fn status(counts: [u64; 2]) -> Value {
         let hfi = |count| {
-            let names =
-                STEPS.iter().flat_map(|step| step.evidence).map(|(counter, _)| (counter.to_string(), count));
+            let names = Steps::default()
+                .0
+                .into_iter()
+                .flat_map(|step| step.evidence)
+                .map(|(counter, _)| (counter.to_string(), count));
             serde_json::json!({ "counters": names.collect::<Value>() })
         };
         serde_json::json!({ "hfis": counts.map(hfi) })
@@ -94,15 +97,15 @@ mod tests {
     }
 
     fn read(text: &str) -> Verdict {
-        Verdict::read(format!("@@ versions Linux 1\n{text}").as_bytes(), |_| {})
+        Verdict::read(&Steps::default(), format!("@@ versions Linux 1\n{text}").as_bytes(), |_| {})
     }
 
     #[test]
     fn only_all_steps_with_their_evidence_earn_the_sentence() {
         let good = step(0, [1 << 30; 2]);
-        let sentence = read(&good.repeat(6)).sentence(&Observations::default()).unwrap();
+        let sentence = read(&good.repeat(6)).sentence(&Observations::default(), None).unwrap();
         assert!(sentence.contains("with Linux 1: RC, UC and UD verbs, PSM2, "), "{sentence}");
-        assert_eq!(read(&good.repeat(5)).sentence(&Observations::default()), None);
+        assert_eq!(read(&good.repeat(5)).sentence(&Observations::default(), None), None);
         for (bad, failure) in [
             (step(3, [1 << 30; 2]), "exit code 3"),
             (step(0, [1 << 30, 7]), "mad_packets of hfi1_1 rose by 0"),
@@ -111,7 +114,7 @@ mod tests {
         ] {
             let verdict = read(&(good.repeat(5) + &bad));
             assert!(verdict.cases[5].to_string().contains(failure), "{}", verdict.cases[5]);
-            assert_eq!(verdict.sentence(&Observations::default()), None);
+            assert_eq!(verdict.sentence(&Observations::default(), None), None);
         }
     }
 
@@ -119,7 +122,10 @@ mod tests {
     fn the_sentence_names_the_allowed_warnings_and_only_the_modules_that_were_loaded() {
         let verdict = read(&step(0, [1 << 30; 2]).repeat(6));
         assert!(
-            verdict.sentence(&Observations::default()).unwrap().ends_with(" passed with no kernel warning.")
+            verdict
+                .sentence(&Observations::default(), None)
+                .unwrap()
+                .ends_with(" passed with no kernel warning.")
         );
         let module = |name: &str, srcversion: Option<&str>| LoadedModule {
             name: name.into(),
@@ -132,11 +138,22 @@ mod tests {
             unused_modules: vec!["ib_srp".into()],
             ..Observations::default()
         };
-        let sentence = verdict.sentence(&observed).unwrap();
+        let sentence = verdict.sentence(&observed, None).unwrap();
         let modules = "with a rebuilt hfi1.ko (srcversion A1B2), a rebuilt rdmavt.ko (no srcversion, SHA-256 0123456789ab), Linux";
         assert!(sentence.contains(modules), "{sentence}");
         assert!(
             sentence.ends_with(" passed, though the kernel gave the allowed warning \"sc_free\"."),
+            "{sentence}"
+        );
+    }
+
+    #[test]
+    fn the_sentence_claims_only_the_chosen_steps_and_counts_the_changed_lines() {
+        let verdict = Verdict::read(&"psm2".parse().unwrap(), step(0, [1 << 30; 2]).as_bytes(), |_| {});
+        let patch = PatchCoverage { ran: 2, missed: vec!["a.c:1".into()], without_code: Vec::new() };
+        let sentence = verdict.sentence(&Observations::default(), Some(&patch)).unwrap();
+        assert!(
+            sentence.ends_with(": PSM2 passed with no kernel warning; 2 of 3 changed lines ran."),
             "{sentence}"
         );
     }

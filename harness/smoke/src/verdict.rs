@@ -3,10 +3,10 @@
 use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
-use hfi1_guest::Observations;
+use hfi1_guest::{Observations, PatchCoverage};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus};
 
-use crate::steps::STEPS;
+use crate::steps::Steps;
 
 /// How many lines of a failed step's output are shown with it.
 const LAST_LINES: usize = 12;
@@ -33,10 +33,11 @@ impl Display for Case {
 /// How the test went.
 #[derive(Default)]
 pub struct Verdict {
+    pub(crate) steps: Steps,
     pub(crate) versions: String,
     pub(crate) cases: Vec<Case>,
     /// What went wrong beside the steps, such as a warning of the kernel.
-    trouble: Option<String>,
+    pub(crate) trouble: Option<String>,
 }
 
 impl Verdict {
@@ -46,12 +47,16 @@ impl Verdict {
     }
 
     /// What a commit message may claim, if all went well.
-    pub fn sentence(&self, observed: &Observations) -> Option<String> {
+    pub fn sentence(&self, observed: &Observations, patch: Option<&PatchCoverage>) -> Option<String> {
         let passed = self.cases.iter().filter(|case| case.failure.is_none()).count();
-        if passed != STEPS.len() || self.trouble.is_some() {
+        if passed != self.steps.0.len() || self.trouble.is_some() {
             return None;
         }
-        let [covered @ .., last] = STEPS.map(|step| step.covers);
+        let mut covered: Vec<_> = self.steps.0.iter().map(|step| step.covers).collect();
+        let last = covered.pop()?;
+        let covered =
+            if covered.is_empty() { last.to_owned() } else { format!("{} and {last}", covered.join(", ")) };
+        let changed_lines = patch.map(|patch| format!("; {patch}")).unwrap_or_default();
         let rebuilt: String =
             observed.loaded_modules.iter().map(|module| format!("a rebuilt {module}, ")).collect();
         let allowed: Vec<_> = observed.allowed_warnings.iter().map(|text| format!("\"{text}\"")).collect();
@@ -61,10 +66,9 @@ impl Verdict {
             texts => format!(", though the kernel gave the allowed warnings {}", texts.join(" and ")),
         };
         Some(format!(
-            "Tested on hfi1-sim {}, a model of the HFI 100, with {rebuilt}{}: {} and {last} passed{warnings}.",
+            "Tested on hfi1-sim {}, a model of the HFI 100, with {rebuilt}{}: {covered} passed{warnings}{changed_lines}.",
             env!("CARGO_PKG_VERSION"),
             self.versions,
-            covered.join(", "),
         ))
     }
 
@@ -81,8 +85,9 @@ impl Verdict {
             case.set_time(ran.elapsed).set_system_out(ran.output.as_str());
             case
         });
-        let skipped =
-            STEPS[self.cases.len()..].iter().map(|step| TestCase::new(step.name, TestCaseStatus::skipped()));
+        let skipped = self.steps.0[self.cases.len()..]
+            .iter()
+            .map(|step| TestCase::new(step.name, TestCaseStatus::skipped()));
         let mut guest = TestCase::new("guest", status(&self.trouble));
         if !remarks.is_empty() {
             guest.set_system_err(remarks.join("\n"));

@@ -1,86 +1,27 @@
 //! Guests and their twin, started and ended together.
 
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
-use std::time::Duration;
 
 use hfi1_guest::{
-    Accelerator, AllowedWarning, Ending, EventGlob, Executable, Ftrace, Guest, GuestFile, Hook, HostLine,
-    Job, KernelChoice, KernelUse, LogFile, ModuleParameter, Observations, Outcome, PortGoal, Run, Slots,
+    AllowedWarning, CoverageResult, Ending, ExecService, Executable, Fetching, Ftrace, Guest, Hook, HostLine,
+    KernelUse, LogFile, Observations, Outcome, PortGoal, Run,
 };
 use hfi1_model::{Fabric, Fault, Identity};
 use hfi1_report::{OutputKind, tell};
 use hfi1_vfio_user::Server;
-use tempfile::TempDir;
 
-use crate::control::guest_line;
+use crate::control::{ControlSocket, SocketFolder, guest_line};
 use crate::error::Error;
+use crate::guest_options::{GuestOptions, gains_from_one_core};
 use crate::serve::{Twin, TwinOptions};
-use crate::signals::ending_signals;
+use crate::signals::interruption;
+use crate::sockets::PrivateSockets;
 use crate::status_log::StatusLog;
 
-/// The guests that are to attach to a twin. They divide its HFIs evenly.
-#[derive(Clone, Debug)]
-pub struct GuestOptions {
-    /// What to do on the first guest.
-    pub job: Job,
-    /// How many guests there are.
-    pub nodes: usize,
-    /// Where their HFIs are plugged in.
-    pub slots: Slots,
-    /// What they are made of. The uses of the kernel that the other options imply are added.
-    pub parts: hfi1_guest::Setup,
-    /// What runs their instructions.
-    pub accelerator: Accelerator,
-    /// Whether the HFIs sit behind a translating IOMMU.
-    pub iommu: bool,
-    /// The parameters of `hfi1`.
-    pub module_parameters: Vec<ModuleParameter>,
-    /// Files to create in each guest.
-    pub files: Vec<GuestFile>,
-    /// Folders of the host that the guests can write to.
-    pub shares: Vec<PathBuf>,
-    /// The kernel's events to collect under `--out`.
-    pub kernel_events: Vec<EventGlob>,
-    /// Texts that keep a kernel report from counting, beyond the built-in ones.
-    pub allowed_warnings: Vec<AllowedWarning>,
-    /// A limit on the job.
-    pub timeout: Option<Duration>,
-}
-
-impl GuestOptions {
-    /// One default guest that runs `job`.
-    pub fn new(job: Job) -> Self {
-        Self {
-            job,
-            nodes: 1,
-            slots: Slots::RootPorts,
-            parts: hfi1_guest::Setup::default(),
-            accelerator: Accelerator::default(),
-            iommu: false,
-            module_parameters: Vec::new(),
-            files: Vec::new(),
-            shares: Vec::new(),
-            kernel_events: Vec::new(),
-            allowed_warnings: Vec::new(),
-            timeout: None,
-        }
-    }
-
-    fn kernel_uses(&self) -> impl Iterator<Item = KernelUse> {
-        let uses = [
-            (self.nodes > 1).then_some(KernelUse::Nodes),
-            (!self.shares.is_empty()).then_some(KernelUse::Share),
-            self.iommu.then_some(KernelUse::Iommu),
-            (!self.kernel_events.is_empty()).then_some(KernelUse::Ftrace),
-        ];
-        uses.into_iter().flatten()
-    }
-}
+/// Where every guest has this program.
+const THIS_PROGRAM: &str = "/usr/local/bin/hfi1-sim";
 
 /// A twin on private sockets, and the guests that are to attach to it.
 pub struct Machine {
@@ -88,19 +29,19 @@ pub struct Machine {
     pub twin: Twin,
     /// What was seen in the guests, once they have run.
     pub observed: Observations,
+    /// What ran in them, if that was asked for.
+    pub coverage: Option<CoverageResult>,
     parts: hfi1_guest::Setup,
     run: Run,
     interrupted: Arc<AtomicBool>,
-    _sockets: TempDir,
+    _sockets: PrivateSockets,
+    _exec_socket: Option<ControlSocket>,
 }
 
 impl Machine {
     /// Starts the twin listening. Nothing is fetched or replaced yet.
     pub fn new(options: TwinOptions, guests: GuestOptions) -> Result<Self, Error> {
-        let interrupted = Arc::<AtomicBool>::default();
-        for signal in ending_signals() {
-            signal_hook::flag::register(signal, Arc::clone(&interrupted)).map_err(Error::Signals)?;
-        }
+        let interrupted = interruption()?;
         for (path, kind) in
             [(&options.results.folder, OutputKind::Folder), (&options.recording, OutputKind::Recording)]
         {
@@ -109,21 +50,36 @@ impl Machine {
                     .map_err(Error::OutputRefused)?;
             }
         }
-        let owner_only = PermissionsExt::from_mode(0o700);
-        let folder = tempfile::Builder::new().prefix("hfi1-sim.").permissions(owner_only).tempdir();
-        let folder = folder.map_err(Error::SocketFolder)?;
-        let sockets: Vec<_> =
-            (0..options.setup.hfis).map(|hfi| folder.path().join(format!("{hfi}.sock"))).collect();
+        let private = PrivateSockets::new(options.setup.hfis)?;
+        let sockets = &private.paths;
         let hfis = sockets.len() / guests.nodes;
-        let arguments =
-            |node: usize| hfi1_guest::machine_arguments(&sockets[node * hfis..][..hfis], guests.slots);
+        let arguments = |node: usize| guests.hardware.arguments(&sockets[node * hfis..][..hfis]);
         let machines = (0..guests.nodes).map(arguments).collect::<Result<_, _>>()?;
 
-        let twin = Twin::new(options.clone(), || Server::bind(&sockets))?;
+        let twin = Twin::new(options.clone(), || Server::bind(sockets))?;
         let mut parts = guests.parts.clone();
         parts.uses.extend(guests.kernel_uses());
-        let run = build_run(&twin, &options, guests, machines)?;
-        Ok(Self { twin, observed: Observations::default(), parts, run, interrupted, _sockets: folder })
+        if let Some(results) =
+            twin.outputs().folder.as_ref().filter(|_| parts.uses.contains(&KernelUse::Coverage))
+        {
+            results.check_coverage().map_err(Error::OutputRefused)?;
+        }
+        // If there is no place for this socket, the twin says so of its control socket.
+        let (listener, exec_socket) =
+            SocketFolder::of_this_user().and_then(|folder| folder.listen_for_exec()).ok().unzip();
+        let exec =
+            listener.map(|listener| ExecService { listener: Arc::new(listener), agent: THIS_PROGRAM.into() });
+        let run = Run { exec, ..build_run(&twin, &options, guests, machines)? };
+        Ok(Self {
+            twin,
+            observed: Observations::default(),
+            coverage: None,
+            parts,
+            run,
+            interrupted,
+            _sockets: private,
+            _exec_socket: exec_socket,
+        })
     }
 
     /// Runs the job, and tells the user of a bad end. The job's standard output goes to `output`.
@@ -132,17 +88,15 @@ impl Machine {
         run.accelerator.check()?;
         let guest = Guest::prepare(parts, Arc::clone(interrupted))?;
         guest.check(run)?;
+        if let Some(command) = guest.gdb_command() {
+            tell(format_args!("the guest waits for gdb. Attach it from another terminal with:\n  {command}"));
+        }
 
-        let handle = twin.handle();
         let mut log = StatusLog::default();
-        let (served, Ending { outcome, observed }) = thread::scope(|scope| {
-            let server = scope
-                .spawn(|| twin.serve(&mut log).inspect_err(|_| interrupted.store(true, Ordering::Relaxed)));
-            let ending = guest.run(run, output, io::stderr());
-            handle.stop();
-            (server.join().unwrap_or(Err(Error::Crashed)), ending)
-        });
-        let outcome = match outcome {
+        let on_failure = || interrupted.store(true, Ordering::Relaxed);
+        let (served, Ending { outcome, observed }) =
+            twin.serve_during(&mut log, on_failure, || guest.run(run, output, io::stderr()));
+        let mut outcome = match outcome {
             Err(error) if !twin.outputs().has_started() && !error.is_explained_by_results() => {
                 return Err(error.into());
             }
@@ -150,21 +104,52 @@ impl Machine {
         };
         let finished = twin.finish();
         served?;
+        self.coverage = guest.coverage(&observed).filter(|_| !observed.executed.is_empty());
         self.observed = observed;
+        let finished = finished.and(self.save_coverage());
         self.remarks().iter().for_each(tell);
+        if let Ok(Outcome::KernelBug(report)) = &mut outcome {
+            // Fetching may take minutes, and can be interrupted without harm to the verdict.
+            tell("the kernel has reported a bug. Looking up its files and lines");
+            if let Err(error) = guest.locate_frames(&mut report.lines, Fetching::Allowed) {
+                tell(format_args!("some frames have no file and line: {error}"));
+            }
+        }
+        for (node, stacks) in &mut self.observed.stacks {
+            // The functions' names show where a guest is stuck, so that is worth neither a download nor a complaint.
+            let _ = guest.locate_frames(stacks, Fetching::Forbidden);
+            tell(format_args!(
+                "these are the running CPUs and the blocked tasks of {node}.\n{}\n",
+                stacks.join("\n")
+            ));
+        }
         self.conclude(outcome, finished, &log)
+    }
+
+    fn save_coverage(&self) -> Result<(), Error> {
+        let Some(CoverageResult { lines, sources, .. }) = &self.coverage else { return Ok(()) };
+        tell(lines.totals());
+        let Some(folder) = &self.twin.outputs().folder else { return Ok(()) };
+        if let Some(file) = lines.files().find(|&file| !sources.contains_key(file)) {
+            tell(format_args!("the source of {} was not found, so the results lack it", file.display()));
+        }
+        folder.write_coverage(&lines.to_string(), sources.iter()).map_err(Error::OutputLost)
     }
 
     /// What belongs beside the verdict, in the user's words.
     pub fn remarks(&self) -> Vec<String> {
-        let Observations { allowed_warnings, oom_kills, unused_modules, .. } = &self.observed;
+        let Observations { allowed_warnings, oom_kills, unused_modules, lacks_management_network, .. } =
+            &self.observed;
         let allowed =
             allowed_warnings.iter().map(|text| format!("an allowed kernel warning does not count: {text}"));
         let killed = oom_kills
             .iter()
             .map(|process| format!("the guest ran out of memory, and its kernel killed process {process}"));
         let unused = unused_modules.iter().map(|name| format!("the rebuilt module {name} was not loaded"));
-        allowed.chain(killed).chain(unused).collect()
+        let unmanaged = lacks_management_network.then(|| {
+            "the guests had no management network, as the kernel lacks CONFIG_VIRTIO_NET".to_owned()
+        });
+        allowed.chain(killed).chain(unused).chain(unmanaged).collect()
     }
 
     fn conclude(
@@ -219,7 +204,7 @@ fn build_run(
     let answer = move |line| drop(guest_line::answer_guest(line, |request| handle.ask(request)));
     let outputs = twin.outputs().clone();
     // Unlike its path, this link still leads to the program after a rebuild has replaced it.
-    let this_program = Executable { host: "/proc/self/exe".into(), guest: "/usr/local/bin/hfi1-sim".into() };
+    let this_program = Executable { host: "/proc/self/exe".into(), guest: THIS_PROGRAM.into() };
     Ok(Run {
         machine: machines.remove(0),
         other_machines: machines,
@@ -239,7 +224,11 @@ fn build_run(
         executables: vec![this_program],
         console_logs: create_logs("console", "log")?,
         ftrace,
+        exec: None,
         job: guests.job,
+        reads_stdin: guests.reads_stdin,
+        environment: guests.environment,
+        kernel_arguments: guests.kernel_arguments,
         accelerator: guests.accelerator,
         iommu: guests.iommu,
         module_parameters: guests.module_parameters,
@@ -260,31 +249,4 @@ fn create_logs(twin: &Twin, nodes: usize, stem: &str, extension: &str) -> Result
         Ok(LogFile { path: folder.path_of(&name), file: Arc::new(file) })
     };
     (0..nodes).map(create).collect()
-}
-
-/// Whether the probe is faster with QEMU and the twin on one core.
-///
-/// Several guests probe side by side. And on one core a guest's CPU that waits for the other spins for a whole time
-/// slice, which enabling ftrace's events does thousands of times, and a kernel with debugging options may.
-fn gains_from_one_core(guests: &GuestOptions) -> bool {
-    guests.nodes == 1
-        && guests.kernel_events.is_empty()
-        && matches!(guests.parts.kernel, KernelChoice::Debian(_))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_lone_untraced_guest_with_debians_kernel_probes_on_one_core() {
-        let plain = GuestOptions::new(Job::Shell);
-        assert!(gains_from_one_core(&plain));
-        let parts =
-            hfi1_guest::Setup { kernel: KernelChoice::Package("own.deb".into()), ..Default::default() };
-        assert!(!gains_from_one_core(&GuestOptions { parts, ..plain.clone() }));
-        let kernel_events = vec!["hfi1_tx".parse().unwrap()];
-        assert!(!gains_from_one_core(&GuestOptions { kernel_events, ..plain.clone() }));
-        assert!(!gains_from_one_core(&GuestOptions { nodes: 2, ..plain }));
-    }
 }

@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread;
 
 use hfi1_model::{Fault, Setup, Simulation, Time};
 use hfi1_record::Recorder;
@@ -140,6 +141,22 @@ impl Twin {
                 Err(Error::Crashed)
             }
         }
+    }
+
+    /// Serves on another thread while `work` runs on this one. If the twin fails, `on_failure` must end the work.
+    pub fn serve_during<T>(
+        &mut self,
+        log: &mut StatusLog,
+        on_failure: impl FnOnce() + Send,
+        work: impl FnOnce() -> T,
+    ) -> (Result<(), Error>, T) {
+        let handle = self.handle();
+        thread::scope(|scope| {
+            let server = scope.spawn(|| self.serve(log).inspect_err(|_| on_failure()));
+            let worked = work();
+            handle.stop();
+            (server.join().unwrap_or(Err(Error::Crashed)), worked)
+        })
     }
 
     /// Completes the results and the recording, and tells the user what the twin has found.

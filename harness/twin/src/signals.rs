@@ -1,8 +1,12 @@
 //! The signals on which a command cleans up and ends.
 
 use std::fs;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use crate::error::Error;
 
 /// The signals that end a twin.
 ///
@@ -10,6 +14,15 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 /// background jobs ignore that, because such a script may stop `serve` with it.
 pub fn ending_signals() -> Vec<i32> {
     if is_ignored(SIGHUP) { vec![SIGINT, SIGTERM] } else { vec![SIGINT, SIGTERM, SIGHUP] }
+}
+
+/// A flag that each of the [`ending_signals`] sets from now on.
+pub fn interruption() -> Result<Arc<AtomicBool>, Error> {
+    let interrupted = Arc::<AtomicBool>::default();
+    for signal in ending_signals() {
+        signal_hook::flag::register(signal, Arc::clone(&interrupted)).map_err(Error::Signals)?;
+    }
+    Ok(interrupted)
 }
 
 fn is_ignored(signal: i32) -> bool {

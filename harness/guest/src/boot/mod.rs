@@ -11,6 +11,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use hfi1_kernel::LOG_LOADS_QUERY;
 use rustix::process::getpid;
 
 use self::ports::PortState;
@@ -19,7 +20,7 @@ use crate::affinity::CpuPin;
 use crate::channel::Channel;
 use crate::error::{Error, Result};
 use crate::ftrace::{self, EventGlob, Ftrace};
-use crate::kernel::Replacement;
+use crate::kernel::{Loading, Replacement};
 use crate::node::Node;
 use crate::qemu::{STREAM_PORTS, share_tag};
 use crate::run::{Hook, Job, PortGoal};
@@ -44,6 +45,10 @@ pub(crate) struct BootPlan<'a> {
     pub(crate) modules: &'a [Replacement],
     /// The user's terminal, if the job is an interactive shell.
     pub(crate) terminal: Option<&'a Terminal>,
+    /// Whether the kernel must log where it puts each module, as coverage needs.
+    pub(crate) logs_loads: bool,
+    /// Whether the kernel has a driver for the card of the management network.
+    pub(crate) has_network_driver: bool,
 }
 
 /// Returns once the job has started.
@@ -51,14 +56,21 @@ pub(crate) fn boot(channel: &mut Channel, node: &Node, plan: &BootPlan) -> Resul
     let mut boot = Boot { shell: InitShell::connect(channel, node)?, node };
     let folder = working_folder(plan.shares);
     boot.prepare_root()?;
+    if plan.logs_loads {
+        boot.log_loads()?;
+    }
     let replaced = boot.replace_modules(plan.modules)?;
     boot.mount_shares(plan.shares)?;
     boot.check_interpreter(&folder)?;
-    boot.load_driver()?;
+    boot.load_driver(plan.modules)?;
     if let Some(Hook(on_accepted)) = &node.run.on_accepted {
         on_accepted();
     }
+    boot.load_built_modules(plan.modules)?;
     boot.bring_up_network()?;
+    if node.run.nodes() > 1 && plan.has_network_driver {
+        boot.start_management_network()?;
+    }
     boot.join_nodes()?;
 
     let mut arguments = words![folder, plan.terminal.map_or("dumb", |terminal| &terminal.kind)];
@@ -85,16 +97,31 @@ impl Boot<'_, '_> {
         self.shell.run(command).map(drop)
     }
 
+    fn log_loads(&mut self) -> Result<()> {
+        self.shell
+            .run(words!["sh", "-c", r#"echo "$0" > /proc/dynamic_debug/control"#, LOG_LOADS_QUERY])
+            .map(drop)
+    }
+
     /// Returns the names of the modules that were replaced before anything loaded the kernel's own.
     fn replace_modules(&mut self, modules: &[Replacement]) -> Result<Vec<OsString>> {
         let mut replaced = Vec::new();
-        for name in modules.iter().map(|module| &module.name).collect::<BTreeSet<_>>() {
-            let output = self.shell.run(words![GuestScript::REPLACE_MODULE.path(), name])?;
-            if !output.iter().any(|line| line == "loaded") {
-                replaced.push(name.into());
+        for Replacement { name, is_new, loading, .. } in modules {
+            let is_too_late =
+                !is_new && self.shell.run(words![GuestScript::REPLACE_MODULE.path(), name])? == ["loaded"];
+            match (is_too_late, loading) {
+                (false, _) => replaced.push(name.into()),
+                (true, Loading::OnDemand) => {}
+                (true, Loading::AtBoot) => return Err(Error::ModuleOfInitramfs(name.clone())),
             }
         }
         Ok(replaced)
+    }
+
+    fn load_built_modules(&mut self, modules: &[Replacement]) -> Result<()> {
+        let mut built =
+            modules.iter().filter(|module| module.loading == Loading::AtBoot && module.name != "hfi1");
+        built.try_for_each(|module| self.shell.run(words![MODPROBE, module.name]).map(drop))
     }
 
     fn mount_shares(&mut self, shares: &[PathBuf]) -> Result<()> {
@@ -118,9 +145,14 @@ impl Boot<'_, '_> {
     }
 
     /// Returns when every probe has, so no HFI turns up later.
-    fn load_driver(&mut self) -> Result<()> {
+    fn load_driver(&mut self, modules: &[Replacement]) -> Result<()> {
         self.shell.enter_stage("Loading hfi1");
-        self.shell.run(words![MODPROBE, "-a", "ib_uverbs", "ib_umad"])?;
+        let replacements = modules.iter().filter(|module| !module.is_new);
+        let unlisted =
+            replacements.flat_map(|module| &module.unlisted_dependencies).filter(|name| *name != "hfi1");
+        let mut load_first = words![MODPROBE, "-a"];
+        load_first.extend(unlisted.map(OsString::from).chain(words!["ib_uverbs", "ib_umad"]));
+        self.shell.run(load_first)?;
         let run = &self.node.run;
         let _pin = run.probes_on_one_core.then(|| CpuPin::new(vec![getpid(), self.shell.qemu_pid()]));
         match &run.ftrace {
@@ -220,6 +252,13 @@ impl Boot<'_, '_> {
             return self.fail_unless_faulty(format!("ib0 got no carrier in {} s", limit.as_secs()));
         }
         Ok(())
+    }
+
+    fn start_management_network(&mut self) -> Result<()> {
+        let address = format!("{}/24", self.node.name.management_address());
+        self.shell.run(words![MODPROBE, "virtio_net"])?;
+        self.shell.run(words!["ip", "address", "add", address, "dev", "eth0"])?;
+        self.shell.run(words!["ip", "link", "set", "eth0", "up"]).map(drop)
     }
 
     fn port_wait(&self) -> Duration {

@@ -1,13 +1,14 @@
 //! Running the commands of a boot in the guest, stage by stage and within one time limit.
 
 use std::ffi::{OsStr, OsString};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::process::Pid;
 use tracing::span::EnteredSpan;
 use tracing::{debug, debug_span};
 
 use crate::channel::{Channel, Event};
+use crate::clock::{Clock, Timer};
 use crate::control::{Report, Request};
 use crate::error::{Error, Result};
 use crate::node::Node;
@@ -40,7 +41,8 @@ pub(super) struct Finished {
 /// The shell that is process 1 of a booting guest.
 pub(super) struct InitShell<'a, 'b> {
     channel: &'a mut Channel<'b>,
-    start: Instant,
+    clock: Clock,
+    start: Timer,
     limit: Duration,
     /// The boot's current stage, in words for the user.
     stage: String,
@@ -54,7 +56,8 @@ impl<'a, 'b> InitShell<'a, 'b> {
     pub(super) fn connect(channel: &'a mut Channel<'b>, node: &Node) -> Result<Self> {
         let mut shell = Self {
             channel,
-            start: Instant::now(),
+            clock: node.clock.clone(),
+            start: node.clock.timer(),
             limit: (BOOT_LIMIT + BOOT_LIMIT_PER_HFI * node.run.hfis as u32) * node.run.nodes(),
             stage: FIRST_STAGE.to_owned(),
             stage_span: None,
@@ -124,7 +127,7 @@ impl<'a, 'b> InitShell<'a, 'b> {
         limit: Duration,
         mut is_met: impl FnMut(&mut Self) -> Result<bool>,
     ) -> Result<bool> {
-        let start = Instant::now();
+        let start = self.clock.timer();
         while !is_met(self)? {
             if start.elapsed() >= limit {
                 return Ok(false);
@@ -151,6 +154,7 @@ impl<'a, 'b> InitShell<'a, 'b> {
     fn next_event(&mut self) -> Result<Event> {
         let Self { stage, limit, .. } = self;
         if self.start.elapsed() >= *limit {
+            self.channel.ask_for_stacks();
             return Err(Error::Boot(format!("after {} s it was still at {stage:?}", limit.as_secs())));
         }
         match self.channel.next_event()? {

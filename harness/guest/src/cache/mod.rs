@@ -2,9 +2,9 @@
 
 mod ownership;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, DirBuilder, File, TryLockError};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -78,9 +78,13 @@ impl Cache {
     /// What the cache holds, by kind.
     pub fn holdings(&self) -> BTreeMap<String, Holding> {
         let mut holdings = BTreeMap::<_, Holding>::new();
-        for (path, category) in self.owned() {
-            let files = WalkDir::new(path).into_iter().flatten();
-            let bytes: u64 = files.filter_map(|file| file.metadata().ok()).map(|found| found.len()).sum();
+        // A build has hard links to its source, which comes first in this order.
+        let mut entries = self.owned();
+        entries.sort_unstable_by(|a, b| b.cmp(a));
+        let mut counted = HashSet::new();
+        for (path, category) in entries {
+            let files = WalkDir::new(path).into_iter().flatten().filter_map(|file| file.metadata().ok());
+            let bytes: u64 = files.filter(|file| counted.insert(file.ino())).map(|file| file.len()).sum();
             let holding = holdings.entry(category.to_owned()).or_default();
             holding.entries += 1;
             holding.bytes += bytes;
@@ -120,8 +124,24 @@ impl Cache {
         inputs: &[&str],
         build: impl FnOnce(&Workspace) -> Result<()>,
     ) -> Result<PathBuf> {
-        let family = format!("{}-{}.", kind.name(), digest(&[&source.to_string_lossy()]));
+        let family = family_of(kind, &source.to_string_lossy());
         self.named_entry(&(family.clone() + &digest(inputs)), Some(&family), build)
+    }
+
+    /// Like [`Self::entry`], but [`Self::entries_from`] finds the entry again by its `source`.
+    pub(crate) fn further_entry(
+        &self,
+        kind: Kind,
+        source: &str,
+        inputs: &[&str],
+        build: impl FnOnce(&Workspace) -> Result<()>,
+    ) -> Result<PathBuf> {
+        self.named_entry(&(family_of(kind, source) + &digest(inputs)), None, build)
+    }
+
+    /// The entries that [`Self::further_entry`] has made from `source`.
+    pub(crate) fn entries_from(&self, kind: Kind, source: &str) -> Vec<PathBuf> {
+        self.owned_with_prefix(&family_of(kind, source))
     }
 
     /// The folder of the entry made from `inputs`. If it is missing, `build` runs, with the whole cache
@@ -179,15 +199,8 @@ impl Cache {
         let file = fs::create_dir_all(&self.folder).and_then(|()| open());
         let file = file.map_err(|cause| Error::CacheUnwritable(self.folder.clone(), cause))?;
         rustix::io::fcntl_setfd(&file, FdFlags::empty()).on_file("lock", &path)?;
-        let mut waiting = None;
-        loop {
-            match file.try_lock() {
-                Err(TryLockError::WouldBlock) => self.interrupt.check()?,
-                locked => return locked.map(|()| Lock(file)).on_file("lock", &path),
-            }
-            waiting.get_or_insert_with(|| Step::spinner("Waiting for another run to fill the cache"));
-            thread::sleep(POLL_INTERVAL);
-        }
+        await_lock(&file, &path, "Waiting for another run to fill the cache", &self.interrupt)?;
+        Ok(Lock(file))
     }
 
     fn workspace(&self, outdated: Vec<PathBuf>) -> Result<Workspace> {
@@ -211,6 +224,24 @@ impl Cache {
     }
 }
 
+/// Locks `file`, which is at `path`. While another process has the lock, `message` is shown.
+pub(crate) fn await_lock(file: &File, path: &Path, message: &str, interrupt: &Interrupt) -> Result<()> {
+    let mut waiting = None;
+    loop {
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => interrupt.check()?,
+            locked => return locked.on_file("lock", path),
+        }
+        waiting.get_or_insert_with(|| Step::spinner(message));
+        thread::sleep(POLL_INTERVAL);
+    }
+}
+
+/// How the names of the entries that are made from `source` begin.
+fn family_of(kind: Kind, source: &str) -> String {
+    format!("{}-{}.", kind.name(), digest(&[source]))
+}
+
 /// A short name for `inputs`.
 pub(crate) fn digest(inputs: &[&str]) -> String {
     format!("{:.DIGEST_DIGITS$x}", Sha256::digest(format!("{FORMAT}\0{}", inputs.join("\0"))))
@@ -222,7 +253,6 @@ fn remove_folder(path: &Path) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::fs::MetadataExt;
     use std::process::{Command, Stdio};
     use std::sync::atomic::{AtomicUsize, Ordering};
 

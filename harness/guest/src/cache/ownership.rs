@@ -26,10 +26,27 @@ pub(crate) enum Kind {
     Root,
     Kernel,
     OwnKernel,
+    Toolchain,
+    Source,
+    /// The one kind that changes after it is made, under a lock of its own.
+    Build,
+    Symbols,
+    Gdb,
 }
 
 impl Kind {
-    const ALL: [Self; 5] = [Self::Qemu, Self::Tools, Self::Root, Self::Kernel, Self::OwnKernel];
+    const ALL: [Self; 10] = [
+        Self::Qemu,
+        Self::Tools,
+        Self::Root,
+        Self::Kernel,
+        Self::OwnKernel,
+        Self::Toolchain,
+        Self::Source,
+        Self::Build,
+        Self::Symbols,
+        Self::Gdb,
+    ];
 
     pub(super) fn name(self) -> &'static str {
         match self {
@@ -38,16 +55,26 @@ impl Kind {
             Self::Root => "root",
             Self::Kernel => "kernel",
             Self::OwnKernel => "own-kernel",
+            Self::Toolchain => "toolchain",
+            Self::Source => "source",
+            Self::Build => "build",
+            Self::Symbols => "symbols",
+            Self::Gdb => "gdb",
         }
     }
 
     /// A file that every entry of this kind has.
-    fn marker_file(self) -> &'static str {
+    pub(crate) fn marker_file(self) -> &'static str {
         match self {
             Self::Qemu => "usr/bin/qemu-system-x86_64",
             Self::Tools => "usr/bin/mkfs.erofs",
             Self::Root => "root.erofs",
             Self::Kernel | Self::OwnKernel => "modules.erofs",
+            Self::Toolchain => "usr/bin/make.elf",
+            Self::Source => "include-index",
+            Self::Build => "workbench.lock",
+            Self::Symbols => "vmlinux-and-modules",
+            Self::Gdb => "usr/bin/gdb",
         }
     }
 

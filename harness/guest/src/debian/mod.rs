@@ -4,6 +4,8 @@
 
 mod alternatives;
 mod apt;
+mod archive;
+mod depot;
 mod mirror;
 mod package_name;
 mod root;
@@ -11,8 +13,9 @@ mod sysroot;
 mod tools;
 
 pub(crate) use apt::{Apt, Suite};
-pub(crate) use mirror::Mirror;
+pub(crate) use archive::{package_field, read_tar};
+pub(crate) use depot::Depot;
 pub use package_name::PackageName;
 pub(crate) use root::root_image;
-pub(crate) use sysroot::Sysroot;
+pub(crate) use sysroot::{LIBRARIES, LOADER, Sysroot};
 pub(crate) use tools::Tools;

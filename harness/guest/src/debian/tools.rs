@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::apt::{Apt, Suite};
+use super::apt::Suite;
+use super::depot::Depot;
 use super::sysroot::Sysroot;
-use crate::cache::{Cache, Kind};
+use crate::cache::Kind;
 use crate::error::Result;
 use crate::process::{self, Interrupt};
 
@@ -18,12 +19,13 @@ pub(crate) struct Tools {
 }
 
 impl Tools {
-    pub(crate) fn fetch(cache: &Cache, apt: &mut Apt, interrupt: Interrupt) -> Result<Self> {
+    pub(crate) fn fetch(depot: &mut Depot) -> Result<Self> {
+        let Depot { cache, apt, interrupt } = depot;
         let entry = cache.entry(Kind::Tools, &PACKAGES, |workspace| {
             let debs = apt.download("the image tools", Suite::Stable, &PACKAGES)?;
             apt.unpack("the image tools", &debs, &workspace.entry)
         })?;
-        Ok(Self { sysroot: Sysroot(entry), interrupt })
+        Ok(Self { sysroot: Sysroot(entry), interrupt: interrupt.clone() })
     }
 
     /// A static busybox, which runs on the host and in an initramfs alike.

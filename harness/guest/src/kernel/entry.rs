@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use hfi1_kernel::Config;
+use hfi1_kernel::{Config, ModuleList};
 
 use crate::error::Result;
 use crate::files;
@@ -29,7 +29,7 @@ impl Kernel {
         self.0.join("config")
     }
 
-    pub(super) fn module_list(&self) -> PathBuf {
+    pub(super) fn module_list_file(&self) -> PathBuf {
         self.0.join("modules.dep")
     }
 
@@ -45,8 +45,13 @@ impl Kernel {
         files::read_text(self.config_file()).map(Config::new)
     }
 
-    pub(super) fn has_module(&self, name: &str) -> Result<bool> {
-        Ok(files::read_text(self.module_list())?.replace('-', "_").contains(&format!("/{name}.ko")))
+    pub(crate) fn module_list(&self) -> Result<ModuleList> {
+        files::read_text(self.module_list_file()).map(ModuleList::new)
+    }
+
+    /// What `uname -r` prints.
+    pub(crate) fn release(&self) -> Result<String> {
+        Ok(files::read_text(self.version_magic())?.split(' ').next().unwrap_or_default().to_owned())
     }
 
     /// The parameters of this kernel's `hfi1`, as `modinfo` describes them.

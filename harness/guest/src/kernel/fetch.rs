@@ -45,7 +45,7 @@ pub(crate) fn fetch(cache: &Cache, apt: &mut Apt, tools: &Tools, choice: &Kernel
 }
 
 fn unpack_from_debian(name: &KernelName, apt: &mut Apt, folder: &Path) -> Result<()> {
-    let suite = if name.is_backport() { Suite::Backports } else { Suite::Stable };
+    let suite = Suite::of(name);
     let package = name.choose_package(&apt.names(suite, IMAGE_PACKAGE_PREFIX)?)?;
     let mut debs = apt.download("the kernel", suite, &[&package])?;
     // The other packages would only serve to install the kernel.

@@ -61,7 +61,7 @@ fn method_stamp(tree: &BuildTree) -> String {
 }
 
 /// Makes `copy` from `module`, which is only read.
-fn install_module(tree: &BuildTree, module: &Path, copy: &Path, tools: &Tools) -> Result<()> {
+pub(crate) fn install_module(tree: &BuildTree, module: &Path, copy: &Path, tools: &Tools) -> Result<()> {
     // Stripping would take the signature off, and its key need not be here.
     if is_signed(module)? {
         return files::copy(module, copy);

@@ -3,9 +3,12 @@
 mod entry;
 mod fetch;
 mod install;
+mod origin;
 mod replacement;
 mod unpacked;
 
 pub(crate) use entry::Kernel;
 pub(crate) use fetch::fetch;
-pub(crate) use replacement::Replacement;
+pub(crate) use install::install_module;
+pub(crate) use origin::Origin;
+pub(crate) use replacement::{Loading, Replacement};

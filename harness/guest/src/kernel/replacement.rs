@@ -11,14 +11,43 @@ use crate::files;
 /// A rebuilt module that fits the kernel.
 #[derive(Debug)]
 pub(crate) struct Replacement {
+    /// The file that the guest loads.
     pub(crate) file: PathBuf,
+    /// The file with the module's debug information, if it has any.
+    pub(crate) debug_file: PathBuf,
     pub(crate) name: String,
+    /// The folder of a kernel tree that has the module's source.
+    pub(crate) home: PathBuf,
     /// The module's parameters, as `modinfo` describes them.
     pub(crate) parameters: String,
+    /// Whether the kernel has no module of this name.
+    pub(crate) is_new: bool,
+    /// The modules that it needs, and that `modprobe` would not know to load for it.
+    pub(crate) unlisted_dependencies: Vec<String>,
+    pub(crate) loading: Loading,
+}
+
+/// When a rebuilt module is loaded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Loading {
+    /// When the boot or the job needs it.
+    OnDemand,
+    /// Before the job starts, in any case.
+    AtBoot,
 }
 
 impl Replacement {
-    /// Refuses what `kernel` would not load, or has no place for.
+    /// A `.ko` file of the user's. Refuses what `kernel` would not load, or has no place for.
+    pub(crate) fn of_user(path: &Path, kernel: &Kernel, tools: &Tools) -> Result<Self> {
+        let module = Self::inspect(path, kernel, tools)?;
+        if module.is_new {
+            let problem = format!("is {}, and the kernel has no such module to replace", module.name);
+            return Err(Error::Module { path: path.to_owned(), problem });
+        }
+        Ok(module)
+    }
+
+    /// Refuses what `kernel` would not load.
     pub(crate) fn inspect(path: &Path, kernel: &Kernel, tools: &Tools) -> Result<Self> {
         let refuse = |problem: String| Error::Module { path: path.to_owned(), problem };
         File::open(path).map_err(|cause| refuse(format!("cannot be read: {cause}")))?;
@@ -41,9 +70,20 @@ impl Replacement {
             )));
         }
         let name = ask("-Fname")?;
-        if !kernel.has_module(&name)? {
-            return Err(refuse(format!("is {name}, and the kernel has no such module to replace")));
-        }
-        Ok(Self { parameters: ask("--parameters")?, file, name })
+        let own = kernel.module_list()?.find(&name);
+        let is_listed =
+            |dependency: &String| own.as_ref().is_some_and(|own| own.dependencies.contains(dependency));
+        let dependencies = ask("-Fdepends")?.replace('-', "_");
+        let dependencies = dependencies.split(',').filter(|name| !name.is_empty()).map(String::from);
+        Ok(Self {
+            parameters: ask("--parameters")?,
+            home: own.as_ref().map(|own| own.home().to_owned()).unwrap_or_default(),
+            is_new: own.is_none(),
+            unlisted_dependencies: dependencies.filter(|dependency| !is_listed(dependency)).collect(),
+            loading: Loading::OnDemand,
+            debug_file: file.clone(),
+            file,
+            name,
+        })
     }
 }

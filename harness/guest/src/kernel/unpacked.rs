@@ -60,8 +60,8 @@ impl<'a> Unpacked<'a> {
             self.unxz_all(&self.tree.join(format!("{MODULES}/{}/kernel/{folder}", self.release)))?;
         }
         self.kmod("depmod", &["--basedir", ".", &self.release])?;
-        files::copy(self.part("modules.dep")?, kernel.module_list())?;
-        if !kernel.has_module("hfi1")? {
+        files::copy(self.part("modules.dep")?, kernel.module_list_file())?;
+        if kernel.module_list()?.find("hfi1").is_none() {
             return Err(Error::KernelPackage("hfi1.ko, plain or compressed with xz or zstd"));
         }
         for (option, file) in

@@ -6,7 +6,7 @@ use crate::error::{Error, IoContext, Result};
 
 /// The CPU model under TCG. TCG runs `rep movsb` byte by byte, so the kernel must not be told that it is fast. Four
 /// levels of page tables are enough.
-const EMULATED_CPU: &str = "max,erms=off,fsrm=off,fsrs=off,fsrc=off,fzrm=off,la57=off";
+pub(super) const EMULATED_CPU: &str = "max,erms=off,fsrm=off,fsrs=off,fsrc=off,fzrm=off,la57=off";
 
 /// QEMU's accelerator.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::cache::{Cache, Kind};
-use crate::debian::{Apt, Suite, Sysroot};
+use crate::debian::{Apt, Depot, Suite, Sysroot};
 use crate::error::{Error, Result};
 use crate::process::{self, Interrupt};
 
@@ -20,12 +20,8 @@ pub(crate) enum Qemu {
 
 impl Qemu {
     /// The QEMU that is `named`, or else a suitable one on the PATH, or else Debian's backport.
-    pub(crate) fn choose(
-        named: Option<&Path>,
-        cache: &Cache,
-        apt: &mut Apt,
-        interrupt: &Interrupt,
-    ) -> Result<Self> {
+    pub(crate) fn choose(named: Option<&Path>, depot: &mut Depot) -> Result<Self> {
+        let Depot { cache, apt, interrupt } = depot;
         match Self::installed(named.unwrap_or(Path::new(PROGRAM)), interrupt) {
             Err(Error::UnsuitableQemu { .. }) if named.is_none() => Self::fetch(cache, apt),
             chosen => chosen,

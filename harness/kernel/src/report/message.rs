@@ -17,15 +17,15 @@ static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
     .expect("a valid expression")
 });
 
-pub(super) struct Message<'a> {
+pub(crate) struct Message<'a> {
     priority: u32,
     /// Seconds since the boot.
     pub(super) time: Option<f64>,
-    pub(super) text: &'a str,
+    pub(crate) text: &'a str,
 }
 
 impl<'a> Message<'a> {
-    pub(super) fn parse(line: &'a str) -> Option<Self> {
+    pub(crate) fn parse(line: &'a str) -> Option<Self> {
         let prefix = PREFIX.captures(line)?;
         Some(Self {
             priority: prefix.get(1).or(prefix.get(3))?.as_str().parse().ok()?,
@@ -34,7 +34,7 @@ impl<'a> Message<'a> {
         })
     }
 
-    pub(super) fn is_from_kernel(&self) -> bool {
+    pub(crate) fn is_from_kernel(&self) -> bool {
         self.priority <= KERN_DEBUG
     }
 

@@ -3,9 +3,12 @@
 mod message;
 mod scanner;
 mod signatures;
+mod stacks;
 mod taint;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use message::Message;
 pub use scanner::{AllowedWarning, Findings, KernelReport, Scanner};
+pub use stacks::Stacks;
 pub use taint::Taint;

@@ -9,6 +9,7 @@ use regex::Regex;
 
 use super::message::Message;
 use super::signatures::{Role, Signature};
+use super::stacks::Stacks;
 use super::taint::Taint;
 
 /// What `run-job.sh` logs once the job has ended.
@@ -113,6 +114,8 @@ pub struct Findings {
     pub loss: Option<String>,
     /// Whether all that the kernel logged before the job ended has arrived.
     pub has_end_mark: bool,
+    /// The stacks, if the host has asked for them.
+    pub stacks: Option<Stacks>,
 }
 
 impl Findings {
@@ -162,6 +165,11 @@ impl Scanner {
         self.findings.has_end_mark
     }
 
+    /// Takes the kernel's next answer to SysRq or to an NMI, and all after it, for the stacks that the host has asked for.
+    pub fn expect_stacks(&mut self) -> &Stacks {
+        self.findings.stacks.get_or_insert_default()
+    }
+
     /// Records that messages may be missing, and why.
     pub fn note_loss(&mut self, cause: String) {
         self.findings.loss.get_or_insert(cause);
@@ -186,6 +194,9 @@ impl Scanner {
     }
 
     fn scan_kernel_message(&mut self, message: &Message) {
+        if self.findings.stacks.as_mut().is_some_and(|stacks| stacks.take(message)) {
+            return;
+        }
         let time = message.time.unwrap_or(self.now);
         if time - self.now > PAUSE_AFTER_REPORT {
             self.close_report();

@@ -210,3 +210,27 @@ fn dropped_messages_and_a_refused_parameter_are_noted() {
     assert!(found.loss.unwrap().contains("12 printk"));
     assert_eq!(found.refused_parameter.as_deref(), Some("hfi1: `x' invalid for parameter `cu'"));
 }
+
+#[test]
+fn stacks_that_the_host_asked_for_are_no_report_but_what_came_before_them_is() {
+    for (earlier, is_report) in [("hfi1: fine", false), ("BUG: earlier", true)] {
+        let mut scanner = Scanner::new(&[]);
+        scanner.expect_stacks();
+        for text in [
+            earlier,
+            "sysrq: Show Blocked State",
+            "Call Trace:",
+            " ? guess+0x1/0x2",
+            " sure+0x1/0x2",
+            "Kernel panic",
+        ] {
+            scanner.scan(&format!("<4>[ 1.0] {text}"));
+        }
+        let found = scanner.finish();
+        assert_eq!(found.report.is_some(), is_report);
+        assert_eq!(
+            found.stacks.unwrap().lines,
+            ["sysrq: Show Blocked State", " sure+0x1/0x2", "Kernel panic"]
+        );
+    }
+}

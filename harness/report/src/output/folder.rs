@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex};
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, mkdirat, openat, renameat, statat, unlinkat};
 use rustix::io::Errno;
 
+use super::coverage::SOURCES_FOLDER;
 use super::kind::head_of;
 use super::{OutputError, OutputFile, OutputKind, Problem, lock, state_of};
 
@@ -22,8 +23,8 @@ const SCRATCH: &str = ".hfi1-sim-draft.scratch";
 /// An empty file, which shows that its folder holds one part of the run whose `--out` is the folder above.
 const PART_MARK: &str = ".hfi1-sim-part";
 
-const FILE_MODE: Mode = Mode::from_raw_mode(0o666);
-const FOLDER_MODE: Mode = Mode::from_raw_mode(0o777);
+pub(super) const FILE_MODE: Mode = Mode::from_raw_mode(0o666);
+pub(super) const FOLDER_MODE: Mode = Mode::from_raw_mode(0o777);
 
 /// A claimed folder of results. Clones share it.
 #[derive(Clone)]
@@ -70,6 +71,11 @@ impl OutFolder {
         OutputFile::claim(&self.path_of(name), kind_of(name))
     }
 
+    /// The folder's descriptor.
+    pub(super) fn descriptor(&self) -> &File {
+        &self.0.folder
+    }
+
     /// Where the result `name` is once the run has started.
     pub fn path_of(&self, name: &str) -> PathBuf {
         self.0.path.join(name)
@@ -96,7 +102,9 @@ impl OutFolder {
         let mut state = state_of(&self.0.drafts);
         let Some(drafts) = &mut *state else { return Ok(()) };
         for name in self.names()? {
-            if self.0.file_type(&format!("{name}/{PART_MARK}")).is_ok() {
+            if name == SOURCES_FOLDER {
+                self.remove_sources()?;
+            } else if self.0.file_type(&format!("{name}/{PART_MARK}")).is_ok() {
                 self.remove_part(&name)?;
             } else if !drafts.contains(name.strip_prefix(DRAFT_PREFIX).unwrap_or(&name)) {
                 self.remove_if_ours(&name)?;

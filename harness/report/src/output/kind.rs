@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
+use super::coverage::{COVERAGE_FILE, SOURCES_FOLDER};
 use crate::capture::{CAPTURE_FILE, DISSECTOR_FILE, TIMELINE_FILE};
 
 /// So much of a file is read to tell its kind. A plot has its legend at the end.
@@ -40,6 +41,12 @@ pub enum OutputKind {
     ConsoleLog,
     #[display("guest's trace")]
     GuestTrace,
+    #[display("file of coverage")]
+    Coverage,
+    #[display("folder of covered sources")]
+    CoveredSources,
+    #[display("kernel module")]
+    Module,
     #[display("JUnit report")]
     Junit,
     #[display("recording")]
@@ -64,6 +71,8 @@ impl OutputKind {
             DISSECTOR_FILE => Self::Dissector,
             "console.log" => Self::ConsoleLog,
             "guest.trace" => Self::GuestTrace,
+            COVERAGE_FILE => Self::Coverage,
+            SOURCES_FOLDER => Self::CoveredSources,
             "junit.xml" => Self::Junit,
             _ => return None,
         })
@@ -84,6 +93,9 @@ impl OutputKind {
             | Self::Capture
             | Self::Dissector
             | Self::ConsoleLog
+            | Self::Coverage
+            | Self::CoveredSources
+            | Self::Module
             | Self::GuestTrace => ("--out", "folder"),
         }
     }
@@ -92,7 +104,7 @@ impl OutputKind {
     pub(super) fn recognises(self, head: &[u8]) -> bool {
         let pattern = match self {
             _ if head.is_empty() => return true,
-            Self::Folder => return false,
+            Self::Folder | Self::CoveredSources => return false,
             Self::Recording => return hfi1_record::is_recording(head),
             Self::Trace => r"# hfi1-sim | *\d+\.\d{9}: \w+: ",
             Self::JsonTrace => r#"\{"version":\d+,"time_ns":"#,
@@ -104,6 +116,9 @@ impl OutputKind {
             Self::Dissector => r"-- [^\n]* in the captures of hfi1-sim\.\n",
             Self::ConsoleLog => r"<\d+>\[ *0\.000000\]",
             Self::GuestTrace => r"# hfi1-sim |[^\n#]*-\d+ +\[\d+\] [^\n]* \d+\.\d{6}: \w+: ",
+            Self::Coverage => r"TN:hfi1_sim\n",
+            // A relocatable ELF file for x86-64.
+            Self::Module => r"\x7fELF.{12}\x01\x00\x3e\x00",
             Self::Junit => r#"<\?xml [^\n]*\n<testsuites name="hfi1-sim""#,
             Self::Plot => r"<svg .*\nPredicted by hfi1-sim\n",
             Self::ManPage => r"\.ie [^\n]*\n\.el [^\n]*\n\.TH ",

@@ -3,6 +3,7 @@
 //! An output is first claimed, which changes nothing that was there. That refuses a file which is not an earlier output of
 //! the same kind, and one that another process has claimed. Only when the run starts are the earlier outputs replaced.
 
+mod coverage;
 mod error;
 mod file;
 mod folder;

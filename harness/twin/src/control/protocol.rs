@@ -57,6 +57,10 @@ pub enum Error {
     NoTwin,
     #[error("choose one of the running twins with --twin: {0}")]
     Ambiguous(String),
+    #[error(
+        "the twin {0} has no guest of `hfi1-sim run`; log in to a guest of your own as you usually would"
+    )]
+    NoGuest(u32),
     #[error("the twin did not answer ({0}); it may have just ended, or be of another version")]
     Silent(io::Error),
 }

@@ -46,12 +46,7 @@ impl SocketFolder {
         &self,
         answer: impl Fn(Request) -> Option<Answer> + Send + Sync + 'static,
     ) -> Result<ControlSocket, Error> {
-        let path = self.0.join(process::id().to_string());
-        // Only a process that had this number before can have left it.
-        let _ = fs::remove_file(&path);
-        let unusable = |error| Error::Folder(self.0.clone(), error);
-        let listener = UnixListener::bind(&path).map_err(unusable)?;
-        fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).map_err(unusable)?;
+        let (listener, file) = self.bind(process::id().to_string())?;
         let answer = Arc::new(answer);
         thread::spawn(move || {
             for client in listener.incoming() {
@@ -62,11 +57,37 @@ impl SocketFolder {
                 }
             }
         });
-        Ok(ControlSocket(path))
+        Ok(file)
+    }
+
+    /// A socket for the clients of `exec`. It lies beside the control socket.
+    pub(crate) fn listen_for_exec(&self) -> Result<(UnixListener, ControlSocket), Error> {
+        self.bind(exec_socket_name(process::id()))
+    }
+
+    fn bind(&self, name: String) -> Result<(UnixListener, ControlSocket), Error> {
+        let path = self.0.join(name);
+        // Only a process that had this number before can have left it.
+        let _ = fs::remove_file(&path);
+        let unusable = |error| Error::Folder(self.0.clone(), error);
+        let listener = UnixListener::bind(&path).map_err(unusable)?;
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).map_err(unusable)?;
+        Ok((listener, ControlSocket(path)))
     }
 
     /// Asks the twin in the process `twin`, or else the only one.
     pub fn ask(&self, twin: Option<u32>, request: &Request) -> Result<Answer, Error> {
+        let (_, stream) = self.choose(twin)?;
+        send(&stream, request).and_then(|()| receive(&stream, u64::MAX)).map_err(Error::Silent)
+    }
+
+    /// Connects to the guest of the twin in the process `twin`, or else of the only one.
+    pub fn connect_for_exec(&self, twin: Option<u32>) -> Result<UnixStream, Error> {
+        let (number, _) = self.choose(twin)?;
+        UnixStream::connect(self.0.join(exec_socket_name(number))).map_err(|_| Error::NoGuest(number))
+    }
+
+    fn choose(&self, twin: Option<u32>) -> Result<(u32, UnixStream), Error> {
         let files = fs::read_dir(&self.0).map_err(|error| Error::Folder(self.0.clone(), error))?;
         let numbers = files.flatten().filter_map(|file| file.file_name().to_str()?.parse::<u32>().ok());
         let mut running: Vec<_> =
@@ -74,10 +95,8 @@ impl SocketFolder {
         running.sort_by_key(|&(number, _)| number);
         let all = running.iter().map(|(number, _)| number.to_string()).collect::<Vec<_>>().join(", ");
         running.retain(|&(number, _)| twin.is_none_or(|twin| twin == number));
-        match &running[..] {
-            [(_, stream)] => {
-                send(stream, request).and_then(|()| receive(stream, u64::MAX)).map_err(Error::Silent)
-            }
+        match <[_; 1]>::try_from(running) {
+            Ok([chosen]) => Ok(chosen),
             _ if all.is_empty() => Err(Error::NoTwin),
             _ => Err(Error::Ambiguous(all)),
         }
@@ -89,6 +108,7 @@ impl SocketFolder {
         let refused = |error: &io::Error| {
             if error.kind() == io::ErrorKind::ConnectionRefused {
                 let _ = fs::remove_file(&path);
+                let _ = fs::remove_file(self.0.join(exec_socket_name(number)));
             }
         };
         UnixStream::connect(&path).inspect_err(refused).ok()
@@ -102,6 +122,10 @@ impl Drop for ControlSocket {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.0);
     }
+}
+
+fn exec_socket_name(process: u32) -> String {
+    format!("{process}.exec")
 }
 
 fn serve_client(client: &UnixStream, answer: impl Fn(Request) -> Option<Answer>) {

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use hfi1_kernel::KernelName;
 use tracing::debug;
 
 use super::mirror::Mirror;
@@ -24,6 +25,11 @@ pub(crate) enum Suite {
 }
 
 impl Suite {
+    /// The suite that has this kernel.
+    pub(crate) fn of(kernel: &KernelName) -> Self {
+        if kernel.is_backport() { Self::Backports } else { Self::Stable }
+    }
+
     fn name(self) -> &'static str {
         match self {
             Self::Stable => "trixie",
@@ -75,6 +81,43 @@ impl Apt {
         download.arg("--download-only");
         self.fetch(&format!("Fetching {what}"), download, &mirror)?;
         Ok(names.iter().map(|name| self.folder.join("archives").join(name)).collect())
+    }
+
+    /// Fetches `package`, which may end in `=VERSION`, into `folder` and returns the file. Neither what the package
+    /// depends on nor a copy of it is kept.
+    pub(crate) fn download_alone(
+        &mut self,
+        what: &str,
+        suite: Suite,
+        package: &str,
+        folder: &Path,
+    ) -> Result<PathBuf> {
+        let mirror = self.use_suites(suite)?;
+        let file = folder.join(self.file_of(suite, package)?);
+        let mut download = self.apt_get();
+        download.args(["download", package]).current_dir(folder);
+        self.fetch(&format!("Fetching {what}"), download, &mirror)?;
+        Ok(file)
+    }
+
+    /// The version of `package` in the archive.
+    pub(crate) fn version_of(&mut self, suite: Suite, package: &str) -> Result<String> {
+        let file = self.file_of(suite, package)?;
+        Ok(file.split('_').nth(1).unwrap_or_default().to_owned())
+    }
+
+    /// The name of the file of `package`, as `NAME_VERSION_ARCHITECTURE.deb`.
+    fn file_of(&mut self, suite: Suite, package: &str) -> Result<String> {
+        self.use_suites(suite)?;
+        let mut list = self.apt_get();
+        // apt lists only a file that its working folder lacks.
+        list.args(["--print-uris", "download", package]).current_dir(self.folder.join("empty"));
+        let listing = match process::run(list, &self.interrupt) {
+            Err(Error::Tool { .. }) => Vec::new(),
+            listing => listing?,
+        };
+        let file = listing.iter().find_map(|line| file_listed(line));
+        file.map(str::to_owned).ok_or_else(|| Error::NotInArchive(package.to_owned()))
     }
 
     fn install(&self, suite: Suite, packages: &[&str]) -> Command {

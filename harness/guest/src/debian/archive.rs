@@ -1,0 +1,48 @@
+//! Reading large packages and archives as they are decompressed.
+
+use std::io::{self, BufReader, PipeReader};
+use std::path::Path;
+use std::process::Command;
+
+use crate::error::{IoContext, Result};
+use crate::process::{self, Child, Interrupt};
+use crate::progress::Step;
+
+const BUFFER_BYTES: usize = 1 << 20;
+
+/// A file or a folder of an archive.
+pub(crate) type Member<'a> = tar::Entry<'a, BufReader<PipeReader>>;
+
+/// The value of a field of a package's control file, which is empty if the field is missing.
+pub(crate) fn package_field(deb: &Path, field: &str, interrupt: &Interrupt) -> Result<String> {
+    let mut command = Command::new("dpkg-deb");
+    command.arg("--field").arg(deb).arg(field);
+    Ok(process::run(command, interrupt)?.concat())
+}
+
+/// Gives `take` each member of the tar archive that `command` prints, which has about `bytes` bytes.
+pub(crate) fn read_tar(
+    mut command: Command,
+    what: &str,
+    bytes: u64,
+    interrupt: &Interrupt,
+    mut take: impl FnMut(Member) -> Result<()>,
+) -> Result<()> {
+    let step = Step::bar(&format!("Unpacking {what}"));
+    let program = process::name_of(&command);
+    let (reader, writer) = io::pipe().trying_to("create a pipe")?;
+    // A user over the limit on pipe memory keeps the default size.
+    let _ = rustix::pipe::fcntl_setpipe_size(&reader, BUFFER_BYTES);
+    command.stdout(writer);
+    let child = Child::spawn(command)?;
+    let mut archive = tar::Archive::new(BufReader::with_capacity(BUFFER_BYTES, reader));
+    for member in archive.entries().trying_to("read an archive")? {
+        interrupt.check()?;
+        let member = member.trying_to("read an archive")?;
+        step.set_percent(100 * member.raw_file_position() / bytes.max(1));
+        take(member)?;
+    }
+    // The program must be able to write the padding that ends the archive.
+    io::copy(&mut archive.into_inner(), &mut io::sink()).trying_to("read an archive")?;
+    child.finish(program).map(drop)
+}
