@@ -20,8 +20,9 @@ enum Expected {
 impl Expected {
     fn of(arguments: &[&str]) -> Self {
         match arguments {
-            ["run" | "smoke" | "demo", ..] => Self::Lacks("debian-archive-keyring"),
-            ["status", ..] => Self::Lacks("no twin of yours is running"),
+            ["smoke", "--list"] => Self::Success,
+            ["run" | "smoke" | "demo" | "build", ..] => Self::Lacks("debian-archive-keyring"),
+            ["status" | "exec", ..] => Self::Lacks("no twin of yours is running"),
             ["serve" | "bench" | "verbs-check", ..] => Self::Parses,
             ["scenario", ..] if arguments.contains(&"--socket") || arguments.contains(&"--vfio") => {
                 Self::Parses
@@ -61,7 +62,8 @@ fn create_inputs(home: &Path, arguments: &[&str]) {
     let path = |word: &str| home.join(word.trim_start_matches("~/"));
     for pair in arguments.windows(2) {
         match *pair {
-            ["--script" | "--module", file] => create(&path(file), ""),
+            ["--module", folder] if !folder.ends_with(".ko") => create(&path(folder).join("Makefile"), ""),
+            ["--script" | "--module" | "--patch", file] => create(&path(file), ""),
             ["--share", folder] => fs::create_dir_all(path(folder)).unwrap(),
             ["--kernel", tree] if tree.starts_with(['~', '.']) => create_kernel_tree(&path(tree)),
             ["scenario", file] if file.ends_with(".rhai") => {

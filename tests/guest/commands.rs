@@ -25,23 +25,6 @@ fn the_demo_moves_traffic_and_shows_the_devices_side() {
 }
 
 #[test]
-fn a_job_that_outlasts_its_time_gives_124_the_twins_status_and_its_results() {
-    let (_turn, results) = (take_turn(), tempfile::tempdir().unwrap());
-    let mut command = Command::new(HFI1_SIM);
-    command.args("run --hfis 1 --timeout 1 --module-param num_sdma=8 --out".split(' ')).arg(results.path());
-    let run = command.args(["--", "sleep", "1000"]).output().unwrap();
-    let messages = String::from_utf8(run.stderr).unwrap();
-    assert_eq!(run.status.code(), Some(124), "{messages}");
-    assert!(
-        messages.contains("hfi1_0: LID 2, the port is Active") && messages.contains("Send context 143"),
-        "{messages}"
-    );
-    assert!(fs::read_to_string(results.path().join("console.log")).unwrap().contains("SDMA num_sdma: 8"));
-    Counters::read(results.path()).assert_each_moved(&["mad_packets", "interrupts"]);
-    assert_quiet_kernel(results.path(), &[]);
-}
-
-#[test]
 fn a_twin_that_is_killed_leaves_no_guest() {
     let (_turn, folder) = (take_turn(), tempfile::tempdir().unwrap());
     let mut command = Command::new(HFI1_SIM);

@@ -15,14 +15,20 @@ use crate::kernel_log::{Excuse, assert_quiet_kernel};
 pub(crate) const HFI1_SIM: &str = env!("CARGO_BIN_EXE_hfi1-sim");
 /// What the jobs need beyond the usual packages. One list for all, so that one root serves them.
 pub(crate) const PACKAGES: &str = "--package openmpi-bin --package netpipe-openmpi --package python3-mpi4py \
-    --package iperf3 --package nfs-kernel-server --package opa-fm --package openssh-server";
+    --package iperf3 --package nfs-kernel-server --package opa-fm --package openssh-server --package systemd \
+    --package udev --package erofs-utils";
 /// The driver's default features, with AHG for the kernel and for processes, OPFN and TID RDMA.
 pub(crate) const WITH_AHG_AND_TID_RDMA: &str = "cap_mask=0x4c09409cbbe";
 const DONE: &str = "@@ exit code ";
 
 /// Guests take turns, also when the tests run in separate processes.
 pub(crate) fn take_turn() -> File {
-    let lock = File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join("guest.lock")).unwrap();
+    lock("guest.lock")
+}
+
+/// Waits for the lock of this name, which is held until the result is dropped.
+pub(crate) fn lock(name: &str) -> File {
+    let lock = File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)).unwrap();
     lock.lock().unwrap();
     lock
 }

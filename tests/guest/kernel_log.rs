@@ -65,6 +65,8 @@ fn warnings(log: &Path) -> Vec<String> {
     let last_boot = log.rsplit("] Linux version ").next().unwrap();
     assert!(last_boot.contains("hfi1 0000:"), "the driver has logged nothing:\n{last_boot}");
     let lines = last_boot.lines().skip_while(|line| !line.contains("hfi1 0000:"));
+    // The stacks that `run` asks for at a timeout come as warnings.
+    let lines = lines.take_while(|line| !line.contains("sysrq: Show backtrace"));
     let is_warning =
         |line: &&str| ["<1>", "<2>", "<3>", "<4>"].iter().any(|priority| line.starts_with(priority));
     lines.filter(is_warning).map(String::from).collect()

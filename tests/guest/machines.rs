@@ -12,7 +12,7 @@ const RESETS_BY_VFIO: &[Excuse] = &[
 ];
 
 #[test]
-fn a_simulator_on_the_root_bus_speaks_16b_and_a_kernel_warning_gives_123() {
+fn a_simulator_on_the_root_bus_speaks_16b() {
     let mut guest = Guest::boot("--extended-lids --identity simulator --root-bus --trace input_ibhdr");
     let log = guest.file("console.log");
     assert!(log.contains("0000:00:") && log.contains("Functional simulator"), "{log}");
@@ -34,9 +34,8 @@ fn a_simulator_on_the_root_bus_speaks_16b_and_a_kernel_warning_gives_123() {
     guest.assert_no_complaints();
     guest.assert_quiet_kernel(&[]);
 
-    // Mapping RAM outside its image as if it were a device makes the kernel warn.
-    guest.send("modprobe phram phram=x,0x20000000,1Mi; exit 7");
-    assert_eq!(guest.exit_code(), 123);
+    guest.send("exit 7");
+    assert_eq!(guest.exit_code(), 7);
 }
 
 #[test]
@@ -62,12 +61,28 @@ fn four_guests_run_mpi_and_nfs() {
     let counters = guest.sh("nfs_round_trip 3 n1:/export").counters.of_first(2);
     assert!(counters.each("rx_bytes").iter().all(|&bytes| bytes > 5_000_000), "{counters:?}");
 
+    only_launches_use_the_management_network(&mut guest);
+
     guest.power_off();
     for node in 1..4 {
         assert!(guest.file(&format!("console.n{node}.log")).contains("reboot: Power down"));
     }
     guest.assert_no_complaints();
     guest.assert_quiet_kernel(&[NFS_SERVER]);
+}
+
+fn only_launches_use_the_management_network(guest: &mut Guest) {
+    let sent = "cat /sys/class/net/eth0/statistics/tx_bytes";
+    let over_tcp = "mpirun --allow-run-as-root --bind-to none --host n0,n1 --mca pml ob1 --mca btl tcp,self";
+    let step = guest.sh(&format!(
+        "before=$({sent}); {over_tcp} NPopenmpi -n 1 -p 0 -l 262144 -u 262144 -o /tmp/netpipe; test $(($({sent}) - before)) -lt 100000"
+    ));
+    step.counters.of_first(2).assert_each_moved(&["rx_rsm_steered"]);
+
+    guest.sh("on n2 ping -c 1 n3-mgmt; ip route | tee /dev/stderr | wc -l | grep -x 2");
+    let launch = "opaportconfig -h 1 disable; timeout 60 mpirun --allow-run-as-root --host n0,n1 hostname";
+    guest.sh(launch).assert_printed(&["n0\n", "n1\n"]);
+    guest.sh("! ping -c 1 -W 1 n1");
 }
 
 #[test]

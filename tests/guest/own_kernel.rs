@@ -1,26 +1,22 @@
-//! `--kernel` with a package or a tree, `--module`, and `smoke` on them. Debian's own kernel stands in for a user's.
+//! `--kernel` with a tree, and wrong files for `--kernel` and `--module`. Debian's own kernel stands in for a user's.
 
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use crate::guest::{Counters, HFI1_SIM, PACKAGES, take_turn};
-use crate::kernel_log::{NFS_SERVER, assert_quiet_kernel};
+use crate::ended::read;
+use crate::guest::{Counters, HFI1_SIM, take_turn};
+use crate::kernel_log::assert_quiet_kernel;
+use crate::lcov::has_run;
 
-/// Takes hfi1 out of a guest, and makes one copy with another message and one for another kernel. Nothing
-/// in a guest loads `dummy.ko`.
-const EDIT_DRIVER: &str = r#"
-    cp "$(modinfo -n hfi1)" /tmp/signed.ko
-    # The signature's length stands before its mark of 28 bytes, in the last 4 of a header of 12.
-    signature=$(tail -c 32 /tmp/signed.ko | od -An -N 4 -t u4 --endian=big)
-    head -c -$((signature + 40)) /tmp/signed.ko > /tmp/plain.ko
-    sed 's/Setting partition keys/Setting a planted text/' /tmp/plain.ko > hfi1.ko
-    sed 's/vermagic=./vermagic=1/' /tmp/plain.ko > old.ko
-    xzcat "$(modinfo -n dummy)" > dummy.ko
+/// Makes files that are no modules for the guest's kernel.
+const MAKE_WRONG_MODULES: &str = r#"
+    sed 's/vermagic=./vermagic=1/' "$(modinfo -n hfi1)" > old.ko
+    xzcat "$(modinfo -n dummy)" > stripped.ko
     echo text > text.ko"#;
 
-/// Runs on the host. Lays out `linux.deb` as `make` would have, with an hfi1 that is unsigned and has debug
-/// information. Debian's key is not to be had, so `sign-file` only notes its calls.
+/// Runs on the host. Lays out `linux.deb` as `make` would have, with an hfi1 and an rdmavt that are unsigned and have
+/// debug information. Debian's key is not to be had, so `sign-file` only notes its calls.
 const MAKE_TREE: &str = r#"
     dpkg-deb --extract linux.deb package
     home=$(dirname "$(find "$PWD/package" -name modules.builtin)")
@@ -35,7 +31,8 @@ const MAKE_TREE: &str = r#"
         xz -dc "$home/kernel/$module.xz" > "$module"
     done < ../modules.order
     cp ../modules.order .
-    objcopy --add-section .debug_planted=.config ../hfi1.ko drivers/infiniband/hw/hfi1/hfi1.ko
+    LC_ALL=C sed 's/Setting partition keys/Setting a planted text/' ../hfi1.ko > drivers/infiniband/hw/hfi1/hfi1.ko
+    cp ../rdmavt.ko drivers/infiniband/sw/rdmavt
     printf '#!/bin/sh\necho "$1,$2,$3" >> ../signed\n' > scripts/sign-file"#;
 
 /// The modules that a guest loads, as a tree would list them.
@@ -50,19 +47,25 @@ fn run_in(folder: &Path, options: &str, script: &str) -> (i32, String) {
     (run.status.code().unwrap(), String::from_utf8_lossy(&[run.stdout, run.stderr].concat()).into_owned())
 }
 
-fn read(file: &Path) -> String {
-    String::from_utf8_lossy(&fs::read(file).unwrap()).into_owned()
-}
-
-/// A folder with Debian's kernel as `linux.deb`, and what the scripts above take out of a guest.
+/// A folder with Debian's kernel as `linux.deb`, two of its modules with their debug information, and what the scripts above take out of a guest.
 fn folder_with_kernel() -> tempfile::TempDir {
     let folder = tempfile::TempDir::with_prefix("a patch, é").unwrap();
-    let script = format!("uname -r > release{EDIT_DRIVER}{LIST_MODULES}");
-    let (code, said) = run_in(folder.path(), "--hfis 0", &script);
+    let script = format!("uname -r > release{MAKE_WRONG_MODULES}{LIST_MODULES}");
+    let (code, said) = run_in(folder.path(), "--hfis 0 --coverage", &script);
     assert_eq!(code, 0, "{said}");
 
     let cache = Command::new(HFI1_SIM).arg("cache").output().unwrap().stdout;
     let cache = String::from_utf8(cache).unwrap().split_once(" holds ").unwrap().0.to_owned();
+    for module in ["hfi1", "rdmavt"] {
+        let entries =
+            fs::read_dir(&cache).unwrap().map(|entry| entry.unwrap().path().join(format!("{module}.zst")));
+        let unpacked = entries.filter_map(|file| zstd::decode_all(fs::File::open(file).ok()?).ok());
+        let release = read(&folder.path().join("release"));
+        let mut fitting = unpacked.filter(|bytes| {
+            String::from_utf8_lossy(bytes).contains(&format!("vermagic={} ", release.trim()))
+        });
+        fs::write(folder.path().join(format!("{module}.ko")), fitting.next().unwrap()).unwrap();
+    }
     let package =
         format!("linux-image-{}_", fs::read_to_string(folder.path().join("release")).unwrap().trim());
     let mut debs = fs::read_dir(cache + "/apt/archives").unwrap().map(|file| file.unwrap().path());
@@ -72,11 +75,10 @@ fn folder_with_kernel() -> tempfile::TempDir {
 }
 
 #[test]
-fn a_package_a_module_and_a_tree_boot_in_place_of_debians() {
+fn a_tree_boots_in_place_of_debians() {
     let _turn = take_turn();
     let folder = folder_with_kernel();
     wrong_files_are_refused(folder.path());
-    smoke_passes_on_a_package_and_names_only_the_module_that_was_loaded(folder.path());
     a_trees_modules_are_stripped_and_signed_once_and_a_kernel_without_a_root_is_not_called_faulty(
         folder.path(),
     );
@@ -87,6 +89,7 @@ fn wrong_files_are_refused(folder: &Path) {
         ("--module old.ko", "is for \"1."),
         ("--module text.ko", "is not a kernel module"),
         ("--module missing.ko", "cannot be read"),
+        ("--module stripped.ko --coverage", "has no debug information"),
         ("--kernel text.ko", "is not a whole Debian package"),
     ] {
         let (code, said) = run_in(folder, options, "true");
@@ -94,34 +97,10 @@ fn wrong_files_are_refused(folder: &Path) {
     }
 }
 
-fn smoke_passes_on_a_package_and_names_only_the_module_that_was_loaded(folder: &Path) {
-    let options = "--strict --kernel linux.deb --module hfi1.ko --module dummy.ko --out smoke";
-    let mut command = Command::new(HFI1_SIM);
-    command.arg("smoke").args(options.split(' ')).args(PACKAGES.split_whitespace());
-    let smoke = command.current_dir(folder).output().unwrap();
-    let shown = String::from_utf8(smoke.stdout).unwrap();
-    let messages = String::from_utf8(smoke.stderr).unwrap();
-    print!("{messages}{shown}");
-    assert!(smoke.status.success());
-    assert_eq!(shown.lines().filter(|line| line.starts_with("ok ")).count(), 6);
-
-    let sentence = shown.lines().last().unwrap();
-    assert!(sentence.starts_with("Tested on hfi1-sim ") && sentence.ends_with(" with no kernel warning."));
-    assert!(sentence.contains("a rebuilt hfi1.ko (") && !sentence.contains("dummy"));
-    assert!(messages.contains("the rebuilt module dummy was not loaded"));
-
-    let results = folder.join("smoke");
-    let junit = read(&results.join("junit.xml"));
-    assert!(junit.contains(r#"tests="7""#) && junit.contains(r#"failures="0""#), "{junit}");
-    assert!(read(&results.join("console.log")).contains("hfi1_0: Setting a planted text"));
-    Counters::read(&results).assert_each_moved(&["mad_packets", "rx_expected", "rx_rsm_steered", "freezes"]);
-    assert_quiet_kernel(&results, &[NFS_SERVER]);
-}
-
 fn a_trees_modules_are_stripped_and_signed_once_and_a_kernel_without_a_root_is_not_called_faulty(
     folder: &Path,
 ) {
-    let run = |script: &str| run_in(folder, "--hfis 1 --kernel tree --out out", script);
+    let run = |script: &str| run_in(folder, "--hfis 1 --kernel tree --coverage --out out", script);
     let on_host = |script: &str| {
         assert!(Command::new("sh").args(["-ec", script]).current_dir(folder).status().unwrap().success());
     };
@@ -130,9 +109,10 @@ fn a_trees_modules_are_stripped_and_signed_once_and_a_kernel_without_a_root_is_n
     assert!(code == 2 && said.contains("loads only signed modules"), "{said}");
 
     on_host("chmod +x tree/scripts/sign-file");
-    let (code, said) = run(r#"dmesg | grep planted; ! grep -q debug_planted "$(modinfo -n hfi1)""#);
+    let (code, said) = run(r#"dmesg | grep planted; ! grep -q debug_line_str "$(modinfo -n hfi1)""#);
     assert!(code == 0 && said.contains("hfi1_0: Setting a planted text"), "{said}");
     Counters::read(&folder.join("out")).assert_each_moved(&["mad_packets"]);
+    assert!(has_run(&folder.join("out"), "drivers/infiniband/hw/hfi1/init.c", "init_one"));
     assert_quiet_kernel(&folder.join("out"), &[]);
 
     // The kernel refuses a module whose signature is malformed.
@@ -140,5 +120,5 @@ fn a_trees_modules_are_stripped_and_signed_once_and_a_kernel_without_a_root_is_n
     let (code, said) = run("true");
     assert_eq!(code, 125, "{said}");
     assert!(read(&folder.join("out/console.log")).contains("cannot mount the guest's root"));
-    assert_eq!(read(&folder.join("signed")), "sha256,my key.pem,certs/signing_key.x509\n");
+    assert_eq!(read(&folder.join("signed")), "sha256,my key.pem,certs/signing_key.x509\n".repeat(2));
 }

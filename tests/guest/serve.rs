@@ -1,6 +1,6 @@
-//! `serve`, with a QEMU that it has not started.
+//! `serve`, with a QEMU that it has not started, and with one that it has.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -12,7 +12,8 @@ use hfi1_guest::{Job, LogFile, Outcome, Run, Script};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::common::KilledOnDrop;
-use crate::guest::{Counters, HFI1_SIM, take_turn};
+use crate::ended::Ended;
+use crate::guest::{Counters, HFI1_SIM, PACKAGES, take_turn};
 use crate::kernel_log::assert_quiet_kernel;
 
 #[test]
@@ -57,4 +58,46 @@ fn serve_prints_arguments_that_boot_a_qemu_after_one_was_killed_in_mid_transfer_
     assert!(server.0.wait().unwrap().success());
     assert!(!folder.path().join("a.sock").exists());
     assert_quiet_kernel(folder.path(), &[]);
+}
+
+#[test]
+fn serve_starts_qemu_on_a_guest_with_systemd_and_udev_that_reboots() {
+    let (_turn, folder) = (take_turn(), tempfile::tempdir().unwrap());
+    let mut serve = Command::new("timeout");
+    serve
+        .args(["600", HFI1_SIM, "serve", "--hfis", "2", "--out", ".", "--"])
+        .args(guest_with_systemd(folder.path()));
+    serve.args("-m 4G -smp 2,sockets=2 -numa node,cpus=0 -numa node,cpus=1".split(' '));
+    fs::write(folder.path().join("mark"), [0; 512]).unwrap();
+    for name in ["job", "mark"] {
+        serve.args(["-drive", &format!("if=none,id={name},format=raw,file={name}")]);
+        serve.args(["-device", &format!("virtio-blk-pci,drive={name},serial={name}")]);
+    }
+    let console =
+        Ended::of(serve.current_dir(&folder)).assert(0, &["reboot: Restarting", "reboot: Power down"]).output;
+    assert_eq!(console.matches("passed under systemd, with nodes 0-1 and 3 GiB").count(), 2, "{console}");
+    assert!(Counters::read(folder.path()).each("rx_bytes").iter().all(|bytes| bytes / (100 * 8192) == 2));
+    fs::write(folder.path().join("console.log"), console).unwrap();
+    assert_quiet_kernel(folder.path(), &[]);
+}
+
+/// Makes the disk `job` in `folder`, on which systemd starts. Returns QEMU's arguments for the kernel and the root, as
+/// `run` has used them.
+fn guest_with_systemd(folder: &std::path::Path) -> Vec<String> {
+    let files = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/guest/systemd");
+    let script =
+        format!("cp -r \"$0\" /tmp/job; cp {} /tmp/job; mkfs.erofs job /tmp/job", hfi1_smoke::PRELUDE_PATH);
+    let mut run = Command::new(HFI1_SIM);
+    run.args("run -v --hfis 0 --timeout 60 --share . --share".split(' '))
+        .arg(files)
+        .args(PACKAGES.split_whitespace());
+    let log =
+        Ended::of(run.args(["--", "sh", "-ec", &script, files]).current_dir(folder)).assert(0, &[]).messages;
+    let line = log.lines().find(|line| line.contains(" -initrd ")).unwrap();
+    let words = shlex::split(&line[line.find(" -kernel ").unwrap()..]).unwrap();
+    let is_wanted = |pair: &&[String]| {
+        ["-kernel", "-initrd", "-append"].contains(&pair[0].as_str())
+            || ["=root,", "=modules,"].iter().any(|disk| pair[1].contains(disk))
+    };
+    words.chunks_exact(2).filter(is_wanted).flatten().cloned().collect()
 }

@@ -32,21 +32,38 @@ impl Keyboard {
 }
 
 #[test]
-fn the_shell_has_job_control_ctrl_c_and_the_windows_size() {
+fn the_shells_of_run_and_exec_have_job_control_ctrl_c_and_the_windows_size() {
     let (_turn, results) = (take_turn(), tempfile::tempdir().unwrap());
+    let mut command = Command::new(HFI1_SIM);
+    command.args(["run", "--hfis", "1", "--timeout", "120", "--out"]).arg(results.path());
+    let (run, mut keyboard) = start_on_terminal(command);
+    keyboard.press("", "# ");
+
+    let mut command = Command::new(HFI1_SIM);
+    command.args(["exec", "--twin", &run.0.id().to_string()]);
+    let (exec, mut second_keyboard) = start_on_terminal(command);
+    second_keyboard.press("", "# ");
+    use_shell(exec, second_keyboard);
+    use_shell(run, keyboard);
+    Counters::read(results.path()).assert_each_moved(&["mad_packets"]);
+    assert_quiet_kernel(results.path(), &[]);
+}
+
+fn start_on_terminal(mut command: Command) -> (KilledOnDrop, Keyboard) {
     let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
     let master = openpt(flags).unwrap();
     let terminal = unlockpt(&master).and_then(|()| ioctl_tiocgptpeer(&master, flags)).unwrap();
-    let mut keyboard = Keyboard(BufReader::new(master.into()));
+    let keyboard = Keyboard(BufReader::new(master.into()));
     keyboard.resize(31, 101);
-    let mut command = Command::new(HFI1_SIM);
-    command.args(["run", "--hfis", "1", "--timeout", "60", "--out"]).arg(results.path());
     command.stdin(terminal.try_clone().unwrap()).stdout(terminal);
-    let mut run = command.spawn().map(KilledOnDrop).unwrap();
-    drop(command);
+    (command.spawn().map(KilledOnDrop).unwrap(), keyboard)
+}
 
-    keyboard.press("", "# ");
+/// Works in a shell that shows its prompt, and ends it.
+fn use_shell(mut shell: KilledOnDrop, mut keyboard: Keyboard) {
     keyboard.press("stty size\r", "31 101");
+    // Before its prompt, readline reads the size and writes it back, which could undo a change.
+    keyboard.press("", "# ");
     keyboard.resize(40, 132);
     keyboard.press("until stty size | grep 40; do :; done\r", "40 132");
     keyboard.press("sh -c 'echo $((6 * 7)); exec cat'\r", "42");
@@ -57,8 +74,6 @@ fn the_shell_has_job_control_ctrl_c_and_the_windows_size() {
     keyboard.press("echo\r", "echo\r\necho\r\n");
     keyboard.press("\x03", "# ");
     keyboard.press("exit $?\r", "exit\r");
-    assert_eq!(run.0.wait().unwrap().code(), Some(130), "the code of the interrupted cat");
+    assert_eq!(shell.0.wait().unwrap().code(), Some(130), "the code of the interrupted cat");
     assert!(tcgetattr(keyboard.0.get_ref()).unwrap().local_modes.contains(LocalModes::ECHO));
-    Counters::read(results.path()).assert_each_moved(&["mad_packets"]);
-    assert_quiet_kernel(results.path(), &[]);
 }

@@ -9,6 +9,7 @@ echo 0 > /proc/self/oom_score_adj
 cd "$1" || exit
 terminal_type=$2
 shift 2
+# The agent of exec runs in the background, and so would pass on that it ignores SIGINT. Busybox's env cannot undo that.
 # shellcheck disable=SC2016 # The next shell expands it.
-exec env -i PATH="$PATH" HOME=/root USER=root LOGNAME=root TERM="$terminal_type" \
+exec /usr/bin/env --default-signal -i PATH="$PATH" HOME=/root USER=root LOGNAME=root TERM="$terminal_type" \
     /bin/sh -c '. /.hfi1-sim/job/environment.sh; exec "$@"' sh "$@"

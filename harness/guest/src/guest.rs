@@ -26,6 +26,7 @@ use crate::relay::SharedWriter;
 use crate::run::{Job, Run};
 use crate::session::Session;
 use crate::setup::{PreparedKernel, Setup};
+use crate::shares::resolve_shares;
 use crate::symbols::Fetching;
 use crate::terminal::Terminal;
 use crate::verdict::judge;
@@ -89,7 +90,7 @@ impl Guest {
             return Err(Error::CoverageNeedsTcg);
         }
         qemu::check_kernel_arguments(&run.kernel_arguments)?;
-        job_disk::resolve_shares(&run.shares).map(drop)
+        resolve_shares(&run.shares).map(drop)
     }
 
     /// The shell command that attaches gdb, if the guest was prepared for [`KernelUse::Gdb`]. A run waits for it.
@@ -160,7 +161,7 @@ impl Guest {
         let Inspection { covered, debugger, .. } = &self.inspection;
         let modules = &self.prepared.modules;
         let terminal = if matches!(run.job, Job::Shell) { Terminal::on_stdin() } else { None };
-        let shares = job_disk::resolve_shares(&run.shares)?;
+        let shares = resolve_shares(&run.shares)?;
         let blocks = covered.as_ref().map(|covered| BlockReader::start(covered, &self.config)).transpose()?;
         let (block_reader, block_log) = blocks.unzip();
         let tracker = block_reader.as_ref().map(|reader| reader.tracker.clone());

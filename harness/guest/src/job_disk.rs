@@ -1,13 +1,13 @@
 //! The disk that carries one run's scripts, files and modules into the guest.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
 use crate::debian::Tools;
-use crate::error::{Error, IoContext, Result};
+use crate::error::{IoContext, Result};
 use crate::kernel::Replacement;
 use crate::node::Node;
 use crate::root_files::{self, GuestLink, WINDOW_FILE};
@@ -97,24 +97,6 @@ fn job_script(job: &Job, terminal: Option<&Terminal>) -> Result<Vec<u8>> {
     }
 }
 
-/// The shared folders as absolute paths, each once, and outer ones before those inside them.
-pub(crate) fn resolve_shares(shares: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let resolve = |path: &PathBuf| {
-        let refuse = |reason: String| Error::Share { path: path.clone(), reason };
-        fs::read_dir(path).map_err(|error| refuse(error.to_string()))?;
-        let real = path.canonicalize().on_file("resolve", path)?;
-        if real == Path::new("/") {
-            return Err(refuse("it would hide the guest's own files".to_owned()));
-        }
-        // An absolute path is the one that the job will use, even if it leads through a link.
-        Ok(if path.is_absolute() { path.clone() } else { real })
-    };
-    let mut resolved = shares.iter().map(resolve).collect::<Result<Vec<_>>>()?;
-    resolved.sort();
-    resolved.dedup();
-    Ok(resolved)
-}
-
 #[cfg(test)]
 mod tests {
     use std::ffi::OsString;
@@ -132,21 +114,5 @@ mod tests {
         let script = OsString::from_vec(job_script(&job, None).unwrap());
         let printed = Command::new("sh").arg("-c").arg(script).output().unwrap().stdout;
         assert_eq!(printed, [arguments.join(&b'|'), b"|".to_vec()].concat());
-    }
-
-    #[test]
-    fn outer_shares_are_mounted_first_and_once() {
-        let folder = tempfile::tempdir().unwrap();
-        let outer = folder.path().to_owned();
-        let inner = outer.join("inner");
-        files::create_folder(&inner).unwrap();
-        assert_eq!(resolve_shares(&[inner.clone(), outer.clone(), inner.clone()]).unwrap(), [outer, inner]);
-    }
-
-    #[test]
-    fn only_a_folder_below_the_root_can_be_shared() {
-        for path in ["/", "/usr/..", "/dev/null", "/no/such/folder"] {
-            assert!(matches!(resolve_shares(&[path.into()]), Err(Error::Share { .. })), "{path}");
-        }
     }
 }

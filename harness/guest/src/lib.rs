@@ -50,6 +50,7 @@ mod script;
 mod scripts;
 mod session;
 mod setup;
+mod shares;
 mod shell;
 mod symbols;
 mod terminal;

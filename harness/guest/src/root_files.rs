@@ -25,6 +25,9 @@ LogLevel ERROR
 KexAlgorithms curve25519-sha256
 ";
 
+/// Open MPI's TCP transport would otherwise also use the management network, and so bypass the HFIs.
+const MPI_PARAMETERS: &str = "btl_tcp_if_include = ib0\n";
+
 /// A symbolic link in the guest.
 pub(crate) struct GuestLink {
     pub(crate) path: PathBuf,
@@ -42,6 +45,9 @@ pub(crate) fn files(node: &Node, modules: &[Replacement], terminal: Option<&Term
     if node.name.is_first() && node.run.nodes() > 1 {
         let peers: Vec<_> = node.peers().map(|peer| peer.to_string()).collect();
         files.push(GuestFile::new("/etc/ssh/ssh_config", format!("Host {}\n{SSH_OPTIONS}", peers.join(" "))));
+    }
+    if node.run.nodes() > 1 {
+        files.push(GuestFile::new("/root/.openmpi/mca-params.conf", MPI_PARAMETERS));
     }
     if !node.run.module_parameters.is_empty() {
         let parameters: Vec<_> = node.run.module_parameters.iter().map(ToString::to_string).collect();

@@ -145,7 +145,7 @@ impl<'a> Session<'a> {
         let start = clock.timer();
         let mut sent_window = None;
         while run.timeout.is_none_or(|limit| start.elapsed() < limit) && !is_time_up.load(Ordering::Relaxed) {
-            if self.broker.as_mut().is_some_and(Broker::admit) {
+            if self.broker.as_mut().is_some_and(|broker| broker.admit(plan.shares)) {
                 self.channel.send(&Request::StartAgent)?;
             }
             if let Some(window) = plan.terminal.map(Terminal::window)

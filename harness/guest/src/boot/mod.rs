@@ -25,6 +25,7 @@ use crate::node::Node;
 use crate::qemu::{STREAM_PORTS, share_tag};
 use crate::run::{Hook, Job, PortGoal};
 use crate::scripts::GuestScript;
+use crate::shares::working_folder;
 use crate::terminal::Terminal;
 
 /// How long the boot waits for the ports once the driver is loaded, for each guest of the run.
@@ -54,7 +55,7 @@ pub(crate) struct BootPlan<'a> {
 /// Returns once the job has started.
 pub(crate) fn boot(channel: &mut Channel, node: &Node, plan: &BootPlan) -> Result<()> {
     let mut boot = Boot { shell: InitShell::connect(channel, node)?, node };
-    let folder = working_folder(plan.shares);
+    let folder = working_folder(&std::env::current_dir().unwrap_or_default(), plan.shares);
     boot.prepare_root()?;
     if plan.logs_loads {
         boot.log_loads()?;
@@ -76,12 +77,6 @@ pub(crate) fn boot(channel: &mut Channel, node: &Node, plan: &BootPlan) -> Resul
     let mut arguments = words![folder, plan.terminal.map_or("dumb", |terminal| &terminal.kind)];
     arguments.extend(replaced);
     boot.shell.start_job(arguments)
-}
-
-/// The job starts in this process's folder if that is shared.
-fn working_folder(shares: &[PathBuf]) -> PathBuf {
-    let is_shared = |folder: &PathBuf| shares.iter().any(|share| folder.starts_with(share));
-    std::env::current_dir().ok().filter(is_shared).unwrap_or_else(|| "/root".into())
 }
 
 struct Boot<'a, 'b> {

@@ -19,8 +19,6 @@ use crate::error::{IoContext, Result};
 use crate::scripts::{BUSYBOX, GuestScript, PORTS};
 use crate::terminal::Window;
 
-/// What `statfs` says of a shared folder: `V9FS_MAGIC`.
-const SHARE_MAGIC: i64 = 0x0102_1997;
 /// The exit code if the command could not even be tried.
 const FAILURE_CODE: u8 = 125;
 
@@ -90,10 +88,9 @@ impl Session {
         if words.is_empty() {
             words.push(if terminal.is_some() { "bash" } else { "sh" }.into());
         }
-        let is_shared = rustix::fs::statfs(folder).is_ok_and(|found| found.f_type == SHARE_MAGIC);
         let mut command = Command::new(BUSYBOX);
         command.arg("setsid").args(terminal.as_ref().map(|_| "-c")).arg(GuestScript::ENTER_JOB.path());
-        command.arg(if is_shared { folder } else { "/root".as_ref() });
+        command.arg(folder);
         command.arg(terminal.as_ref().map_or("dumb", |(kind, _)| kind)).args(words);
         let ends = match terminal {
             Some((_, window)) => attach_terminal(&mut command, window)?,

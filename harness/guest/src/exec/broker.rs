@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::io::BufReader;
 use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 use super::frame::{Frame, Message, Sender};
 use crate::error::{IoContext, Result};
+use crate::shares::working_folder;
 
 /// A bound on the clients at one time. A further one waits for its turn.
 const MAX_CLIENTS: usize = 64;
@@ -50,7 +52,7 @@ impl Broker {
     }
 
     /// Takes a client if one waits. Returns whether it is the first, for which the agent must be started.
-    pub(crate) fn admit(&mut self) -> bool {
+    pub(crate) fn admit(&mut self, shares: &[PathBuf]) -> bool {
         let mut clients = self.clients.lock();
         if clients.as_ref().is_some_and(|clients| clients.len() >= MAX_CLIENTS) {
             return false;
@@ -64,8 +66,15 @@ impl Broker {
         clients.insert(session, Arc::clone(&client));
         let agent = self.agent.for_session(session);
         let all = self.clients.clone();
+        let shares = shares.to_vec();
         thread::spawn(move || {
-            while Frame::read(&*client).and_then(|frame| agent.send_with(frame.message, frame.data)).is_ok() {
+            while let Ok(Frame { mut message, data, .. }) = Frame::read(&*client) {
+                if let Message::Start { folder, .. } = &mut message {
+                    *folder = working_folder(Path::new(folder), &shares).into();
+                }
+                if agent.send_with(message, data).is_err() {
+                    break;
+                }
             }
             all.lock().as_mut().map(|clients| clients.remove(&session));
             // This fails only if the guest has gone.

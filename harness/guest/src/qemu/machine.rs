@@ -139,8 +139,9 @@ impl Hardware {
                 ));
             }
         }
-        // Each node's HFIs are behind a host bridge of its own. Their bus numbers rise, and with them the driver's units.
-        for node in 0..nodes.unwrap_or_default() {
+        // Each node's HFIs are behind a host bridge of its own. The guest finds the last bridge first, and the
+        // driver numbers its units in that order.
+        for node in (0..nodes.unwrap_or_default()).rev() {
             let bus_number = (node + 2) * BUSES_PER_NODE;
             options.push((
                 "-device",

@@ -60,9 +60,11 @@ impl<'a> Frame<'a> {
     }
 }
 
-/// The modules that have frames among `lines`, with [`VMLINUX`] for the kernel itself.
+/// The modules that have frames among `lines`, with [`VMLINUX`] for the kernel itself. A frame that the unwinder
+/// doubts is mostly a leftover of unrelated code, and does not count.
 pub fn frame_owners(lines: &[String]) -> BTreeSet<String> {
-    lines.iter().filter_map(|line| Some(Frame::parse(line)?.owner.to_owned())).collect()
+    let frames = lines.iter().filter_map(|line| Frame::parse(line));
+    frames.filter(|frame| frame.lead.trim() != "?").map(|frame| frame.owner.to_owned()).collect()
 }
 
 /// Adds `file:line` to each frame that is in `file`, and before it a line for each function that is inlined there.
@@ -119,7 +121,8 @@ mod tests {
     fn frames_are_found_in_each_kind_of_line() {
         let lines = [
             "RIP: 0010:sc_free+0x4fd/0x620 [hfi1]",
-            " ? rvt_qp_exit.cold+0x5/0x10 [rdmavt 0123abcd]",
+            " rvt_qp_exit.cold+0x5/0x10 [rdmavt 0123abcd]",
+            " ? ovl_open+0x5/0x10 [overlay]",
             "BUG: KASAN: slab-use-after-free in strlen+0x1/0x20",
             "RIP: 0033:0x7f12",
             " done+0x1/0x2 [ib_core] drivers/a.c:3",

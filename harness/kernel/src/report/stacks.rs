@@ -6,6 +6,8 @@ use super::message::Message;
 const SYSRQ: &str = "sysrq: ";
 /// What a kernel says first of an NMI that nothing in it has sent.
 const UNKNOWN_NMI: &str = "Uhhuh. NMI received";
+/// The outermost frame of a device's interrupt.
+const INTERRUPT_ENTRY: &str = " asm_common_interrupt+";
 const MAX_LINES: usize = 2000;
 
 /// Lines of a dump that show registers, code bytes or the machine, and not where a task is.
@@ -51,6 +53,18 @@ impl Stacks {
         if self.answers > 0 && !is_clutter && self.lines.len() < MAX_LINES {
             self.lines.push(text.to_owned());
         }
+        if text.starts_with(INTERRUPT_ENTRY) {
+            self.drop_sysrq_frames();
+        }
         self.answers > 0
+    }
+
+    /// The CPU that takes the key shows the console's interrupt on top of what it was doing.
+    fn drop_sysrq_frames(&mut self) {
+        let start =
+            self.lines.iter().rposition(|line| !line.starts_with(' ')).map_or(0, |heading| heading + 1);
+        if self.lines[start..].iter().any(|line| line.contains("__handle_sysrq")) {
+            self.lines.truncate(start);
+        }
     }
 }
