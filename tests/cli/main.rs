@@ -58,6 +58,7 @@ fn wrong_arguments_give_2_and_a_remedy_before_anything_is_fetched() {
         ("run --memory 4", "such as 4G"),
         ("run --numa 2 --cpus 3", "a multiple of 2"),
         ("run --numa 2 --root-bus", "leave out --root-bus or --numa"),
+        ("run --coverage --accel kvm", "leave out --accel kvm"),
         ("run --env A-B=1", "write KEY=VALUE"),
         ("smoke --steps verbs,mpi", "some of verbs, psm2"),
         ("smoke --sm none", "need the built-in subnet manager"),

@@ -35,7 +35,9 @@ impl Expected {
 fn pages() -> Vec<(PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let files = fs::read_dir(root.join("docs")).unwrap().map(|file| file.unwrap().path());
-    let pages = files.chain([root.join("README.md")]).filter(|file| file.extension().unwrap() == "md");
+    let pages = files
+        .chain([root.join("README.md")])
+        .filter(|file| file.extension().is_some_and(|kind| kind == "md"));
     pages.map(|page| (page.clone(), fs::read_to_string(page).unwrap())).collect()
 }
 

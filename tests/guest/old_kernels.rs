@@ -58,7 +58,7 @@ fn smoke_passes_on_5_10_and_names_only_the_module_that_was_loaded() {
 #[test]
 fn smokes_steps_pass_on_6_1_whose_rdmavt_warns() {
     let (package, folder) = (package("bookworm", "6.1"), tempfile::tempdir().unwrap());
-    let warning = r#"field-spanning write (size 80) of single field "&wqe->wr""#;
+    let warning = r#"single field "&wqe->wr""#;
     smoke(folder.path(), &package, &["--allow-warning", warning])
         .assert(0, &["Linux 6.1.", "the allowed warning"]);
 }

@@ -28,6 +28,7 @@ fn a_patch_is_built_tested_covered_and_seen_to_fix_its_bug() {
     the_fix_is_reloaded_into_a_running_guest_where_the_stock_driver_then_oopses();
     smoke_compiles_one_file_and_lists_the_changed_lines_that_did_not_run();
     the_coverage_of_a_folder_spans_reloads_guests_and_a_crash();
+    a_lone_cpu_that_spins_with_interrupts_off_shows_its_stack();
 }
 
 fn the_fix_is_reloaded_into_a_running_guest_where_the_stock_driver_then_oopses() {
@@ -139,4 +140,20 @@ fn the_coverage_of_a_folder_spans_reloads_guests_and_a_crash() {
         3
     );
     Counters::read(results).assert_each_moved(&["mad_packets"]);
+}
+
+fn a_lone_cpu_that_spins_with_interrupts_off_shows_its_stack() {
+    let (_turn, results) = (take_turn(), tempfile::tempdir().unwrap());
+    let mut run =
+        hfi1_sim(results.path(), &["run", "--cpus", "1", "--hfis", "1", "--timeout", "4", "--out", "."]);
+    run.args([
+        "--module",
+        &format!("{TESTS}/planted"),
+        "--",
+        "sh",
+        "-c",
+        "echo $(nproc) CPU; rmmod planted; modprobe planted path=4",
+    ]);
+    Ended::of(&mut run).assert(124, &["1 CPU\n", "RIP: 0010:spin+", "[planted] planted/planted.c:"]);
+    Counters::read(results.path()).assert_each_moved(&["mad_packets"]);
 }

@@ -21,7 +21,7 @@ use crate::kernel::Replacement;
 use crate::node::Node;
 use crate::outcome::{Ending, LoadedModule, Observations, Outcome};
 use crate::process::Interrupt;
-use crate::qemu::{self, Accelerator, Launch, PeerLink, Qemu};
+use crate::qemu::{Launch, PeerLink, Qemu};
 use crate::relay::SharedWriter;
 use crate::run::{Job, Run};
 use crate::session::Session;
@@ -79,17 +79,13 @@ impl Guest {
         Ok(Self { qemu, tools, config: kernel.config()?, prepared, root_image, inspection, interrupt })
     }
 
-    /// Refuses what is wrong with `run`, as far as that can be told without a boot.
+    /// Refuses what is wrong with `run`, as far as that can be told from the kernel without a boot.
     pub fn check(&self, run: &Run) -> Result<()> {
         let described = match self.prepared.modules.iter().find(|module| module.name == "hfi1") {
             Some(rebuilt) => rebuilt.parameters.clone(),
             None => self.prepared.kernel.hfi1_parameters()?,
         };
         hfi1_kernel::check_parameters(&run.module_parameters, &described)?;
-        if self.inspection.covered.is_some() && run.accelerator != Accelerator::Tcg {
-            return Err(Error::CoverageNeedsTcg);
-        }
-        qemu::check_kernel_arguments(&run.kernel_arguments)?;
         resolve_shares(&run.shares).map(drop)
     }
 

@@ -7,13 +7,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hfi1_kernel::{AllowedWarning, ModuleParameter};
+use hfi1_kernel::{AllowedWarning, KernelUse, ModuleParameter};
 
 use crate::environment::EnvironmentVariable;
+use crate::error::{Error, Result};
 use crate::ftrace::Ftrace;
 use crate::log_file::LogFile;
 use crate::node_name::NodeName;
-use crate::qemu::Accelerator;
+use crate::qemu::{Accelerator, check_kernel_arguments};
 use crate::script::Script;
 
 /// A serial line in the guest, over which the job can reach the program that booted it.
@@ -123,6 +124,15 @@ impl Run {
             console_logs: Vec::new(),
             ftrace: None,
         }
+    }
+
+    /// Refuses what can be seen to be wrong before anything is fetched for these `uses`.
+    pub fn check(&self, uses: &[KernelUse]) -> Result<()> {
+        if uses.contains(&KernelUse::Coverage) && self.accelerator != Accelerator::Tcg {
+            return Err(Error::CoverageNeedsTcg);
+        }
+        check_kernel_arguments(&self.kernel_arguments)?;
+        self.accelerator.check()
     }
 
     pub(crate) fn nodes(&self) -> u32 {

@@ -27,9 +27,9 @@ settings! {
         latency_send: Span = "send" 200 Nanos in 0..=100_000, Fitted;
         /// Matching a message and completing its receive, on those hosts.
         latency_receive: Span = "receive" 130 Nanos in 0..=100_000, Fitted;
-        /// Their stores to one 64-byte PIO block.
+        /// The latency hosts' stores to one 64-byte PIO block.
         latency_pio_block: Span = "pio_block" 10.8 Nanos in 0..=1000, Fitted;
-        /// Their copy out of an eager buffer.
+        /// The latency hosts' copy out of an eager buffer.
         latency_copy: Rate = "copy" 250 Gigabits in 1..=10_000, Assumed;
 
         ["host.bandwidth"]
@@ -37,9 +37,9 @@ settings! {
         bandwidth_send: Span = "send" 230 Nanos in 0..=100_000, Fitted;
         /// Matching a message and completing its receive, on that host.
         bandwidth_receive: Span = "receive" 130 Nanos in 0..=100_000, Assumed;
-        /// Its stores to one 64-byte PIO block, which go about as fast as PCIe takes them.
+        /// The bandwidth host's stores to one 64-byte PIO block, which go about as fast as PCIe takes them.
         bandwidth_pio_block: Span = "pio_block" 5.6 Nanos in 0..=1000, Fitted;
-        /// Its copy out of an eager buffer.
+        /// The bandwidth host's copy out of an eager buffer.
         bandwidth_copy: Rate = "copy" 88 Gigabits in 1..=10_000, Assumed;
     }
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use hfi1_guest::{
     AllowedWarning, CoverageResult, Ending, ExecService, Executable, Fetching, Ftrace, Guest, Hook, HostLine,
-    KernelUse, LogFile, Observations, Outcome, PortGoal, Run,
+    KernelReport, KernelUse, LogFile, Observations, Outcome, PortGoal, Run,
 };
 use hfi1_model::{Fabric, Fault, Identity};
 use hfi1_report::{OutputKind, tell};
@@ -85,7 +85,7 @@ impl Machine {
     /// Runs the job, and tells the user of a bad end. The job's standard output goes to `output`.
     pub fn boot(&mut self, output: impl Write + Send + 'static) -> Result<Outcome, Error> {
         let Self { twin, parts, run, interrupted, .. } = self;
-        run.accelerator.check()?;
+        run.check(&parts.uses)?;
         let guest = Guest::prepare(parts, Arc::clone(interrupted))?;
         guest.check(run)?;
         if let Some(command) = guest.gdb_command() {
@@ -109,20 +109,9 @@ impl Machine {
         let finished = finished.and(self.save_coverage());
         self.remarks().iter().for_each(tell);
         if let Ok(Outcome::KernelBug(report)) = &mut outcome {
-            // Fetching may take minutes, and can be interrupted without harm to the verdict.
-            tell("the kernel has reported a bug. Looking up its files and lines");
-            if let Err(error) = guest.locate_frames(&mut report.lines, Fetching::Allowed) {
-                tell(format_args!("some frames have no file and line: {error}"));
-            }
+            locate_report(&guest, report);
         }
-        for (node, stacks) in &mut self.observed.stacks {
-            // The functions' names show where a guest is stuck, so that is worth neither a download nor a complaint.
-            let _ = guest.locate_frames(stacks, Fetching::Forbidden);
-            tell(format_args!(
-                "these are the running CPUs and the blocked tasks of {node}.\n{}\n",
-                stacks.join("\n")
-            ));
-        }
+        show_stacks(&guest, &mut self.observed);
         self.conclude(outcome, finished, &log)
     }
 
@@ -183,6 +172,25 @@ impl Machine {
             self.twin.check_strictly()?;
         }
         Ok(outcome)
+    }
+}
+
+fn locate_report(guest: &Guest, report: &mut KernelReport) {
+    // Fetching may take minutes, and can be interrupted without harm to the verdict.
+    tell("the kernel has reported a bug. Looking up its files and lines");
+    if let Err(error) = guest.locate_frames(&mut report.lines, Fetching::Allowed) {
+        tell(format_args!("some frames have no file and line: {error}"));
+    }
+}
+
+fn show_stacks(guest: &Guest, observed: &mut Observations) {
+    for (node, stacks) in &mut observed.stacks {
+        // The functions' names show where a guest is stuck, so that is worth neither a download nor a complaint.
+        let _ = guest.locate_frames(stacks, Fetching::Forbidden);
+        tell(format_args!(
+            "these are the running CPUs and the blocked tasks of {node}.\n{}\n",
+            stacks.join("\n")
+        ));
     }
 }
 

@@ -21,6 +21,13 @@ static noinline void crash(void)
 	PLANT();
 }
 
+static noinline void spin(void)
+{
+	local_irq_disable();
+	while (!READ_ONCE(nowhere))
+		cpu_relax();
+}
+
 static int __init planted_init(void)
 {
 	if (path == 0)
@@ -31,6 +38,8 @@ static int __init planted_init(void)
 		PLANT();
 	else if (path == 3)
 		crash();
+	else if (path == 4)
+		spin();
 	else
 		PLANT();
 	return 0;

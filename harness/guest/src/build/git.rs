@@ -1,5 +1,6 @@
 //! Applying patches with git, which also knows every way in which a mail may carry one.
 
+use std::collections::btree_map::Entry;
 use std::fs::{self, File};
 use std::path::{Component, Path, PathBuf};
 use std::process::Command;
@@ -66,12 +67,12 @@ impl<'a> Git<'a> {
                     other => other,
                 };
                 for file in self.files_named_in(&mail.diff, &tree).map_err(refused)? {
-                    if !originals.contains_key(&file) {
-                        let original = files::read_if_present(&source.tree().join(&file))?;
-                        original
-                            .iter()
-                            .try_for_each(|contents| files::replace(&tree.join(&file), contents))?;
-                        originals.insert(file, original);
+                    if let Entry::Vacant(entry) = originals.entry(file) {
+                        let original = files::read_if_present(&source.tree().join(entry.key()))?;
+                        if let Some(contents) = &original {
+                            files::replace(&tree.join(entry.key()), contents)?;
+                        }
+                        entry.insert(original);
                     }
                 }
                 let mut apply = self.git(&tree);

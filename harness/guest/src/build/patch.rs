@@ -68,7 +68,7 @@ pub(super) fn plain_text(contents: &[u8]) -> Vec<u8> {
     let decoded =
         Encoding::for_bom(contents).map(|(encoding, _)| encoding.decode_with_bom_removal(contents).0);
     let text = decoded.as_deref().map_or(contents, str::as_bytes).trim_ascii_start();
-    let line_end = if text.trim_ascii_end().contains(&b'\n') { b'\n' } else { b'\r' };
+    let line_end = if text.contains(&b'\n') { b'\n' } else { b'\r' };
     let mut plain = Vec::new();
     for line in text.split_inclusive(|&byte| byte == line_end) {
         let length = line.iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |last| last + 1);

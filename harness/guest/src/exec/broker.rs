@@ -15,12 +15,15 @@ use crate::shares::working_folder;
 /// A bound on the clients at one time. A further one waits for its turn.
 const MAX_CLIENTS: usize = 64;
 
-/// The clients' sockets, by session. There is no map once the agent has gone.
+/// Each client's socket, by session.
+type Sockets = BTreeMap<u32, Arc<UnixStream>>;
+
+/// The clients. There is no map once the agent has gone.
 #[derive(Clone)]
-struct Clients(Arc<Mutex<Option<BTreeMap<u32, Arc<UnixStream>>>>>);
+struct Clients(Arc<Mutex<Option<Sockets>>>);
 
 impl Clients {
-    fn lock(&self) -> MutexGuard<'_, Option<BTreeMap<u32, Arc<UnixStream>>>> {
+    fn lock(&self) -> MutexGuard<'_, Option<Sockets>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

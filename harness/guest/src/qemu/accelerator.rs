@@ -21,7 +21,7 @@ pub enum Accelerator {
 
 impl Accelerator {
     /// Refuses an accelerator that this host cannot use.
-    pub fn check(self) -> Result<()> {
+    pub(crate) fn check(self) -> Result<()> {
         if self == Self::Tcg {
             return Ok(());
         }
