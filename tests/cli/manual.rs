@@ -23,6 +23,7 @@ impl Expected {
             ["smoke", "--list"] => Self::Success,
             ["run" | "smoke" | "demo" | "build", ..] => Self::Lacks("debian-archive-keyring"),
             ["status" | "exec", ..] => Self::Lacks("no twin of yours is running"),
+            ["serve", ..] if arguments.contains(&"--") => Self::Lacks("debian-archive-keyring"),
             ["serve" | "bench" | "verbs-check", ..] => Self::Parses,
             ["scenario", ..] if arguments.contains(&"--socket") || arguments.contains(&"--vfio") => {
                 Self::Parses
