@@ -92,18 +92,19 @@ fn idle_clients_of_the_control_socket_hold_up_nobody() {
 #[test]
 fn a_hangup_ends_a_twin_unless_it_runs_under_nohup() {
     let folder = tempfile::tempdir().unwrap();
-    let mut plain = start(folder.path(), "serve --socket a");
-    kill_process(Pid::from_child(&plain.0), Signal::HUP).unwrap();
-    assert!(plain.0.wait().unwrap().success());
+    let hang_up = |wrapper: &[&str]| {
+        // The tests themselves may run under nohup.
+        let mut serve = Command::new("env");
+        serve.arg("--default-signal=HUP").args(wrapper);
+        serve.args([env!("CARGO_BIN_EXE_hfi1-sim"), "serve", "--socket", "a"]);
+        serve.current_dir(&folder).env("XDG_RUNTIME_DIR", folder.path());
+        let twin = await_answer(folder.path(), serve.stdout(Stdio::null()).stderr(Stdio::null()));
+        kill_process(Pid::from_child(&twin.0), Signal::HUP).unwrap();
+        twin
+    };
+    assert!(hang_up(&[]).0.wait().unwrap().success());
 
-    let mut nohup = Command::new("nohup");
-    nohup
-        .args([env!("CARGO_BIN_EXE_hfi1-sim"), "serve", "--socket", "a"])
-        .stdout(Stdio::null())
-        .stderr(Stdio::null());
-    let protected =
-        await_answer(folder.path(), nohup.current_dir(&folder).env("XDG_RUNTIME_DIR", folder.path()));
-    kill_process(Pid::from_child(&protected.0), Signal::HUP).unwrap();
+    let _protected = hang_up(&["nohup"]);
     assert!((0..5).all(|_| hfi1_sim(folder.path(), "status").0 == 0));
 }
 
