@@ -80,7 +80,8 @@ fn only_launches_use_the_management_network(guest: &mut Guest) {
     step.counters.of_first(2).assert_each_moved(&["rx_rsm_steered"]);
 
     guest.sh("on n2 ping -c 1 n3-mgmt; ip route | tee /dev/stderr | wc -l | grep -x 2");
-    let launch = "opaportconfig -h 1 disable; timeout 60 mpirun --allow-run-as-root --host n0,n1 hostname";
+    let launch =
+        "opaportconfig -h 1 disable; timeout -k 2 30 mpirun --allow-run-as-root --host n0,n1 hostname";
     guest.sh(launch).assert_printed(&["n0\n", "n1\n"]);
     guest.sh("! ping -c 1 -W 1 n1");
 }

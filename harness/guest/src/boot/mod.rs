@@ -39,6 +39,10 @@ const AVAILABLE_EVENTS: &str = "/sys/kernel/tracing/available_events";
 /// Modules with events that are often wanted, and whose names cannot be guessed from those events.
 const NFS_MODULES: [&str; 3] = ["rpcrdma", "nfsd", "nfsv4"];
 
+/// Open MPI's launcher would try `ib0` first, and wait for minutes on a peer whose link has just gone down.
+const LAUNCH_OVER_MANAGEMENT_NETWORK: &str =
+    "mkdir -p /root/.prte; echo 'prte_if_include = eth0' > /root/.prte/mca-params.conf";
+
 /// What a guest boots with, beyond its [`Node`].
 pub(crate) struct BootPlan<'a> {
     /// The shared folders, resolved and in the order of their tags.
@@ -252,6 +256,7 @@ impl Boot<'_, '_> {
     fn start_management_network(&mut self) -> Result<()> {
         let address = format!("{}/24", self.node.name.management_address());
         self.shell.run(words![MODPROBE, "virtio_net"])?;
+        self.shell.run(words!["sh", "-ec", LAUNCH_OVER_MANAGEMENT_NETWORK])?;
         self.shell.run(words!["ip", "address", "add", address, "dev", "eth0"])?;
         self.shell.run(words!["ip", "link", "set", "eth0", "up"]).map(drop)
     }
