@@ -52,6 +52,7 @@ fn wrong_arguments_give_2_and_a_remedy_before_anything_is_fetched() {
         ("run --nodes 24 --hfis 3", "48 at most"),
         ("run --sm none --extended-lids", "built-in manager"),
         ("run --patch missing.patch", "cannot be read"),
+        ("run --patch file", "is empty"),
         ("run --patch /dev/zero", "exceeds 64 MiB"),
         ("run --module .", "has no Kbuild or Makefile"),
         ("build --out modules", "nothing to build"),

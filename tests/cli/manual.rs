@@ -66,7 +66,8 @@ fn create_inputs(home: &Path, arguments: &[&str]) {
     for pair in arguments.windows(2) {
         match *pair {
             ["--module", folder] if !folder.ends_with(".ko") => create(&path(folder).join("Makefile"), ""),
-            ["--script" | "--module" | "--patch", file] => create(&path(file), ""),
+            ["--patch", file] => create(&path(file), include_str!("../../docs/examples/0001-fix.patch")),
+            ["--script" | "--module", file] => create(&path(file), ""),
             ["--share", folder] => fs::create_dir_all(path(folder)).unwrap(),
             ["--kernel", tree] if tree.starts_with(['~', '.']) => create_kernel_tree(&path(tree)),
             ["scenario", file] if file.ends_with(".rhai") => {

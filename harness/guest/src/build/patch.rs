@@ -38,7 +38,11 @@ impl Patch {
         if read.map_err(unreadable(path))? as u64 > MAX_PATCH_BYTES {
             return Err(refusal(path, format!("exceeds {} MiB", MAX_PATCH_BYTES >> 20)));
         }
-        Ok(Self { path: path.to_owned(), text: plain_text(&contents) })
+        let text = plain_text(&contents);
+        if text.is_empty() {
+            return Err(refusal(path, "is empty".to_owned()));
+        }
+        Ok(Self { path: path.to_owned(), text })
     }
 }
 
