@@ -80,6 +80,16 @@ impl<H> JournaledHost<H> {
     }
 }
 
+impl<H: Host> JournaledHost<H> {
+    /// Apart, so that a write without a journal, of which each packet makes several, saves no registers.
+    #[inline(never)]
+    fn write_and_record(&mut self, hfi: HfiId, address: BusAddr, data: &[u8]) -> Result<(), Unreachable> {
+        let outcome = self.inner.write(hfi, address, data);
+        self.record(Entry::DmaWrite(hfi, address, data, outcome));
+        outcome
+    }
+}
+
 impl<H: Host> Host for JournaledHost<H> {
     fn read(&mut self, hfi: HfiId, address: BusAddr, into: &mut [u8]) -> Result<(), Unreachable> {
         let outcome = self.inner.read(hfi, address, into);
@@ -95,9 +105,14 @@ impl<H: Host> Host for JournaledHost<H> {
 
     #[inline]
     fn write(&mut self, hfi: HfiId, address: BusAddr, data: &[u8]) -> Result<(), Unreachable> {
-        let outcome = self.inner.write(hfi, address, data);
-        self.record(Entry::DmaWrite(hfi, address, data, outcome));
-        outcome
+        if self.journal.is_none() {
+            return self.inner.write(hfi, address, data);
+        }
+        self.write_and_record(hfi, address, data)
+    }
+
+    fn prefetch(&mut self, hfi: HfiId, address: BusAddr, bytes: usize) {
+        self.inner.prefetch(hfi, address, bytes);
     }
 
     fn interrupt(&mut self, hfi: HfiId, vector: Vector) {

@@ -110,6 +110,15 @@ impl Host for Hosts {
         Ok(())
     }
 
+    /// The first lines of each page start the TLB's walk and the CPU's own prefetcher. More would hold the model up.
+    #[cfg(target_arch = "x86_64")]
+    fn prefetch(&mut self, hfi: HfiId, address: BusAddr, bytes: usize) {
+        let memory = self.0[hfi.index()].memory.get(range(address, bytes)).unwrap_or_default();
+        for page in memory.chunks(4096) {
+            page.iter().step_by(64).take(4).for_each(safe_arch::prefetch_t0);
+        }
+    }
+
     fn interrupt(&mut self, hfi: HfiId, vector: Vector) {
         self.0[hfi.index()].messages[vector.index()] += 1;
     }
@@ -189,5 +198,9 @@ impl Backend for Simulation<Hosts> {
             self.run_until(limit);
         }
         stepped
+    }
+
+    fn sleep_until(&mut self, limit: Time) {
+        self.run_until(limit);
     }
 }

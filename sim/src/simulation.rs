@@ -122,13 +122,39 @@ impl<H: Host> Simulation<H> {
     /// Runs the next event, unless it is due after `limit`. Returns whether it ran one.
     #[inline]
     pub fn step(&mut self, limit: Time) -> bool {
+        self.has_work_by(limit) && self.run_events(limit, 1) == 1
+    }
+
+    /// Whether there is an event to run, or an entry to make in the journal.
+    #[inline]
+    fn has_work_by(&self, limit: Time) -> bool {
+        self.host.has_untimed_entries || self.world.scheduler.is_due_by(limit)
+    }
+
+    /// Like [`Self::step`] for up to `most` events, and quicker. Returns how many it ran. Not part of the stable
+    /// interface.
+    #[doc(hidden)]
+    #[inline(never)]
+    pub fn run_events(&mut self, limit: Time, most: usize) -> usize {
+        let mut count = 0;
+        while count < most && self.run_event(limit) {
+            count += 1;
+        }
+        count
+    }
+
+    #[inline(always)]
+    fn run_event(&mut self, limit: Time) -> bool {
         if self.host.has_untimed_entries && self.next_due().is_none_or(|due| due > self.now()) {
             self.host.record(Entry::Reached(self.world.scheduler.now()));
         }
         match self.world.scheduler.pop(limit) {
             Some(Wakeup::Hfi(hfi, timer)) => {
-                self.chips[hfi.index()].wake(&mut self.world, &mut self.host, timer);
-                self.carry_from(hfi);
+                let chip = &mut self.chips[hfi.index()];
+                chip.wake(&mut self.world, &mut self.host, timer);
+                if chip.has_transmitted() {
+                    self.carry_all(hfi);
+                }
             }
             Some(Wakeup::Switch(timer)) => {
                 if let Some(switch) = &mut self.switch {
@@ -146,14 +172,18 @@ impl<H: Host> Simulation<H> {
     /// Runs all that is due by `limit`, and moves the clock there. A time in the past changes nothing.
     #[inline]
     pub fn run_until(&mut self, limit: Time) {
-        while self.step(limit) {}
+        if self.has_work_by(limit) {
+            self.run_events(limit, usize::MAX);
+        }
         self.world.scheduler.idle_until(limit);
     }
 
     /// Runs until `at`, and then applies `input` to `hfi`. A time in the past means now.
     #[inline]
     pub fn apply(&mut self, at: Time, hfi: HfiId, mut input: Input) -> Result<(), OutOfRange> {
-        self.run_until(at.max(self.now()));
+        if at > self.now() || self.has_work_by(self.now()) {
+            self.run_until(at.max(self.now()));
+        }
         let chip = self.chips.get_mut(hfi.index()).ok_or(OutOfRange)?;
         let world = &mut self.world;
         let host = &mut self.host;
@@ -187,12 +217,18 @@ impl<H: Host> Simulation<H> {
         }
     }
 
+    #[inline(always)]
     fn carry_all(&mut self, hfi: HfiId) {
+        let Some(switch) = &mut self.switch else { return self.carry_to_peer(hfi) };
+        let chip = &mut self.chips[hfi.index()];
+        while let Some(signal) = chip.next_transmitted() {
+            switch.receive(&mut self.world, hfi, signal);
+        }
+    }
+
+    fn carry_to_peer(&mut self, hfi: HfiId) {
         while let Some(signal) = self.chips[hfi.index()].next_transmitted() {
-            match &mut self.switch {
-                Some(switch) => switch.receive(&mut self.world, hfi, signal),
-                None => self.chips[hfi.index() ^ 1].receive(&mut self.world, signal),
-            }
+            self.chips[hfi.index() ^ 1].receive(&mut self.world, signal);
         }
     }
 }

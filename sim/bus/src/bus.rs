@@ -1,11 +1,9 @@
 //! The backplane of a chip, and the [`Bus`] through which its units reach it.
 
-use std::collections::VecDeque;
-
 use hfi1_csr::{HfiId, RegisterFile, Sender};
 use hfi1_time::{Clock, Time, Timing};
 use hfi1_trace::{DropReason, Event, Fate, Gap, Mistake};
-use hfi1_wire::{Packet, Pool, Signal};
+use hfi1_wire::{Fifo, Packet, Pool, Signal};
 
 use crate::pcie::Channel;
 use crate::random::Random;
@@ -30,8 +28,8 @@ pub(crate) struct BusState {
     pub(crate) faults: Faults,
     pub(crate) bus_master: bool,
     pub(crate) dma_failed: bool,
-    mail: VecDeque<Transfer>,
-    transmitted: VecDeque<Signal>,
+    mail: Fifo<Transfer>,
+    transmitted: Fifo<Signal>,
 }
 
 impl Backplane {
@@ -43,7 +41,7 @@ impl Backplane {
     /// Takes the oldest signal that the port has put into the cable.
     #[inline]
     pub fn next_transmitted(&mut self) -> Option<Signal> {
-        self.state.transmitted.pop_front()
+        self.state.transmitted.pop()
     }
 
     /// Whether the port has put a signal into the cable that has not been taken yet.
@@ -114,13 +112,13 @@ impl Bus<'_> {
     /// Queues mail for another unit. The chip delivers it before time moves on.
     #[inline]
     pub fn hand_over(&mut self, transfer: Transfer) {
-        self.state.mail.push_back(transfer);
+        self.state.mail.push(transfer);
     }
 
     /// Puts a signal into the cable. The simulation passes it to the far end before time moves on.
     #[inline]
     pub fn transmit(&mut self, signal: Signal) {
-        self.state.transmitted.push_back(signal);
+        self.state.transmitted.push(signal);
     }
 
     /// Whether any unit has queued mail that is not delivered yet.
@@ -132,7 +130,7 @@ impl Bus<'_> {
     /// Takes the oldest mail, for the chip to deliver.
     #[inline]
     pub fn next_transfer(&mut self) -> Option<Transfer> {
-        self.state.mail.pop_front()
+        self.state.mail.pop()
     }
 
     /// Counts and reports a wrong use of the chip.

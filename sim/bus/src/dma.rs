@@ -33,6 +33,16 @@ impl Bus<'_> {
         }
     }
 
+    /// Tells the host of a payload's DMA that has been started.
+    #[inline]
+    pub fn prefetch(&mut self, address: BusAddr, bytes: usize) {
+        // A header is in the host's caches already, and the call would cost more than the copy.
+        const LEAST_BYTES: usize = 1024;
+        if bytes >= LEAST_BYTES {
+            self.host.prefetch(self.hfi, address, bytes);
+        }
+    }
+
     /// Reads host memory for the checker. The read takes no time, and its failure is not a DMA fault.
     #[inline]
     pub fn peek(&mut self, address: BusAddr, into: &mut [u8]) -> Result<(), Unreachable> {

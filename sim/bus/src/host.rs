@@ -23,6 +23,11 @@ pub trait Host {
     /// Makes a DMA write of `data` at `address`. Software polls words, so eight aligned bytes must change at once.
     fn write(&mut self, hfi: HfiId, address: BusAddr, data: &[u8]) -> Result<(), Unreachable>;
 
+    /// Hints that a DMA will soon reach these bytes, so that the host may fetch them into its caches. They need not
+    /// exist, and nothing may come of this that the model or a CPU could see.
+    #[inline]
+    fn prefetch(&mut self, _hfi: HfiId, _address: BusAddr, _bytes: usize) {}
+
     /// Takes an MSI-X message. The table and its masks are the host's to emulate.
     fn interrupt(&mut self, hfi: HfiId, vector: Vector);
 }

@@ -31,7 +31,7 @@ impl Bus<'_> {
     }
 
     /// Starts a DMA write. Gives the time at which to complete it with [`Self::dma_write`].
-    #[inline]
+    #[inline(always)]
     pub fn start_write(&mut self, bytes: usize) -> Time {
         let now = self.now();
         self.state.to_host.reserve(now, self.timing, bytes) + self.timing.dma_write_latency + self.jitter()

@@ -4,7 +4,9 @@ use hfi1_csr::{RcvContext, Sender};
 use hfi1_wire::{Packet, Pbc, Rhf};
 
 /// One piece of mail between units.
+// In this layout no variant has small fields where another has a word, so mail is moved by words and not by bytes.
 #[derive(Debug)]
+#[repr(u8)]
 pub enum Transfer {
     /// From a sender to the port: a packet to check and send.
     Launch(Sender, Packet, Release),

@@ -83,6 +83,20 @@ impl Port {
         !self.lanes.occupied().is_empty()
     }
 
+    /// Charges for `packet` as [`Self::dequeue`] would, and returns true, if it has nothing to wait for.
+    #[inline]
+    pub(crate) fn cut_through(&mut self, now: Time, packet: &Packet) -> bool {
+        let vl = packet.vl();
+        let is_clear = !self.has_packets()
+            && self.wire_free <= now
+            && self.ledger.affords(&HFI_BUFFER, vl, packet.credits());
+        if is_clear {
+            self.next_lane = vl.slot() + 1;
+            self.ledger.spend(vl, packet.credits());
+        }
+        is_clear
+    }
+
     /// The next packet that has credits: VL15's, or else that of the data VL whose turn it is.
     #[inline]
     pub(crate) fn dequeue(&mut self) -> Option<(Packet, Origin)> {

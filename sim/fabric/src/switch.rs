@@ -7,7 +7,7 @@ use hfi1_csr::{HfiId, Instance};
 use hfi1_time::{PacketTiming, SwitchTimer};
 use hfi1_trace::{DropReason, Event, Gap, Node};
 use hfi1_wire::mad::Envelope;
-use hfi1_wire::{CreditLedger, Lid, Line, Packet, RECEIVE_BUFFER_BLOCKS, Signal, Vl};
+use hfi1_wire::{CreditLedger, Destination, Lid, Line, Packet, RECEIVE_BUFFER_BLOCKS, Signal, Vl};
 use serde::Serialize;
 
 use crate::lids::{LidRange, MANAGER_LID, hfi_with, lid_of};
@@ -56,7 +56,7 @@ impl Switch {
     }
 
     /// Accepts a signal that `hfi` has just transmitted.
-    #[inline]
+    #[inline(always)]
     pub fn receive(&mut self, world: &mut World, hfi: HfiId, signal: Signal) {
         let due = world.scheduler.now() + world.timing.cable_latency + world.timing.switch_hop;
         self.ports[hfi.index()].incoming.push(&mut world.scheduler.switch_clock(), due, signal);
@@ -95,18 +95,18 @@ impl Switch {
     fn signal_arrived(&mut self, world: &mut World, hfi: HfiId, signal: Signal) {
         match signal {
             Signal::Packet(packet) => self.packet_arrived(world, hfi, packet),
-            Signal::Credits(vl, blocks) => {
-                self.ports[hfi.index()].ledger.refund(vl, blocks);
+            Signal::Credits(refund) => {
+                self.ports[hfi.index()].ledger.refund(refund.vl(), refund.blocks());
                 self.send_next(world, hfi);
             }
             // Seen on a card: the switch follows the HFI to Armed and to Active.
             Signal::Idle(message) => self.transmitted.push_back((hfi, Signal::Idle(message))),
-            Signal::Line(line) => self.line_changed(world, hfi, line),
+            Signal::Line(line) => self.line_changed(world, hfi, *line),
         }
     }
 
     fn line_changed(&mut self, world: &mut World, hfi: HfiId, line: Line) {
-        self.transmitted.push_back((hfi, Signal::Line(port::answer(hfi, line))));
+        self.transmitted.push_back((hfi, Signal::from(port::answer(hfi, line))));
         let port = &mut self.ports[hfi.index()];
         let up = line == Line::Up;
         if std::mem::replace(&mut port.up, up) == up {
@@ -130,19 +130,19 @@ impl Switch {
         port.buffered_blocks += packet.credits();
         let origin = Origin::Port(from, port.link_ups);
         let overflows = port.buffered_blocks > RECEIVE_BUFFER_BLOCKS;
-        let destination = packet.headers().map(|headers| (headers.dlid(), headers.is_multicast()));
-        if !overflows && let Some(to) = destination.and_then(|(lid, _)| hfi_with(lid)) {
+        let destination = packet.destination();
+        if !overflows && let Some(to) = destination.and_then(|destination| hfi_with(destination.lid)) {
             return self.enqueue(world, to, packet, origin);
         }
         self.release_buffer(from, &packet, origin);
         match destination {
             _ if overflows => self.drop_packet(world, packet, DropReason::BufferOverflow),
             None => self.drop_packet(world, packet, DropReason::TooShort),
-            Some((_, true)) => self.flood(world, from, packet),
-            Some((lid @ (MANAGER_LID | Lid::PERMISSIVE | Lid::PERMISSIVE_16B), _)) => {
-                self.deliver_to_manager(world, from, lid, packet)
-            }
-            Some((lid, _)) => self.drop_packet(world, packet, DropReason::NoRoute(lid)),
+            Some(Destination { is_multicast: true, .. }) => self.flood(world, from, packet),
+            Some(Destination {
+                lid: lid @ (MANAGER_LID | Lid::PERMISSIVE | Lid::PERMISSIVE_16B), ..
+            }) => self.deliver_to_manager(world, from, lid, packet),
+            Some(Destination { lid, .. }) => self.drop_packet(world, packet, DropReason::NoRoute(lid)),
         }
     }
 
@@ -178,7 +178,7 @@ impl Switch {
         world.pool.recycle(packet);
     }
 
-    #[inline]
+    #[inline(always)]
     fn enqueue(&mut self, world: &mut World, to: HfiId, packet: Packet, origin: Origin) {
         let reason = match (self.ports.get_mut(to.index()).filter(|port| port.up), origin) {
             (None, _) => DropReason::NoRoute(lid_of(to)),
@@ -190,6 +190,11 @@ impl Switch {
             (Some(port), _) => {
                 if let Origin::Switch = origin {
                     port.own_blocks += packet.credits();
+                }
+                let now = world.scheduler.now();
+                if port.cut_through(now, &packet) {
+                    port.wire_free = now + PacketTiming::of(&packet, &world.timing).on_wire(0);
+                    return self.forward(to, packet, origin);
                 }
                 port.enqueue(packet, origin);
                 return self.send_next(world, to);
@@ -203,10 +208,14 @@ impl Switch {
 
     #[inline]
     fn send_next(&mut self, world: &mut World, to: HfiId) {
-        let port = &mut self.ports[to.index()];
-        if !port.has_packets() {
-            return;
+        if self.ports[to.index()].has_packets() {
+            self.send_waiting(world, to);
         }
+    }
+
+    #[inline(never)]
+    fn send_waiting(&mut self, world: &mut World, to: HfiId) {
+        let port = &mut self.ports[to.index()];
         let mut clock = world.scheduler.switch_clock();
         let next = if port.wire_free <= clock.now() { port.dequeue() } else { None };
         if let Some((packet, _)) = &next {
@@ -241,7 +250,7 @@ impl Switch {
             Origin::Switch => self.ports[to.index()].own_blocks -= blocks,
             Origin::Port(from, link_up) if self.ports[from.index()].link_ups == link_up => {
                 self.ports[from.index()].buffered_blocks -= blocks;
-                self.transmitted.push_back((from, Signal::Credits(packet.vl(), blocks)));
+                self.transmitted.push_back((from, Signal::credits(packet.vl(), blocks)));
             }
             Origin::Port(..) => {}
         }

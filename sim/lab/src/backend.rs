@@ -52,6 +52,12 @@ pub trait Backend {
     /// or has more to bring.
     fn pause(&mut self, limit: Time) -> bool;
 
+    /// Lets time pass until `limit`.
+    #[inline]
+    fn sleep_until(&mut self, limit: Time) {
+        while self.pause(limit) {}
+    }
+
     /// The firmware images to load. By default they are blank, which only the twin accepts.
     fn firmware(&self) -> Result<Firmware, Error> {
         Ok(Firmware::blank())

@@ -158,7 +158,7 @@ impl<B: Backend> Driver<B> {
     /// Lets `span` pass.
     #[inline]
     pub fn wait(&mut self, span: Span) {
-        self.wait_for(span, |_| None::<()>);
+        self.backend.sleep_until(self.now() + span);
     }
 
     /// Lets time pass until `probe` finds something, and for `timeout` at most.

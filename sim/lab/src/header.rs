@@ -132,7 +132,7 @@ impl Header {
     }
 
     /// Encodes the PBC and headers for a payload of `payload_bytes`. The sender must pad the payload to a dword.
-    #[inline]
+    #[inline(always)]
     pub fn encode(&self, payload_bytes: usize) -> Result<HeaderBytes, Error> {
         require(
             payload_bytes <= LONGEST_PAYLOAD,

@@ -157,7 +157,9 @@ impl PioContext {
         let (beside_header, rest) = payload.split_at(payload.len().min(BLOCK_BYTES - header.len()));
         let mut block = [0; BLOCK_BYTES];
         block[..header.len()].copy_from_slice(header);
-        block[header.len()..][..beside_header.len()].copy_from_slice(beside_header);
+        if !beside_header.is_empty() {
+            block[header.len()..][..beside_header.len()].copy_from_slice(beside_header);
+        }
         self.store_block(driver, PIO_SOP_ALIAS, &block);
 
         let (whole, last) = rest.as_chunks();

@@ -178,14 +178,14 @@ impl Receiver {
             return None;
         }
         let mut received = Received { entry: [0; _], rhf, eager: self.eager.slice(0, 0) };
-        self.queue.slice(self.head, HEADER_ROOM).load(driver, &mut received.entry);
+        driver.backend.load(self.hfi(), self.queue.address + self.head, &mut received.entry);
         if rhf.eager_used() {
             self.eager_head = rhf.eager_index();
             let offset = rhf.eager_index() * self.options.eager_bytes + rhf.eager_offset() * BLOCK_BYTES;
             received.eager = self.eager.slice(offset, received.payload_bytes());
         }
         self.head = if self.head + ENTRY_BYTES == self.queue.bytes { 0 } else { self.head + ENTRY_BYTES };
-        self.sequence = self.sequence % LAST_SEQUENCE + 1;
+        self.sequence = if self.sequence == LAST_SEQUENCE { 1 } else { self.sequence + 1 };
         Some(received)
     }
 

@@ -2,13 +2,13 @@
 
 use hfi1_bus::Bus;
 use hfi1_time::{Clock, DelayLine, LinkTimer, PacketTiming, Timer, Timing};
-use hfi1_wire::{IdleMessage, Line, Packet, Signal, Vl};
+use hfi1_wire::{IdleMessage, Line, Packet, Refund, Signal};
 
 /// A [`Signal`] that is not a packet.
 pub(crate) enum Control {
-    Line(Line),
+    Line(Box<Line>),
     Idle(IdleMessage),
-    Credits(Vl, u32),
+    Credits(Refund),
 }
 
 pub(crate) struct Cable {
@@ -55,7 +55,7 @@ impl Cable {
             }
             Signal::Line(line) => Control::Line(line),
             Signal::Idle(message) => Control::Idle(message),
-            Signal::Credits(vl, blocks) => Control::Credits(vl, blocks),
+            Signal::Credits(refund) => Control::Credits(refund),
         };
         self.controls.push(clock, arrival, control);
     }
@@ -68,7 +68,8 @@ impl Cable {
 
     /// The next packet that has arrived by now.
     #[inline]
-    pub(crate) fn next_packet(&mut self, clock: &mut Clock) -> Option<Packet> {
-        self.overtaking.pop(clock).or_else(|| self.packets.pop(clock))
+    pub(crate) fn next_packet(&mut self, clock: &mut Clock, timing: &Timing) -> Option<Packet> {
+        let overtaking = if timing.is_scaled() { self.overtaking.pop(clock) } else { None };
+        overtaking.or_else(|| self.packets.pop(clock))
     }
 }

@@ -108,12 +108,15 @@ impl Link {
         }
     }
 
+    #[inline(always)]
     fn signal_arrived(&mut self, bus: &mut Bus, signal: Control) {
         match signal {
-            Control::Credits(vl, blocks) => self.egress.refund(bus, &mut self.cable, vl, blocks),
+            Control::Credits(refund) => {
+                self.egress.refund(bus, &mut self.cable, refund.vl(), refund.blocks())
+            }
             Control::Idle(message) => self.controller.idle_message_arrived(bus, message),
             Control::Line(line) => {
-                self.with_state_update(bus, |link, bus| link.controller.line_changed(bus, line))
+                self.with_state_update(bus, |link, bus| link.controller.line_changed(bus, *line))
             }
         }
     }

@@ -83,6 +83,9 @@ impl Pio {
                     let due = ready.max(self.next_launch);
                     self.next_launch = due + bus.timing.core_clock;
                     self.launching.push(&mut bus.clock, due, (context, packet));
+                    if !ring.is_next_block_complete() {
+                        break;
+                    }
                 }
                 Ok(None) => break,
                 Err(error) => self.refuse(bus, context, error),

@@ -97,7 +97,13 @@ impl Ring {
         }
         block.through_sop_alias = sop_alias;
         block.written |= u64::MAX.unbounded_shr((BLOCK_BYTES - data.len()) as u32) << start;
-        memory.0[self.base * BLOCK_BYTES + offset..][..data.len()].copy_from_slice(data);
+        let stored = &mut memory.0[self.base * BLOCK_BYTES + offset..];
+        // With the usual lengths known to the compiler, the copy needs no call.
+        match data.len() {
+            BLOCK_BYTES => stored[..BLOCK_BYTES].copy_from_slice(data),
+            8 => stored[..8].copy_from_slice(data),
+            bytes => stored[..bytes].copy_from_slice(data),
+        }
         Ok(if block.is_complete() { Stored::BlockComplete } else { Stored::Partial })
     }
 
@@ -128,15 +134,24 @@ impl Ring {
 
         let mut packet = pool.take(pbc);
         let to_end = &ring[first * BLOCK_BYTES + Pbc::BYTES..];
-        let contents = packet.contents_mut();
-        let (before_wrap, after_wrap) = contents.split_at_mut(contents.len().min(to_end.len()));
-        before_wrap.copy_from_slice(&to_end[..before_wrap.len()]);
-        after_wrap.copy_from_slice(&ring[..after_wrap.len()]);
+        packet.edit(|contents| match contents.split_at_mut_checked(to_end.len()) {
+            None => contents.copy_from_slice(&to_end[..contents.len()]),
+            Some((before_wrap, after_wrap)) => {
+                before_wrap.copy_from_slice(to_end);
+                after_wrap.copy_from_slice(&ring[..after_wrap.len()]);
+            }
+        });
         self.launched += pbc.blocks();
         self.complete = 0;
         self.last_packet = pbc.blocks();
         self.largest_packet = self.largest_packet.max(pbc.blocks());
         Ok(Some(packet))
+    }
+
+    /// Whether the first block after the launched packets has all its bytes.
+    #[inline]
+    pub(crate) fn is_next_block_complete(&self) -> bool {
+        self.blocks[self.slot_after(self.launched)].is_complete()
     }
 
     /// Frees the oldest `count` launched blocks. Gives whether the ring wrapped.

@@ -31,11 +31,14 @@ impl Delivery {
     /// Starts the DMA writes. Gives the time at which to [complete](Self::complete) them.
     #[inline]
     pub(crate) fn start(&self, bus: &mut Bus) -> Time {
-        let header = self.entry.map_or(0, |_| self.header_bytes + size_of::<Rhf>());
-        let writes = [self.payload[0].1, self.payload[1].1, header].into_iter().filter(|&bytes| bytes != 0);
         let mut due = bus.now();
-        writes.for_each(|bytes| due = bus.start_write(bytes));
-        due
+        for (address, bytes) in self.payload {
+            if bytes != 0 {
+                bus.prefetch(address, bytes);
+                due = bus.start_write(bytes);
+            }
+        }
+        if self.entry.is_some() { bus.start_write(self.header_bytes + size_of::<Rhf>()) } else { due }
     }
 
     /// Writes the packet to the host. Software polls the RHF or the tail, so each follows all that it announces.
@@ -83,6 +86,7 @@ impl Delivery {
         if self.rhf.eager_used() { RCV_EGR_CTRL } else { RCV_TID_CTRL }.at(self.context)
     }
 
+    #[inline]
     fn count(&self, bus: &mut Bus, packet: &Packet) {
         bus.regs.count(RCV_COUNTER_ARRAY64, rcv_counter::PACKETS, 1);
         bus.regs.count(RCV_COUNTER_ARRAY64, rcv_counter::DWORDS, self.rhf.dwords());

@@ -75,7 +75,7 @@ impl HeaderQueue {
             tail_after: self.next_tail() as u64,
         };
         self.reserved_tail = self.next_tail();
-        self.next_sequence = self.next_sequence % LAST_SEQUENCE + 1;
+        self.next_sequence = if self.next_sequence == LAST_SEQUENCE { 1 } else { self.next_sequence + 1 };
         counters.header_queue_wraps += u64::from(self.reserved_tail == 0);
         entry
     }

@@ -58,9 +58,10 @@ impl Receiver {
     /// Takes a packet from the port, which has made sure that the buffer has room.
     #[inline]
     pub fn arrive(&mut self, bus: &mut Bus, packet: Packet) {
-        self.buffer.push_back(packet);
-        if self.held_by.is_none() {
-            self.drain_buffer(bus);
+        if self.held_by.is_some() {
+            self.buffer.push_back(packet);
+        } else if let Some((context, queue)) = self.offer(bus, packet) {
+            count_hold(bus, context, queue);
         }
     }
 
@@ -156,23 +157,32 @@ impl Receiver {
             bus.regs.set(RCV_CTXT_STATUS, context, 0);
         }
         while let Some(packet) = self.buffer.pop_front() {
-            match self.place(bus, &packet) {
-                Ok(delivery) => {
-                    let due = delivery.start(bus);
-                    self.deliveries.push(&mut bus.clock, due, (packet, delivery));
+            if let Some((context, queue)) = self.offer(bus, packet) {
+                if was_held_by.is_none() {
+                    count_hold(bus, context, queue);
                 }
-                Err(NotPlaced::Drop(reason)) => discard(bus, packet, reason),
-                Err(NotPlaced::Hold(context, queue)) => {
-                    if was_held_by.is_none() {
-                        count_hold(bus, context, queue);
-                    }
-                    bus.regs.set(RCV_CTXT_STATUS, context, 1);
-                    self.held_by = Some(context);
-                    return self.buffer.push_front(packet);
-                }
+                return;
             }
             was_held_by = None;
         }
+    }
+
+    /// Offers the oldest packet to its context. If that holds it, it is first in the buffer, and the result says why.
+    fn offer(&mut self, bus: &mut Bus, packet: Packet) -> Option<(RcvContext, FullQueue)> {
+        match self.place(bus, &packet) {
+            Ok(delivery) => {
+                let due = delivery.start(bus);
+                self.deliveries.push(&mut bus.clock, due, (packet, delivery));
+            }
+            Err(NotPlaced::Drop(reason)) => discard(bus, packet, reason),
+            Err(NotPlaced::Hold(context, queue)) => {
+                bus.regs.set(RCV_CTXT_STATUS, context, 1);
+                self.held_by = Some(context);
+                self.buffer.push_front(packet);
+                return Some((context, queue));
+            }
+        }
+        None
     }
 
     #[inline]

@@ -7,21 +7,30 @@ use hfi1_wire::{Packet, ReceiveType};
 /// The lowest-numbered rule that matches, and the context that it chooses.
 #[inline]
 pub(crate) fn steer(regs: &RegisterFile, receive_type: ReceiveType, packet: &Packet) -> Option<(u8, u8)> {
-    Slot::all().find_map(|rule: Slot<4>| {
+    for rule in (0..4).map(Slot::at) {
         let config = regs.get(RCV_RSM_CFG, rule);
-        if config.enable() >> rule.index() & 1 == 0 || config.packet_type() != receive_type.into_bits() {
-            return None;
+        if config.enable() >> rule.index() & 1 != 0
+            && config.packet_type() == receive_type.into_bits()
+            && let Some(context) = apply(regs, rule, packet)
+        {
+            return Some((rule.index() as u8, context));
         }
-        let select = regs.get(RCV_RSM_SELECT, rule);
-        let wanted = regs.get(RCV_RSM_MATCH, rule);
-        let matches = bits(packet, select.field1_offset(), 8) & wanted.mask1() == wanted.value1()
-            && bits(packet, select.field2_offset(), 8) & wanted.mask2() == wanted.value2();
-        matches.then(|| {
-            // Exclusive or, not a sum: required by the way in which `init_qos` fills the map.
-            let index = bits(packet, select.index1_offset(), select.index1_width())
-                ^ bits(packet, select.index2_offset(), select.index2_width());
-            (rule.index() as u8, regs.byte(RCV_RSM_MAP_TABLE, config.map_offset().wrapping_add(index).into()))
-        })
+    }
+    None
+}
+
+/// The context that `rule` chooses, if its fields match.
+#[inline(never)]
+fn apply(regs: &RegisterFile, rule: Slot<4>, packet: &Packet) -> Option<u8> {
+    let select = regs.get(RCV_RSM_SELECT, rule);
+    let wanted = regs.get(RCV_RSM_MATCH, rule);
+    let matches = bits(packet, select.field1_offset(), 8) & wanted.mask1() == wanted.value1()
+        && bits(packet, select.field2_offset(), 8) & wanted.mask2() == wanted.value2();
+    matches.then(|| {
+        // Exclusive or, not a sum: required by the way in which `init_qos` fills the map.
+        let index = bits(packet, select.index1_offset(), select.index1_width())
+            ^ bits(packet, select.index2_offset(), select.index2_width());
+        regs.byte(RCV_RSM_MAP_TABLE, regs.get(RCV_RSM_CFG, rule).map_offset().wrapping_add(index).into())
     })
 }
 

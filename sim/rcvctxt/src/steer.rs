@@ -8,7 +8,7 @@ use hfi1_csr::reg::{
 };
 use hfi1_csr::{Instance, RcvContext, RegisterFile, Slot};
 use hfi1_trace::DropReason;
-use hfi1_wire::{HeaderError, Headers, Packet, ReceiveType, Rhf, Sc, Vl};
+use hfi1_wire::{HeaderError, Packet, ReceiveType, Rhf, Sc, Vl};
 
 use crate::classify::{Class, classify};
 use crate::rsm;
@@ -43,12 +43,12 @@ pub(crate) fn route(regs: &RegisterFile, packet: &Packet) -> Result<Route, DropR
         return Err(DropReason::PartitionKey(bth.pkey()));
     }
 
-    let by_rsm = (control.rsm() && !on_vl15).then(|| rsm::steer(regs, rhf.receive_type(), packet)).flatten();
+    let by_rsm = if control.rsm() && !on_vl15 { rsm::steer(regs, rhf.receive_type(), packet) } else { None };
     let number = match (class, by_rsm) {
         (Class::Malformed, _) => return Ok(to_error_context(packet, rhf)),
         _ if on_vl15 => regs.get(RCV_VL15, ()) as u8,
         (_, Some((_, number))) => number,
-        _ => default_context(regs, class, &headers),
+        _ => default_context(regs, class, packet),
     };
     if by_rsm.is_some() && rhf.receive_type() == ReceiveType::Expected {
         // Required by the FECN rule: software must see the header of a packet that met congestion.
@@ -80,10 +80,11 @@ pub(crate) fn route(regs: &RegisterFile, packet: &Packet) -> Result<Route, DropR
     Ok(Route { context, class, rhf, header_bytes, rsm_rule: by_rsm.map(|(rule, _)| rule) })
 }
 
-fn default_context(regs: &RegisterFile, class: Class, headers: &Headers) -> u8 {
+#[inline]
+fn default_context(regs: &RegisterFile, class: Class, packet: &Packet) -> u8 {
     match class {
         Class::Bypass { .. } => regs.get(RCV_BYPASS, ()).context(),
-        _ if headers.is_multicast() => regs.get(RCV_MULTICAST, ()) as u8,
+        _ if packet.is_multicast() => regs.get(RCV_MULTICAST, ()) as u8,
         Class::Kdeth { bth, .. } => bth.qp() as u8,
         Class::Ib { bth, .. } if regs.get(RCV_CTRL, ()).qp_map() => {
             regs.byte(RCV_QP_MAP_TABLE, (bth.qp() >> 1 & 0xff) as usize)
@@ -110,9 +111,7 @@ fn lane_of(regs: &RegisterFile, Sc(sc): Sc) -> Vl {
 
 /// Whether `pkey` is in the port's table. The packet or the entry must be a full member, which bit 15 says.
 fn is_member(regs: &RegisterFile, pkey: u16) -> bool {
-    let entries = |word| (0..4).map(move |index| (regs.get(RCV_PARTITION_KEY, word) >> (16 * index)) as u16);
-    pkey & 0x7fff != 0
-        && Slot::all()
-            .flat_map(entries)
-            .any(|entry| (entry ^ pkey) & 0x7fff == 0 && (entry | pkey) & 0x8000 != 0)
+    let admits = |entry: u16| (entry ^ pkey) & 0x7fff == 0 && (entry | pkey) & 0x8000 != 0;
+    let has_it = |entries: u64| (0..4).any(|index| admits((entries >> (16 * index)) as u16));
+    pkey & 0x7fff != 0 && Slot::all().any(|word| has_it(regs.get(RCV_PARTITION_KEY, word)))
 }

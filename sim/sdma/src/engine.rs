@@ -7,7 +7,7 @@ use hfi1_csr::reg::{
     SEND_DMA_CTRL, SEND_DMA_DESC_CNT, SEND_DMA_HEAD, SEND_DMA_HEAD_ADDR, SEND_DMA_LEN_GEN, SEND_DMA_MEMORY,
     SEND_DMA_RELOAD_CNT, SEND_DMA_STATUS, SEND_DMA_TAIL,
 };
-use hfi1_csr::{Engine, Sender, Source, Write, banks};
+use hfi1_csr::{BusAddr, Engine, Sender, Source, Write, banks};
 use hfi1_fault::{Effect, Kind};
 use hfi1_time::{Alarm, DelayLine, SdmaTimer, Time, Timer};
 use hfi1_trace::{Event, EventKind, Level, Mistake};
@@ -125,7 +125,10 @@ impl SdmaEngine {
                 .data_slots()
                 .map(|slot| self.prefetcher.fetched[self.gathering_slots + slot].descriptor);
             let mut due = bus.now();
-            data.for_each(|descriptor| due = bus.start_read(descriptor.bytes()));
+            for descriptor in data {
+                due = bus.start_read(descriptor.bytes());
+                bus.prefetch(BusAddr(descriptor.address()), descriptor.bytes());
+            }
             if let Some(firing) = self.try_fire(bus, Kind::SlowEngine)
                 && let Effect::SlowEngine { by, .. } = firing.fault.effect
             {

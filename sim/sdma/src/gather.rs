@@ -24,20 +24,22 @@ pub(crate) fn gather(
     let first = slots[0].descriptor;
     let mut packet = bus.pool.take(Pbc::new().with_dwords(extent.bytes / 4));
     let mut pbc = [0; Pbc::BYTES];
-    let mut unfilled = Unfilled([&mut pbc, packet.contents_mut()]);
-
-    if let Mode::Generate { header_bytes, edit_slots } = extent.mode {
-        let header = saved.generate(first, descriptors(1..1 + edit_slots));
-        for (offset, piece) in unfilled.take(header_bytes) {
-            piece.copy_from_slice(&header[offset..][..piece.len()]);
+    packet.edit(|contents| {
+        let mut unfilled = Unfilled([&mut pbc, contents]);
+        if let Mode::Generate { header_bytes, edit_slots } = extent.mode {
+            let header = saved.generate(first, descriptors(1..1 + edit_slots));
+            for (offset, piece) in unfilled.take(header_bytes) {
+                piece.copy_from_slice(&header[offset..][..piece.len()]);
+            }
         }
-    }
-    for descriptor in descriptors(extent.data_slots()) {
-        for (offset, piece) in unfilled.take(descriptor.bytes()) {
-            bus.dma_read(SEND_DMA_HEAD.at(engine), BusAddr(descriptor.address()) + offset, piece)
-                .map_err(|_| SdmaErrors::MEM_READ)?;
+        for descriptor in descriptors(extent.data_slots()) {
+            for (offset, piece) in unfilled.take(descriptor.bytes()) {
+                bus.dma_read(SEND_DMA_HEAD.at(engine), BusAddr(descriptor.address()) + offset, piece)
+                    .map_err(|_| SdmaErrors::MEM_READ)?;
+            }
         }
-    }
+        Ok(())
+    })?;
     if extent.mode == Mode::Save {
         saved.save(first, &pbc, packet.contents());
     }

@@ -85,19 +85,22 @@ impl<T: NodeTimer> Alarm<T> {
 #[derive(Debug)]
 pub struct DelayLine<Item, T = Timer> {
     items: VecDeque<(Time, Item)>,
+    /// The time of the first item, or `NEVER`. Most calls of [`Self::pop`] need nothing else.
+    first_due: Time,
     waker: Waker<T>,
 }
 
 impl<Item, T: NodeTimer> DelayLine<Item, T> {
     /// An empty line that the scheduler knows as `timer`.
     pub fn new(timer: T) -> Self {
-        Self { items: VecDeque::new(), waker: Waker::new(timer) }
+        Self { items: VecDeque::new(), first_due: Time::NEVER, waker: Waker::new(timer) }
     }
 
     /// Adds an item that comes out at `due`, or after those before it.
     #[inline(always)]
     pub fn push(&mut self, clock: &mut Clock<T>, due: Time, item: Item) {
         if self.items.is_empty() {
+            self.first_due = due;
             self.waker.wake_by(clock, due.max(clock.now()));
         }
         self.items.push_back((due, item));
@@ -107,12 +110,18 @@ impl<Item, T: NodeTimer> DelayLine<Item, T> {
     #[inline(always)]
     pub fn pop(&mut self, clock: &mut Clock<T>) -> Option<Item> {
         self.waker.woken(clock);
-        let &(due, _) = self.items.front()?;
-        if due > clock.now() {
-            self.waker.wake_by(clock, due);
+        if self.first_due > clock.now() {
+            self.waker.wake_by(clock, self.first_due);
             return None;
         }
-        self.items.pop_front().map(|(_, item)| item)
+        let (_, item) = self.items.pop_front()?;
+        self.note_first();
+        Some(item)
+    }
+
+    #[inline(always)]
+    fn note_first(&mut self) {
+        self.first_due = self.items.front().map_or(Time::NEVER, |&(due, _)| due);
     }
 
     /// Takes out the items that `chosen` picks, at once, and gives them to `taken`.
@@ -123,11 +132,13 @@ impl<Item, T: NodeTimer> DelayLine<Item, T> {
                 kept => self.items.extend(kept),
             }
         }
+        self.note_first();
     }
 
     /// Drops every item.
     pub fn clear(&mut self) {
         self.items.clear();
+        self.note_first();
     }
 
     /// Whether the line holds no item.

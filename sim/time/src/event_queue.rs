@@ -5,13 +5,15 @@ use std::collections::BinaryHeap;
 
 use crate::Time;
 
-/// The most entries in the sorted vector, which up to this length is quicker than a heap. A few HFIs seldom need more.
-const SORTED_CAPACITY: usize = 32;
+/// The most entries in the sorted array, which up to this length is quicker than a heap. A few HFIs seldom need more.
+const SORTED_CAPACITY: u8 = 32;
 
 /// A priority queue. Items leave by time, and those of one time in the order in which they entered.
 pub(crate) struct EventQueue<T> {
-    /// The earliest entries, which all leave before any in `rest`. The next to leave is last.
-    soonest: Vec<(Time, T)>,
+    /// The earliest entries, which all leave before any in `rest`. They run from index 1 to `next`, which leaves
+    /// first. Index 0 is never due. Any `u8` is an index, so none needs a check.
+    soonest: [(Time, Option<T>); 256],
+    next: u8,
     rest: BinaryHeap<HeapEntry<T>>,
     rest_due: Time,
     /// The range of the sequence numbers given so far. They break ties in the heap.
@@ -25,33 +27,43 @@ struct HeapEntry<T> {
     item: T,
 }
 
-impl<T> Default for EventQueue<T> {
+impl<T: Copy> Default for EventQueue<T> {
     fn default() -> Self {
-        let soonest = Vec::new();
+        let soonest = [(Time::NEVER, None); _];
         let rest = BinaryHeap::new();
         let middle = u64::MAX / 2;
-        Self { soonest, rest, rest_due: Time::NEVER, first_sequence: middle, last_sequence: middle }
+        Self { soonest, next: 0, rest, rest_due: Time::NEVER, first_sequence: middle, last_sequence: middle }
     }
 }
 
 impl<T: Copy> EventQueue<T> {
     #[inline]
     pub(crate) fn next_due(&self) -> Option<Time> {
-        self.soonest.last().map(|&(due, _)| due).or_else(|| self.rest.peek().map(|next| next.due))
+        Some(self.earliest()).filter(|&due| due != Time::NEVER)
+    }
+
+    /// The time of the next entry, or [`Time::NEVER`].
+    #[inline]
+    pub(crate) fn earliest(&self) -> Time {
+        self.soonest[usize::from(self.next)].0.min(self.rest_due)
     }
 
     /// Removes the earliest entry, unless it is due after `limit`.
     #[inline]
     pub(crate) fn pop(&mut self, limit: Time) -> Option<(Time, T)> {
-        match self.soonest.pop_if(|&mut (due, _)| due <= limit) {
-            None if self.rest_due <= limit => self.pop_rest(),
-            next => next,
+        if self.next == 0 && self.rest_due <= limit {
+            self.refill();
         }
+        let (due, item) = self.soonest[usize::from(self.next)];
+        let item = item.filter(|_| due <= limit)?;
+        self.next -= 1;
+        Some((due, item))
     }
 
+    /// `due` must be before [`Time::NEVER`].
     #[inline]
     pub(crate) fn push(&mut self, due: Time, item: T) {
-        if due >= self.rest_due || self.soonest.len() == SORTED_CAPACITY {
+        if due >= self.rest_due || self.next == SORTED_CAPACITY {
             return self.push_to_heap(due, item);
         }
         self.push_soonest(due, item);
@@ -59,14 +71,13 @@ impl<T: Copy> EventQueue<T> {
 
     #[inline(always)]
     fn push_soonest(&mut self, due: Time, item: T) {
-        let mut place = self.soonest.len();
-        self.soonest.push((due, item));
-        let soonest = &mut self.soonest[..=place];
-        while place > 0 && soonest[place - 1].0 <= due {
-            soonest[place] = soonest[place - 1];
+        self.next += 1;
+        let mut place = usize::from(self.next);
+        while place > 0 && self.soonest[place - 1].0 <= due {
+            self.soonest[place] = self.soonest[place - 1];
             place -= 1;
         }
-        soonest[place] = (due, item);
+        self.soonest[place] = (due, Some(item));
     }
 
     #[inline(never)]
@@ -76,7 +87,9 @@ impl<T: Copy> EventQueue<T> {
             HeapEntry { due, sequence: self.last_sequence, item }
         } else {
             self.push_soonest(due, item);
-            let (due, item) = self.soonest.remove(0);
+            let (due, Some(item)) = self.soonest[1] else { unreachable!("an entry has just been added") };
+            self.soonest.copy_within(2..=usize::from(self.next), 1);
+            self.next -= 1;
             self.first_sequence -= 1;
             self.rest_due = due;
             HeapEntry { due, sequence: self.first_sequence, item }
@@ -84,11 +97,14 @@ impl<T: Copy> EventQueue<T> {
         self.rest.push(overflow);
     }
 
+    /// Moves the heap's earliest entry into the empty array.
     #[inline(never)]
-    fn pop_rest(&mut self) -> Option<(Time, T)> {
-        let HeapEntry { due, item, .. } = self.rest.pop()?;
+    fn refill(&mut self) {
+        if let Some(HeapEntry { due, item, .. }) = self.rest.pop() {
+            self.soonest[1] = (due, Some(item));
+            self.next = 1;
+        }
         self.rest_due = self.rest.peek().map_or(Time::NEVER, |next| next.due);
-        Some((due, item))
     }
 }
 
@@ -148,6 +164,6 @@ mod tests {
             assert_eq!(table.next_due(), sorted.first().map(|&(due, _)| due));
             longest = longest.max(sorted.len());
         }
-        assert!(longest > 4 * SORTED_CAPACITY);
+        assert!(longest > 4 * usize::from(SORTED_CAPACITY));
     }
 }

@@ -41,7 +41,7 @@ pub struct PacketTiming<'a> {
 
 impl<'a> PacketTiming<'a> {
     /// The delays of `packet`.
-    #[inline]
+    #[inline(always)]
     pub fn of(packet: &Packet, timing: &'a Timing) -> Self {
         let is_slowed = timing.is_scaled() && !packet.is_management();
         let scale = if is_slowed { timing.time_scale.get().into() } else { 1 };

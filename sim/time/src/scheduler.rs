@@ -25,6 +25,12 @@ impl Scheduler {
         self.entries.next_due()
     }
 
+    /// Whether [`Self::pop`] may have an entry for `limit`.
+    #[inline]
+    pub fn is_due_by(&self, limit: Time) -> bool {
+        self.entries.earliest() <= limit
+    }
+
     /// Advances the clock to the earliest entry and removes it, unless it is due after `limit`.
     #[inline]
     pub fn pop(&mut self, limit: Time) -> Option<Wakeup> {
@@ -36,7 +42,7 @@ impl Scheduler {
     /// Advances the clock towards `time`, but neither backwards nor past an entry.
     #[inline]
     pub fn idle_until(&mut self, time: Time) {
-        self.now = self.now.max(self.next_due().map_or(time, |due| due.min(time)));
+        self.now = self.now.max(self.entries.earliest().min(time));
     }
 
     /// The scheduler as `hfi` sees it.

@@ -4,6 +4,7 @@ use hfi1_csr::{Engine, HfiId, RcvContext};
 
 /// An entry of the event queue: which node to wake, and for which of its timers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(align(4))]
 pub enum Wakeup {
     /// A timer of this HFI.
     Hfi(HfiId, Timer),

@@ -1,18 +1,45 @@
 //! Everything that one end of a cable can tell the other.
 
+use bitfield_struct::bitfield;
+
 use crate::{Guid, Packet, Vl};
 
 /// One thing sent down a cable. Signals arrive in the order in which they were sent.
+// Each variant holds one word, so that a signal passes from queue to queue in two registers.
 #[derive(Debug)]
 pub enum Signal {
     /// The sender's part in link training has changed.
-    Line(Line),
+    Line(Box<Line>),
     /// A message in the idle flits.
     Idle(IdleMessage),
     /// The first flit of a packet. The rest follows at the link's rate.
     Packet(Packet),
     /// The sender has freed this much of its receive buffer.
-    Credits(Vl, u32),
+    Credits(Refund),
+}
+
+/// Link credits on their way back.
+#[bitfield(u64)]
+pub struct Refund {
+    pub blocks: u32,
+    #[bits(4)]
+    pub vl: Vl,
+    #[bits(28)]
+    __: u32,
+}
+
+impl Signal {
+    /// The signal that gives `blocks` back to `vl`.
+    #[inline]
+    pub fn credits(vl: Vl, blocks: u32) -> Self {
+        Self::Credits(Refund::new().with_vl(vl).with_blocks(blocks))
+    }
+}
+
+impl From<Line> for Signal {
+    fn from(line: Line) -> Self {
+        Self::Line(Box::new(line))
+    }
 }
 
 /// How far one end has come in bringing the link up.

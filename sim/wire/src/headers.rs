@@ -57,7 +57,12 @@ impl NextHeader {
     }
 
     const fn from_bits(bits: u8) -> Self {
-        [Self::Raw, Self::RawIpv6, Self::Bth, Self::Grh][bits as usize]
+        match bits {
+            0 => Self::Raw,
+            1 => Self::RawIpv6,
+            2 => Self::Bth,
+            _ => Self::Grh,
+        }
     }
 }
 
@@ -135,8 +140,8 @@ impl Bth {
 
     #[inline]
     fn at(bytes: &[u8], offset: usize) -> Option<Self> {
-        let high = array_at(bytes, offset)?;
-        let low = array_at(bytes, offset + 4)?;
+        let [a, b, c, d, low @ ..]: [u8; Self::BYTES] = array_at(bytes, offset)?;
+        let high = [a, b, c, d];
         Some(Self::from_bits(
             u128::from(u32::from_be_bytes(high)) << 64 | u128::from(u64::from_be_bytes(low)),
         ))

@@ -9,6 +9,12 @@ use crate::Vl;
 pub struct LaneSet(u16);
 
 impl LaneSet {
+    /// The set of one VL.
+    #[inline]
+    pub fn only(vl: Vl) -> Self {
+        Self(1 << vl.slot())
+    }
+
     /// Whether the set is empty.
     #[inline]
     pub fn is_empty(self) -> bool {

@@ -4,6 +4,7 @@
 pub mod attributes;
 mod cable;
 mod credits;
+mod fifo;
 mod frames;
 mod headers;
 mod ids;
@@ -15,14 +16,15 @@ mod pbc;
 mod rhf;
 mod states;
 
-pub use cable::{Capabilities, IdleMessage, Line, NodeType, Signal};
+pub use cable::{Capabilities, IdleMessage, Line, NodeType, Refund, Signal};
 pub use credits::{CreditLedger, CreditLimits, RECEIVE_BUFFER_BLOCKS, VlLimit};
+pub use fifo::Fifo;
 pub use frames::{DeviceFrame, FabricFrame, PhyFrame, WidthFrame};
 pub use headers::{Bth, Header16, Headers, Kdeth, LinkHeader, Lrh, NextHeader};
 pub use ids::{Guid, Lid, Sc, Vl};
 pub use lanes::{LaneSet, Lanes};
 pub use opcode::{Extension, Opcode};
-pub use packet::{Packet, Pool, Serial};
+pub use packet::{Destination, Packet, Pool, Serial};
 pub use pbc::Pbc;
 pub use rhf::{HeaderError, ReceiveType, Rhf};
 pub use states::{LogicalState, PhysicalState, PortStatus};

@@ -2,7 +2,7 @@
 
 use derive_more::Display;
 
-use crate::{BLOCK_BYTES, Bth, FLIT_BYTES, Header16, Headers, ICRC_BYTES, LinkHeader, Pbc, Vl};
+use crate::{BLOCK_BYTES, Bth, FLIT_BYTES, Header16, Headers, ICRC_BYTES, Lid, LinkHeader, Pbc, Vl};
 
 /// The number that names a packet from its departure to its arrival. The copies of a multicast packet share one.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -15,7 +15,8 @@ pub struct Serial(pub u64);
 #[derive(Debug)]
 pub struct Packet(Box<Body>);
 
-/// A packet's data, boxed because a packet passes a dozen queues. Its sizes are cached, being needed as often.
+/// A packet's data, boxed because a packet passes a dozen queues. Its sizes and headers are worked out
+/// once, being needed as often.
 #[derive(Debug, Default)]
 struct Body {
     pbc: Pbc,
@@ -24,7 +25,20 @@ struct Body {
     wire_bytes: u16,
     credits: u16,
     size_class: u8,
+    is_management: bool,
+    destination: Option<Destination>,
+    /// The headers, without their `rest`.
+    headers: Option<Headers<'static>>,
     buffer: Box<[u8]>,
+}
+
+/// Where a packet's link header says that it goes.
+#[derive(Clone, Copy, Debug)]
+pub struct Destination {
+    /// The DLID.
+    pub lid: Lid,
+    /// Whether that is a multicast group.
+    pub is_multicast: bool,
 }
 
 impl Packet {
@@ -38,6 +52,7 @@ impl Packet {
     #[inline]
     pub fn relabel(&mut self, pbc: Pbc) {
         self.label(pbc.with_dwords(self.0.pbc.dwords()));
+        self.parse();
     }
 
     /// The packet's serial number, if an HFI has sent it.
@@ -60,6 +75,18 @@ impl Packet {
         self.0.credits = pbc.wire_bytes().max(ICRC_BYTES).div_ceil(BLOCK_BYTES) as u16;
     }
 
+    #[inline]
+    fn parse(&mut self) {
+        let Body { pbc, content_bytes, buffer, .. } = &*self.0;
+        let headers = Headers::parse(&buffer[..usize::from(*content_bytes)], pbc.bypass(), pbc.sc4());
+        let headers = headers.map(|headers| Headers { rest: &[], ..headers });
+        self.0.is_management =
+            pbc.vl() == Vl::MANAGEMENT || headers.is_some_and(|headers| headers.is_management());
+        self.0.destination =
+            headers.map(|headers| Destination { lid: headers.dlid(), is_multicast: headers.is_multicast() });
+        self.0.headers = headers;
+    }
+
     /// The VL that the packet travels on.
     #[inline]
     pub fn vl(&self) -> Vl {
@@ -72,10 +99,12 @@ impl Packet {
         &self.0.buffer[..self.0.content_bytes.into()]
     }
 
-    /// The bytes of [`Self::contents`], to fill in or change.
+    /// Lets `edit` fill in or change the bytes of [`Self::contents`].
     #[inline]
-    pub fn contents_mut(&mut self) -> &mut [u8] {
-        &mut self.0.buffer[..self.0.content_bytes.into()]
+    pub fn edit<T>(&mut self, edit: impl FnOnce(&mut [u8]) -> T) -> T {
+        let result = edit(&mut self.0.buffer[..self.0.content_bytes.into()]);
+        self.parse();
+        result
     }
 
     /// The packet's length on the wire.
@@ -99,7 +128,20 @@ impl Packet {
     /// The packet's headers, unless it ends inside the first.
     #[inline(always)]
     pub fn headers(&self) -> Option<Headers<'_>> {
-        Headers::parse(self.contents(), self.pbc().bypass(), self.pbc().sc4())
+        let headers = self.0.headers.as_ref()?;
+        Some(Headers { rest: self.contents().get(headers.rest_offset..).unwrap_or_default(), ..*headers })
+    }
+
+    /// Where the packet goes, unless it ends inside its link header.
+    #[inline]
+    pub fn destination(&self) -> Option<Destination> {
+        self.0.destination
+    }
+
+    /// Whether the packet goes to a multicast group.
+    #[inline]
+    pub fn is_multicast(&self) -> bool {
+        self.0.destination.is_some_and(|destination| destination.is_multicast)
     }
 
     /// Sets the packet's FECN bit, if it has a header with one.
@@ -107,11 +149,10 @@ impl Packet {
         match self.headers().map(|headers| (headers.link, headers.bth, headers.rest_offset)) {
             Some((LinkHeader::Bypass(header), ..)) => {
                 let marked = header.with_fecn(true).into_bits().to_le_bytes();
-                self.0.buffer[..Header16::BYTES].copy_from_slice(&marked);
+                self.edit(|bytes| bytes[..Header16::BYTES].copy_from_slice(&marked));
             }
-            Some((_, Some(bth), end)) => {
-                self.0.buffer[end - Bth::BYTES..end].copy_from_slice(&bth.with_fecn(true).to_bytes())
-            }
+            Some((_, Some(bth), end)) => self
+                .edit(|bytes| bytes[end - Bth::BYTES..end].copy_from_slice(&bth.with_fecn(true).to_bytes())),
             _ => {}
         }
     }
@@ -119,7 +160,7 @@ impl Packet {
     /// Whether the packet is a management datagram.
     #[inline]
     pub fn is_management(&self) -> bool {
-        self.vl() == Vl::MANAGEMENT || self.headers().is_some_and(|headers| headers.is_management())
+        self.0.is_management
     }
 }
 
@@ -140,7 +181,7 @@ impl Pool {
         bytes.div_ceil(BLOCK_BYTES).next_power_of_two().ilog2() as usize
     }
 
-    /// A packet as long as `pbc` says. Its contents are stale until the caller fills them.
+    /// A packet as long as `pbc` says. Its contents and headers are stale until [`Packet::edit`] fills them.
     #[inline]
     pub fn take(&mut self, pbc: Pbc) -> Packet {
         let class = Self::size_class(pbc.supplied_bytes() - Pbc::BYTES);
@@ -156,7 +197,7 @@ impl Pool {
     /// A packet that holds `contents`, a whole number of dwords. The length in `pbc` is replaced.
     pub fn filled(&mut self, pbc: Pbc, contents: &[u8]) -> Packet {
         let mut packet = self.take(pbc.with_dwords((Pbc::BYTES + contents.len()) / 4));
-        packet.contents_mut().copy_from_slice(contents);
+        packet.edit(|bytes| bytes.copy_from_slice(contents));
         packet
     }
 
@@ -186,6 +227,19 @@ mod tests {
         assert_eq!(pool.copy(&packet).serial(), Some(Serial(1 << 32)));
         pool.recycle(packet);
         assert_eq!(pool.filled(Pbc::new(), &[0; 8]).serial(), None);
+    }
+
+    #[test]
+    fn the_headers_follow_each_change_of_the_bytes_or_the_pbc() {
+        let mut packet =
+            Pool::default().filled(Pbc::new(), &[0, 2, 0, 3, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]);
+        assert_eq!((packet.destination().unwrap().lid, packet.is_multicast()), (Lid(3), false));
+        packet.edit(|bytes| bytes[2] = 0xc0);
+        assert!(packet.is_multicast());
+        packet.mark_fecn();
+        assert_eq!(packet.headers().unwrap().congestion(), Some((true, false)));
+        packet.relabel(Pbc::new().with_bypass(true).with_vl(Vl::MANAGEMENT));
+        assert!(packet.is_management() && matches!(packet.headers().unwrap().link, LinkHeader::Bypass(_)));
     }
 
     #[test]

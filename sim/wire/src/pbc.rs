@@ -44,7 +44,7 @@ impl Pbc {
 
     /// The blocks of send memory that the PBC and its packet take.
     pub fn blocks(self) -> usize {
-        self.supplied_bytes().div_ceil(BLOCK_BYTES)
+        (self.supplied_bytes() - 1) / BLOCK_BYTES + 1
     }
 
     /// The bytes on the wire. A 9B packet gains an ICRC; a 16B packet brings the room for its own.

@@ -20,7 +20,7 @@ pub fn packets(bytes: &[u8]) {
     rig.lab.write(there, reg::RCV_CTRL, (), control.with_bypass(true));
     let mut world = World { tracer: Tracer::new(all_events(), spell_out()), ..World::default() };
     let mut switch = Switch::managed(2, LidRange::Standard);
-    rig.hfis.iter().for_each(|&hfi| switch.receive(&mut world, hfi, Signal::Line(Line::Up)));
+    rig.hfis.iter().for_each(|&hfi| switch.receive(&mut world, hfi, Signal::from(Line::Up)));
 
     let mut source = Unstructured::new(bytes);
     while let Ok([dwords, lane, test, format]) = source.arbitrary::<[u8; 4]>()
@@ -30,13 +30,15 @@ pub fn packets(bytes: &[u8]) {
         let pbc = Pbc::from_bits(u32::from_le_bytes([0, lane, test, format]).into());
         let mut packet = world.pool.filled(pbc, contents);
         // Mostly with the right length and LID, or hardly any would get past the port.
-        if let [_, _, lid_high, lid_low, length_high, length_low, ..] = packet.contents_mut()
-            && !pbc.bypass()
-            && test & 1 == 0
-        {
-            [*length_high, *length_low] = (((contents.len() + ICRC_BYTES) / 4) as u16).to_be_bytes();
-            [*lid_high, *lid_low] = [0, if test & 2 == 0 { 3 } else { 1 }];
-        }
+        packet.edit(|bytes| {
+            if let [_, _, lid_high, lid_low, length_high, length_low, ..] = bytes
+                && !pbc.bypass()
+                && test & 1 == 0
+            {
+                [*length_high, *length_low] = (((contents.len() + ICRC_BYTES) / 4) as u16).to_be_bytes();
+                [*lid_high, *lid_low] = [0, if test & 2 == 0 { 3 } else { 1 }];
+            }
+        });
         rig.pio.send_unchecked(&mut rig.lab, &packet.pbc().into_bits().to_le_bytes(), packet.contents());
         run(rig.lab.backend_mut(), Span::micros(20));
         rig.consume();
@@ -51,7 +53,7 @@ fn run_switch(switch: &mut Switch, world: &mut World, from: HfiId, signal: Signa
         switch.wake(world, timer);
         while let Some((to, signal)) = switch.next_transmitted() {
             if let Signal::Packet(packet) = signal {
-                switch.receive(world, to, Signal::Credits(packet.vl(), packet.credits()));
+                switch.receive(world, to, Signal::credits(packet.vl(), packet.credits()));
             }
         }
     }

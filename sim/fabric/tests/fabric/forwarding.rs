@@ -106,8 +106,8 @@ fn what_has_no_route_is_counted_and_its_credits_are_returned() {
 #[test]
 fn the_switch_follows_an_hfi_through_training_and_echoes_its_idle_messages() {
     let mut rig = Rig::new(false, 0);
-    rig.signal(2, Signal::Line(Line::Accepted));
-    rig.signal(2, Signal::Line(Line::Up));
+    rig.signal(2, Signal::from(Line::Accepted));
+    rig.signal(2, Signal::from(Line::Up));
     rig.signal(2, Signal::Idle(IdleMessage::ARMED));
     rig.line(2, Line::Quiet(Some(7)));
     let heard = &rig.cables[2].others[..];
@@ -115,7 +115,7 @@ fn the_switch_follows_an_hfi_through_training_and_echoes_its_idle_messages() {
         panic!("{heard:?}")
     };
     assert_eq!(
-        ([*first, *second, *last], *idle),
+        ([**first, **second, **last], *idle),
         ([Line::Accepted, Line::Up, Line::Quiet(None)], IdleMessage::ARMED)
     );
 }
@@ -164,9 +164,9 @@ proptest! {
         let mut rig = Rig::new(managed, PORTS);
         for (kind, port, dlid, vl, blocks) in steps {
             match kind {
-                0 => rig.signal(port, Signal::Line([Line::Quiet(None), Line::Accepted][blocks as usize % 2])),
-                1 => rig.signal(port, Signal::Line(Line::Up)),
-                2 => rig.signal(port, Signal::Credits(Vl::from_bits(vl), blocks)),
+                0 => rig.signal(port, Signal::from([Line::Quiet(None), Line::Accepted][blocks as usize % 2])),
+                1 => rig.signal(port, Signal::from(Line::Up)),
+                2 => rig.signal(port, Signal::credits(Vl::from_bits(vl), blocks)),
                 3 => rig.wait(PAUSE),
                 _ => rig.send(port, dlid, vl, blocks, 0),
             }

@@ -54,7 +54,7 @@ impl Rig {
                 let cable = &mut self.cables[hfi.index()];
                 match signal {
                     Signal::Packet(packet) => cable.packets.push(packet),
-                    Signal::Credits(_, blocks) => cable.credits += blocks,
+                    Signal::Credits(refund) => cable.credits += refund.blocks(),
                     other => cable.others.push(other),
                 }
             }
@@ -72,7 +72,7 @@ impl Rig {
     }
 
     pub(crate) fn line(&mut self, port: usize, line: Line) {
-        self.signal(port, Signal::Line(line));
+        self.signal(port, Signal::from(line));
         self.settle();
     }
 
@@ -91,7 +91,7 @@ impl Rig {
     /// Takes the packets that have reached `port`, and returns their credits.
     pub(crate) fn consume(&mut self, port: usize) -> Vec<Packet> {
         let packets = std::mem::take(&mut self.cables[port].packets);
-        packets.iter().for_each(|packet| self.signal(port, Signal::Credits(packet.vl(), packet.credits())));
+        packets.iter().for_each(|packet| self.signal(port, Signal::credits(packet.vl(), packet.credits())));
         packets
     }
 

@@ -186,7 +186,7 @@ impl Training {
     /// Cuts or mends the cable. Both ends see the change.
     pub(super) fn set_cable_cut(&mut self, bus: &mut Bus, ram: &mut Ram, cut: bool) {
         self.cable_cut = cut;
-        bus.transmit(Signal::Line(self.through_cable(self.own_line)));
+        bus.transmit(Signal::from(self.through_cable(self.own_line)));
         self.line_changed(bus, ram, self.neighbour_line);
     }
 
@@ -207,7 +207,7 @@ impl Training {
     fn send_line(&mut self, bus: &mut Bus, line: Line) {
         if !self.is_looped() {
             self.own_line = line;
-            bus.transmit(Signal::Line(self.through_cable(line)));
+            bus.transmit(Signal::from(self.through_cable(line)));
         }
     }
 

@@ -24,7 +24,7 @@ impl Arbiter {
     }
 
     /// Chooses one of `candidates`, and charges it the `blocks` of its packet.
-    #[inline]
+    #[inline(always)]
     pub(super) fn choose(
         &mut self,
         regs: &RegisterFile,

@@ -48,7 +48,7 @@ impl Rules {
 }
 
 /// The enabled checks that `packet` fails.
-#[inline]
+#[inline(never)]
 pub(super) fn failures(regs: &RegisterFile, sender: Sender, packet: &Packet) -> SendChecks {
     let rules = Rules::of(regs, sender);
     if !rules.enabled.contains(SendChecks::ENABLE) {
@@ -60,47 +60,57 @@ pub(super) fn failures(regs: &RegisterFile, sender: Sender, packet: &Packet) -> 
     let too_small = by_format(SendChecks::TOO_SMALL, SendChecks::BYPASS_TOO_SMALL);
 
     let mut failed = SendChecks::empty();
-    failed.set(SendChecks::VL, rules.forbidden_vls >> vl.into_bits() & 1 != 0);
-    failed.set(SendChecks::BYPASS, pbc.bypass());
-    failed.set(SendChecks::PBC_TEST, pbc.test_bad_icrc() || pbc.test_end_bad());
-    failed.set(SendChecks::STATIC_RATE, pbc.static_rate() != 0);
-    failed.set(
+    // Nearly every packet passes every check that is enabled, so each costs one branch that is never taken.
+    let mut fail_if = |check: SendChecks, is_wrong: bool| {
+        if is_wrong && rules.enabled.intersects(check) {
+            std::hint::cold_path();
+            failed |= check;
+        }
+    };
+    fail_if(SendChecks::VL, rules.forbidden_vls >> vl.into_bits() & 1 != 0);
+    fail_if(SendChecks::BYPASS, pbc.bypass());
+    fail_if(SendChecks::PBC_TEST, pbc.test_bad_icrc() || pbc.test_end_bad());
+    fail_if(SendChecks::STATIC_RATE, pbc.static_rate() != 0);
+    fail_if(
         by_format(SendChecks::TOO_LONG, SendChecks::BYPASS_TOO_LONG),
         vl.exists() && packet.wire_bytes() > longest_packet(regs, vl),
     );
-    let Some(headers) = packet.headers() else { return (failed | too_small) & rules.enabled };
+    let Some(headers) = packet.headers() else {
+        fail_if(too_small, true);
+        return failed;
+    };
 
-    failed.set(too_small, announces_bth(&headers) && headers.bth.is_none());
-    failed.set(
+    fail_if(too_small, announces_bth(&headers) && headers.bth.is_none());
+    fail_if(
         by_format(SendChecks::VL_MAPPING, SendChecks::BYPASS_VL_MAPPING),
         Vl::from_bits(regs.byte(SEND_SC2VLT, headers.sc.0.into())) != vl,
     );
-    failed.set(
+    fail_if(
         by_format(SendChecks::BAD_LENGTH, SendChecks::BYPASS_BAD_LENGTH),
         headers.declared_bytes() != packet.wire_bytes(),
     );
     if let LinkHeader::Ib(lrh) = headers.link {
         // Directed-route packets keep the permissive LID after the port has its own.
         let directed = vl == Vl::MANAGEMENT && headers.slid() == Lid::PERMISSIVE;
-        failed.set(SendChecks::SLID, !directed && !rules.slid.covers(lrh.slid()));
-        failed.set(SendChecks::RAW, lrh.next_header() == NextHeader::Raw);
-        failed.set(SendChecks::RAW_IPV6, lrh.next_header() == NextHeader::RawIpv6);
-        failed.set(SendChecks::GRH, lrh.next_header() == NextHeader::Grh);
+        fail_if(SendChecks::SLID, !directed && !rules.slid.covers(lrh.slid()));
+        fail_if(SendChecks::RAW, lrh.next_header() == NextHeader::Raw);
+        fail_if(SendChecks::RAW_IPV6, lrh.next_header() == NextHeader::RawIpv6);
+        fail_if(SendChecks::GRH, lrh.next_header() == NextHeader::Grh);
     }
     if let Some(bth) = headers.bth {
-        failed.set(SendChecks::OPCODE, (bth.opcode().0 ^ rules.opcode.opcode()) & rules.opcode.mask() != 0);
+        fail_if(SendChecks::OPCODE, (bth.opcode().0 ^ rules.opcode.opcode()) & rules.opcode.mask() != 0);
     }
-    failed.set(SendChecks::PARTITION_KEY, headers.pkey().is_some_and(|pkey| u64::from(pkey) != rules.pkey));
+    fail_if(SendChecks::PARTITION_KEY, headers.pkey().is_some_and(|pkey| u64::from(pkey) != rules.pkey));
     if headers.is_kdeth(regs.get(SEND_BTH_QP, ()).prefix()) {
-        failed |= match headers.kdeth() {
-            Some(kdeth) if rules.allows_job_key(kdeth.job_key()) => SendChecks::KDETH,
-            Some(_) => SendChecks::KDETH | SendChecks::JOB_KEY,
-            None => SendChecks::KDETH | too_small,
-        };
+        fail_if(SendChecks::KDETH, true);
+        match headers.kdeth() {
+            Some(kdeth) => fail_if(SendChecks::JOB_KEY, !rules.allows_job_key(kdeth.job_key())),
+            None => fail_if(too_small, true),
+        }
     } else {
-        failed |= SendChecks::NON_KDETH;
+        fail_if(SendChecks::NON_KDETH, true);
     }
-    failed & rules.enabled
+    failed
 }
 
 fn announces_bth(headers: &Headers) -> bool {

@@ -13,7 +13,7 @@ use super::{Egress, checks};
 impl Egress {
     /// Why `packet` must be dropped, if it must. While the link is down packets wait: the freeze that follows drops
     /// them.
-    #[inline]
+    #[inline(always)]
     pub(super) fn drop_reason(
         &self,
         regs: &RegisterFile,

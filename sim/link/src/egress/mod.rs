@@ -19,7 +19,7 @@ use hfi1_csr::{Csr, Each, RegisterFile, Sender, Source, Write};
 use hfi1_time::{Alarm, DelayLine, LinkTimer, PacketTiming, Timer};
 use hfi1_trace::Wait;
 use hfi1_wire::LogicalState;
-use hfi1_wire::{CreditLedger, CreditLimits, Lanes, Packet, Pbc, Signal, Vl};
+use hfi1_wire::{CreditLedger, CreditLimits, LaneSet, Lanes, Packet, Pbc, Signal, Vl};
 
 use crate::cable::Cable;
 
@@ -70,12 +70,31 @@ impl Egress {
         packet: Packet,
         release: Release,
     ) {
-        self.queues[sender].push_back((packet, release));
-        if self.queues[sender].len() == 1 && !self.is_sending(sender) {
-            self.check_oldest(bus, sender);
-            self.send_next(bus, cable);
+        if self.wins_at_once(bus, sender, &packet) {
+            self.trace_waits(bus, Some(packet.vl()));
+            self.transmit(bus, cable, sender, packet, release);
+        } else {
+            self.queues[sender].push_back((packet, release));
+            if self.queues[sender].len() == 1 && !self.is_sending(sender) {
+                self.check_oldest(bus, sender);
+                self.send_next(bus, cable);
+            }
         }
         self.publish_occupancy(bus, sender);
+    }
+
+    /// Whether a new packet finds the port idle and may leave, so that it need not be queued. If so, the arbiter has
+    /// charged for it.
+    #[inline]
+    fn wins_at_once(&mut self, bus: &Bus, sender: Sender, packet: &Packet) -> bool {
+        // A sender's packets wait only while the wire is busy, or while it is on a lane.
+        !self.wire_free.is_set()
+            && self.lanes.occupied().is_empty()
+            && !bus.timing.is_scaled()
+            && self.may_send(bus.regs)
+            && self.affords(packet)
+            && self.drop_reason(bus.regs, sender, packet).is_none()
+            && self.arbiter.choose(bus.regs, LaneSet::only(packet.vl()), |_| packet.credits()).is_some()
     }
 
     pub(crate) fn withdraw(&mut self, bus: &mut Bus, cable: &mut Cable, sender: Sender) {
@@ -125,7 +144,9 @@ impl Egress {
 
     #[inline]
     pub(crate) fn wake(&mut self, bus: &mut Bus, cable: &mut Cable) {
-        self.report_lagging_departures(bus);
+        if bus.timing.is_scaled() {
+            self.report_lagging_departures(bus);
+        }
         if !self.wire_free.expire(&mut bus.clock) {
             return;
         }
@@ -168,6 +189,13 @@ impl Egress {
     /// Starts a packet, if the wire is free and one may go.
     #[inline]
     pub(crate) fn send_next(&mut self, bus: &mut Bus, cable: &mut Cable) {
+        if !self.lanes.occupied().is_empty() {
+            self.send_waiting(bus, cable);
+        }
+    }
+
+    #[inline(never)]
+    fn send_waiting(&mut self, bus: &mut Bus, cable: &mut Cable) {
         self.send_overtaking(bus, cable);
         if !self.wire_free.is_set() && !self.lanes.occupied().is_empty() {
             self.arbitrate(bus, cable);

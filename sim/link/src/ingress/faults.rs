@@ -154,7 +154,7 @@ fn corrupt(packet: &mut Packet, firing: &Firing, kdeth_prefix: u8) {
     let bytes = corruptible(packet, kdeth_prefix);
     let random = firing.random as usize;
     if let Some(offset) = (random / 8).checked_rem(bytes.len()) {
-        packet.contents_mut()[bytes.start + offset] ^= 1 << (random % 8);
+        packet.edit(|contents| contents[bytes.start + offset] ^= 1 << (random % 8));
     }
     if let Effect::Corrupt { crc: Crc::Bad, .. } = firing.fault.effect {
         packet.relabel(packet.pbc().with_test_bad_icrc(true));

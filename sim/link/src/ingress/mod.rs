@@ -25,7 +25,7 @@ pub(crate) struct Ingress {
 impl Ingress {
     #[inline]
     pub(crate) fn wake(&mut self, bus: &mut Bus, cable: &mut Cable, state: LogicalState) {
-        while let Some(packet) = cable.next_packet(&mut bus.clock) {
+        while let Some(packet) = cable.next_packet(&mut bus.clock, bus.timing) {
             self.buffered_blocks += packet.credits();
             if self.held_back.is_needed(bus) {
                 self.apply_faults(bus, cable, state, packet);
@@ -35,7 +35,7 @@ impl Ingress {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn accept(&mut self, bus: &mut Bus, cable: &mut Cable, state: LogicalState, packet: Packet) {
         match self.admit(bus.regs, state, &packet) {
             Ok(()) => bus.hand_over(Transfer::Arrived(packet)),
@@ -58,7 +58,7 @@ impl Ingress {
         self.release(bus, cable, state, packet);
     }
 
-    #[inline]
+    #[inline(always)]
     fn admit(&self, regs: &mut RegisterFile, state: LogicalState, packet: &Packet) -> Result<(), DropReason> {
         let management = packet.vl() == Vl::MANAGEMENT;
         if state < if management { LogicalState::Init } else { LogicalState::Armed } {
@@ -74,7 +74,7 @@ impl Ingress {
         match headers {
             Some(headers @ Headers { link: LinkHeader::Ib(lrh), .. })
                 if !management
-                    && !headers.is_multicast()
+                    && !packet.is_multicast()
                     && !regs.get(DCC_CFG_PORT_CONFIG1, ()).covers(lrh.dlid()) =>
             {
                 Err(DropReason::WrongLid(headers.dlid()))
@@ -91,7 +91,7 @@ impl Ingress {
         self.buffered_blocks -= blocks;
         if state != LogicalState::Down && blocks != 0 {
             bus.regs.count(DCC_PRF_TX_FLOW_CRTL_CNT, (), 1);
-            cable.transmit(bus, Signal::Credits(packet.vl(), blocks));
+            cable.transmit(bus, Signal::credits(packet.vl(), blocks));
         }
         bus.pool.recycle(packet);
     }
@@ -106,7 +106,7 @@ fn count(regs: &mut RegisterFile, packet: &Packet, headers: Option<&Headers>) {
     regs.count(DCC_PRF_PORT_VL_RCV_DATA_CNT, lane, packet.flits());
     let Some(headers) = headers else { return };
     let (fecn, becn) = headers.congestion().unwrap_or_default();
-    if headers.is_multicast() {
+    if packet.is_multicast() {
         regs.count(DCC_PRF_PORT_RCV_MULTICAST_PKT_CNT, (), 1);
     }
     if fecn {

@@ -17,7 +17,7 @@ fn offer(rig: &mut Rig, frame: &Frame) -> Option<Packet> {
 
 fn credits_returned(rig: &mut Rig) -> Vec<(u8, u32)> {
     let credits = |signal| match signal {
-        Signal::Credits(vl, blocks) => (vl.into_bits(), blocks),
+        Signal::Credits(refund) => (refund.vl().into_bits(), refund.blocks()),
         other => panic!("{other:?} is no credit return"),
     };
     rig.signals().into_iter().map(credits).collect()

@@ -111,10 +111,10 @@ impl Rig {
 
     pub(crate) fn train(&mut self) {
         self.ask_physical(POLLING);
-        self.receive(Signal::Line(Line::Offering(NEIGHBOUR)));
+        self.receive(Signal::from(Line::Offering(NEIGHBOUR)));
         self.ask_physical(LINK_UP);
-        self.receive(Signal::Line(Line::Accepted));
-        self.receive(Signal::Line(Line::Up));
+        self.receive(Signal::from(Line::Accepted));
+        self.receive(Signal::from(Line::Up));
     }
 
     /// Waits for longer than any step of the link takes.
@@ -209,7 +209,7 @@ impl Rig {
     }
 
     pub(crate) fn lines(&mut self) -> Vec<Line> {
-        let line = |signal| if let Signal::Line(line) = signal { Some(line) } else { None };
+        let line = |signal| if let Signal::Line(line) = signal { Some(*line) } else { None };
         self.signals().into_iter().filter_map(line).collect()
     }
 

@@ -58,7 +58,7 @@ proptest! {
                 prop_assert!(!fits(&[&buffer[..], &[(lane, oldest)]].concat()), "lane {lane} could send");
             }
             let (lane, blocks) = buffer.swap_remove(choice.index(buffer.len()));
-            rig.receive(Signal::Credits(Vl::from_bits(VLS[lane]), blocks));
+            rig.receive(Signal::credits(Vl::from_bits(VLS[lane]), blocks));
         }
         prop_assert!(buffer.is_empty() && waiting.iter().all(VecDeque::is_empty));
     }
@@ -89,7 +89,7 @@ fn a_reset_of_the_credit_manager_or_of_the_link_forgets_the_credits_in_use() {
     rig.bench.write(SEND_CTRL, (), SENDING.with_credit_manager_reset(true));
     assert_eq!((rig.sent_vls(), rig.bench.read(SEND_CTRL, ())), (vec![0], SENDING));
 
-    rig.receive(Signal::Line(Line::Quiet(None)));
+    rig.receive(Signal::from(Line::Quiet(None)));
     rig.bring_up(Active);
     rig.launch(context(0), &Frame::of_blocks(0, 2));
     assert_eq!(rig.sent_vls(), [0]);
@@ -101,7 +101,7 @@ fn a_vl_shows_as_overdrawn_until_the_credits_above_a_lowered_limit_are_back() {
     assert_eq!(rig.get(SEND_CM_CREDIT_USED_STATUS), 0);
     rig.grant(0, 1, 0);
     assert_eq!(rig.get(SEND_CM_CREDIT_USED_STATUS), 1 << 48);
-    rig.receive(Signal::Credits(Vl::default(), 2));
+    rig.receive(Signal::credits(Vl::default(), 2));
     assert_eq!(rig.get(SEND_CM_CREDIT_USED_STATUS), 0);
 }
 

@@ -34,7 +34,7 @@ fn each_step_of_training_is_reported_to_the_host_and_to_the_neighbour() {
     let [Line::Offering(offer)] = rig.lines()[..] else { panic!("no offer") };
     assert_eq!((offer.guid, offer.fabric_frame, rig.states()), (GUID, 0x1234, (POLLING, 1)));
 
-    rig.receive(Signal::Line(Line::Offering(NEIGHBOUR)));
+    rig.receive(Signal::from(Line::Offering(NEIGHBOUR)));
     assert_eq!((rig.states(), rig.messages()), ((VERIFY_CAP, 1), HostMessages::VERIFY_CAP));
     let remote = [DC_DC8051_STS_REMOTE_GUID, DC_DC8051_STS_REMOTE_NODE_TYPE, DC_DC8051_STS_REMOTE_PORT_NO];
     assert_eq!(remote.map(|register| rig.get(register)), [NEIGHBOUR.guid.0, 1, 9]);
@@ -42,7 +42,7 @@ fn each_step_of_training_is_reported_to_the_host_and_to_the_neighbour() {
 
     rig.ask_physical(LINK_UP);
     assert_eq!((rig.lines(), rig.states()), (vec![Line::Accepted], (VERIFY_CAP, 1)));
-    rig.receive(Signal::Line(Line::Accepted));
+    rig.receive(Signal::from(Line::Accepted));
     assert_eq!((rig.lines(), rig.states()), (vec![Line::Up], (LINK_UP, 2)));
     assert_eq!([rig.messages(), rig.messages()], [HostMessages::LINK_UP, HostMessages::empty()]);
     assert_eq!(rig.field(9) >> 8, 0x22, "two lanes each way are the most that both ends allow");
@@ -63,7 +63,7 @@ fn the_logical_state_moves_forward_one_step_at_a_time() {
 fn a_lost_link_is_reported_with_its_reason() {
     for (farewell, code) in [(None, 0xa), (Some(40), 0xb)] {
         let mut rig = Rig::active();
-        rig.receive(Signal::Line(Line::Quiet(farewell)));
+        rig.receive(Signal::from(Line::Quiet(farewell)));
         assert_eq!((rig.states(), rig.messages()), ((OFFLINE, 1), HostMessages::LINK_GOING_DOWN));
         assert_eq!((rig.field(0x16), rig.field(0x14) >> 16), (code, farewell.unwrap_or(0).into()));
     }
@@ -123,14 +123,14 @@ proptest! {
         let lines = [Line::Quiet(None), Line::Offering(NEIGHBOUR), Line::Accepted, Line::Up];
         for step in steps {
             match lines.get(step) {
-                Some(&line) => rig.receive(Signal::Line(line)),
+                Some(&line) => rig.receive(Signal::from(line)),
                 None => rig.ask_physical([POLLING, LINK_UP, OFFLINE, DISABLED][step - lines.len()]),
             }
             let (physical, logical) = rig.states();
             prop_assert_eq!(physical == LINK_UP, logical != Down as u64);
         }
         rig.ask_physical(OFFLINE);
-        rig.receive(Signal::Line(Line::Quiet(None)));
+        rig.receive(Signal::from(Line::Quiet(None)));
         rig.bring_up(Active);
         prop_assert_eq!(rig.states(), (LINK_UP, Active as u64));
     }
