@@ -88,7 +88,7 @@ mpi_on_both_hfis() {
     mpi -np "$ranks" -x PSM2_HFI_LOOPBACK=1 sh -c 'HFI_UNIT=$((OMPI_COMM_WORLD_RANK % 2)) exec "$@"' sh "$@"
 }
 
-# Exports /export over RDMA.
+# nfs_serve [OPTION...]: exports /export over RDMA. The options are those of rpc.nfsd.
 nfs_serve() {
     modprobe -a nfsd rpcrdma
     mkdir -p /export /run/rpcbind /var/lib/nfs/v4recovery
@@ -99,7 +99,7 @@ nfs_serve() {
     mount -t nfsd nfsd /proc/fs/nfsd
     exportfs -o rw,fsid=0,no_root_squash,insecure '*:/export'
     rpc.mountd --port 20048
-    rpc.nfsd --rdma=20049 --grace-time 10 --lease-time 10 2
+    rpc.nfsd --rdma=20049 --grace-time 10 --lease-time 10 "$@" 2
 }
 
 # nfs_round_trip VERSION SERVER:PATH: writes random bytes, mounts again so that no cache answers, and compares.

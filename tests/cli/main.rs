@@ -60,6 +60,8 @@ fn wrong_arguments_give_2_and_a_remedy_before_anything_is_fetched() {
         ("run --numa 2 --cpus 3", "a multiple of 2"),
         ("run --numa 2 --root-bus", "leave out --root-bus or --numa"),
         ("run --coverage --accel kvm", "leave out --accel kvm"),
+        ("run --transport ring --accel kvm", "leave out --transport ring or --accel kvm"),
+        ("run --transport pipe", "socket, ring"),
         ("run --env A-B=1", "write KEY=VALUE"),
         ("smoke --steps verbs,mpi", "some of verbs, psm2"),
         ("smoke --sm none", "need the built-in subnet manager"),
@@ -125,7 +127,8 @@ fn bench_checks_its_traffic_and_gives_every_figure() {
     let (code, output, messages) = hfi1_sim(&std::env::temp_dir(), "bench --json --rounds 1");
     assert_eq!(code, 0, "{messages}");
     let figures: serde_json::Value = serde_json::from_str(&output).unwrap();
-    for key in ["small_packets_per_s", "bulk_gb_per_s", "memcpy_gb_per_s", "read_us", "peer_read_us"] {
+    let rates = ["small_packets_per_s", "bulk_gb_per_s", "memcpy_gb_per_s"];
+    for key in rates.into_iter().chain(["served_packet_ns", "read_us", "peer_read_us", "ring_read_us"]) {
         assert!(figures[key].as_f64().is_some_and(|figure| figure > 0.0), "{key}: {output}");
     }
 }

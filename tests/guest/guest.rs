@@ -146,22 +146,7 @@ impl Guest {
         let mut guest = Self { run, output, messages, results, _turn: turn };
         guest.send(&format!(". {}", hfi1_smoke::PRELUDE_PATH));
         guest.sh("true");
-        guest.assert_has_all_cores();
         guest
-    }
-
-    /// `run` confines QEMU and the twin to one core during the probe, and must free them afterwards.
-    fn assert_has_all_cores(&self) {
-        let cores = |thread: &Path| {
-            let status = fs::read_to_string(thread.join("status")).ok()?;
-            status.lines().find(|line| line.starts_with("Cpus_allowed:")).map(String::from)
-        };
-        let own = cores(Path::new("/proc/self")).unwrap();
-        let twin = Path::new("/proc").join(self.run.id().to_string());
-        for process in qemus_of(&self.run).into_iter().chain([twin]) {
-            let threads = fs::read_dir(process.join("task")).unwrap();
-            threads.filter_map(|thread| cores(&thread.ok()?.path())).for_each(|cores| assert_eq!(cores, own));
-        }
     }
 
     /// Gives the shell a line without waiting for it.

@@ -69,7 +69,7 @@ fn serve_starts_qemu_on_a_guest_with_systemd_and_udev_that_reboots() {
         .args(guest_with_systemd(folder.path()));
     serve.args("-m 4G -smp 2,sockets=2 -numa node,cpus=0 -numa node,cpus=1".split(' '));
     fs::write(folder.path().join("mark"), [0; 512]).unwrap();
-    for name in ["job", "mark"] {
+    for name in ["scripts", "mark"] {
         serve.args(["-drive", &format!("if=none,id={name},format=raw,file={name}")]);
         serve.args(["-device", &format!("virtio-blk-pci,drive={name},serial={name}")]);
     }
@@ -81,14 +81,16 @@ fn serve_starts_qemu_on_a_guest_with_systemd_and_udev_that_reboots() {
     assert_quiet_kernel(folder.path(), &[]);
 }
 
-/// Makes the disk `job` in `folder`, on which systemd starts. Returns QEMU's arguments for the kernel and the root, as
+/// Makes the disk `scripts` in `folder`, on which systemd starts. Returns QEMU's arguments for the kernel and the root, as
 /// `run` has used them.
 fn guest_with_systemd(folder: &std::path::Path) -> Vec<String> {
     let files = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/guest/systemd");
-    let script =
-        format!("cp -r \"$0\" /tmp/job; cp {} /tmp/job; mkfs.erofs job /tmp/job", hfi1_smoke::PRELUDE_PATH);
+    let script = format!(
+        "cp -r \"$0\" /tmp/job; cp {} /tmp/job; mkfs.erofs scripts /tmp/job",
+        hfi1_smoke::PRELUDE_PATH
+    );
     let mut run = Command::new(HFI1_SIM);
-    run.args("run -v --hfis 0 --timeout 60 --share . --share".split(' '))
+    run.args("run -v --cold --hfis 0 --timeout 60 --share . --share".split(' '))
         .arg(files)
         .args(PACKAGES.split_whitespace());
     let log =

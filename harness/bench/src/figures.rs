@@ -14,6 +14,7 @@ pub struct Figures {
     pub(crate) bulk_gb_per_s: f64,
     pub(crate) memcpy_gb_per_s: f64,
     pub(crate) packet_ns: f64,
+    pub(crate) served_packet_ns: f64,
     pub(crate) all_busy_packet_ns: f64,
     pub(crate) ten_times_packet_ns: f64,
     pub(crate) hfis_4_packet_ns: f64,
@@ -24,6 +25,7 @@ pub struct Figures {
     pub(crate) peer_posted_writes_per_s: f64,
     pub(crate) read_us: f64,
     pub(crate) peer_read_us: f64,
+    pub(crate) ring_read_us: f64,
 }
 
 impl Display for Figures {
@@ -38,6 +40,7 @@ impl Display for Figures {
                 "one core on a card",
             ),
             ("1 MiB messages, GB/s", self.bulk_gb_per_s, self.memcpy_gb_per_s, "memcpy"),
+            ("With the sinks of run --out, ns a packet", self.served_packet_ns, self.packet_ns, PLAIN),
             ("160 contexts and 16 engines, ns a packet", self.all_busy_packet_ns, self.packet_ns, PLAIN),
             ("10 times the packets, ns a packet", self.ten_times_packet_ns, self.packet_ns, PLAIN),
             ("4 HFIs, ns a packet", self.hfis_4_packet_ns, self.packet_ns, PLAIN),
@@ -49,6 +52,7 @@ impl Display for Figures {
                 PEER,
             ),
             ("Register read, µs", self.read_us, self.peer_read_us, PEER),
+            ("Register read through the ring, µs", self.ring_read_us, self.read_us, "the socket"),
         ];
         writeln!(f, "{:42}{:>8}{:>10}{:>7}  BASELINE IS", "WORK", "TWIN", "BASELINE", "RATIO")?;
         for (work, twin, baseline, what) in rows {

@@ -5,6 +5,7 @@ mod bulk;
 mod error;
 mod figures;
 mod peer;
+mod served;
 mod small;
 mod socket;
 
@@ -53,13 +54,12 @@ pub fn measure(rounds: usize) -> Result<Figures, Error> {
     drop(bulk);
 
     let folder = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir()?;
-    let twin = Client::of_twin(&folder.path().join("twin"))?;
+    let (twin, mut ring) = Client::of_twin(&folder.path().join("twin"))?;
     let peer = Client::of_peer(&folder.path().join("peer"))?;
-    [figures.posted_writes_per_s, figures.peer_posted_writes_per_s, figures.read_us, figures.peer_read_us] =
-        medians(
-            rounds,
-            [&mut || twin.post(), &mut || peer.post(), &mut || twin.read(), &mut || peer.read()],
-        )?;
+    [figures.posted_writes_per_s, figures.peer_posted_writes_per_s] =
+        medians(rounds, [&mut || twin.post(), &mut || peer.post()])?;
+    [figures.read_us, figures.peer_read_us, figures.ring_read_us] =
+        medians(rounds, [&mut || twin.read(), &mut || peer.read(), &mut || twin.read_through(&mut ring)])?;
     Ok(figures)
 }
 
@@ -80,6 +80,7 @@ fn measure_packets(rounds: usize, figures: &mut Figures) -> Result<(), Error> {
     let mut few = Traffic::new(Shape { hfis: 4, senders: 4, ..Shape::PLAIN })?;
     [
         figures.packet_ns,
+        figures.served_packet_ns,
         figures.all_busy_packet_ns,
         figures.ten_times_packet_ns,
         figures.hfis_4_packet_ns,
@@ -88,6 +89,7 @@ fn measure_packets(rounds: usize, figures: &mut Figures) -> Result<(), Error> {
         rounds,
         [
             &mut || plain.run(PACKETS),
+            &mut || served::packet_ns(PACKETS / 4),
             &mut || busy.run(PACKETS),
             &mut || long.run(10 * PACKETS),
             &mut || few.run(PACKETS),

@@ -44,7 +44,11 @@ pub(crate) struct Traffic {
 
 impl Traffic {
     pub(crate) fn new(shape: Shape) -> Result<Self, Error> {
-        let mut lab = lab::start(Setup::new(shape.hfis))?;
+        Self::on(lab::start(Setup::new(shape.hfis))?, shape)
+    }
+
+    /// `lab` has the HFIs of `shape`.
+    pub(crate) fn on(mut lab: Lab, shape: Shape) -> Result<Self, Error> {
         let mut streams = Vec::new();
         // As the driver sets a process's context up: credits return when a third are due.
         let credits = (BLOCKS / shape.contexts).min(1024);
@@ -68,6 +72,10 @@ impl Traffic {
             });
         }
         Ok(Self { lab, streams, burst: WINDOW.div_ceil(shape.contexts) })
+    }
+
+    pub(crate) fn lab(&self) -> &Lab {
+        &self.lab
     }
 
     /// Moves at least so many, and gives the nanoseconds that each took.

@@ -8,7 +8,7 @@ use hfi1_guest::{
     PackageName, Setup,
 };
 use hfi1_model::EventKind;
-use hfi1_twin::GuestOptions;
+use hfi1_twin::{GuestOptions, Transport};
 
 use crate::args::hardware::HardwareArgs;
 use crate::args::model::ModelArgs;
@@ -33,6 +33,14 @@ pub(crate) struct BootArgs {
     #[arg(long, value_enum, default_value_t = Accel::Tcg, ignore_case = true)]
     accel: Accel,
 
+    /// Boot, instead of starting from a saved guest
+    #[arg(long)]
+    cold: bool,
+
+    /// Insist on one way for register accesses [default: the ring, if this QEMU can use it]
+    #[arg(long, value_enum, ignore_case = true)]
+    transport: Option<TransportArg>,
+
     #[command(flatten)]
     qemu: QemuArgs,
 }
@@ -45,6 +53,14 @@ enum Accel {
     Kvm,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum TransportArg {
+    /// A vfio-user message for each
+    Socket,
+    /// Shared memory, through a plugin in QEMU
+    Ring,
+}
+
 impl BootArgs {
     pub(crate) fn options(&self, job: Job) -> GuestOptions {
         let parts = Setup { qemu: self.qemu.qemu.clone(), ..self.kernel.setup(&self.qemu.mirror) };
@@ -54,6 +70,11 @@ impl BootArgs {
                 Accel::Tcg => Accelerator::Tcg,
                 Accel::Kvm => Accelerator::Kvm,
             },
+            is_cold: self.cold,
+            transport: self.transport.map(|transport| match transport {
+                TransportArg::Socket => Transport::Socket,
+                TransportArg::Ring => Transport::Ring,
+            }),
             allowed_warnings: self.allowed_warnings.clone(),
             files: vec![GuestFile::new(hfi1_smoke::PRELUDE_PATH, hfi1_smoke::PRELUDE)],
             ..GuestOptions::new(job)

@@ -65,7 +65,7 @@ case $action in
         ;;
     start)
         # trace_pipe gives each event once. ctxt_rsm_hist counts a packet whenever its line is read.
-        /.hfi1-sim/job/relay.sh ftrace of < $instance/trace_pipe > /dev/null 2>&1 &
+        /.hfi1-sim/scripts/relay.sh ftrace of < $instance/trace_pipe > /dev/null 2>&1 &
         probe_hfis
         ;;
     reload)

@@ -4,11 +4,14 @@
 # a NUL. The other scripts are separate programs, which inherit PATH and take all else as arguments.
 
 export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
-scripts=/.hfi1-sim/job
+scripts=/.hfi1-sim/scripts
 
 # bytes_sent STREAM: prints how many bytes its relay has copied. A relay that was killed leaves no count.
 bytes_sent() {
-    awk '$2 ~ /^bytes?$/ { count = $1 } END { print count ? count : "0" }' "/.hfi1-sim/$1.count"
+    while read -r count unit _; do
+        case $unit in byte | bytes) echo "$count"; return ;; esac
+    done < "/.hfi1-sim/$1.count"
+    echo 0
 }
 
 # shellcheck disable=SC3045 # Busybox has this option.

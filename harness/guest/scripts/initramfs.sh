@@ -1,5 +1,5 @@
 #!/busybox sh
-# Mounts the root under a writable layer in memory, and hands over to init.sh on the job's disk.
+# Mounts the root under a writable layer in memory, and hands over to init.sh on the scripts' disk.
 set -e
 
 /busybox mkdir -p /proc /sys /lower /upper /new
@@ -33,10 +33,10 @@ mount_writable() {
 mount -t tmpfs tmpfs /upper
 mount_writable root /new
 mount_writable modules /new/usr/lib/modules
-mount_disk job /new/.hfi1-sim/job
+mount_disk scripts /new/.hfi1-sim/scripts
 cp /busybox /new/.hfi1-sim/busybox
 
 for folder in /dev /sys /proc; do
     mount --move $folder /new$folder
 done
-exec /busybox switch_root /new /.hfi1-sim/busybox sh /.hfi1-sim/job/init.sh
+exec /busybox switch_root /new /.hfi1-sim/busybox sh /.hfi1-sim/scripts/init.sh

@@ -4,6 +4,4 @@
 # Copies a virtio port to standard output (if), or standard input to the port (of). At the end, dd leaves its count of
 # bytes in /.hfi1-sim/PORT.count.
 
-# Each relay has its own name, to be killed by serve-requests.sh and not by a job's `killall dd`.
-cp /usr/bin/dd "/.hfi1-sim/$1-relay"
 exec "/.hfi1-sim/$1-relay" bs=32K "$2=/.hfi1-sim/ports/$1" 2> "/.hfi1-sim/$1.count"

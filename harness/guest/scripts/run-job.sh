@@ -26,14 +26,16 @@ report_loaded() {
 
 report_loaded "$@"
 report started
-(exec setsid /.hfi1-sim/job/enter-job.sh "$folder" "$terminal_type" /bin/sh /.hfi1-sim/job/job.sh 2>&4 3>&- 4>&-)
+(exec setsid /.hfi1-sim/scripts/enter-job.sh "$folder" "$terminal_type" /bin/sh /.hfi1-sim/job/job.sh 2>&4 3>&- 4>&-)
 code=$?
 report_loaded "$@"
-report taint "$(cat /proc/sys/kernel/tainted)"
+read -r taint < /proc/sys/kernel/tainted
+report taint "$taint"
 # The scanner of kernel reports looks for this mark. At the lowest priority, it arrives only if all other messages do.
 echo '<15>hfi1-sim: the job has ended' > /dev/kmsg
 report exited $code
 
+echo 1 > /sys/fs/cgroup/job/cgroup.kill && exit
 # Linux 5.10 has no cgroup.kill. The second round gets the child of a fork that was under way.
 echo 1 > /sys/fs/cgroup/job/cgroup.freeze
 for _ in 1 2; do

@@ -10,8 +10,8 @@ while read -r -d '' request rows columns; do
     case $request in
         close-stdout) killall stdout-relay ;;
         close-stderr) killall stderr-relay ;;
-        end-trace) /.hfi1-sim/job/ftrace.sh drain ;;
-        cut-trace) /.hfi1-sim/job/ftrace.sh stop ;;
+        end-trace) /.hfi1-sim/scripts/ftrace.sh drain ;;
+        cut-trace) /.hfi1-sim/scripts/ftrace.sh stop ;;
         resize)
             echo "rows $rows columns $columns" > /.hfi1-sim/window
             stty -F /dev/pts/0 rows "$rows" columns "$columns"

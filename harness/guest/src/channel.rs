@@ -7,7 +7,6 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use hfi1_kernel::Taint;
-use rustix::process::Pid;
 
 use crate::console::Console;
 use crate::control::{Report, Request};
@@ -67,8 +66,9 @@ impl<'a> Channel<'a> {
         Ok(Self { running, console, lines, put_back: None, kernel, interrupt })
     }
 
-    pub(crate) fn qemu_pid(&self) -> Pid {
-        self.running.qemu.pid()
+    /// Stops the guest, and writes its state to the file that QEMU was started with.
+    pub(crate) fn save(&mut self) -> Result<()> {
+        self.running.save()
     }
 
     pub(crate) fn send(&mut self, request: &Request) -> Result<()> {
@@ -85,6 +85,7 @@ impl<'a> Channel<'a> {
     /// Waits for at most [`POLL_INTERVAL`]. An interrupt or a failure of QEMU itself is an error.
     pub(crate) fn next_event(&mut self) -> Result<Event> {
         if let Some(report) = self.put_back.take() {
+            self.kernel.has_booted |= report == Report::Ready;
             return Ok(Event::Report(report));
         }
         let line = self.lines.recv_timeout(POLL_INTERVAL);

@@ -1,6 +1,6 @@
 //! The guest kernel's console: its messages are judged as they arrive, and copied to a log.
 
-use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
+use std::io::{ErrorKind, PipeReader, Read, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread::{self, JoinHandle};
@@ -12,8 +12,6 @@ use crate::coverage::SharedTracker;
 use crate::error::{IoContext, Result};
 use crate::log_file::LogFile;
 
-/// The size of the console's pipe: the most that Linux lets any user ask for by default.
-const PIPE_BYTES: usize = 1 << 20;
 /// How far below its size a full pipe may be. It is full once all its pages are in use, and the first and the last may
 /// hold a single byte.
 const PIPE_SLACK_BYTES: usize = 2 * 4096;
@@ -43,32 +41,58 @@ struct Readers {
     scanner: Scanner,
     log: Option<LogFile>,
     tracker: Option<SharedTracker>,
+    /// The line whose end has yet to come.
+    line: Vec<u8>,
+    logged: Result<()>,
 }
 
 impl Readers {
-    fn scan(&mut self, line: &[u8]) {
-        let line = String::from_utf8_lossy(line);
+    fn new(scanner: Scanner, log: Option<LogFile>, tracker: Option<SharedTracker>) -> Self {
+        Self { scanner, log, tracker, line: Vec::new(), logged: Ok(()) }
+    }
+
+    fn take(&mut self, bytes: &[u8]) {
+        if let (Some(log), Ok(())) = (&self.log, &self.logged) {
+            self.logged = (&*log.file).write_all(bytes).on_file("write", &log.path);
+        }
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            self.line.extend_from_slice(piece);
+            if self.line.ends_with(b"\n") {
+                self.end_line();
+            } else if self.line.len() > MAX_LINE_BYTES {
+                // A kernel message may have begun near the end.
+                self.line.drain(..self.line.len() - MAX_MESSAGE_BYTES);
+            }
+        }
+    }
+
+    fn end_line(&mut self) {
+        let line = String::from_utf8_lossy(&self.line);
         self.scanner.scan(&line);
         self.tracker.iter().for_each(|tracker| tracker.lock().scan(&line));
+        self.line.clear();
     }
 }
 
 impl Console {
-    /// Starts the thread, and returns it with the pipe that QEMU writes the console to.
+    /// Starts the thread, which reads what the guest wrote `before` it was saved, and then the `pipe`.
     pub(crate) fn start(
+        before: &[u8],
+        pipe: PipeReader,
         log: Option<LogFile>,
         allowed: &[AllowedWarning],
         tracker: Option<SharedTracker>,
-    ) -> Result<(Self, PipeWriter)> {
-        let (reader, writer) = io::pipe().trying_to("create a pipe")?;
-        // A user over the limit on pipe memory keeps the default size.
-        let _ = rustix::pipe::fcntl_setpipe_size(&reader, PIPE_BYTES);
-        let capacity = rustix::pipe::fcntl_getpipe_size(&reader).trying_to("read a pipe's size")?;
-        let readers = Readers { scanner: Scanner::new(allowed), log, tracker };
+    ) -> Result<Self> {
+        let capacity = rustix::pipe::fcntl_getpipe_size(&pipe).trying_to("read a pipe's size")?;
+        let mut readers = Readers::new(Scanner::new(allowed), log, tracker);
+        let before = before.to_vec();
         let progress = Arc::<Progress>::default();
         let shared = Arc::clone(&progress);
-        let thread = thread::spawn(move || read_to_end(reader, capacity, readers, &shared));
-        Ok((Self { progress, thread }, writer))
+        let thread = thread::spawn(move || {
+            readers.take(&before);
+            read_to_end(pipe, capacity, readers, &shared)
+        });
+        Ok(Self { progress, thread })
     }
 
     /// Takes the kernel's answers to SysRq and NMIs from now on for stacks that were asked for.
@@ -99,8 +123,6 @@ fn read_to_end(
     progress: &Progress,
 ) -> (Findings, Result<()>) {
     let mut buffer = vec![0; capacity];
-    let mut line = Vec::new();
-    let mut logged = Ok(());
     loop {
         let bytes = match pipe.read(&mut buffer) {
             Ok(0) => break,
@@ -115,43 +137,33 @@ fn read_to_end(
         if bytes.len() > capacity.saturating_sub(PIPE_SLACK_BYTES).max(capacity / 2) {
             readers.scanner.note_loss("the host fell too far behind the console".to_owned());
         }
-        if let (Some(log), Ok(())) = (&readers.log, &logged) {
-            logged = (&*log.file).write_all(bytes).on_file("write", &log.path);
-        }
         let expects_stacks = progress.expects_stacks.load(Ordering::SeqCst);
         if expects_stacks {
             readers.scanner.expect_stacks();
         }
-        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
-            line.extend_from_slice(piece);
-            if line.ends_with(b"\n") {
-                readers.scan(&line);
-                line.clear();
-            } else if line.len() > MAX_LINE_BYTES {
-                // A kernel message may have begun near the end.
-                line.drain(..line.len() - MAX_MESSAGE_BYTES);
-            }
-        }
+        readers.take(bytes);
         progress.has_end_mark.store(readers.scanner.has_end_mark(), Ordering::Relaxed);
         if expects_stacks {
             progress.answers.store(readers.scanner.expect_stacks().answers, Ordering::Relaxed);
         }
         thread::sleep(READ_PAUSE);
     }
-    readers.scan(&line);
-    (readers.scanner.finish(), logged)
+    readers.end_line();
+    (readers.scanner.finish(), readers.logged)
 }
 
 #[cfg(test)]
 mod tests {
     use std::fs::File;
+    use std::io;
 
     use super::*;
 
     #[test]
     fn a_report_counts_behind_an_endless_line_and_with_a_full_log() {
         let full = LogFile { path: "console.log".into(), file: Arc::new(File::create("/dev/full").unwrap()) };
-        let (console, mut pipe) = Console::start(Some(full), &[], None).unwrap();
+        let (reader, mut pipe) = crate::process::large_pipe().unwrap();
+        let console = Console::start(b"", reader, Some(full), &[], None).unwrap();
         write!(pipe, "{}<1>[ 1.0] BUG: cut short", "x".repeat(100_000)).unwrap();
         drop(pipe);
         let (found, logged) = console.finish();
@@ -160,12 +172,21 @@ mod tests {
     }
 
     #[test]
+    fn a_report_counts_although_the_guest_was_saved_in_the_middle_of_it() {
+        let (reader, mut pipe) = io::pipe().unwrap();
+        let console = Console::start(b"<1>[ 1.0] BU", reader, None, &[], None).unwrap();
+        writeln!(pipe, "G: early").unwrap();
+        drop(pipe);
+        assert_eq!(console.finish().0.report.unwrap().headline, "BUG: early");
+    }
+
+    #[test]
     fn a_pipe_that_was_full_may_have_lost_messages() {
         for (bytes, is_lossy) in [(1 << 10, false), (1 << 16, true)] {
             let (reader, mut writer) = io::pipe().unwrap();
             writer.write_all(&vec![b'\n'; bytes]).unwrap();
             drop(writer);
-            let readers = Readers { scanner: Scanner::new(&[]), log: None, tracker: None };
+            let readers = Readers::new(Scanner::new(&[]), None, None);
             let (found, _) = read_to_end(reader, 1 << 16, readers, &Progress::default());
             assert_eq!(found.loss.is_some(), is_lossy);
         }

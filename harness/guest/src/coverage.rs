@@ -13,13 +13,13 @@ use hfi1_kernel::{
 
 use crate::error::{IoContext, Result};
 use crate::files;
+use crate::process::{LARGE_PIPE_BYTES, large_pipe};
 use crate::progress::Step;
 use crate::symbols::SymbolFile;
 
 /// The modules that are covered whether or not they were rebuilt.
 pub(crate) const ALWAYS_COVERED: [&str; 2] = ["hfi1", "rdmavt"];
 
-const PIPE_BYTES: usize = 1 << 20;
 /// The pause before a read of an empty pipe, which saves waking up for each block.
 const READ_PAUSE: Duration = Duration::from_millis(20);
 
@@ -106,13 +106,11 @@ pub(crate) struct BlockReader {
 
 impl BlockReader {
     pub(crate) fn start(covered: &Covered, config: &Config) -> Result<(Self, BlockLog)> {
-        let (reader, pipe) = io::pipe().trying_to("create a pipe")?;
-        // A user over the limit on pipe memory keeps the default size.
-        let _ = rustix::pipe::fcntl_setpipe_size(&reader, PIPE_BYTES);
+        let (reader, pipe) = large_pipe()?;
         let tracker = SharedTracker(Arc::new(Mutex::new(Tracker::new(Arc::clone(&covered.modules)))));
         let shared = tracker.clone();
         let read = move || {
-            read_blocks(BufReader::with_capacity(PIPE_BYTES, Unhurried(reader)), |block| {
+            read_blocks(BufReader::with_capacity(LARGE_PIPE_BYTES, Unhurried(reader)), |block| {
                 shared.lock().add(block)
             })
         };

@@ -164,6 +164,9 @@ pub enum Error {
     #[error("KVM cannot be used here, as {0}; leave out --accel kvm")]
     NoKvm(String),
 
+    #[error("this QEMU cannot use the ring: {}", .0.replace('\n', " "))]
+    NoRing(String),
+
     #[error("an argument holds a NUL byte, which no program can be given; leave it out")]
     NulInArgument,
 
@@ -340,6 +343,7 @@ impl Error {
             | Self::CoverageLost
             | Self::ExecLost
             | Self::NoKvm(_)
+            | Self::NoRing(_)
             | Self::NoCacheFolder
             | Self::NoMirror
             | Self::Fetch { .. }

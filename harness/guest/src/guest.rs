@@ -7,9 +7,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use hfi1_kernel::{Config, Findings, KernelReport, KernelUse};
+use hfi1_ring::Ring;
 use sha2::{Digest, Sha256};
 
-use crate::boot::BootPlan;
+use crate::boot::{BootPlan, Preloaded, Start};
+use crate::cache::Cache;
 use crate::channel::{Channel, KernelState};
 use crate::console::Console;
 use crate::coverage::{BlockReader, CoverageResult};
@@ -20,26 +22,29 @@ use crate::inspection::{Inspection, Subject};
 use crate::kernel::Replacement;
 use crate::node::Node;
 use crate::outcome::{Ending, LoadedModule, Observations, Outcome};
-use crate::process::Interrupt;
-use crate::qemu::{Launch, PeerLink, Qemu};
+use crate::process::{Interrupt, large_pipe};
+use crate::qemu::{Accelerator, JobLaunch, Launch, PeerLink, Plugin, Purpose, Qemu, Qtest};
 use crate::relay::SharedWriter;
 use crate::run::{Job, Run};
+use crate::saved::{Recipe, SavedGuest};
 use crate::session::Session;
 use crate::setup::{PreparedKernel, Setup};
 use crate::shares::resolve_shares;
 use crate::symbols::Fetching;
 use crate::terminal::Terminal;
 use crate::verdict::judge;
-use crate::{cluster, job_disk};
+use crate::{cluster, job_disk, scripts};
 
 /// How often a guest is started if its kernel keeps dying at a stray breakpoint before process 1.
 const MAX_STARTS: usize = 3;
 
 /// QEMU, a kernel and a root file system. Each run starts from the same state.
 pub struct Guest {
+    cache: Cache,
     qemu: Qemu,
     tools: Tools,
     prepared: PreparedKernel,
+    uses: Vec<KernelUse>,
     config: Config,
     root_image: PathBuf,
     inspection: Inspection,
@@ -61,6 +66,7 @@ impl Guest {
     pub fn prepare(setup: &Setup, interrupted: Arc<AtomicBool>) -> Result<Self> {
         let mut depot = Depot::open(setup.mirror.as_deref(), interrupted)?;
         let interrupt = depot.interrupt.clone();
+        let cache = depot.cache.clone();
         let order = setup.read_inputs()?;
         let qemu = Qemu::choose(setup.qemu.as_deref(), &mut depot)?;
         let tools = Tools::fetch(&mut depot)?;
@@ -76,7 +82,17 @@ impl Guest {
             &Subject { kernel, origin, modules, built: built.as_ref() },
             &setup.uses,
         )?;
-        Ok(Self { qemu, tools, config: kernel.config()?, prepared, root_image, inspection, interrupt })
+        Ok(Self {
+            cache,
+            qemu,
+            tools,
+            uses: setup.uses.clone(),
+            config: kernel.config()?,
+            prepared,
+            root_image,
+            inspection,
+            interrupt,
+        })
     }
 
     /// Refuses what is wrong with `run`, as far as that can be told from the kernel without a boot.
@@ -87,6 +103,16 @@ impl Guest {
         };
         hfi1_kernel::check_parameters(&run.module_parameters, &described)?;
         resolve_shares(&run.shares).map(drop)
+    }
+
+    /// Starts this guest's QEMU on `machine` with the plugin for `ring`, and with no guest in it.
+    pub fn start_qtest(&self, machine: &[String], ring: &Ring) -> Result<Qtest> {
+        Qtest::start(&self.qemu, machine, ring, &self.interrupt)
+    }
+
+    /// The result of `check`, which runs once for each QEMU. Of its errors only [`Error::NoRing`] is remembered.
+    pub fn check_plugin(&self, check: impl Fn() -> Result<Plugin>) -> Result<Plugin> {
+        Plugin::checked(&self.qemu, &self.cache, check)
     }
 
     /// The shell command that attaches gdb, if the guest was prepared for [`KernelUse::Gdb`]. A run waits for it.
@@ -116,25 +142,66 @@ impl Guest {
     ) -> Ending {
         let writers = [SharedWriter::new(stdout), SharedWriter::new(stderr)];
         let sinks = || [io::sink(), io::sink()].map(SharedWriter::new);
+        let saved = match self.saved_guest(run) {
+            Ok(saved) => saved,
+            Err(ending) => return *ending,
+        };
+        let run_node = |node: Node, links: Vec<PeerLink>, writers| {
+            self.run_node(&node, &links, saved.as_ref(), writers).unwrap_or_else(Ending::from)
+        };
         let ending = cluster::run(
             run,
             &self.interrupt,
-            |node, links| self.run_node(&node, &links, writers).unwrap_or_else(Ending::from),
-            |node, links| self.run_node(&node, &links, sinks()).unwrap_or_else(Ending::from),
+            |node, links| run_node(node, links, writers),
+            |node, links| run_node(node, links, sinks()),
         );
         ending.unwrap_or_else(Ending::from)
     }
 
-    fn run_node(&self, node: &Node, links: &[PeerLink], writers: [SharedWriter; 2]) -> Result<Ending> {
+    /// The guest to start from, if `run` can have one. If the boot that was to be saved fails, the run ends so.
+    fn saved_guest(&self, run: &Run) -> Result<Option<SavedGuest>, Box<Ending>> {
+        // gdb is to see the kernel from its first instruction, and under KVM the state belongs to one kind of CPU.
+        let can_be_saved = self.inspection.debugger.is_none() && run.accelerator == Accelerator::Tcg;
+        let Some(saving) =
+            run.saving.as_ref().filter(|saving| can_be_saved && saving.hardware.can_be_saved())
+        else {
+            return Ok(None);
+        };
+        let recipe = Recipe {
+            qemu: &self.qemu,
+            tools: &self.tools,
+            kernel: &self.prepared.kernel,
+            root_image: &self.root_image,
+            preloaded: Preloaded::choose(run, &self.uses, &self.prepared.modules),
+            run,
+            saving,
+            interrupt: &self.interrupt,
+        };
+        recipe.find_or_make(&self.cache)
+    }
+
+    fn run_node(
+        &self,
+        node: &Node,
+        links: &[PeerLink],
+        saved: Option<&SavedGuest>,
+        writers: [SharedWriter; 2],
+    ) -> Result<Ending> {
         let _span = tracing::debug_span!("guest", node = %node.name).entered();
-        let mut boot = self.boot(node, links, writers.clone())?;
+        // Until process 1 runs, nothing has touched the HFIs, so a second start loses nothing.
+        let mut boot = match (self.boot(node, links, saved, writers.clone()), saved) {
+            (Err(cause @ Error::Qemu(_)), Some(saved)) => {
+                saved.discard(&self.cache, &cause);
+                self.boot(node, links, None, writers.clone())?
+            }
+            (boot, _) => boot?,
+        };
         for _ in 1..MAX_STARTS {
-            // Nothing has touched the HFIs yet, so a second start loses nothing.
             if !boot.kernel.has_booted
                 && boot.findings.report.as_ref().is_some_and(KernelReport::is_stray_breakpoint)
             {
                 tracing::debug!("the kernel met a stray breakpoint, and is started again");
-                boot = self.boot(node, links, writers.clone())?;
+                boot = self.boot(node, links, None, writers.clone())?;
             }
         }
 
@@ -152,7 +219,14 @@ impl Guest {
         })
     }
 
-    fn boot(&self, node: &Node, links: &[PeerLink], writers: [SharedWriter; 2]) -> Result<Boot> {
+    /// An [`Error::Qemu`] means that QEMU has not taken the `saved` guest. Any later failure is part of the result.
+    fn boot(
+        &self,
+        node: &Node,
+        links: &[PeerLink],
+        saved: Option<&SavedGuest>,
+        writers: [SharedWriter; 2],
+    ) -> Result<Boot> {
         let Node { name, run, .. } = node;
         let Inspection { covered, debugger, .. } = &self.inspection;
         let modules = &self.prepared.modules;
@@ -161,24 +235,28 @@ impl Guest {
         let blocks = covered.as_ref().map(|covered| BlockReader::start(covered, &self.config)).transpose()?;
         let (block_reader, block_log) = blocks.unzip();
         let tracker = block_reader.as_ref().map(|reader| reader.tracker.clone());
-        let log = run.console_logs.get(name.index()).cloned();
-        let (console, console_pipe) = Console::start(log, &run.allowed_warnings, tracker)?;
-        let launch = Launch {
-            qemu: &self.qemu,
-            machine: &run.machine,
-            accelerator: run.accelerator,
-            iommu: run.iommu,
-            kernel: &self.prepared.kernel,
-            root_image: &self.root_image,
-            job_image: job_disk::build(node, modules, terminal.as_ref(), &self.tools)?,
+        let scripts_image = match saved {
+            Some(saved) => &saved.scripts_image,
+            None => &scripts::disk_image(&self.tools)?,
+        };
+        let job = JobLaunch {
+            saved_state: saved.map(|saved| &saved.state),
+            image: self
+                .tools
+                .make_passing_image(|tree| job_disk::fill(tree, node, modules, terminal.as_ref()))?,
             shares: &shares,
-            kernel_arguments: &run.kernel_arguments,
-            console: console_pipe,
-            name: *name,
             links,
             block_log,
             gdb: debugger.as_ref().filter(|_| name.is_first()).map(|debugger| &debugger.listener),
-            clock: &node.clock,
+        };
+        let (console_output, console_input) = large_pipe()?;
+        let launch = Launch {
+            qemu: &self.qemu,
+            kernel: &self.prepared.kernel,
+            root_image: &self.root_image,
+            scripts_image,
+            console: console_input,
+            purpose: Purpose::Job(job),
         };
         let plan = BootPlan {
             shares: &shares,
@@ -188,19 +266,23 @@ impl Guest {
             has_network_driver: self.config.is_enabled("CONFIG_VIRTIO_NET"),
         };
         let mut kernel = KernelState::default();
-        let (running, ports) = launch.start()?;
+        let (mut running, ports) = launch.start(node)?;
+        let (start, messages_before) = match saved {
+            Some(saved) => {
+                running.restore().map(|()| (Start::Restored(saved.preloaded), &saved.console[..]))?
+            }
+            None => (Start::Cold, &[][..]),
+        };
+        let log = run.console_logs.get(name.index()).cloned();
+        let console = Console::start(messages_before, console_output, log, &run.allowed_warnings, tracker)?;
         let channel = Channel::new(running, &console, &mut kernel, &node.interrupt)?;
-        let seen_by_session = Session::new(channel, ports, node, writers)?.run(&plan);
+        let seen_by_session = Session::new(channel, ports, node, writers)?.run(&plan, start);
 
         let (mut findings, logged) = console.finish();
-        let stacks = findings.stacks.take().filter(|stacks| !stacks.lines.is_empty());
         let observed = Observations {
-            allowed_warnings: findings.allowed.clone(),
-            oom_kills: findings.oom_kills.clone(),
-            stacks: Vec::from_iter(stacks.map(|stacks| (name.to_string(), stacks.lines))),
             lacks_management_network: !links.is_empty() && !plan.has_network_driver,
             executed: block_reader.map(BlockReader::finish).transpose()?.unwrap_or_default(),
-            ..Observations::default()
+            ..Observations::take_from(&mut findings, *name)
         };
         let seen_by_session = seen_by_session.and_then(|outcome| logged.map(|()| outcome));
         Ok(Boot { seen_by_session, kernel, findings, observed })

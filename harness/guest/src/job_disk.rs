@@ -1,18 +1,16 @@
-//! The disk that carries one run's scripts, files and modules into the guest.
+//! The disk that carries one run's job, files and modules into the guest.
 
 use std::ffi::OsStr;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use crate::debian::Tools;
-use crate::error::{IoContext, Result};
+use crate::error::Result;
 use crate::kernel::Replacement;
 use crate::node::Node;
 use crate::root_files::{self, GuestLink, WINDOW_FILE};
 use crate::run::{GuestFile, Job};
-use crate::scripts::{GuestScript, JOB_DISK};
+use crate::scripts::JOB_DISK;
 use crate::terminal::Terminal;
 use crate::{environment, files, shell};
 
@@ -21,20 +19,14 @@ const USER_SCRIPT: &str = "script";
 const EXECUTABLE_MODE: u32 = 0o755;
 const PLAIN_MODE: u32 = 0o644;
 
-/// Returns the image open and already deleted, so that nothing is left of it however the run ends.
-pub(crate) fn build(
+/// Puts the disk's files into the folder `tree`.
+pub(crate) fn fill(
+    tree: &Path,
     node: &Node,
     modules: &[Replacement],
     terminal: Option<&Terminal>,
-    tools: &Tools,
-) -> Result<File> {
-    let folder = files::private_folder()?;
-    let tree = folder.path().join("tree");
+) -> Result<()> {
     files::create_folder(tree.join("modules"))?;
-    for script in GuestScript::ALL {
-        files::write(tree.join(script.name), script.text)?;
-        files::set_mode(tree.join(script.name), EXECUTABLE_MODE)?;
-    }
     files::write(tree.join("job.sh"), job_script(&node.run.job, terminal)?)?;
     files::write(tree.join("environment.sh"), environment::script(&node.run.environment)?)?;
     if let Job::Script(script) = &node.run.job {
@@ -51,11 +43,7 @@ pub(crate) fn build(
         files::set_mode(tree.join(&name), EXECUTABLE_MODE)?;
         links.push(GuestLink::new(&executable.guest, format!("{JOB_DISK}/{name}")));
     }
-    lay_out(&tree.join("root"), &root_files::files(node, modules, terminal), &links)?;
-
-    let image = folder.path().join("job.erofs");
-    tools.make_image(&tree, &image)?;
-    File::open(&image).on_file("open", &image)
+    lay_out(&tree.join("root"), &root_files::files(node, modules, terminal), &links)
 }
 
 /// Creates the files and links under `root`, with modes that do not depend on the user's umask.

@@ -15,7 +15,6 @@
 //! # Ok::<(), hfi1_guest::Error>(())
 //! ```
 
-mod affinity;
 mod boot;
 mod build;
 mod cache;
@@ -46,6 +45,7 @@ mod qemu;
 mod relay;
 mod root_files;
 mod run;
+mod saved;
 mod script;
 mod scripts;
 mod session;
@@ -70,8 +70,11 @@ pub use hfi1_kernel::{
 };
 pub use log_file::LogFile;
 pub use outcome::{Ending, LoadedModule, Observations, Outcome};
-pub use qemu::{Accelerator, Hardware, MemorySize, OwnGuest, Slots, UserArguments};
-pub use run::{ExecService, Executable, GuestFile, HOST_LINE, Hook, HostLine, Job, PortGoal, Run};
+pub use qemu::{Accelerator, Hardware, MemorySize, OwnGuest, Plugin, Qtest, Slots, UserArguments};
+pub use run::{
+    ExecService, Executable, GuestFile, HOST_LINE, Hook, HostLine, Job, PortGoal, Rings, Run, Saving,
+    StandIns,
+};
 pub use script::Script;
 pub use setup::Setup;
 pub use symbols::Fetching;

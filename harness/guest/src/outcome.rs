@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use hfi1_kernel::{AllowedWarning, Executed, KernelReport};
+use hfi1_kernel::{AllowedWarning, Executed, Findings, KernelReport};
 
 use crate::error::{Error, Result};
+use crate::node_name::NodeName;
 
 /// How a run ended, and what else was seen on the way.
 #[derive(Debug)]
@@ -63,6 +64,17 @@ pub struct Observations {
 }
 
 impl Observations {
+    /// What the `findings` of one guest's console show, beside their verdict.
+    pub(crate) fn take_from(findings: &mut Findings, node: NodeName) -> Self {
+        let stacks = findings.stacks.take().filter(|stacks| !stacks.lines.is_empty());
+        Self {
+            allowed_warnings: findings.allowed.clone(),
+            oom_kills: findings.oom_kills.clone(),
+            stacks: Vec::from_iter(stacks.map(|stacks| (node.to_string(), stacks.lines))),
+            ..Self::default()
+        }
+    }
+
     /// Adds what was seen in a further guest.
     pub(crate) fn merge(&mut self, other: Self) {
         extend_distinct(&mut self.allowed_warnings, other.allowed_warnings);

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Read, Seek};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
@@ -24,6 +24,17 @@ pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// The most that [`lines_of`] delivers as one line. A longer line is cut into several.
 const MAX_LINE_BYTES: u64 = 16 << 10;
+
+/// The most that Linux lets any user ask for by default.
+pub(crate) const LARGE_PIPE_BYTES: usize = 1 << 20;
+
+/// A pipe whose writer seldom has to wait.
+pub(crate) fn large_pipe() -> Result<(PipeReader, PipeWriter)> {
+    let (reader, writer) = io::pipe().trying_to("create a pipe")?;
+    // A user over the limit on pipe memory keeps the default size.
+    let _ = rustix::pipe::fcntl_setpipe_size(&reader, LARGE_PIPE_BYTES);
+    Ok((reader, writer))
+}
 
 /// The caller's request to stop.
 #[derive(Clone, Debug, Default)]
@@ -57,7 +68,7 @@ impl Child {
         Ok(Self { process: spawn_tied(command, Signal::KILL)?, stderr })
     }
 
-    pub(crate) fn pid(&self) -> Pid {
+    fn pid(&self) -> Pid {
         Pid::from_child(&self.process)
     }
 
@@ -80,7 +91,8 @@ impl Child {
         self.messages().map(|text| if text.is_empty() { status.to_string() } else { text })
     }
 
-    fn messages(&mut self) -> Result<String> {
+    /// What the child has written to standard error so far.
+    pub(crate) fn messages(&mut self) -> Result<String> {
         let mut text = Vec::new();
         self.stderr
             .rewind()

@@ -39,11 +39,16 @@ impl Step {
 
     /// Shows lines that stay, above the bar.
     pub(crate) fn show(&self, text: &str) {
-        // Progress that nobody reads is no reason to stop.
-        self.0.suspend(|| drop(writeln!(io::stderr(), "{text}")));
+        self.0.suspend(|| show(text));
     }
 
     pub(crate) fn set_percent(&self, percent: u64) {
         self.0.set_position(percent);
     }
+}
+
+/// Shows a line that stays, while no [`Step`] is in progress.
+pub(crate) fn show(text: &str) {
+    // Progress that nobody reads is no reason to stop.
+    drop(writeln!(io::stderr(), "{text}"));
 }

@@ -1,4 +1,4 @@
-//! The files and links that are generated for one guest, and that `prepare.sh` copies over its root.
+//! The files and links that are generated for one guest, and that `prepare-job.sh` copies over its root.
 
 use std::path::PathBuf;
 

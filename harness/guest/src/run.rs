@@ -1,20 +1,21 @@
 //! What to boot, and what to do in it.
 
 use std::ffi::OsString;
-use std::fmt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fmt, io};
 
 use hfi1_kernel::{AllowedWarning, KernelUse, ModuleParameter};
+use hfi1_ring::Ring;
 
 use crate::environment::EnvironmentVariable;
 use crate::error::{Error, Result};
 use crate::ftrace::Ftrace;
 use crate::log_file::LogFile;
 use crate::node_name::NodeName;
-use crate::qemu::{Accelerator, check_kernel_arguments};
+use crate::qemu::{Accelerator, Hardware, Plugin, check_kernel_arguments};
 use crate::script::Script;
 
 /// A serial line in the guest, over which the job can reach the program that booted it.
@@ -60,8 +61,10 @@ pub struct Run {
     pub exec: Option<ExecService>,
     /// How many HFIs the driver must have found before the job starts.
     pub hfis: usize,
-    /// Whether QEMU and this process, which serves the HFIs, share one core while the driver probes.
-    pub probes_on_one_core: bool,
+    /// How the guests start from a saved one. Without this they boot.
+    pub saving: Option<Saving>,
+    /// The rings that carry the register accesses. Without them the sockets do.
+    pub rings: Option<Rings>,
     /// The state that the HFIs' ports must reach before the job starts.
     pub port_goal: PortGoal,
     /// Whether the job starts even if a port does not reach `port_goal`, or the driver has not taken every HFI.
@@ -107,7 +110,8 @@ impl Run {
             kernel_arguments: Vec::new(),
             exec: None,
             hfis: 0,
-            probes_on_one_core: false,
+            saving: None,
+            rings: None,
             port_goal: PortGoal::Active,
             ports_may_fail: false,
             host_line: None,
@@ -142,6 +146,27 @@ impl Run {
     pub(crate) fn node_names(&self) -> impl Iterator<Item = NodeName> {
         (0..=self.other_machines.len()).map(NodeName)
     }
+}
+
+/// What it takes to make the saved guest of a run.
+#[derive(Clone, Debug)]
+pub struct Saving {
+    /// The hardware that [`Run::machine`] describes.
+    pub hardware: Hardware,
+    /// Serves so many HFIs that belong to no run, at the sockets that it returns, until those are dropped.
+    pub stand_ins: fn(usize) -> io::Result<Box<StandIns>>,
+}
+
+/// The sockets of some HFIs.
+pub type StandIns = dyn AsRef<[PathBuf]>;
+
+/// The rings of a run, which the server of its HFIs has opened.
+#[derive(Clone, Debug)]
+pub struct Rings {
+    /// The plugin that has passed [`crate::Guest::check_plugin`].
+    pub plugin: Plugin,
+    /// A ring for each guest, in order.
+    pub of_each_guest: Vec<Ring>,
 }
 
 /// The two ends of [`crate::exec()`].

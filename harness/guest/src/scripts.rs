@@ -1,16 +1,24 @@
-//! The scripts that every guest has on its job's disk. Each says at its top what it takes.
+//! The scripts that every guest has on a disk of their own. Each says at its top what it takes.
 
-/// Where the initramfs mounts the job's disk.
+use std::fs::File;
+
+use crate::debian::Tools;
+use crate::error::Result;
+use crate::files;
+
+/// Where the initramfs mounts the scripts' disk.
+const SCRIPTS: &str = "/.hfi1-sim/scripts";
+/// Where `prepare-job.sh` mounts the job's disk.
 pub(crate) const JOB_DISK: &str = "/.hfi1-sim/job";
-/// Where `prepare.sh` links the virtio ports by their names.
+/// Where `link-ports.sh` links the virtio ports by their names.
 pub(crate) const PORTS: &str = "/.hfi1-sim/ports";
 /// The static busybox that runs the scripts.
 pub(crate) const BUSYBOX: &str = "/.hfi1-sim/busybox";
 
 /// A file of the folder `scripts`.
 pub(crate) struct GuestScript {
-    pub(crate) name: &'static str,
-    pub(crate) text: &'static str,
+    name: &'static str,
+    text: &'static str,
 }
 
 macro_rules! script {
@@ -20,6 +28,7 @@ macro_rules! script {
 }
 
 impl GuestScript {
+    pub(crate) const BEFORE_SAVE: Self = script!("before-save.sh");
     pub(crate) const CONNECT_NODE: Self = script!("connect-node.sh");
     pub(crate) const ENTER_JOB: Self = script!("enter-job.sh");
     pub(crate) const FIND_PROGRAM: Self = script!("find-program.sh");
@@ -27,11 +36,14 @@ impl GuestScript {
     pub(crate) const ON: Self = script!("on.sh");
     pub(crate) const PORT_STATES: Self = script!("port-states.sh");
     pub(crate) const PREPARE: Self = script!("prepare.sh");
+    pub(crate) const PREPARE_JOB: Self = script!("prepare-job.sh");
     pub(crate) const PREPARE_SSHD: Self = script!("prepare-sshd.sh");
     pub(crate) const REPLACE_MODULE: Self = script!("replace-module.sh");
+    pub(crate) const RESUME: Self = script!("resume.sh");
 
     /// The scripts above, and those that only other scripts start.
-    pub(crate) const ALL: [Self; 13] = [
+    const ALL: [Self; 18] = [
+        Self::BEFORE_SAVE,
         Self::CONNECT_NODE,
         Self::ENTER_JOB,
         Self::FIND_PROGRAM,
@@ -39,9 +51,13 @@ impl GuestScript {
         Self::ON,
         Self::PORT_STATES,
         Self::PREPARE,
+        Self::PREPARE_JOB,
         Self::PREPARE_SSHD,
         Self::REPLACE_MODULE,
+        Self::RESUME,
         script!("init.sh"),
+        script!("link-ports.sh"),
+        script!("refresh.pl"),
         script!("relay.sh"),
         script!("run-job.sh"),
         script!("serve-requests.sh"),
@@ -49,6 +65,16 @@ impl GuestScript {
 
     /// The script's path in the guest.
     pub(crate) fn path(&self) -> String {
-        format!("{JOB_DISK}/{}", self.name)
+        format!("{SCRIPTS}/{}", self.name)
     }
+}
+
+/// Builds the image of the scripts' disk.
+pub(crate) fn disk_image(tools: &Tools) -> Result<File> {
+    tools.make_passing_image(|tree| {
+        GuestScript::ALL.iter().try_for_each(|GuestScript { name, text }| {
+            files::write(tree.join(name), text)?;
+            files::set_mode(tree.join(name), 0o755)
+        })
+    })
 }

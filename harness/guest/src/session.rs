@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use tracing::debug;
 
-use crate::boot::{self, BootPlan};
+use crate::boot::{self, BootPlan, Start};
 use crate::channel::{Channel, Event};
 use crate::control::{Report, Request};
 use crate::error::{Error, IoContext, Result};
@@ -95,8 +95,8 @@ impl<'a> Session<'a> {
     }
 
     /// Boots, runs the job and powers off. QEMU is gone when this returns.
-    pub(crate) fn run(mut self, plan: &BootPlan) -> Result<Outcome> {
-        boot::boot(&mut self.channel, self.node, plan)?;
+    pub(crate) fn run(mut self, plan: &BootPlan, start: Start) -> Result<Outcome> {
+        boot::boot(&mut self.channel, self.node, plan, start)?;
         self.feed_stdin()?;
         let _raw_mode = plan.terminal.map(Terminal::make_raw).transpose()?;
         let ending = self.await_job(plan).and_then(|outcome| {
@@ -159,7 +159,7 @@ impl<'a> Session<'a> {
                 // The guest has rebooted, which the caller's machine may allow. The job starts again.
                 Event::Report(Report::Ready) => {
                     self.channel.put_back(Report::Ready);
-                    boot::boot(&mut self.channel, self.node, plan)?;
+                    boot::boot(&mut self.channel, self.node, plan, Start::Cold)?;
                 }
                 Event::Report(Report::AgentEnded) => self.broker.iter().for_each(Broker::note_agents_end),
                 Event::Report(Report::Sent(_)) | Event::QemuEnded => return Err(Error::JobLost),

@@ -43,7 +43,7 @@ static STEPS: [Step; 6] = [
     Step {
         name: "nfs",
         covers: "NFS over RDMA",
-        script: "need_ipoib; nfs_serve; far nfs_round_trip 3 10.0.0.1:/export; rpc.nfsd 0",
+        script: "need_ipoib; nfs_serve --no-nfs-version 4; far nfs_round_trip 3 10.0.0.1:/export; rpc.nfsd 0",
         evidence: &[(Counter::RxBytes, 5_000_000)],
     },
     Step {

@@ -29,6 +29,12 @@ pub enum Error {
     /// A guest has no outcome.
     #[error(transparent)]
     Guest(#[from] hfi1_guest::Error),
+    /// The ring is demanded for a guest under KVM.
+    #[error("the ring is a plugin of QEMU's emulator; leave out --transport ring or --accel kvm")]
+    RingNeedsTcg,
+    /// The ring is demanded, and QEMU has not passed its check.
+    #[error("{0}; leave out --transport ring")]
+    NoRing(String),
     /// The folder for the guests' sockets cannot be made.
     #[error("cannot make a folder for sockets: {0}; check TMPDIR")]
     SocketFolder(io::Error),

@@ -4,9 +4,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use hfi1_guest::{
-    Accelerator, AllowedWarning, EnvironmentVariable, EventGlob, GuestFile, Hardware, Job, KernelChoice,
-    KernelUse, ModuleParameter,
+    Accelerator, AllowedWarning, EnvironmentVariable, EventGlob, GuestFile, Hardware, Job, KernelUse,
+    ModuleParameter,
 };
+
+use crate::transport::Transport;
 
 /// The guests that are to attach to a twin. They divide its HFIs evenly.
 #[derive(Clone, Debug)]
@@ -27,6 +29,10 @@ pub struct GuestOptions {
     pub parts: hfi1_guest::Setup,
     /// What runs their instructions.
     pub accelerator: Accelerator,
+    /// Whether they boot, and do not start from a saved guest.
+    pub is_cold: bool,
+    /// What must carry their register accesses. Without one, the ring does if it can.
+    pub transport: Option<Transport>,
     /// Whether the HFIs sit behind a translating IOMMU.
     pub iommu: bool,
     /// The parameters of `hfi1`.
@@ -55,6 +61,8 @@ impl GuestOptions {
             reads_stdin: false,
             parts: hfi1_guest::Setup::default(),
             accelerator: Accelerator::default(),
+            is_cold: false,
+            transport: None,
             iommu: false,
             module_parameters: Vec::new(),
             files: Vec::new(),
@@ -73,33 +81,5 @@ impl GuestOptions {
             (!self.kernel_events.is_empty()).then_some(KernelUse::Ftrace),
         ];
         uses.into_iter().flatten()
-    }
-}
-
-/// Whether the probe is faster with QEMU and the twin on one core.
-///
-/// Several guests probe side by side. And on one core a guest's CPU that waits for the other spins for a whole time
-/// slice, which enabling ftrace's events does thousands of times, and more CPUs or a kernel with debugging options may.
-pub(crate) fn gains_from_one_core(guests: &GuestOptions) -> bool {
-    guests.nodes == 1
-        && guests.hardware.cpu_count() <= 2
-        && guests.kernel_events.is_empty()
-        && matches!(guests.parts.kernel, KernelChoice::Debian(_))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_lone_untraced_guest_with_debians_kernel_probes_on_one_core() {
-        let plain = GuestOptions::new(Job::Shell);
-        assert!(gains_from_one_core(&plain));
-        let parts =
-            hfi1_guest::Setup { kernel: KernelChoice::Package("own.deb".into()), ..Default::default() };
-        assert!(!gains_from_one_core(&GuestOptions { parts, ..plain.clone() }));
-        let kernel_events = vec!["hfi1_tx".parse().unwrap()];
-        assert!(!gains_from_one_core(&GuestOptions { kernel_events, ..plain.clone() }));
-        assert!(!gains_from_one_core(&GuestOptions { nodes: 2, ..plain }));
     }
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use hfi1_guest::{
     AllowedWarning, CoverageResult, Ending, ExecService, Executable, Fetching, Ftrace, Guest, Hook, HostLine,
-    KernelReport, KernelUse, LogFile, Observations, Outcome, PortGoal, Run,
+    KernelReport, KernelUse, LogFile, Observations, Outcome, PortGoal, Run, Saving,
 };
 use hfi1_model::{Fabric, Fault, Identity};
 use hfi1_report::{OutputKind, tell};
@@ -14,11 +14,13 @@ use hfi1_vfio_user::Server;
 
 use crate::control::{ControlSocket, SocketFolder, guest_line};
 use crate::error::Error;
-use crate::guest_options::{GuestOptions, gains_from_one_core};
+use crate::guest_options::GuestOptions;
+use crate::scratch::ScratchTwin;
 use crate::serve::{Twin, TwinOptions};
 use crate::signals::interruption;
 use crate::sockets::PrivateSockets;
 use crate::status_log::StatusLog;
+use crate::transport::{self, Transport};
 
 /// Where every guest has this program.
 const THIS_PROGRAM: &str = "/usr/local/bin/hfi1-sim";
@@ -33,6 +35,7 @@ pub struct Machine {
     pub coverage: Option<CoverageResult>,
     parts: hfi1_guest::Setup,
     run: Run,
+    transport: Option<Transport>,
     interrupted: Arc<AtomicBool>,
     _sockets: PrivateSockets,
     _exec_socket: Option<ControlSocket>,
@@ -69,6 +72,7 @@ impl Machine {
             SocketFolder::of_this_user().and_then(|folder| folder.listen_for_exec()).ok().unzip();
         let exec =
             listener.map(|listener| ExecService { listener: Arc::new(listener), agent: THIS_PROGRAM.into() });
+        let transport = guests.transport;
         let run = Run { exec, ..build_run(&twin, &options, guests, machines)? };
         Ok(Self {
             twin,
@@ -76,6 +80,7 @@ impl Machine {
             coverage: None,
             parts,
             run,
+            transport,
             interrupted,
             _sockets: private,
             _exec_socket: exec_socket,
@@ -84,10 +89,12 @@ impl Machine {
 
     /// Runs the job, and tells the user of a bad end. The job's standard output goes to `output`.
     pub fn boot(&mut self, output: impl Write + Send + 'static) -> Result<Outcome, Error> {
-        let Self { twin, parts, run, interrupted, .. } = self;
+        let Self { twin, parts, run, transport, interrupted, .. } = self;
+        transport::check(*transport, run)?;
         run.check(&parts.uses)?;
         let guest = Guest::prepare(parts, Arc::clone(interrupted))?;
         guest.check(run)?;
+        run.rings = transport::open_rings(*transport, run, &guest, twin)?;
         if let Some(command) = guest.gdb_command() {
             tell(format_args!("the guest waits for gdb. Attach it from another terminal with:\n  {command}"));
         }
@@ -96,6 +103,7 @@ impl Machine {
         let on_failure = || interrupted.store(true, Ordering::Relaxed);
         let (served, Ending { outcome, observed }) =
             twin.serve_during(&mut log, on_failure, || guest.run(run, output, io::stderr()));
+        transport::log_use(run);
         let mut outcome = match outcome {
             Err(error) if !twin.outputs().has_started() && !error.is_explained_by_results() => {
                 return Err(error.into());
@@ -217,7 +225,9 @@ fn build_run(
         machine: machines.remove(0),
         other_machines: machines,
         hfis,
-        probes_on_one_core: hfis > 0 && gains_from_one_core(&guests),
+        saving: (!guests.is_cold)
+            .then_some(Saving { hardware: guests.hardware, stand_ins: ScratchTwin::stand_ins }),
+        rings: None,
         port_goal: if options.setup.fabric == Fabric::ManagedSwitch {
             PortGoal::Active
         } else {

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
-use hfi1_model::{Fault, Setup, Simulation, Time};
+use hfi1_model::{Fault, Host, Setup, Simulation, Time};
 use hfi1_record::Recorder;
-use hfi1_report::{JunitPlace, OutputFile, Outputs, ResultOptions, Results, tell};
+use hfi1_report::{JunitPlace, OutFolder, OutputError, OutputFile, Outputs, ResultOptions, Results, tell};
 use hfi1_vfio_user::{Clients, Notice, Server, Supervisor, Waker};
 
 use crate::control::handlers::Handler;
@@ -72,7 +72,7 @@ pub struct Twin {
     results: Results,
     last_headers: LastHeaders,
     recorder: Option<Recorder>,
-    server: Server,
+    pub(crate) server: Server,
     handle: Handle,
     commands: Receiver<Command>,
     outputs: Outputs,
@@ -91,10 +91,9 @@ impl Twin {
         let server = listen()?;
         let outputs = Outputs::claim(options.folder.as_deref(), recording.as_deref(), &junit)
             .map_err(Error::OutputRefused)?;
-        let results =
-            options.attach(&mut simulation, &setup, outputs.folder.as_ref()).map_err(Error::OutputRefused)?;
-        let last_headers = LastHeaders::default();
-        simulation.add_sink(LastHeaders::events(), last_headers.clone());
+        let (results, last_headers) =
+            attach_sinks(&mut simulation, &options, &setup, outputs.folder.as_ref())
+                .map_err(Error::OutputRefused)?;
 
         let start_recorder = |file: &OutputFile| {
             Recorder::start(file.clone(), &setup, &mut simulation)
@@ -184,6 +183,19 @@ impl Twin {
             .inspect_err(|error| tell(format_args!("`hfi1-sim status` will not find this twin: {error}")))
             .ok()
     }
+}
+
+/// Gives `simulation` all the sinks that a served twin has: those of its results, and the one for `status`.
+pub fn attach_sinks(
+    simulation: &mut Simulation<impl Host>,
+    options: &ResultOptions,
+    setup: &Setup,
+    folder: Option<&OutFolder>,
+) -> Result<(Results, LastHeaders), OutputError> {
+    let results = options.attach(simulation, setup, folder)?;
+    let last_headers = LastHeaders::default();
+    simulation.add_sink(LastHeaders::events(), last_headers.clone());
+    Ok((results, last_headers))
 }
 
 /// What the server's loop calls back into.

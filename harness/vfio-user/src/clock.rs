@@ -53,14 +53,13 @@ impl WallClock {
     /// while, and the input does not wait for it.
     #[inline]
     pub(crate) fn catch_up<H: Host>(&self, simulation: &mut Simulation<H>) -> Time {
-        let is_behind = (0..EVENTS_AT_ONCE).all(|_| simulation.step(self.wall));
+        let is_behind = simulation.run_events(self.wall, EVENTS_AT_ONCE) == EVENTS_AT_ONCE;
         if is_behind { simulation.now() } else { self.wall.max(simulation.now()) }
     }
 
     /// Runs a batch of the events that are due or nearly so, and tells whether there were any.
     pub(crate) fn run_events<H: Host>(&self, simulation: &mut Simulation<H>) -> bool {
-        let limit = self.wall + LOOKAHEAD;
-        (0..EVENTS_AT_ONCE).take_while(|_| simulation.step(limit)).count() > 0
+        simulation.run_events(self.wall + LOOKAHEAD, EVENTS_AT_ONCE) > 0
     }
 
     /// How long until [`Self::run_events`] has work. Sleeps overrun by about as much as this is early.

@@ -135,6 +135,6 @@ pub fn serve_in_turns(
 ) {
     let mut connection = Connection::new(socket);
     let mut clock = WallClock::new(simulation.now());
-    let mut function = Function { simulation, clock: &mut clock, hfi: HfiId::default() };
+    let mut function = Function { simulation, clock: &mut clock, hfi: HfiId::default(), is_on_ring: false };
     while client() && connection.service(&mut function).is_ok() {}
 }

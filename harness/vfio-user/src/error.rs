@@ -41,6 +41,11 @@ pub enum Error {
         /// How many can be served.
         hfis: usize,
     },
+    /// The system lacks the means for a ring.
+    #[error(
+        "cannot make a ring: {0}; raise the limit on open files (`ulimit -n`), or give --transport socket"
+    )]
+    Ring(io::Error),
     /// The system lacks the means to wait.
     #[error("cannot wait for clients: {0}")]
     Wait(io::Error),

@@ -6,6 +6,7 @@ use std::vec::Drain;
 
 use hfi1_csr::Instance;
 use hfi1_model::{BAR_BYTES, CONFIG_BYTES, HfiId, Input, Simulation, Space, Vector};
+use hfi1_ring::{HANDSHAKE, HANDSHAKE_REGION};
 use serde_json::{Value, json};
 use vfio_bindings::bindings::vfio::{
     VFIO_DEVICE_FLAGS_PCI, VFIO_DEVICE_FLAGS_RESET, VFIO_IRQ_INFO_AUTOMASKED, VFIO_IRQ_INFO_EVENTFD,
@@ -16,7 +17,7 @@ use vfio_bindings::bindings::vfio::{
 
 use crate::client_error::Cause;
 use crate::clock::WallClock;
-use crate::codec::wire::{Access, DeviceInfo, IrqInfo, RegionInfo, ShortWrite, Version};
+use crate::codec::wire::{Access, DeviceInfo, IrqInfo, RegionInfo, ShortWrite, Version, command};
 use crate::codec::{Body, IrqChange, MAX_DATA_BYTES, MAX_FDS, Message, Outbox, Proposal, Request};
 use crate::host::{Client, Clients, Eventfd};
 use crate::refusal::Refusal;
@@ -26,6 +27,8 @@ pub(crate) struct Function<'a> {
     pub(crate) simulation: &'a mut Simulation<Clients>,
     pub(crate) clock: &'a mut WallClock,
     pub(crate) hfi: HfiId,
+    /// Whether its register accesses may come through a ring.
+    pub(crate) is_on_ring: bool,
 }
 
 impl Function<'_> {
@@ -46,6 +49,24 @@ impl Function<'_> {
                     self.client().errors.note(Cause::Refused { command, refusal });
                 }
             }
+        }
+    }
+
+    /// Makes an access as the socket would. A read leaves its value in `data`.
+    #[inline]
+    pub(crate) fn serve_from_ring(&mut self, access: hfi1_ring::Access, data: &mut [u8]) {
+        let (space, offset) = (Space::Bar, access.offset.into());
+        let outcome = if access.is_read {
+            self.clock.run_events(self.simulation);
+            self.apply(Input::Read { space, offset, into: data })
+        } else {
+            self.apply(Input::Write { space, offset, data })
+        };
+        tracing::trace!(hfi = %self.hfi, "{access:x?} {data:x?}");
+        if let Err(refusal) = outcome {
+            data.fill(0xff);
+            let command = if access.is_read { command::REGION_READ } else { command::REGION_WRITE };
+            self.client().errors.note(Cause::Refused { command, refusal });
         }
     }
 
@@ -76,6 +97,14 @@ impl Function<'_> {
             Request::WriteMany(writes) => {
                 self.write_many(writes)?;
                 reply.put(&(writes.len() as u64));
+            }
+            Request::Read(access) if access.region == u32::from(HANDSHAKE_REGION) && access.count == 8 => {
+                if !self.is_on_ring {
+                    return Err(Refusal::NotOffered);
+                }
+                reply.put(&access);
+                reply.put(&HANDSHAKE);
+                reply.put(&(self.hfi.index() as u8));
             }
             Request::Read(access) => {
                 reply.put(&access);

@@ -2,7 +2,7 @@
 //!
 //! One thread does everything and never blocks on a client. The `codec` turns bytes into requests and
 //! replies into bytes without any I/O. The `function` answers requests from the model, whose DMA and
-//! interrupts reach the client through the `host`. The `server` shares time among sockets and events.
+//! interrupts reach the client through the `host`. The `server` shares time among sockets, `rings` and events.
 //!
 //! # Limits for each client
 //!
@@ -28,6 +28,7 @@ mod inherited;
 mod listener;
 mod port;
 mod refusal;
+mod rings;
 mod server;
 mod supervisor;
 

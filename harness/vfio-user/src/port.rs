@@ -27,6 +27,7 @@ pub(crate) struct Ready {
 
 pub(crate) struct Port {
     pub(crate) hfi: HfiId,
+    pub(crate) is_on_ring: bool,
     /// A port without a listener serves only the client that it began with.
     listener: Option<Listener>,
     first_client: Option<UnixStream>,
@@ -40,7 +41,14 @@ impl Port {
             Origin::Listening(listener) => (Some(listener), None),
             Origin::Connected(socket) => (None, Some(socket)),
         };
-        Self { hfi, listener, first_client, accept_paused_until: Time::ZERO, connection: None }
+        Self {
+            hfi,
+            is_on_ring: false,
+            listener,
+            first_client,
+            accept_paused_until: Time::ZERO,
+            connection: None,
+        }
     }
 
     pub(crate) fn is_listening(&self) -> bool {

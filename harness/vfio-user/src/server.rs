@@ -1,6 +1,6 @@
 //! The loop that shares one thread among all sockets and the model's events.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use hfi1_csr::Instance;
 use hfi1_model::{HfiId, Simulation, Span, Time};
+use hfi1_ring::{Consumer, Ring};
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 use rustix::io::Errno;
 
@@ -16,6 +17,7 @@ use crate::function::Function;
 use crate::inherited::{Inherited, Origin};
 use crate::listener::Listener;
 use crate::port::{Port, Ready};
+use crate::rings::Rings;
 use crate::{Clients, Error, Notice, Supervisor};
 
 /// The least time between two [`Notice::Quiet`].
@@ -24,6 +26,7 @@ const QUIET_INTERVAL: Span = Span::millis(100);
 /// Listens on one socket for each HFI, and removes their files when dropped.
 pub struct Server {
     ports: Vec<Port>,
+    rings: Rings,
     waker: Waker,
 }
 
@@ -75,7 +78,20 @@ impl Server {
         }
         let wake_up = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK).map_err(cannot_wait)?;
         let ports = HfiId::all().zip(sockets).map(|(hfi, socket)| Port::new(hfi, socket));
-        Ok(Self { ports: ports.collect(), waker: Waker(Arc::new(wake_up)) })
+        Ok(Self { ports: ports.collect(), rings: Rings::default(), waker: Waker(Arc::new(wake_up)) })
+    }
+
+    /// Makes a ring through which one client may reach the registers of the `hfis`. They must exist, and be on no other.
+    pub fn open_ring(&mut self, hfis: Range<usize>) -> Result<Ring, Error> {
+        let ports = &mut self.ports[hfis.clone()];
+        assert!(
+            !ports.is_empty() && ports.iter().all(|port| !port.is_on_ring),
+            "each ring has HFIs of its own"
+        );
+        let ring = Ring::new().map_err(Error::Ring)?;
+        self.rings.attach(Consumer::new(&ring).map_err(Error::Ring)?, hfis);
+        ports.iter_mut().for_each(|port| port.is_on_ring = true);
+        Ok(ring)
     }
 
     /// Whether the server began with connected sockets only, and all those clients have gone.
@@ -115,6 +131,7 @@ impl Server {
         let mut worked = false;
         let mut next_quiet = Time::ZERO;
         loop {
+            worked |= self.rings.spin(simulation, &mut clock);
             let wall = clock.tick();
             worked |= clock.run_events(simulation);
             self.ports.iter().for_each(|port| port.report_errors(simulation, supervisor));
@@ -136,7 +153,10 @@ impl Server {
                 sleep
             };
             let is_closed = self.is_closed();
-            if is_closed || self.wait(wall, sleep, &mut ready)? && self.waker.take_wake_up() {
+            let is_woken = is_closed || self.wait(wall, sleep, &mut ready)? && self.waker.take_wake_up();
+            // What a client has put into its ring comes before what it has sent over a socket since.
+            worked |= self.rings.drain(simulation, &mut clock);
+            if is_woken {
                 clock.tick();
                 let now = clock.catch_up(simulation);
                 simulation.run_until(now);
@@ -146,7 +166,8 @@ impl Server {
             }
 
             for (port, &ready) in self.ports.iter_mut().zip(&ready) {
-                let mut function = Function { simulation, clock: &mut clock, hfi: port.hfi };
+                let mut function =
+                    Function { simulation, clock: &mut clock, hfi: port.hfi, is_on_ring: port.is_on_ring };
                 worked |= port.service(ready, &mut function, supervisor);
             }
         }
@@ -155,13 +176,14 @@ impl Server {
     /// Sleeps for at most `sleep`, fills in `ready`, and tells whether the waker has been used.
     fn wait(&self, wall: Time, sleep: Option<Span>, ready: &mut [Ready]) -> Result<bool, Error> {
         // The entries borrow their sockets and cannot be kept. On the stack they cost no allocation.
-        let mut entries: [_; 1 + 2 * HfiId::COUNT] =
+        let mut entries: [_; 1 + 3 * HfiId::COUNT] =
             std::array::from_fn(|_| PollFd::new(&self.waker.0, PollFlags::IN));
         let mut used = 1;
-        for entry in self.ports.iter().flat_map(|port| port.interests(wall)) {
+        for entry in self.ports.iter().flat_map(|port| port.interests(wall)).chain(self.rings.interests()) {
             entries[used] = entry;
             used += 1;
         }
+        let sleep = self.rings.before_sleep(wall, sleep);
         let timeout = sleep.and_then(|span| Timespec::try_from(Duration::from(span)).ok());
         match poll(&mut entries[..used], timeout.as_ref()) {
             Ok(_) | Err(Errno::INTR) => {}
@@ -174,6 +196,7 @@ impl Server {
             *ready =
                 Ready { listener: port.is_listening() && next(), connection: port.is_connected() && next() };
         }
+        self.rings.after_sleep(next);
         Ok(is_woken)
     }
 }

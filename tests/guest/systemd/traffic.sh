@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # Sends traffic once udev has loaded the driver. The first boot ends in a reboot, which a mark on a disk tells the second.
 # shellcheck disable=SC1091 # The test puts the file there.
-. /.hfi1-sim/job/prelude.sh
+. /.hfi1-sim/scripts/prelude.sh
 
 until [ -e /sys/class/infiniband/hfi1_1 ]; do sleep 0.2; done
 await_ports

@@ -1,24 +1,27 @@
 //! A guest's boot, from its process 1 to the start of the job.
 //!
-//! The host takes every decision, and the guest only runs commands and the small scripts of the job's disk. Nothing
+//! The host takes every decision, and the guest only runs commands and the small scripts of `scripts.rs`. Nothing
 //! here needs this program to run in the guest, whose C library may be too old for it.
 
 mod ports;
 mod shell;
+mod start;
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use hfi1_kernel::LOG_LOADS_QUERY;
-use rustix::process::getpid;
+use rustix::rand::{GetRandomFlags, getrandom};
 
 use self::ports::PortState;
 use self::shell::{InitShell, words};
-use crate::affinity::CpuPin;
+use self::start::Stack;
+pub(crate) use self::start::{Preloaded, Start};
 use crate::channel::Channel;
-use crate::error::{Error, Result};
+use crate::control::Report;
+use crate::error::{Error, IoContext, Result};
 use crate::ftrace::{self, EventGlob, Ftrace};
 use crate::kernel::{Loading, Replacement};
 use crate::node::Node;
@@ -43,6 +46,11 @@ const NFS_MODULES: [&str; 3] = ["rpcrdma", "nfsd", "nfsv4"];
 const LAUNCH_OVER_MANAGEMENT_NETWORK: &str =
     "mkdir -p /root/.prte; echo 'prte_if_include = eth0' > /root/.prte/mca-params.conf";
 
+/// The modules that every job finds loaded, beside the driver and what that needs.
+const CORE_MODULES: [&str; 2] = ["ib_uverbs", "ib_umad"];
+
+const DRIVER_STAGE: &str = "Loading hfi1";
+
 /// What a guest boots with, beyond its [`Node`].
 pub(crate) struct BootPlan<'a> {
     /// The shared folders, resolved and in the order of their tags.
@@ -56,18 +64,34 @@ pub(crate) struct BootPlan<'a> {
     pub(crate) has_network_driver: bool,
 }
 
+/// Does all of a boot that no job has a say in, and leaves the guest ready to be saved.
+pub(crate) fn boot_for_saving(channel: &mut Channel, node: &Node, preloaded: Preloaded) -> Result<()> {
+    let mut boot = Boot { shell: InitShell::connect(channel, node)?, node };
+    boot.prepare_root()?;
+    boot.preload(preloaded)?;
+    boot.shell.enter_stage("Saving the guest for later runs");
+    boot.shell.run(words![GuestScript::BEFORE_SAVE.path()]).map(drop)
+}
+
 /// Returns once the job has started.
-pub(crate) fn boot(channel: &mut Channel, node: &Node, plan: &BootPlan) -> Result<()> {
+pub(crate) fn boot(channel: &mut Channel, node: &Node, plan: &BootPlan, start: Start) -> Result<()> {
+    if start != Start::Cold {
+        channel.put_back(Report::Ready);
+    }
     let mut boot = Boot { shell: InitShell::connect(channel, node)?, node };
     let folder = working_folder(&std::env::current_dir().unwrap_or_default(), plan.shares);
-    boot.prepare_root()?;
+    match start {
+        Start::Cold => boot.prepare_root()?,
+        Start::Restored(_) => boot.resume(start.stack())?,
+    }
+    boot.prepare_job()?;
     if plan.logs_loads {
         boot.log_loads()?;
     }
     let replaced = boot.replace_modules(plan.modules)?;
     boot.mount_shares(plan.shares)?;
     boot.check_interpreter(&folder)?;
-    boot.load_driver(plan.modules)?;
+    boot.load_driver(plan.modules, start.stack())?;
     if let Some(Hook(on_accepted)) = &node.run.on_accepted {
         on_accepted();
     }
@@ -90,10 +114,55 @@ struct Boot<'a, 'b> {
 
 impl Boot<'_, '_> {
     fn prepare_root(&mut self) -> Result<()> {
-        let mut command = words![GuestScript::PREPARE.path(), self.node.name.to_string()];
+        let mut command = words![GuestScript::PREPARE.path()];
         command.extend(STREAM_PORTS.map(OsString::from));
+        self.shell.run(command).map(drop)
+    }
+
+    fn preload(&mut self, Preloaded { stack, has_nfs }: Preloaded) -> Result<()> {
+        if stack >= Stack::Core {
+            self.load_modules(CORE_MODULES)?;
+            // If a kernel lacks any of these, that is for the driver or the step to find out.
+            self.shell.try_run(words![MODPROBE, "i2c_algo_bit"])?;
+        }
+        if has_nfs {
+            self.shell.try_run(words![MODPROBE, "-a", "nfsd", "nfsv3"])?;
+        }
+        if stack == Stack::Driver {
+            // The driver counts the cards when it is loaded, so they must still be there.
+            let load = format!(
+                "cd /sys/bus/pci; echo 0 > drivers_autoprobe; {MODPROBE} hfi1; echo 1 > drivers_autoprobe"
+            );
+            self.shell.run(words!["sh", "-ec", load])?;
+        }
+        Ok(())
+    }
+
+    fn resume(&mut self, loaded: Stack) -> Result<()> {
+        if loaded == Stack::Driver {
+            self.shell.enter_stage(DRIVER_STAGE);
+        }
+        let mut seed = [[0; 16]; 2];
+        getrandom(seed.as_flattened_mut(), GetRandomFlags::empty()).trying_to("get random bytes")?;
+        let seed = seed.map(|half| format!("{:032x}", u128::from_ne_bytes(half))).concat();
+        let now = UNIX_EPOCH.elapsed().unwrap_or_default();
+        let [seconds, microseconds] =
+            [now.as_secs(), now.subsec_micros().into()].map(|number| number.to_string());
+        self.shell.run(words![GuestScript::RESUME.path(), seconds, microseconds, seed]).map(drop)
+    }
+
+    fn prepare_job(&mut self) -> Result<()> {
+        let mut command = words![GuestScript::PREPARE_JOB.path(), self.node.name.to_string()];
         command.extend(self.node.peers().map(|peer| peer.to_string().into()));
         self.shell.run(command).map(drop)
+    }
+
+    fn load_modules<'n>(&mut self, names: impl IntoIterator<Item = &'n str>) -> Result<()> {
+        let names: Vec<_> = names.into_iter().map(OsString::from).collect();
+        if !names.is_empty() {
+            self.shell.run([words![MODPROBE, "-a"], names].concat())?;
+        }
+        Ok(())
     }
 
     fn log_loads(&mut self) -> Result<()> {
@@ -125,7 +194,7 @@ impl Boot<'_, '_> {
 
     fn mount_shares(&mut self, shares: &[PathBuf]) -> Result<()> {
         if !shares.is_empty() {
-            self.shell.run(words![MODPROBE, "-a", "9pnet_virtio", "9p"])?;
+            self.load_modules(["9pnet_virtio", "9p"])?;
         }
         let options = "trans=virtio,version=9p2000.L,msize=512000";
         for (index, folder) in shares.iter().enumerate() {
@@ -144,17 +213,17 @@ impl Boot<'_, '_> {
     }
 
     /// Returns when every probe has, so no HFI turns up later.
-    fn load_driver(&mut self, modules: &[Replacement]) -> Result<()> {
-        self.shell.enter_stage("Loading hfi1");
+    fn load_driver(&mut self, modules: &[Replacement], loaded: Stack) -> Result<()> {
+        if loaded == Stack::Driver {
+            return Ok(());
+        }
+        self.shell.enter_stage(DRIVER_STAGE);
         let replacements = modules.iter().filter(|module| !module.is_new);
         let unlisted =
             replacements.flat_map(|module| &module.unlisted_dependencies).filter(|name| *name != "hfi1");
-        let mut load_first = words![MODPROBE, "-a"];
-        load_first.extend(unlisted.map(OsString::from).chain(words!["ib_uverbs", "ib_umad"]));
-        self.shell.run(load_first)?;
-        let run = &self.node.run;
-        let _pin = run.probes_on_one_core.then(|| CpuPin::new(vec![getpid(), self.shell.qemu_pid()]));
-        match &run.ftrace {
+        let core = CORE_MODULES.into_iter().filter(|_| loaded < Stack::Core);
+        self.load_modules(unlisted.map(String::as_str).chain(core))?;
+        match &self.node.run.ftrace {
             Some(ftrace) => self.load_driver_traced(ftrace),
             None => self.shell.run(words![MODPROBE, "hfi1"]).map(drop),
         }

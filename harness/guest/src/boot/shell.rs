@@ -3,7 +3,6 @@
 use std::ffi::{OsStr, OsString};
 use std::time::Duration;
 
-use rustix::process::Pid;
 use tracing::span::EnteredSpan;
 use tracing::{debug, debug_span};
 
@@ -18,7 +17,7 @@ use crate::shell;
 const BOOT_LIMIT: Duration = Duration::from_secs(180);
 const BOOT_LIMIT_PER_HFI: Duration = Duration::from_secs(60);
 /// The pause between two looks at something that the boot waits for.
-const RETRY_PAUSE: Duration = Duration::from_millis(80);
+const RETRY_PAUSE: Duration = Duration::from_millis(20);
 /// A bound on the output that is kept of one command. The longest lists all of a kernel's trace events.
 const MAX_OUTPUT_LINES: usize = 1 << 16;
 const FIRST_STAGE: &str = "Booting the guest";
@@ -66,10 +65,6 @@ impl<'a, 'b> InitShell<'a, 'b> {
         shell.open_span();
         shell.await_report(&Report::Ready)?;
         Ok(shell)
-    }
-
-    pub(super) fn qemu_pid(&self) -> Pid {
-        self.channel.qemu_pid()
     }
 
     /// Tells the user and the log what the boot does next.

@@ -3,7 +3,7 @@
 mod ownership;
 
 use std::collections::{BTreeMap, HashSet};
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, DirBuilder, File, Metadata, TryLockError};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -28,6 +28,7 @@ const FORMAT: u32 = 1;
 const LOCK: &str = "lock";
 
 /// All that has been fetched or built for guests.
+#[derive(Clone)]
 pub struct Cache {
     folder: PathBuf,
     interrupt: Interrupt,
@@ -83,8 +84,8 @@ impl Cache {
         entries.sort_unstable_by(|a, b| b.cmp(a));
         let mut counted = HashSet::new();
         for (path, category) in entries {
-            let files = WalkDir::new(path).into_iter().flatten().filter_map(|file| file.metadata().ok());
-            let bytes: u64 = files.filter(|file| counted.insert(file.ino())).map(|file| file.len()).sum();
+            let bytes: u64 =
+                files_of(&path).filter(|file| counted.insert(file.ino())).map(bytes_on_disk).sum();
             let holding = holdings.entry(category.to_owned()).or_default();
             holding.entries += 1;
             holding.bytes += bytes;
@@ -101,6 +102,32 @@ impl Cache {
         let _lock = self.lock()?;
         self.discard_workspace()?;
         self.owned().iter().try_for_each(|(path, _)| self.evict(path))
+    }
+
+    /// Removes an entry of which [`Self::entry`] has given the folder, whatever is left in it.
+    pub(crate) fn discard(&self, entry: &Path) -> Result<()> {
+        let _lock = self.lock()?;
+        self.discard_workspace()?;
+        if entry.exists() { self.evict(entry) } else { Ok(()) }
+    }
+
+    /// Removes entries of `kind` until they fit into `most_bytes`: first those whose marker file was touched longest
+    /// ago, and never the newest.
+    pub(crate) fn trim(&self, kind: Kind, most_bytes: u64) -> Result<()> {
+        let _lock = self.lock()?;
+        self.discard_workspace()?;
+        let mut entries = self.owned_with_prefix(kind.name());
+        entries.sort_by_cached_key(|entry| {
+            entry.join(kind.marker_file()).metadata().and_then(|file| file.modified()).ok()
+        });
+        let mut bytes = 0;
+        for (age, entry) in entries.iter().rev().enumerate() {
+            bytes += files_of(entry).map(bytes_on_disk).sum::<u64>();
+            if age > 0 && bytes > most_bytes {
+                self.evict(entry)?;
+            }
+        }
+        Ok(())
     }
 
     /// What hfi1-sim made in the folder, each with its category. Nothing else may be removed.
@@ -247,6 +274,15 @@ pub(crate) fn digest(inputs: &[&str]) -> String {
     format!("{:.DIGEST_DIGITS$x}", Sha256::digest(format!("{FORMAT}\0{}", inputs.join("\0"))))
 }
 
+fn files_of(entry: &Path) -> impl Iterator<Item = Metadata> + use<> {
+    WalkDir::new(entry).into_iter().flatten().filter_map(|file| file.metadata().ok())
+}
+
+/// A saved guest's file is as long as its memory, and most of that is holes.
+fn bytes_on_disk(file: Metadata) -> u64 {
+    file.len().min(file.blocks() * 512)
+}
+
 fn remove_folder(path: &Path) -> Result<()> {
     fs::remove_dir_all(path).on_file("remove", path)
 }
@@ -340,6 +376,29 @@ mod tests {
         }
         own_kernel(&cache, "/a", "new");
         assert_eq!(others.map(|file| files::read_text(file).unwrap()), ["mine"; 3]);
+    }
+
+    #[test]
+    fn the_entries_that_were_used_longest_ago_go_first_and_holes_do_not_count() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = cache_in(&folder);
+        let entries = [20, 10, 40, 30].map(|used_at| {
+            let build = |workspace: &Workspace| {
+                let marker = workspace.entry.join(Kind::SavedGuest.marker_file());
+                files::write(&marker, vec![1; 1 << 20])?;
+                let marker = File::options().write(true).open(marker).unwrap();
+                marker.set_len(1 << 30).unwrap();
+                marker.set_modified(std::time::UNIX_EPOCH + std::time::Duration::from_secs(used_at)).unwrap();
+                Ok(())
+            };
+            cache.entry(Kind::SavedGuest, &[&used_at.to_string()], build).unwrap()
+        });
+        let other = own_kernel(&cache, "/a", "old");
+        for (most_bytes, left) in [(7 << 19, [true, false, true, true]), (0, [false, false, true, false])] {
+            cache.trim(Kind::SavedGuest, most_bytes).unwrap();
+            assert_eq!(entries.each_ref().map(|entry| entry.exists()), left);
+        }
+        assert!(other.exists());
     }
 
     #[test]

@@ -32,10 +32,12 @@ pub(crate) enum Kind {
     Build,
     Symbols,
     Gdb,
+    SavedGuest,
+    RingCheck,
 }
 
 impl Kind {
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 12] = [
         Self::Qemu,
         Self::Tools,
         Self::Root,
@@ -46,6 +48,8 @@ impl Kind {
         Self::Build,
         Self::Symbols,
         Self::Gdb,
+        Self::SavedGuest,
+        Self::RingCheck,
     ];
 
     pub(super) fn name(self) -> &'static str {
@@ -60,6 +64,8 @@ impl Kind {
             Self::Build => "build",
             Self::Symbols => "symbols",
             Self::Gdb => "gdb",
+            Self::SavedGuest => "saved-guest",
+            Self::RingCheck => "ring-check",
         }
     }
 
@@ -75,6 +81,8 @@ impl Kind {
             Self::Build => "workbench.lock",
             Self::Symbols => "vmlinux-and-modules",
             Self::Gdb => "usr/bin/gdb",
+            Self::SavedGuest => "saved-guest.crc32",
+            Self::RingCheck => "ring-check.json",
         }
     }
 

@@ -8,8 +8,6 @@ use crate::error::{IoContext, Result};
 use crate::process::{self, Child, Interrupt};
 use crate::progress::Step;
 
-const BUFFER_BYTES: usize = 1 << 20;
-
 /// A file or a folder of an archive.
 pub(crate) type Member<'a> = tar::Entry<'a, BufReader<PipeReader>>;
 
@@ -30,12 +28,10 @@ pub(crate) fn read_tar(
 ) -> Result<()> {
     let step = Step::bar(&format!("Unpacking {what}"));
     let program = process::name_of(&command);
-    let (reader, writer) = io::pipe().trying_to("create a pipe")?;
-    // A user over the limit on pipe memory keeps the default size.
-    let _ = rustix::pipe::fcntl_setpipe_size(&reader, BUFFER_BYTES);
+    let (reader, writer) = process::large_pipe()?;
     command.stdout(writer);
     let child = Child::spawn(command)?;
-    let mut archive = tar::Archive::new(BufReader::with_capacity(BUFFER_BYTES, reader));
+    let mut archive = tar::Archive::new(BufReader::with_capacity(process::LARGE_PIPE_BYTES, reader));
     for member in archive.entries().trying_to("read an archive")? {
         interrupt.check()?;
         let member = member.trying_to("read an archive")?;

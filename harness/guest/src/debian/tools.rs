@@ -1,5 +1,6 @@
 //! The programs that build a guest's images, which the host need not have.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -7,7 +8,8 @@ use super::apt::Suite;
 use super::depot::Depot;
 use super::sysroot::Sysroot;
 use crate::cache::Kind;
-use crate::error::Result;
+use crate::error::{IoContext, Result};
+use crate::files;
 use crate::process::{self, Interrupt};
 
 const PACKAGES: [&str; 3] = ["busybox-static", "erofs-utils", "kmod"];
@@ -40,6 +42,18 @@ impl Tools {
 
     pub(crate) fn run(&self, command: Command) -> Result<Vec<String>> {
         process::run(command, &self.interrupt)
+    }
+
+    /// An image of what `fill` puts into a folder. It is open and already deleted, so that nothing is left of it
+    /// however the run ends.
+    pub(crate) fn make_passing_image(&self, fill: impl FnOnce(&Path) -> Result<()>) -> Result<File> {
+        let folder = files::private_folder()?;
+        let [tree, image] = ["tree", "image"].map(|name| folder.path().join(name));
+        files::create_folder(&tree)?;
+        files::set_mode(&tree, 0o755)?;
+        fill(&tree)?;
+        self.make_image(&tree, &image)?;
+        File::open(&image).on_file("open", &image)
     }
 
     /// Packs `tree` into a file system image. It is not compressed, to spare the emulated CPU.

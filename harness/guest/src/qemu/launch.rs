@@ -1,25 +1,20 @@
 //! Starting QEMU: the caller's machine, plus an accelerator, a kernel, disks and consoles.
 
-use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter};
-use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::ffi::OsStringExt;
+use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
-use command_fds::CommandFdExt;
-
-use super::accelerator::Accelerator;
+use super::command_line::{CommandLine, path_of, with_path};
 use super::machine::USUAL_CPUS;
 use super::monitor::{CONSOLE, Monitor};
 use super::program::Qemu;
 use super::seccomp;
-use crate::clock::Clock;
 use crate::coverage::BlockLog;
 use crate::error::{Error, IoContext, Result};
 use crate::kernel::Kernel;
+use crate::node::Node;
 use crate::node_name::NodeName;
 use crate::process::Child;
 
@@ -43,25 +38,33 @@ const MAX_APPENDED_BYTES: usize = 1700;
 /// The virtio ports of every guest beside the control port. [`Ports`] has a field for each.
 pub(crate) const STREAM_PORTS: [&str; 6] = ["stdin", "stdout", "stderr", "ftrace", "host", "exec"];
 
-/// All that QEMU is started with.
+/// All that QEMU is started with, beyond its [`Node`].
 pub(crate) struct Launch<'a> {
     pub(crate) qemu: &'a Qemu,
-    pub(crate) machine: &'a [String],
-    pub(crate) accelerator: Accelerator,
-    pub(crate) iommu: bool,
     pub(crate) kernel: &'a Kernel,
     pub(crate) root_image: &'a Path,
-    pub(crate) job_image: File,
-    pub(crate) shares: &'a [PathBuf],
-    /// The user's additions to the kernel's command line.
-    pub(crate) kernel_arguments: &'a [String],
+    pub(crate) scripts_image: &'a File,
     pub(crate) console: PipeWriter,
-    pub(crate) name: NodeName,
+    pub(crate) purpose: Purpose<'a>,
+}
+
+/// What QEMU is started for.
+pub(crate) enum Purpose<'a> {
+    /// To boot a guest that [`Running::save`] then writes to this file.
+    Save(&'a File),
+    Job(JobLaunch<'a>),
+}
+
+/// What differs from job to job. A saved guest has none of these devices, and finds them once it is restored.
+pub(crate) struct JobLaunch<'a> {
+    /// The state that [`Running::restore`] is to load, in place of a boot.
+    pub(crate) saved_state: Option<&'a File>,
+    pub(crate) image: File,
+    pub(crate) shares: &'a [PathBuf],
     pub(crate) links: &'a [PeerLink],
     pub(crate) block_log: Option<BlockLog>,
-    /// Where gdb connects. The guest then waits for it, and `clock` runs only while the guest does.
+    /// Where gdb connects. The guest then waits for it, and the node's clock runs only while the guest does.
     pub(crate) gdb: Option<&'a UnixListener>,
-    pub(crate) clock: &'a Clock,
 }
 
 /// One guest's ends of the cables between it and another.
@@ -79,6 +82,23 @@ pub(crate) struct Running {
     /// What is written here arrives at the kernel's console.
     pub(crate) keyboard: PipeWriter,
     pub(crate) control: UnixStream,
+    /// The path by which QEMU reaches the file of a saved guest. It is empty if there is none.
+    state: PathBuf,
+}
+
+impl Running {
+    /// Stops the guest of a [`Purpose::Save`], and writes its state.
+    pub(crate) fn save(&mut self) -> Result<()> {
+        self.monitor.save(&self.state)
+    }
+
+    /// Loads [`JobLaunch::saved_state`], and lets the guest run on.
+    pub(crate) fn restore(&mut self) -> Result<()> {
+        self.monitor.restore(&self.state).map_err(|error| match (error, self.qemu.messages()) {
+            (Error::Qemu(_), Ok(said)) if !said.is_empty() => Error::Qemu(said),
+            (error, _) => error,
+        })
+    }
 }
 
 /// The host's ends of the guest's virtio ports.
@@ -106,158 +126,147 @@ pub(crate) fn share_tag(index: usize) -> String {
 }
 
 impl Launch<'_> {
-    pub(crate) fn start(self) -> Result<(Running, Ports)> {
-        let mut line = CommandLine { command: self.qemu.command(), inherited: Vec::new() };
-        // Without the default devices there is no network card.
-        line.command.args(["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"]);
+    pub(crate) fn start(self, node: &Node) -> Result<(Running, Ports)> {
+        let run = &node.run;
+        let waits_for_gdb = matches!(self.purpose, Purpose::Job(JobLaunch { gdb: Some(_), .. }));
+        let mut line = CommandLine::new(self.qemu);
         line.command.args(["-machine", "sata=off,smbus=off,i8042=off", "-smp", &USUAL_CPUS.to_string()]);
-        line.command.args(self.accelerator.arguments(self.iommu));
+        line.command.args(run.accelerator.arguments(run.iommu));
         line.command.arg("-kernel").arg(self.kernel.image()).arg("-initrd").arg(self.kernel.initramfs());
-        line.command.args(["-append", &self.kernel_command_line()]);
+        line.command.args(["-append", &kernel_command_line(node, waits_for_gdb)]);
         let (keys, keyboard) = io::pipe().trying_to("create a pipe")?;
-        line.add_console(self.console, keys);
-        if self.iommu {
+        add_console(&mut line, self.console, keys);
+        if run.iommu {
             // The IOMMU translates only for devices that come after it.
             line.command.args(["-device", "intel-iommu,caching-mode=on,intremap=on"]);
         }
-        line.command.args(self.machine);
+        line.command.args(&run.machine);
 
-        line.add_disk("root", self.root_image);
-        line.add_disk("modules", &self.kernel.modules());
-        let job_image = line.inherit_as_path(self.job_image);
-        line.add_disk("job", &job_image);
+        add_disk(&mut line, "root", self.root_image);
+        add_disk(&mut line, "modules", &self.kernel.modules());
+        let scripts_image = path_of(line.inherit_copy(self.scripts_image.as_fd())?);
+        add_disk(&mut line, "scripts", &scripts_image);
+        add_serial_controller(&mut line, "ports", 1 + STREAM_PORTS.len());
+        let mut add_port = |name| line.add_socket(name).inspect(|_| attach_port(&mut line, "ports", name));
+        let control = add_port("control")?;
+        let ports = Ports {
+            stdin: add_port("stdin")?,
+            stdout: add_port("stdout")?,
+            stderr: add_port("stderr")?,
+            ftrace: add_port("ftrace")?,
+            host: add_port("host")?,
+            exec: add_port("exec")?,
+        };
+        let monitor = line.add_socket("monitor")?;
+        line.command.args(["-qmp", "chardev:monitor"]);
+
+        // The job's devices come last, so that the others have the addresses that they had when they were saved.
+        let state = match self.purpose {
+            Purpose::Save(state) => Some(state),
+            Purpose::Job(job) => {
+                let state = job.saved_state;
+                job.add_to(&mut line, node)?;
+                state
+            }
+        };
+        let state =
+            state.map(|file| line.inherit_copy(file.as_fd())).transpose()?.map(path_of).unwrap_or_default();
+        let qemu = line.spawn()?;
+        let monitor =
+            Monitor::start(monitor, waits_for_gdb.then(|| node.clock.clone()), node.interrupt.clone())?;
+        Ok((Running { qemu, monitor, keyboard, control, state }, ports))
+    }
+}
+
+impl JobLaunch<'_> {
+    fn add_to(self, line: &mut CommandLine, node: &Node) -> Result<()> {
+        let image = line.inherit_as_path(self.image);
+        add_disk(line, "job", &image);
         for (index, folder) in self.shares.iter().enumerate() {
-            line.add_share(&share_tag(index), folder);
+            add_share(line, &share_tag(index), folder);
         }
         if !self.shares.is_empty() {
             seccomp::forbid_privileged_files(&mut line.command)?;
         }
+        add_links(line, node.name, self.links)?;
 
-        // Port 0 is reserved for a console, and one more is the control port.
-        let max_ports = 2 + STREAM_PORTS.len() + self.links.len();
-        line.command
-            .args(["-device", &format!("virtio-serial-pci,bus=pcie.0,id=ports,max_ports={max_ports}")]);
-        line.add_links(self.name, self.links)?;
-        let control = line.add_port("control")?;
-        let ports = Ports {
-            stdin: line.add_port("stdin")?,
-            stdout: line.add_port("stdout")?,
-            stderr: line.add_port("stderr")?,
-            ftrace: line.add_port("ftrace")?,
-            host: line.add_port("host")?,
-            exec: line.add_port("exec")?,
-        };
-
+        if let Some(rings) = &node.run.rings {
+            rings.plugin.add_to(line, &rings.of_each_guest[node.name.index()])?;
+        }
         if let Some(BlockLog { pipe, addresses }) = self.block_log {
             let pipe = line.inherit_as_path(pipe);
             line.command.args(["-d", "in_asm", "-dfilter", addresses, "-D"]).arg(pipe);
         }
         if let Some(listener) = self.gdb {
-            let descriptor = line.inherit(listener.try_clone().trying_to("duplicate a socket")?);
-            let socket = format!("socket,id=gdb,fd={descriptor},server=on,wait=off");
+            let socket =
+                format!("socket,id=gdb,fd={},server=on,wait=off", line.inherit_copy(listener.as_fd())?);
             line.command.args(["-chardev", &socket, "-gdb", "chardev:gdb", "-S"]);
         }
-        let monitor = line.add_socket("monitor")?;
-        line.command.args(["-qmp", "chardev:monitor"]);
-
-        line.command.preserved_fds(line.inherited).stdout(Stdio::null());
-        let qemu = Child::spawn(line.command)?;
-        let monitor = Monitor::start(monitor, self.gdb.map(|_| self.clock.clone()))?;
-        Ok((Running { qemu, monitor, keyboard, control }, ports))
-    }
-
-    fn kernel_command_line(&self) -> String {
-        let mut arguments = vec![KERNEL_ARGUMENTS];
-        arguments.extend(self.iommu.then_some("intel_iommu=on"));
-        // gdb expects the kernel at the addresses that it was linked for.
-        arguments.extend(self.gdb.map(|_| "nokaslr"));
-        arguments.extend(self.kernel_arguments.iter().map(String::as_str));
-        arguments.join(" ")
-    }
-}
-
-struct CommandLine {
-    command: Command,
-    inherited: Vec<OwnedFd>,
-}
-
-impl CommandLine {
-    fn inherit(&mut self, descriptor: impl Into<OwnedFd>) -> i32 {
-        let descriptor = descriptor.into();
-        let number = descriptor.as_raw_fd();
-        self.inherited.push(descriptor);
-        number
-    }
-
-    /// A path by which QEMU can open `file`, even if it has been deleted.
-    fn inherit_as_path(&mut self, file: impl Into<OwnedFd>) -> PathBuf {
-        format!("/proc/self/fd/{}", self.inherit(file)).into()
-    }
-
-    fn add_disk(&mut self, name: &str, image: &Path) {
-        let drive = format!("if=none,id={name},format=raw,readonly=on,file.locking=off,file.filename=");
-        self.command.arg("-drive").arg(with_path(&drive, image));
-        self.command.args(["-device", &format!("virtio-blk-pci,bus=pcie.0,drive={name},serial={name}")]);
-    }
-
-    fn add_share(&mut self, tag: &str, folder: &Path) {
-        let export = format!("local,id={tag},security_model=none,multidevs=remap,path=");
-        self.command.arg("-fsdev").arg(with_path(&export, folder));
-        self.command.args(["-device", &format!("virtio-9p-pci,bus=pcie.0,fsdev={tag},mount_tag={tag}")]);
-    }
-
-    /// Adds the console as a UART, which works from the kernel's first message to a panic's last. A pipe holds far more
-    /// of QEMU's one-byte writes than a socket does.
-    fn add_console(&mut self, output: PipeWriter, input: PipeReader) {
-        let [output, input] = [self.inherit_as_path(output), self.inherit_as_path(input)];
-        let device = format!("file,id={CONSOLE},path={},input-path={}", output.display(), input.display());
-        self.command.args(["-chardev", &device, "-serial", &format!("chardev:{CONSOLE}")]);
-    }
-
-    /// Adds a serial port for each link, and a network card on a hub that joins them all. The cables are sockets
-    /// between the QEMUs, so nothing of the host is on that network.
-    fn add_links(&mut self, name: NodeName, links: &[PeerLink]) -> Result<()> {
-        for PeerLink { far_end, serial, ethernet } in links {
-            let serial = self.inherit(serial.try_clone().trying_to("duplicate a socket")?);
-            self.command.args(["-chardev", &format!("socket,id={far_end},fd={serial}")]);
-            self.attach_port(&far_end.to_string());
-            let ethernet = self.inherit(ethernet.try_clone().trying_to("duplicate a socket")?);
-            self.command.args(["-netdev", &format!("socket,id=cable-{far_end},fd={ethernet}")]);
-            self.command
-                .args(["-netdev", &format!("hubport,id=hub-{far_end},hubid=0,netdev=cable-{far_end}")]);
-        }
-        if !links.is_empty() {
-            let card =
-                format!("virtio-net-pci,bus=pcie.0,netdev=management,romfile=,mac={}", name.mac_address());
-            self.command.args(["-netdev", "hubport,id=management,hubid=0", "-device", &card]);
+        if self.saved_state.is_some() {
+            line.command.args(["-incoming", "defer"]);
         }
         Ok(())
     }
-
-    /// Adds a character device with this `name`, and returns the host's end.
-    fn add_socket(&mut self, name: &str) -> Result<UnixStream> {
-        let (ours, qemus) = UnixStream::pair().trying_to("create a socket pair")?;
-        let descriptor = self.inherit(qemus);
-        self.command.args(["-chardev", &format!("socket,id={name},fd={descriptor}")]);
-        Ok(ours)
-    }
-
-    fn add_port(&mut self, name: &str) -> Result<UnixStream> {
-        let socket = self.add_socket(name)?;
-        self.attach_port(name);
-        Ok(socket)
-    }
-
-    /// Makes the character device `name` a virtio port of that name.
-    fn attach_port(&mut self, name: &str) {
-        self.command.args(["-device", &format!("virtserialport,bus=ports.0,chardev={name},name={name}")]);
-    }
 }
 
-/// Appends `path` to a list of options. In QEMU's lists, a comma that is part of a value is doubled.
-fn with_path(options: &str, path: &Path) -> OsString {
-    let pieces: Vec<_> = path.as_os_str().as_encoded_bytes().split(|&byte| byte == b',').collect();
-    OsString::from_vec([options.as_bytes(), &pieces.join(b",,".as_slice())].concat())
+fn kernel_command_line(node: &Node, waits_for_gdb: bool) -> String {
+    let mut arguments = vec![KERNEL_ARGUMENTS];
+    arguments.extend(node.run.iommu.then_some("intel_iommu=on"));
+    // gdb expects the kernel at the addresses that it was linked for.
+    arguments.extend(waits_for_gdb.then_some("nokaslr"));
+    arguments.extend(node.run.kernel_arguments.iter().map(String::as_str));
+    arguments.join(" ")
+}
+
+fn add_disk(line: &mut CommandLine, name: &str, image: &Path) {
+    let drive = format!("if=none,id={name},format=raw,readonly=on,file.locking=off,file.filename=");
+    line.command.arg("-drive").arg(with_path(&drive, image));
+    line.command.args(["-device", &format!("virtio-blk-pci,bus=pcie.0,drive={name},serial={name}")]);
+}
+
+fn add_share(line: &mut CommandLine, tag: &str, folder: &Path) {
+    let export = format!("local,id={tag},security_model=none,multidevs=remap,path=");
+    line.command.arg("-fsdev").arg(with_path(&export, folder));
+    line.command.args(["-device", &format!("virtio-9p-pci,bus=pcie.0,fsdev={tag},mount_tag={tag}")]);
+}
+
+/// Adds the console as a UART, which works from the kernel's first message to a panic's last. A pipe holds far more of
+/// QEMU's one-byte writes than a socket does.
+fn add_console(line: &mut CommandLine, output: PipeWriter, input: PipeReader) {
+    let [output, input] = [line.inherit_as_path(output), line.inherit_as_path(input)];
+    let device = format!("file,id={CONSOLE},path={},input-path={}", output.display(), input.display());
+    line.command.args(["-chardev", &device, "-serial", &format!("chardev:{CONSOLE}")]);
+}
+
+/// Adds a serial port for each link, and a network card on a hub that joins them all. The cables are sockets between
+/// the QEMUs, so nothing of the host is on that network.
+fn add_links(line: &mut CommandLine, name: NodeName, links: &[PeerLink]) -> Result<()> {
+    if links.is_empty() {
+        return Ok(());
+    }
+    add_serial_controller(line, "links", links.len());
+    for PeerLink { far_end, serial, ethernet } in links {
+        let serial = line.inherit_copy(serial.as_fd())?;
+        line.command.args(["-chardev", &format!("socket,id={far_end},fd={serial}")]);
+        attach_port(line, "links", &far_end.to_string());
+        let ethernet = line.inherit_copy(ethernet.as_fd())?;
+        line.command.args(["-netdev", &format!("socket,id=cable-{far_end},fd={ethernet}")]);
+        line.command.args(["-netdev", &format!("hubport,id=hub-{far_end},hubid=0,netdev=cable-{far_end}")]);
+    }
+    let card = format!("virtio-net-pci,bus=pcie.0,netdev=management,romfile=,mac={}", name.mac_address());
+    line.command.args(["-netdev", "hubport,id=management,hubid=0", "-device", &card]);
+    Ok(())
+}
+
+fn add_serial_controller(line: &mut CommandLine, name: &str, ports: usize) {
+    // Port 0 is reserved for a console.
+    line.command
+        .args(["-device", &format!("virtio-serial-pci,bus=pcie.0,id={name},max_ports={}", 1 + ports)]);
+}
+
+/// Makes the character device `name` a virtio port of that name.
+fn attach_port(line: &mut CommandLine, controller: &str, name: &str) {
+    line.command.args(["-device", &format!("virtserialport,bus={controller}.0,chardev={name},name={name}")]);
 }
 
 #[cfg(test)]
@@ -268,10 +277,5 @@ mod tests {
     fn the_longest_command_line_fits_in_the_kernels_buffer() {
         assert!(KERNEL_ARGUMENTS.len() + " intel_iommu=on nokaslr ".len() + MAX_APPENDED_BYTES < 2048);
         assert!(check_kernel_arguments(&["x".repeat(MAX_APPENDED_BYTES), "y".into()]).is_err());
-    }
-
-    #[test]
-    fn commas_in_a_path_do_not_start_an_option() {
-        assert_eq!(with_path("id=a,path=", Path::new("/é b,c=d,")), "id=a,path=/é b,,c=d,,");
     }
 }

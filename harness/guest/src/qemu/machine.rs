@@ -17,6 +17,16 @@ const BUSES_PER_NODE: usize = 24;
 /// must not cause one.
 const REPLY_TIMEOUT_MS: u32 = 600_000;
 
+/// The most memory of a guest that is saved. Saving reads all of it, and the kernel's tables for it are in the file.
+const MAX_SAVED_MEMORY: MemorySize = MemorySize(16 << 10);
+
+/// Whether the twin can reach a guest's memory.
+#[derive(Clone, Copy)]
+enum Ram {
+    Shared,
+    Private,
+}
+
 /// Where the HFIs are plugged in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Slots {
@@ -48,10 +58,26 @@ impl Hardware {
 
     /// QEMU's arguments for the machine, with one HFI for each vfio-user socket, in that order.
     pub fn arguments(&self, sockets: &[impl AsRef<Path>]) -> Result<Vec<String>> {
+        self.arguments_with(Ram::Shared, sockets)
+    }
+
+    /// The same machine, for a guest that is only to be saved. It makes no DMA. Reading unused memory would allocate
+    /// it, were it shared.
+    pub(crate) fn arguments_for_saving(&self, sockets: &[impl AsRef<Path>]) -> Result<Vec<String>> {
+        self.arguments_with(Ram::Private, sockets)
+    }
+
+    /// Whether a guest that was saved on this machine is as good as a booted one. The user's arguments may add a disk,
+    /// or anything else that changes between runs.
+    pub(crate) fn can_be_saved(&self) -> bool {
+        self.extra.0.is_empty() && self.memory.0 <= MAX_SAVED_MEMORY.0
+    }
+
+    fn arguments_with(&self, ram: Ram, sockets: &[impl AsRef<Path>]) -> Result<Vec<String>> {
         let mut extra = self.extra.clone();
         let mut options = vec![("-machine", "q35".to_owned())];
         options.extend(self.cpu_topology()?.map(|topology| ("-smp", topology)));
-        options.extend(self.memory_options(&mut extra)?);
+        options.extend(self.memory_options(ram, &mut extra)?);
         options.extend(self.hfi_options(sockets)?);
         Ok(options
             .into_iter()
@@ -78,7 +104,7 @@ impl Hardware {
     }
 
     /// The memory must be shared, so that the twin can reach it. The NUMA nodes of `extra` are given such memory.
-    fn memory_options(&self, extra: &mut UserArguments) -> Result<Vec<(&'static str, String)>> {
+    fn memory_options(&self, ram: Ram, extra: &mut UserArguments) -> Result<Vec<(&'static str, String)>> {
         let named_size = |list: &&mut String| {
             let first = list.split(',').next().filter(|first| !first.contains('='));
             first.or_else(|| property(list, "size")).map(MemorySize::of_any_range)
@@ -101,8 +127,9 @@ impl Hardware {
             return Ok(options);
         }
 
-        let backend = |id: &str, size: MemorySize| {
-            ("-object", format!("memory-backend-memfd,id={id},size={size},share=on"))
+        let backend = |id: &str, size: MemorySize| match ram {
+            Ram::Shared => ("-object", format!("memory-backend-memfd,id={id},size={size},share=on")),
+            Ram::Private => ("-object", format!("memory-backend-ram,id={id},size={size}")),
         };
         let nodes = self.numa_nodes.map_or(users_nodes.len() as u64, u64::from);
         let share = |node: u64| MemorySize(memory.0 / nodes + u64::from(node < memory.0 % nodes));

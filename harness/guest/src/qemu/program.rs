@@ -1,11 +1,13 @@
 //! Choosing a QEMU that has a vfio-user client.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::cache::{Cache, Kind};
 use crate::debian::{Apt, Depot, Suite, Sysroot};
-use crate::error::{Error, Result};
+use crate::error::{Error, IoContext, Result};
+use crate::files;
 use crate::process::{self, Interrupt};
 
 const PROGRAM: &str = "qemu-system-x86_64";
@@ -14,7 +16,11 @@ const OLDEST_VERSION: [u32; 3] = [10, 1, 1];
 
 #[derive(Debug)]
 pub(crate) enum Qemu {
-    Installed(PathBuf),
+    Installed {
+        program: PathBuf,
+        /// What `--version` prints.
+        banner: String,
+    },
     Fetched(Sysroot),
 }
 
@@ -39,11 +45,12 @@ impl Qemu {
                 other => other,
             })
         };
-        check_version(&ask(&["--version"])?).map_err(unsuitable)?;
+        let banner = ask(&["--version"])?;
+        check_version(&banner).map_err(unsuitable)?;
         if !ask(&["-device", "help"])?.contains("\"vfio-user-pci\"") {
             return Err(unsuitable("was built without vfio-user-pci".to_owned()));
         }
-        Ok(Self::Installed(program.to_owned()))
+        Ok(Self::Installed { program: program.to_owned(), banner })
     }
 
     fn fetch(cache: &Cache, apt: &mut Apt) -> Result<Self> {
@@ -54,9 +61,20 @@ impl Qemu {
         Ok(Self::Fetched(Sysroot(entry)))
     }
 
+    /// Text that changes when this QEMU does. The version stands in for a QEMU behind a wrapper script.
+    pub(crate) fn identity(&self) -> Result<String> {
+        match self {
+            Self::Installed { program, banner } => {
+                let file = which::which(program).map_err(io::Error::other).on_file("find", program)?;
+                Ok(files::stamp(file)? + banner)
+            }
+            Self::Fetched(sysroot) => files::stamp(sysroot.0.join(Kind::Qemu.marker_file())),
+        }
+    }
+
     pub(super) fn command(&self) -> Command {
         match self {
-            Self::Installed(program) => Command::new(program),
+            Self::Installed { program, .. } => Command::new(program),
             Self::Fetched(sysroot) => {
                 let mut command = sysroot.command(&format!("usr/bin/{PROGRAM}"));
                 command.env("QEMU_MODULE_DIR", sysroot.libraries().join("qemu"));

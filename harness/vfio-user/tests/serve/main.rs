@@ -9,3 +9,4 @@ mod memory;
 mod protocol;
 mod raw;
 mod rig;
+mod rings;

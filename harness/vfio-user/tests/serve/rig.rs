@@ -41,16 +41,22 @@ pub(crate) struct Outcome {
 
 impl Rig {
     pub(crate) fn start() -> Self {
+        Self::start_after(|_| ()).0
+    }
+
+    /// `prepare` sees the server before it serves.
+    pub(crate) fn start_after<T>(prepare: impl FnOnce(&mut Server) -> T) -> (Self, T) {
         let folder = TempDir::new().unwrap();
         let sockets = ["0.sock", "1.sock"].map(|name| folder.path().join(name));
         let mut server = Server::bind(&sockets).unwrap();
+        let prepared = prepare(&mut server);
         let mut simulation = Simulation::new(Setup::default(), Clients::default()).unwrap();
         let (waker, (tell, notices)) = (server.waker(), channel());
         let thread = thread::spawn(move || {
             server.serve(&mut simulation, |notice, _| drop(tell.send(notice))).unwrap();
             simulation
         });
-        Self { sockets, notices, waker, thread, _folder: folder }
+        (Self { sockets, notices, waker, thread, _folder: folder }, prepared)
     }
 
     pub(crate) fn stop(self) -> Outcome {
