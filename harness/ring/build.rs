@@ -14,7 +14,7 @@ fn main() {
     rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
     rustc.arg("-o").arg(Path::new(&variable("OUT_DIR")).join("plugin.so"));
     assert!(rustc.status().expect("rustc starts").success(), "the plugin does not compile");
-    for source in ["plugin", "src/layout.rs", "src/linux.rs", "src/producer.rs"] {
+    for source in ["plugin", "src/grant.rs", "src/layout.rs", "src/linux.rs", "src/producer.rs"] {
         println!("cargo::rerun-if-changed={source}");
     }
 }

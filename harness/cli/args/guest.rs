@@ -41,6 +41,10 @@ pub(crate) struct BootArgs {
     #[arg(long, value_enum, ignore_case = true)]
     transport: Option<TransportArg>,
 
+    /// What the guest's time follows
+    #[arg(long, value_enum, default_value_t = Clock::Wall, ignore_case = true)]
+    clock: Clock,
+
     #[command(flatten)]
     qemu: QemuArgs,
 }
@@ -51,6 +55,14 @@ enum Accel {
     Tcg,
     /// The host's CPU. On most hosts PSM2 then dies with SIGILL
     Kvm,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Clock {
+    /// The host's time
+    Wall,
+    /// The model's time, so that benchmarks report a card's figures and runs repeat
+    Virtual,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -71,6 +83,7 @@ impl BootArgs {
                 Accel::Kvm => Accelerator::Kvm,
             },
             is_cold: self.cold,
+            has_virtual_clock: self.clock == Clock::Virtual,
             transport: self.transport.map(|transport| match transport {
                 TransportArg::Socket => Transport::Socket,
                 TransportArg::Ring => Transport::Ring,

@@ -2,16 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use hfi1_kernel::Taint;
 
 use crate::console::Console;
-use crate::control::{Report, Request};
-use crate::error::{Error, IoContext, Result};
-use crate::process::{self, Interrupt, POLL_INTERVAL};
+use crate::control::{Received, Report, Request};
+use crate::error::{Error, Result};
+use crate::process::{Interrupt, POLL_INTERVAL};
 use crate::qemu::Running;
 
 /// A bound on the modules that a guest can make the host remember.
@@ -47,7 +46,6 @@ pub(crate) enum Event {
 pub(crate) struct Channel<'a> {
     running: Running,
     pub(crate) console: &'a Console,
-    lines: Receiver<String>,
     /// A report that was taken, and is to be the next event again.
     put_back: Option<Report>,
     kernel: &'a mut KernelState,
@@ -61,9 +59,8 @@ impl<'a> Channel<'a> {
         console: &'a Console,
         kernel: &'a mut KernelState,
         interrupt: &'a Interrupt,
-    ) -> Result<Self> {
-        let lines = process::lines_of(running.control.try_clone().trying_to("duplicate a socket")?);
-        Ok(Self { running, console, lines, put_back: None, kernel, interrupt })
+    ) -> Self {
+        Self { running, console, put_back: None, kernel, interrupt }
     }
 
     /// Stops the guest, and writes its state to the file that QEMU was started with.
@@ -72,9 +69,7 @@ impl<'a> Channel<'a> {
     }
 
     pub(crate) fn send(&mut self, request: &Request) -> Result<()> {
-        // The write fails only if QEMU has ended, which the next event tells.
-        let _ = self.running.control.write_all(&request.encode()?);
-        Ok(())
+        self.running.control.send(request)
     }
 
     /// Makes `report` the next event.
@@ -88,12 +83,12 @@ impl<'a> Channel<'a> {
             self.kernel.has_booted |= report == Report::Ready;
             return Ok(Event::Report(report));
         }
-        let line = self.lines.recv_timeout(POLL_INTERVAL);
+        let line = self.running.control.receive();
         self.interrupt.check()?;
         match line {
-            Ok(line) => Ok(self.interpret(line)),
-            Err(RecvTimeoutError::Timeout) => Ok(Event::Quiet),
-            Err(RecvTimeoutError::Disconnected) => match self.running.qemu.try_wait()? {
+            Received::Line(line) => Ok(self.interpret(line)),
+            Received::Nothing => Ok(Event::Quiet),
+            Received::Closed => match self.running.qemu.try_wait()? {
                 Some(status) if status.success() => Ok(Event::QemuEnded),
                 Some(status) => Err(Error::Qemu(self.running.qemu.failure_message(status)?)),
                 None => {

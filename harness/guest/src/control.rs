@@ -1,12 +1,60 @@
 //! The messages that pass between the host and the guest's `init.sh` on the control port.
 
 use std::ffi::{OsStr, OsString};
+use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
+use std::os::unix::net::UnixStream;
 
 use hfi1_kernel::Taint;
+use hfi1_ring::{Attendant, AttendedLine};
 
 use crate::error::Result;
+use crate::process::{MAX_LINE_BYTES, POLL_INTERVAL};
 use crate::shell;
 use crate::terminal::Window;
+
+/// The host's end of the port. The virtual clock runs only while [`Self::receive`] waits.
+pub(crate) struct ControlPort {
+    socket: BufReader<AttendedLine>,
+    unfinished: Vec<u8>,
+}
+
+/// What a short wait on the port brought.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Received {
+    Line(String),
+    Nothing,
+    Closed,
+}
+
+impl ControlPort {
+    pub(crate) fn new(socket: UnixStream, attendant: &Attendant) -> Self {
+        Self { socket: BufReader::new(attendant.attend(socket, Some(POLL_INTERVAL))), unfinished: Vec::new() }
+    }
+
+    pub(crate) fn send(&mut self, request: &Request) -> Result<()> {
+        // The write fails only if QEMU has ended, which the next wait tells.
+        let _ = self.socket.get_mut().write_all(&request.encode()?);
+        Ok(())
+    }
+
+    /// Waits for at most [`POLL_INTERVAL`]. A very long line is cut into several.
+    pub(crate) fn receive(&mut self) -> Received {
+        let arrived = match self.socket.fill_buf() {
+            Err(error) if matches!(error.kind(), ErrorKind::TimedOut | ErrorKind::Interrupted) => {
+                return Received::Nothing;
+            }
+            Ok([]) | Err(_) => return Received::Closed,
+            Ok(arrived) => arrived,
+        };
+        let room = MAX_LINE_BYTES - self.unfinished.len() as u64;
+        let taken = arrived.take(room).read_until(b'\n', &mut self.unfinished).unwrap_or_default();
+        self.socket.consume(taken);
+        if self.unfinished.pop_if(|last| *last == b'\n').is_none() && taken as u64 != room {
+            return Received::Nothing;
+        }
+        Received::Line(String::from_utf8_lossy(&std::mem::take(&mut self.unfinished)).into_owned())
+    }
+}
 
 /// A line from the guest. The variants are in the order in which they come.
 #[derive(Debug, PartialEq, Eq)]
@@ -105,6 +153,22 @@ impl Request {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_line_may_come_in_pieces_and_an_endless_one_is_cut() {
+        let (mut guest, host) = UnixStream::pair().unwrap();
+        let mut port = ControlPort::new(host, &Attendant::default());
+        guest.write_all(b"do").unwrap();
+        assert_eq!([port.receive(), port.receive()], [Received::Nothing, Received::Nothing]);
+        write!(guest, "ne 0\n{}\n", "x".repeat(MAX_LINE_BYTES as usize + 1)).unwrap();
+        drop(guest);
+        let lines = std::iter::repeat_with(|| port.receive()).take_while(|next| *next != Received::Closed);
+        let lines: Vec<_> = lines.filter(|next| *next != Received::Nothing).collect();
+        assert_eq!(
+            lines,
+            ["done 0".into(), "x".repeat(MAX_LINE_BYTES as usize), "x".into()].map(Received::Line)
+        );
+    }
 
     #[test]
     fn reports_carry_their_values() {

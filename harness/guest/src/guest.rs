@@ -147,7 +147,10 @@ impl Guest {
             Err(ending) => return *ending,
         };
         let run_node = |node: Node, links: Vec<PeerLink>, writers| {
-            self.run_node(&node, &links, saved.as_ref(), writers).unwrap_or_else(Ending::from)
+            let ending = self.run_node(&node, &links, saved.as_ref(), writers).unwrap_or_else(Ending::from);
+            drop(links);
+            node.attendant().leave();
+            ending
         };
         let ending = cluster::run(
             run,
@@ -257,6 +260,7 @@ impl Guest {
             scripts_image,
             console: console_input,
             purpose: Purpose::Job(job),
+            uptime: saved.map(|saved| saved.uptime).unwrap_or_default(),
         };
         let plan = BootPlan {
             shares: &shares,
@@ -266,6 +270,7 @@ impl Guest {
             has_network_driver: self.config.is_enabled("CONFIG_VIRTIO_NET"),
         };
         let mut kernel = KernelState::default();
+        node.await_predecessor()?;
         let (mut running, ports) = launch.start(node)?;
         let (start, messages_before) = match saved {
             Some(saved) => {
@@ -275,7 +280,7 @@ impl Guest {
         };
         let log = run.console_logs.get(name.index()).cloned();
         let console = Console::start(messages_before, console_output, log, &run.allowed_warnings, tracker)?;
-        let channel = Channel::new(running, &console, &mut kernel, &node.interrupt)?;
+        let channel = Channel::new(running, &console, &mut kernel, &node.interrupt);
         let seen_by_session = Session::new(channel, ports, node, writers)?.run(&plan, start);
 
         let (mut findings, logged) = console.finish();

@@ -54,6 +54,7 @@ mod shares;
 mod shell;
 mod symbols;
 mod terminal;
+mod timebase;
 mod verdict;
 
 pub use cache::{Cache, Holding};
@@ -78,3 +79,4 @@ pub use run::{
 pub use script::Script;
 pub use setup::Setup;
 pub use symbols::Fetching;
+pub use timebase::Timebase;

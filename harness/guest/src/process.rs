@@ -23,7 +23,7 @@ use crate::shell;
 pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// The most that [`lines_of`] delivers as one line. A longer line is cut into several.
-const MAX_LINE_BYTES: u64 = 16 << 10;
+pub(crate) const MAX_LINE_BYTES: u64 = 16 << 10;
 
 /// The most that Linux lets any user ask for by default.
 pub(crate) const LARGE_PIPE_BYTES: usize = 1 << 20;

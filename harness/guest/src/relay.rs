@@ -10,12 +10,15 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::thread::{self, JoinHandle};
 
-/// Sends `source` to the job, and then the end of input.
-pub(crate) fn feed(mut source: impl Read + Send + 'static, mut port: UnixStream) {
+use hfi1_ring::Pacing;
+
+/// Sends `source` to the job, and then the end of input. The `pacing` lasts until then.
+pub(crate) fn feed(mut source: impl Read + Send + 'static, mut port: UnixStream, pacing: Pacing) {
     thread::spawn(move || {
         // Whichever side fails, the job's input has ended.
         let _ = io::copy(&mut source, &mut port);
         let _ = port.shutdown(Shutdown::Write);
+        drop(pacing);
     });
 }
 

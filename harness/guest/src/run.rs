@@ -1,14 +1,14 @@
 //! What to boot, and what to do in it.
 
 use std::ffi::OsString;
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::net::UnixListener;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
 use hfi1_kernel::{AllowedWarning, KernelUse, ModuleParameter};
-use hfi1_ring::Ring;
+use hfi1_ring::{AttendedLine, Ring};
 
 use crate::environment::EnvironmentVariable;
 use crate::error::{Error, Result};
@@ -17,13 +17,14 @@ use crate::log_file::LogFile;
 use crate::node_name::NodeName;
 use crate::qemu::{Accelerator, Hardware, Plugin, check_kernel_arguments};
 use crate::script::Script;
+use crate::timebase::Timebase;
 
 /// A serial line in the guest, over which the job can reach the program that booted it.
 pub const HOST_LINE: &str = "/dev/hfi1-sim";
 
 /// A function that serves the host's end of a guest's [`HOST_LINE`], on a thread of its own.
 #[derive(Clone)]
-pub struct HostLine(pub Arc<dyn Fn(UnixStream) + Send + Sync>);
+pub struct HostLine(pub Arc<dyn Fn(AttendedLine) + Send + Sync>);
 
 impl fmt::Debug for HostLine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -65,6 +66,8 @@ pub struct Run {
     pub saving: Option<Saving>,
     /// The rings that carry the register accesses. Without them the sockets do.
     pub rings: Option<Rings>,
+    /// What the guests' time follows. The virtual clock needs `rings`.
+    pub time: Timebase,
     /// The state that the HFIs' ports must reach before the job starts.
     pub port_goal: PortGoal,
     /// Whether the job starts even if a port does not reach `port_goal`, or the driver has not taken every HFI.
@@ -112,6 +115,7 @@ impl Run {
             hfis: 0,
             saving: None,
             rings: None,
+            time: Timebase::Wall,
             port_goal: PortGoal::Active,
             ports_may_fail: false,
             host_line: None,
@@ -153,12 +157,17 @@ impl Run {
 pub struct Saving {
     /// The hardware that [`Run::machine`] describes.
     pub hardware: Hardware,
-    /// Serves so many HFIs that belong to no run, at the sockets that it returns, until those are dropped.
-    pub stand_ins: fn(usize) -> io::Result<Box<StandIns>>,
+    /// Serves so many HFIs that belong to no run, under this clock.
+    pub stand_ins: fn(usize, Timebase) -> io::Result<StandIns>,
 }
 
-/// The sockets of some HFIs.
-pub type StandIns = dyn AsRef<[PathBuf]>;
+/// Some HFIs, which are served until this is dropped.
+pub struct StandIns {
+    /// Their sockets.
+    pub sockets: Box<dyn AsRef<[PathBuf]>>,
+    /// Their ring, under the virtual clock.
+    pub ring: Option<Ring>,
+}
 
 /// The rings of a run, which the server of its HFIs has opened.
 #[derive(Clone, Debug)]

@@ -1,6 +1,7 @@
 //! Seeing a started guest through its boot, its job and its power-off, each within a bound.
 
 use std::io;
+use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -27,6 +28,8 @@ use crate::terminal::Terminal;
 const LAST_OUTPUT_LIMIT: Duration = Duration::from_secs(2);
 /// How long a run that has timed out waits for the kernel's events so far.
 const LAST_EVENTS_LIMIT: Duration = Duration::from_secs(5);
+/// How long the virtual clock waits for the readers of a job that has ended. They may need the guest to go on.
+const CATCH_UP_LIMIT: Duration = Duration::from_secs(2);
 /// How long the power stays on for the kernel's last messages.
 const LAST_MESSAGES_LIMIT: Duration = Duration::from_secs(10);
 
@@ -73,7 +76,8 @@ impl<'a> Session<'a> {
         let Node { name, run, .. } = node;
         let [stdout, stderr] = writers;
         if let Some(HostLine(serve)) = run.host_line.clone() {
-            thread::spawn(move || serve(ports.host));
+            let line = node.attendant().attend(ports.host, None);
+            thread::spawn(move || serve(line));
         }
         let events_file = run.ftrace.as_ref().and_then(|ftrace| ftrace.files.get(name.index()));
         let stream = |name, output, close| Stream { name, output, close: Some(close) };
@@ -131,11 +135,12 @@ impl<'a> Session<'a> {
     }
 
     fn feed_stdin(&self) -> Result<()> {
-        let port = self.stdin.try_clone().trying_to("duplicate a socket")?;
         if self.node.run.reads_stdin || matches!(self.node.run.job, Job::Shell) {
-            relay::feed(io::stdin(), port);
+            let port = self.stdin.try_clone().trying_to("duplicate a socket")?;
+            relay::feed(io::stdin(), port, self.node.attendant().pace());
         } else {
-            relay::feed(io::empty(), port);
+            // This fails only if QEMU has ended, which the next event tells.
+            let _ = self.stdin.shutdown(Shutdown::Write);
         }
         Ok(())
     }
@@ -144,8 +149,10 @@ impl<'a> Session<'a> {
         let Node { run, clock, is_time_up, .. } = self.node;
         let start = clock.timer();
         let mut sent_window = None;
+        let mut _pacing_for_exec = None;
         while run.timeout.is_none_or(|limit| start.elapsed() < limit) && !is_time_up.load(Ordering::Relaxed) {
             if self.broker.as_mut().is_some_and(|broker| broker.admit(plan.shares)) {
+                _pacing_for_exec = Some(self.node.attendant().pace());
                 self.channel.send(&Request::StartAgent)?;
             }
             if let Some(window) = plan.terminal.map(Terminal::window)
@@ -179,7 +186,10 @@ impl<'a> Session<'a> {
         let mut awaiting = Awaiting::ByteCounts;
         while last_progress.elapsed() < POWER_OFF_LIMIT {
             match self.next_event()? {
-                Event::Report(Report::Sent(bytes)) => awaiting = Awaiting::Output(bytes),
+                Event::Report(Report::Sent(bytes)) => {
+                    awaiting = Awaiting::Output(bytes);
+                    self.let_readers_catch_up(bytes);
+                }
                 Event::QemuEnded => return Ok(()),
                 Event::Report(_) | Event::Output(_) | Event::Quiet => {}
             }
@@ -209,6 +219,18 @@ impl<'a> Session<'a> {
         }
         self.channel.ask_for_stacks();
         Err(Error::PowerOff { code })
+    }
+
+    /// Waits briefly for what the guest has written, and not for the guest. So the virtual clock stands still, and the
+    /// power goes off at the same time in every run.
+    fn let_readers_catch_up(&self, bytes: [u64; 2]) {
+        let start = Instant::now();
+        while self.node.run.time.is_virtual()
+            && !(self.has_delivered(bytes) && self.channel.console.has_end_mark())
+            && start.elapsed() < CATCH_UP_LIMIT
+        {
+            thread::sleep(POLL_INTERVAL);
+        }
     }
 
     fn cut_trace(&mut self) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Which accesses take the ring, and which stay on the socket.
 
 use crate::layout::{Access, HANDSHAKE, HANDSHAKE_REGION};
+use crate::lockstep::SharedLockstep;
 use crate::producer::{Producer, ServerGone};
 
 const BAR_0: u8 = 0;
@@ -12,6 +13,9 @@ pub(crate) trait Device {
 
     /// Reads the start of `region` over the device's socket.
     fn read_over_socket(&self, region: u8) -> Option<[u8; 8]>;
+
+    /// Makes this the device that signals the interrupts of `hfi`.
+    fn stand_for(&self, hfi: u8);
 }
 
 /// A read, or a posted write of some bytes.
@@ -29,16 +33,25 @@ pub(crate) enum Routed {
     Failed,
 }
 
+/// What takes the accesses.
+pub(crate) enum Link {
+    /// The ring, under the wall's clock.
+    Free(Producer),
+    /// The ring, under the virtual clock.
+    Lockstep(SharedLockstep),
+    /// The server has failed to answer.
+    Lost,
+}
+
 pub(crate) struct Router {
-    /// `None` once the server has failed to answer.
-    producer: Option<Producer>,
+    link: Link,
     /// The devices that have been asked, each with the number of its HFI if it is on the ring.
     devices: Vec<(usize, Option<u8>)>,
 }
 
 impl Router {
-    pub(crate) fn new(producer: Producer) -> Self {
-        Self { producer: Some(producer), devices: Vec::new() }
+    pub(crate) fn new(link: Link) -> Self {
+        Self { link, devices: Vec::new() }
     }
 
     pub(crate) fn route(
@@ -51,6 +64,9 @@ impl Router {
         if region != BAR_0 {
             // A new device may have the identity of one that was unplugged. Its configuration space is read first.
             self.devices.retain(|&(identity, _)| identity != device.identity());
+            if let Link::Lockstep(lockstep) = &self.link {
+                lockstep.lock().before_socket();
+            }
             return Routed::Socket;
         }
         let (is_read, bytes) = match &operation {
@@ -58,8 +74,7 @@ impl Router {
             Operation::Write(data) => (false, data.len()),
         };
         let hfi = self.hfi_of(device);
-        let (Some(producer), Some(hfi), Ok(offset), Ok(bytes @ ..=8)) =
-            (&mut self.producer, hfi, u32::try_from(offset), u8::try_from(bytes))
+        let (Some(hfi), Ok(offset), Ok(bytes @ ..=8)) = (hfi, u32::try_from(offset), u8::try_from(bytes))
         else {
             return Routed::Socket;
         };
@@ -68,13 +83,21 @@ impl Router {
             word[..data.len()].copy_from_slice(data);
         }
         let access = Access { hfi, offset, bytes, is_read };
-        match (producer.access(access, u64::from_le_bytes(word), || handshake(device).is_some()), operation) {
-            (Ok(value), Operation::Read(into)) => into.copy_from_slice(&value.to_le_bytes()[..into.len()]),
-            (Ok(_), Operation::Write(_)) => {}
-            (Err(ServerGone), _) => {
-                self.producer = None;
-                return Routed::Failed;
-            }
+        let data = u64::from_le_bytes(word);
+        let value = match &mut self.link {
+            Link::Free(producer) => match producer.access(access, data, || handshake(device).is_some()) {
+                Ok(value) => Some(value),
+                Err(ServerGone) => {
+                    self.link = Link::Lost;
+                    return Routed::Failed;
+                }
+            },
+            Link::Lockstep(lockstep) => lockstep.lock().access(access, data),
+            Link::Lost => None,
+        };
+        let Some(value) = value else { return Routed::Socket };
+        if let Operation::Read(into) = operation {
+            into.copy_from_slice(&value.to_le_bytes()[..into.len()]);
         }
         Routed::Done
     }
@@ -83,7 +106,7 @@ impl Router {
         if let Some(&(_, hfi)) = self.devices.iter().find(|&&(identity, _)| identity == device.identity()) {
             return hfi;
         }
-        let hfi = handshake(device);
+        let hfi = handshake(device).inspect(|&hfi| device.stand_for(hfi));
         self.devices.push((device.identity(), hfi));
         hfi
     }

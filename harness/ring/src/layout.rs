@@ -2,8 +2,11 @@
 
 use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64};
 
+use crate::grant::SharedGrant;
+
 /// The variable that gives the plugin three numbers: the descriptors of the memory and of the doorbell, and the
-/// version of QEMU's plugin API to claim.
+/// version of QEMU's plugin API to claim. A fourth asks for the virtual clock, and is the time that the guest has
+/// behind it, in nanoseconds.
 pub const VARIABLE: &str = "HFI1_SIM_RING";
 
 /// A vfio-user region that no PCI function has. For an HFI on a ring, eight bytes of it read as [`HANDSHAKE`] and the
@@ -21,6 +24,7 @@ pub(crate) struct Shared {
     pub(crate) guest: GuestSide,
     pub(crate) server: ServerSide,
     pub(crate) sleepers: Sleepers,
+    pub(crate) grant: SharedGrant,
     slots: [Slot; SLOTS as usize],
 }
 
@@ -40,6 +44,8 @@ pub(crate) struct ServerSide {
     pub(crate) core: AtomicI32,
     /// The value of the last read.
     pub(crate) answer: AtomicU64,
+    /// Not 0 while another guest runs in this one's place, so that an answer is not worth spinning for.
+    pub(crate) is_passed_over: AtomicU32,
 }
 
 /// Who must be woken.
@@ -62,11 +68,13 @@ pub enum Doorbell {
     Always = 2,
 }
 
-#[repr(C)]
+#[repr(C, align(32))]
 pub(crate) struct Slot {
-    /// An [`Access`].
-    pub(crate) access: AtomicU64,
+    /// A [`Message`].
+    pub(crate) message: AtomicU64,
     pub(crate) data: AtomicU64,
+    /// Under the virtual clock, the model time of the message in picoseconds.
+    pub(crate) time: AtomicU64,
 }
 
 impl Shared {
@@ -89,15 +97,40 @@ pub struct Access {
     pub is_read: bool,
 }
 
-impl From<Access> for u64 {
-    fn from(Access { hfi, offset, bytes, is_read }: Access) -> Self {
-        Self::from(offset) | Self::from(hfi) << 32 | Self::from(bytes) << 40 | Self::from(is_read) << 48
+/// What a slot says. Under the wall's clock there are only accesses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Message {
+    /// A read, which waits for its answer, or a posted write.
+    Access(Access),
+    /// The guest stands in the middle of an instruction until the model has reached its time.
+    CatchUp,
+    /// The guest has nothing to do before its time, unless an interrupt comes.
+    Yield,
+}
+
+impl From<Message> for u64 {
+    fn from(message: Message) -> Self {
+        match message {
+            Message::Access(Access { hfi, offset, bytes, is_read }) => {
+                Self::from(offset)
+                    | Self::from(hfi) << 32
+                    | Self::from(bytes) << 40
+                    | Self::from(is_read) << 48
+            }
+            Message::CatchUp => 1 << 56,
+            Message::Yield => 2 << 56,
+        }
     }
 }
 
-impl From<u64> for Access {
+impl From<u64> for Message {
     fn from(word: u64) -> Self {
-        let [_, _, _, _, hfi, bytes, is_read, _] = word.to_le_bytes();
-        Self { hfi, offset: word as u32, bytes: bytes.min(8), is_read: is_read != 0 }
+        match word.to_le_bytes() {
+            [.., 1] => Self::CatchUp,
+            [.., 2] => Self::Yield,
+            [.., hfi, bytes, is_read, _] => {
+                Self::Access(Access { hfi, offset: word as u32, bytes: bytes.min(8), is_read: is_read != 0 })
+            }
+        }
     }
 }

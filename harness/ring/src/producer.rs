@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 
-use crate::layout::{Access, Doorbell, SLOTS};
+use crate::grant::{CpuCosts, Grant, Picos};
+use crate::layout::{Access, Doorbell, Message, SLOTS};
 use crate::linux::{self, Mapping};
 
 /// How long a read spins for its answer. If that were shorter than waking an idle core takes in a virtual machine, each
@@ -52,18 +53,51 @@ impl Producer {
                 self.await_empty(&round_trip)?;
             }
         }
-        let slot = self.shared.slot(self.produced);
-        slot.access.store(access.into(), Relaxed);
-        slot.data.store(data, Relaxed);
-        self.produced = self.produced.wrapping_add(1);
-        self.shared.guest.core.store(linux::sched_getcpu(), Relaxed);
-        self.shared.guest.produced.store(self.produced, SeqCst);
+        self.push(Message::Access(access), data, 0);
         if !access.is_read {
             self.ring_if(Doorbell::Always);
             return Ok(0);
         }
         self.await_empty(&round_trip)?;
         Ok(self.shared.server.answer.load(Relaxed))
+    }
+
+    /// What the guest's work costs under the virtual clock.
+    pub fn costs(&self) -> CpuCosts {
+        self.shared.grant.load_costs()
+    }
+
+    /// Whether there is room to [`Self::post`] a write, and to [`Self::ask`] after that.
+    pub fn has_room(&self) -> bool {
+        self.produced.wrapping_sub(self.consumed) < SLOTS - 1
+    }
+
+    /// Under the virtual clock, posts a write. The server need not see it before the next question.
+    pub fn post(&mut self, write: Access, data: u64, time: Picos) {
+        self.push(Message::Access(write), data, time);
+    }
+
+    /// Under the virtual clock, sends any other message. Returns the value of a read, and the server's grant.
+    ///
+    /// The wait has no limit, because the server holds the clock on purpose. If it dies, its QEMU is killed.
+    pub fn ask(&mut self, message: Message, time: Picos) -> (u64, Grant) {
+        self.push(message, 0, time);
+        self.ring_if(Doorbell::ForReads);
+        if !self.spin() {
+            while !self.sleep() {}
+        }
+        self.consumed = self.produced;
+        (self.shared.server.answer.load(Relaxed), self.shared.grant.load())
+    }
+
+    fn push(&mut self, message: Message, data: u64, time: Picos) {
+        let slot = self.shared.slot(self.produced);
+        slot.message.store(message.into(), Relaxed);
+        slot.data.store(data, Relaxed);
+        slot.time.store(time, Relaxed);
+        self.produced = self.produced.wrapping_add(1);
+        self.shared.guest.core.store(linux::sched_getcpu(), Relaxed);
+        self.shared.guest.produced.store(self.produced, SeqCst);
     }
 
     /// Rings the doorbell, if the server has asked for at least `wanted`.
@@ -89,11 +123,14 @@ impl Producer {
         self.shared.server.consumed.load(SeqCst) == self.produced
     }
 
-    /// Spins briefly, unless that would keep the server off its core. Tells whether the ring is empty.
+    /// Spins briefly, unless that would keep the server or another guest off its core. Tells whether the ring is empty.
     fn spin(&self) -> bool {
         let start = Instant::now();
         while !self.is_empty() {
-            if self.shared.server.core.load(Relaxed) == linux::sched_getcpu() || start.elapsed() > SPIN_LIMIT
+            let server = &self.shared.server;
+            if server.core.load(Relaxed) == linux::sched_getcpu()
+                || server.is_passed_over.load(Relaxed) != 0
+                || start.elapsed() > SPIN_LIMIT
             {
                 return false;
             }

@@ -29,12 +29,27 @@ pub enum Error {
     /// A guest has no outcome.
     #[error(transparent)]
     Guest(#[from] hfi1_guest::Error),
-    /// The ring is demanded for a guest under KVM.
-    #[error("the ring is a plugin of QEMU's emulator; leave out --transport ring or --accel kvm")]
-    RingNeedsTcg,
-    /// The ring is demanded, and QEMU has not passed its check.
-    #[error("{0}; leave out --transport ring")]
-    NoRing(String),
+    /// This option needs the ring, for a guest under KVM.
+    #[error("the ring is a plugin of QEMU's emulator; leave out {0} or --accel kvm")]
+    RingNeedsTcg(&'static str),
+    /// An option needs the ring, and QEMU has not passed its check.
+    #[error("{reason}; leave out {option}")]
+    NoRing {
+        /// Why the check has failed.
+        reason: String,
+        /// The option.
+        option: &'static str,
+    },
+    /// The virtual clock is asked for with the socket.
+    #[error(
+        "the socket carries no time, so the virtual clock needs the ring; leave out --transport socket or --clock virtual"
+    )]
+    ClockNeedsRing,
+    /// The virtual clock is asked for with no HFI.
+    #[error(
+        "the virtual clock comes from the guest's HFIs; give --hfis 1 or more, or leave out --clock virtual"
+    )]
+    ClockNeedsHfi,
     /// The folder for the guests' sockets cannot be made.
     #[error("cannot make a folder for sockets: {0}; check TMPDIR")]
     SocketFolder(io::Error),

@@ -33,6 +33,8 @@ pub struct GuestOptions {
     pub is_cold: bool,
     /// What must carry their register accesses. Without one, the ring does if it can.
     pub transport: Option<Transport>,
+    /// Whether they share the model's clock, and do not follow the wall.
+    pub has_virtual_clock: bool,
     /// Whether the HFIs sit behind a translating IOMMU.
     pub iommu: bool,
     /// The parameters of `hfi1`.
@@ -63,6 +65,7 @@ impl GuestOptions {
             accelerator: Accelerator::default(),
             is_cold: false,
             transport: None,
+            has_virtual_clock: false,
             iommu: false,
             module_parameters: Vec::new(),
             files: Vec::new(),

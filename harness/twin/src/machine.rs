@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use hfi1_guest::{
     AllowedWarning, CoverageResult, Ending, ExecService, Executable, Fetching, Ftrace, Guest, Hook, HostLine,
-    KernelReport, KernelUse, LogFile, Observations, Outcome, PortGoal, Run, Saving,
+    KernelReport, KernelUse, LogFile, Observations, Outcome, PortGoal, Run, Saving, Timebase,
 };
 use hfi1_model::{Fabric, Fault, Identity};
 use hfi1_report::{OutputKind, tell};
@@ -59,7 +59,10 @@ impl Machine {
         let arguments = |node: usize| guests.hardware.arguments(&sockets[node * hfis..][..hfis]);
         let machines = (0..guests.nodes).map(arguments).collect::<Result<_, _>>()?;
 
-        let twin = Twin::new(options.clone(), || Server::bind(sockets))?;
+        let mut twin = Twin::new(options.clone(), || Server::bind(sockets))?;
+        if guests.has_virtual_clock {
+            twin.server.use_virtual_clock(&options.setup.timing);
+        }
         let mut parts = guests.parts.clone();
         parts.uses.extend(guests.kernel_uses());
         if let Some(results) =
@@ -228,6 +231,11 @@ fn build_run(
         saving: (!guests.is_cold)
             .then_some(Saving { hardware: guests.hardware, stand_ins: ScratchTwin::stand_ins }),
         rings: None,
+        time: if guests.has_virtual_clock {
+            Timebase::Virtual { seed: options.setup.timing.seed }
+        } else {
+            Timebase::Wall
+        },
         port_goal: if options.setup.fabric == Fabric::ManagedSwitch {
             PortGoal::Active
         } else {

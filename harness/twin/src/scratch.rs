@@ -4,8 +4,8 @@ use std::io;
 use std::path::PathBuf;
 use std::thread::{self, JoinHandle};
 
-use hfi1_guest::StandIns;
-use hfi1_model::{Setup, Simulation};
+use hfi1_guest::{StandIns, Timebase};
+use hfi1_model::{Setup, Simulation, Timing};
 use hfi1_vfio_user::{Clients, Server, Waker};
 
 use crate::error::Error;
@@ -34,8 +34,16 @@ impl ScratchTwin {
         Ok((Self { sockets, waker, thread: Some(thread) }, prepared))
     }
 
-    pub(crate) fn stand_ins(hfis: usize) -> io::Result<Box<StandIns>> {
-        Ok(Box::new(Self::start(hfis, |_| Ok(())).map_err(io::Error::other)?.0))
+    pub(crate) fn stand_ins(hfis: usize, time: Timebase) -> io::Result<StandIns> {
+        let open_ring = |server: &mut Server| {
+            if !time.is_virtual() {
+                return Ok(None);
+            }
+            server.use_virtual_clock(&Timing::default());
+            server.open_ring(0..hfis).map(Some)
+        };
+        let (twin, ring) = Self::start(hfis, open_ring).map_err(io::Error::other)?;
+        Ok(StandIns { sockets: Box::new(twin), ring })
     }
 }
 

@@ -16,10 +16,19 @@ pub enum Transport {
     Ring,
 }
 
-/// Refuses a `demanded` transport that `run` cannot have with any QEMU.
+/// Refuses a `demanded` transport, or a clock, that `run` cannot have with any QEMU.
 pub(crate) fn check(demanded: Option<Transport>, run: &Run) -> Result<(), Error> {
-    let is_impossible = demanded == Some(Transport::Ring) && run.accelerator != Accelerator::Tcg;
-    if is_impossible { Err(Error::RingNeedsTcg) } else { Ok(()) }
+    match option_that_needs_ring(demanded, run) {
+        Some(option) if run.accelerator != Accelerator::Tcg => Err(Error::RingNeedsTcg(option)),
+        _ if run.time.is_virtual() && demanded == Some(Transport::Socket) => Err(Error::ClockNeedsRing),
+        _ if run.time.is_virtual() && run.hfis == 0 => Err(Error::ClockNeedsHfi),
+        _ => Ok(()),
+    }
+}
+
+fn option_that_needs_ring(demanded: Option<Transport>, run: &Run) -> Option<&'static str> {
+    let clock = run.time.is_virtual().then_some("--clock virtual");
+    clock.or((demanded == Some(Transport::Ring)).then_some("--transport ring"))
 }
 
 /// Opens a ring for each guest, unless they are to use their sockets.
@@ -37,8 +46,8 @@ pub(crate) fn open_rings(
         Err(error @ hfi1_guest::Error::Interrupted) => return Err(error.into()),
         Err(error) => {
             let reason = error.to_string().replace('\n', " ");
-            if demanded.is_some() {
-                return Err(Error::NoRing(reason));
+            if let Some(option) = option_that_needs_ring(demanded, run) {
+                return Err(Error::NoRing { reason, option });
             }
             tell(format_args!("register accesses take the socket, which is slower, because {reason}"));
             return Ok(None);

@@ -1,4 +1,4 @@
-//! Keeps model time in step with the wall, since vfio-user carries no time.
+//! Keeps model time in step with the wall, since vfio-user carries no time, unless the guests lead it.
 
 use std::time::Instant;
 
@@ -13,8 +13,17 @@ const EVENTS_AT_ONCE: usize = 256;
 /// A driver that reads again this soon is in a loop, and waking up for its next read would cost more than waiting.
 const READ_LOOP: Span = Span::micros(150);
 
+/// What model time follows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Leader {
+    Wall,
+    /// The virtual clock. Only the conductor runs the model then, and an input arrives at the model's time.
+    Guests,
+}
+
 /// The wall clock, in model time. It moves only at [`Self::tick`].
 pub(crate) struct WallClock {
+    pub(crate) leader: Leader,
     started: Instant,
     origin: Time,
     wall: Time,
@@ -24,8 +33,15 @@ pub(crate) struct WallClock {
 
 impl WallClock {
     /// Takes `origin` for the present.
-    pub(crate) fn new(origin: Time) -> Self {
-        Self { started: Instant::now(), origin, wall: origin, last_read: Time::ZERO, awake_until: Time::ZERO }
+    pub(crate) fn new(origin: Time, leader: Leader) -> Self {
+        Self {
+            leader,
+            started: Instant::now(),
+            origin,
+            wall: origin,
+            last_read: Time::ZERO,
+            awake_until: Time::ZERO,
+        }
     }
 
     pub(crate) fn tick(&mut self) -> Time {
@@ -53,17 +69,20 @@ impl WallClock {
     /// while, and the input does not wait for it.
     #[inline]
     pub(crate) fn catch_up<H: Host>(&self, simulation: &mut Simulation<H>) -> Time {
+        if self.leader == Leader::Guests {
+            return simulation.now();
+        }
         let is_behind = simulation.run_events(self.wall, EVENTS_AT_ONCE) == EVENTS_AT_ONCE;
         if is_behind { simulation.now() } else { self.wall.max(simulation.now()) }
     }
 
     /// Runs a batch of the events that are due or nearly so, and tells whether there were any.
     pub(crate) fn run_events<H: Host>(&self, simulation: &mut Simulation<H>) -> bool {
-        simulation.run_events(self.wall + LOOKAHEAD, EVENTS_AT_ONCE) > 0
+        self.leader == Leader::Wall && simulation.run_events(self.wall + LOOKAHEAD, EVENTS_AT_ONCE) > 0
     }
 
     /// How long until [`Self::run_events`] has work. Sleeps overrun by about as much as this is early.
     pub(crate) fn until_next_event<H: Host>(&self, simulation: &Simulation<H>) -> Option<Span> {
-        simulation.next_due().map(|due| due - (self.wall + LOOKAHEAD))
+        simulation.next_due().filter(|_| self.leader == Leader::Wall).map(|due| due - (self.wall + LOOKAHEAD))
     }
 }

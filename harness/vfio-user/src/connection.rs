@@ -13,7 +13,7 @@ use rustix::net::{
 };
 
 use crate::client_error::Cause;
-use crate::clock::WallClock;
+use crate::clock::{Leader, WallClock};
 use crate::codec::{Inbox, MAX_FDS, Outbox};
 use crate::function::Function;
 use crate::host::Clients;
@@ -134,7 +134,7 @@ pub fn serve_in_turns(
     client: &mut dyn FnMut() -> bool,
 ) {
     let mut connection = Connection::new(socket);
-    let mut clock = WallClock::new(simulation.now());
+    let mut clock = WallClock::new(simulation.now(), Leader::Wall);
     let mut function = Function { simulation, clock: &mut clock, hfi: HfiId::default(), is_on_ring: false };
     while client() && connection.service(&mut function).is_ok() {}
 }

@@ -16,10 +16,10 @@ use vfio_bindings::bindings::vfio::{
 };
 
 use crate::client_error::Cause;
-use crate::clock::WallClock;
+use crate::clock::{Leader, WallClock};
 use crate::codec::wire::{Access, DeviceInfo, IrqInfo, RegionInfo, ShortWrite, Version, command};
 use crate::codec::{Body, IrqChange, MAX_DATA_BYTES, MAX_FDS, Message, Outbox, Proposal, Request};
-use crate::host::{Client, Clients, Eventfd};
+use crate::host::{Client, Clients, Eventfd, Wire};
 use crate::refusal::Refusal;
 
 /// One HFI of a simulation, at the present time.
@@ -33,7 +33,7 @@ pub(crate) struct Function<'a> {
 
 impl Function<'_> {
     pub(crate) fn client(&mut self) -> &mut Client {
-        &mut self.simulation.host_mut().0[self.hfi]
+        &mut self.simulation.host_mut().each[self.hfi]
     }
 
     /// Does what `message` asks, and leaves any reply in `outbox`.
@@ -168,6 +168,11 @@ impl Function<'_> {
             // QEMU sets up the INTx pin and the error interrupt. The model raises neither.
             return Ok(());
         }
+        let leader = self.clock.leader;
+        let wire = |eventfd| match leader {
+            Leader::Wall => Wire::Eventfd(eventfd),
+            Leader::Guests => Wire::Ring,
+        };
         let interrupts = &mut self.client().interrupts;
         let vectors = numbers.map(Vector::wrapping);
         match change {
@@ -175,7 +180,7 @@ impl Function<'_> {
             IrqChange::Assign if ![0, vectors.len()].contains(&fds.len()) => return Err(Refusal::Malformed),
             IrqChange::Assign => {
                 let mut eventfds = fds.map(Eventfd::new).collect::<Result<Vec<_>, _>>()?.into_iter();
-                vectors.for_each(|vector| interrupts.assign(vector, eventfds.next()));
+                vectors.for_each(|vector| interrupts.assign(vector, eventfds.next().map(wire)));
             }
             IrqChange::Raise(chosen) => vectors
                 .enumerate()

@@ -107,7 +107,7 @@ impl Port {
         simulation: &mut Simulation<Clients>,
         supervisor: &mut dyn Supervisor,
     ) {
-        for error in simulation.host_mut().0[self.hfi].errors.take_unreported() {
+        for error in simulation.host_mut().each[self.hfi].errors.take_unreported() {
             supervisor.notice(Notice::ClientError(self.hfi, error), simulation);
         }
     }

@@ -7,17 +7,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hfi1_csr::Instance;
-use hfi1_model::{HfiId, Simulation, Span, Time};
-use hfi1_ring::{Consumer, Ring};
+use hfi1_model::{HfiId, Simulation, Span, Time, Timing};
+use hfi1_ring::{Consumer, Doorbell, Ring};
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 use rustix::io::Errno;
 
-use crate::clock::WallClock;
+use crate::clock::{Leader, WallClock};
 use crate::function::Function;
 use crate::inherited::{Inherited, Origin};
 use crate::listener::Listener;
 use crate::port::{Port, Ready};
-use crate::rings::Rings;
+use crate::rings::{Attached, Conductor, FreeRunning, Rings};
 use crate::{Clients, Error, Notice, Supervisor};
 
 /// The least time between two [`Notice::Quiet`].
@@ -26,7 +26,8 @@ const QUIET_INTERVAL: Span = Span::millis(100);
 /// Listens on one socket for each HFI, and removes their files when dropped.
 pub struct Server {
     ports: Vec<Port>,
-    rings: Rings,
+    rings: Box<dyn Rings>,
+    leader: Leader,
     waker: Waker,
 }
 
@@ -78,7 +79,19 @@ impl Server {
         }
         let wake_up = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK).map_err(cannot_wait)?;
         let ports = HfiId::all().zip(sockets).map(|(hfi, socket)| Port::new(hfi, socket));
-        Ok(Self { ports: ports.collect(), rings: Rings::default(), waker: Waker(Arc::new(wake_up)) })
+        Ok(Self {
+            ports: ports.collect(),
+            rings: Box::new(FreeRunning::default()),
+            leader: Leader::Wall,
+            waker: Waker(Arc::new(wake_up)),
+        })
+    }
+
+    /// Makes model time that of the guests, whose CPUs take the times in `timing`. Every HFI must then be put on a ring
+    /// whose plugin has the virtual clock.
+    pub fn use_virtual_clock(&mut self, timing: &Timing) {
+        assert!(self.rings.consumer(0).is_none(), "the clock is chosen before any ring is opened");
+        (self.rings, self.leader) = (Box::new(Conductor::new(timing)), Leader::Guests);
     }
 
     /// Makes a ring through which one client may reach the registers of the `hfis`. They must exist, and be on no other.
@@ -89,7 +102,8 @@ impl Server {
             "each ring has HFIs of its own"
         );
         let ring = Ring::new().map_err(Error::Ring)?;
-        self.rings.attach(Consumer::new(&ring).map_err(Error::Ring)?, hfis);
+        let consumer = Consumer::new(&ring).map_err(Error::Ring)?;
+        self.rings.attach(Attached { consumer, attendant: ring.attendant.clone(), hfis });
         ports.iter_mut().for_each(|port| port.is_on_ring = true);
         Ok(ring)
     }
@@ -113,7 +127,7 @@ impl Server {
         self.supervise(simulation, &mut UntilWoken(on_notice))
     }
 
-    /// Serves client after client while model time follows the wall clock, until `supervisor` ends that or no client
+    /// Serves client after client while model time follows the wall or the guests, until `supervisor` ends that or no client
     /// can come any more.
     // Not generic, so that the loop is compiled here and with this crate's optimisation.
     pub fn supervise(
@@ -126,9 +140,10 @@ impl Server {
         if sockets > hfis {
             return Err(Error::TooManySockets { sockets, hfis });
         }
-        let mut clock = WallClock::new(simulation.now());
+        let mut clock = WallClock::new(simulation.now(), self.leader);
         let mut ready = vec![Ready::default(); sockets];
         let mut worked = false;
+        let mut is_woken = false;
         let mut next_quiet = Time::ZERO;
         loop {
             worked |= self.rings.spin(simulation, &mut clock);
@@ -153,11 +168,11 @@ impl Server {
                 sleep
             };
             let is_closed = self.is_closed();
-            let is_woken = is_closed || self.wait(wall, sleep, &mut ready)? && self.waker.take_wake_up();
+            is_woken |= is_closed || self.wait(wall, sleep, &mut ready)? && self.waker.take_wake_up();
             // What a client has put into its ring comes before what it has sent over a socket since.
             worked |= self.rings.drain(simulation, &mut clock);
-            if is_woken {
-                clock.tick();
+            if is_woken && self.rings.admits_commands(clock.tick()) {
+                is_woken = false;
                 let now = clock.catch_up(simulation);
                 simulation.run_until(now);
                 if is_closed || supervisor.woken(simulation).is_break() {
@@ -179,7 +194,9 @@ impl Server {
         let mut entries: [_; 1 + 3 * HfiId::COUNT] =
             std::array::from_fn(|_| PollFd::new(&self.waker.0, PollFlags::IN));
         let mut used = 1;
-        for entry in self.ports.iter().flat_map(|port| port.interests(wall)).chain(self.rings.interests()) {
+        let doorbells =
+            self.rings.consumers().map(|ring| PollFd::from_borrowed_fd(ring.doorbell(), PollFlags::IN));
+        for entry in self.ports.iter().flat_map(|port| port.interests(wall)).chain(doorbells) {
             entries[used] = entry;
             used += 1;
         }
@@ -196,7 +213,12 @@ impl Server {
             *ready =
                 Ready { listener: port.is_listening() && next(), connection: port.is_connected() && next() };
         }
-        self.rings.after_sleep(next);
+        for ring in self.rings.consumers() {
+            ring.want(Doorbell::Never);
+            if next() {
+                ring.silence();
+            }
+        }
         Ok(is_woken)
     }
 }

@@ -60,6 +60,16 @@ settings! {
         manager_pause: Span = "pause" 20 Millis in 1..=1000, Assumed;
         /// How long the built-in manager waits for an answer before it repeats a request.
         manager_timeout: Span = "timeout" 500 Millis in 10..=10_000, Assumed;
+
+        ["cpu"]
+        /// One instruction of a guest under the virtual clock.
+        cpu_instruction: Span = "instruction" 0.25 Nanos in 0.01..=100, Fitted;
+        /// What the instruction `pause` takes beyond that: about 140 cycles on a Xeon since Skylake.
+        cpu_pause: Span = "pause" 40 Nanos in 0..=1000, Assumed;
+        /// A guest's wait for the value of a register.
+        register_read: Span = "register_read" 600 Nanos in 0..=100_000, Assumed;
+        /// A guest's stores of 64 bytes to the HFI, beyond their instructions.
+        block_store: Span = "pio_block" 5 Nanos in 0..=10_000, Assumed;
     }
     others {
         /// The factor by which data packets are slowed. Nothing else is.

@@ -10,10 +10,9 @@ mod start;
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
 use hfi1_kernel::LOG_LOADS_QUERY;
-use rustix::rand::{GetRandomFlags, getrandom};
 
 use self::ports::PortState;
 use self::shell::{InitShell, words};
@@ -21,7 +20,7 @@ use self::start::Stack;
 pub(crate) use self::start::{Preloaded, Start};
 use crate::channel::Channel;
 use crate::control::Report;
-use crate::error::{Error, IoContext, Result};
+use crate::error::{Error, Result};
 use crate::ftrace::{self, EventGlob, Ftrace};
 use crate::kernel::{Loading, Replacement};
 use crate::node::Node;
@@ -142,10 +141,8 @@ impl Boot<'_, '_> {
         if loaded == Stack::Driver {
             self.shell.enter_stage(DRIVER_STAGE);
         }
-        let mut seed = [[0; 16]; 2];
-        getrandom(seed.as_flattened_mut(), GetRandomFlags::empty()).trying_to("get random bytes")?;
-        let seed = seed.map(|half| format!("{:032x}", u128::from_ne_bytes(half))).concat();
-        let now = UNIX_EPOCH.elapsed().unwrap_or_default();
+        let conditions = self.node.start_conditions();
+        let (seed, now) = (conditions.entropy()?, conditions.date());
         let [seconds, microseconds] =
             [now.as_secs(), now.subsec_micros().into()].map(|number| number.to_string());
         self.shell.run(words![GuestScript::RESUME.path(), seconds, microseconds, seed]).map(drop)

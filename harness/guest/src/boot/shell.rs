@@ -13,11 +13,14 @@ use crate::error::{Error, Result};
 use crate::node::Node;
 use crate::progress::Step;
 use crate::shell;
+use crate::timebase::Timebase;
 
 const BOOT_LIMIT: Duration = Duration::from_secs(180);
 const BOOT_LIMIT_PER_HFI: Duration = Duration::from_secs(60);
 /// The pause between two looks at something that the boot waits for.
 const RETRY_PAUSE: Duration = Duration::from_millis(20);
+/// The same under the virtual clock, where a look takes longer than the pause.
+const VIRTUAL_RETRY_PAUSE: Duration = Duration::from_millis(100);
 /// A bound on the output that is kept of one command. The longest lists all of a kernel's trace events.
 const MAX_OUTPUT_LINES: usize = 1 << 16;
 const FIRST_STAGE: &str = "Booting the guest";
@@ -41,6 +44,7 @@ pub(super) struct Finished {
 pub(super) struct InitShell<'a, 'b> {
     channel: &'a mut Channel<'b>,
     clock: Clock,
+    time: Timebase,
     start: Timer,
     limit: Duration,
     /// The boot's current stage, in words for the user.
@@ -56,6 +60,7 @@ impl<'a, 'b> InitShell<'a, 'b> {
         let mut shell = Self {
             channel,
             clock: node.clock.clone(),
+            time: node.run.time,
             start: node.clock.timer(),
             limit: (BOOT_LIMIT + BOOT_LIMIT_PER_HFI * node.run.hfis as u32) * node.run.nodes(),
             stage: FIRST_STAGE.to_owned(),
@@ -116,18 +121,24 @@ impl<'a, 'b> InitShell<'a, 'b> {
         self.run(words!["grep", ".", file])
     }
 
-    /// Asks `is_met` again and again. Returns whether it was met before `limit` had passed.
+    /// Asks `is_met` again and again. Returns whether it was met before `limit` had passed for the guest.
     pub(super) fn poll(
         &mut self,
         limit: Duration,
         mut is_met: impl FnMut(&mut Self) -> Result<bool>,
     ) -> Result<bool> {
         let start = self.clock.timer();
+        let mut slept = Duration::ZERO;
         while !is_met(self)? {
-            if start.elapsed() >= limit {
-                return Ok(false);
+            match self.time {
+                Timebase::Wall if start.elapsed() < limit => std::thread::sleep(RETRY_PAUSE),
+                // The clock stands still between commands.
+                Timebase::Virtual { .. } if slept < limit => {
+                    self.run(words!["sleep", VIRTUAL_RETRY_PAUSE.as_secs_f64().to_string()])?;
+                    slept += VIRTUAL_RETRY_PAUSE;
+                }
+                Timebase::Wall | Timebase::Virtual { .. } => return Ok(false),
             }
-            std::thread::sleep(RETRY_PAUSE);
         }
         Ok(true)
     }

@@ -5,12 +5,14 @@ use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::command_line::{CommandLine, path_of, with_path};
 use super::machine::USUAL_CPUS;
 use super::monitor::{CONSOLE, Monitor};
 use super::program::Qemu;
 use super::seccomp;
+use crate::control::ControlPort;
 use crate::coverage::BlockLog;
 use crate::error::{Error, IoContext, Result};
 use crate::kernel::Kernel;
@@ -46,6 +48,8 @@ pub(crate) struct Launch<'a> {
     pub(crate) scripts_image: &'a File,
     pub(crate) console: PipeWriter,
     pub(crate) purpose: Purpose<'a>,
+    /// Under the virtual clock, the time that the guest already has behind it.
+    pub(crate) uptime: Duration,
 }
 
 /// What QEMU is started for.
@@ -81,7 +85,7 @@ pub(crate) struct Running {
     pub(crate) monitor: Monitor,
     /// What is written here arrives at the kernel's console.
     pub(crate) keyboard: PipeWriter,
-    pub(crate) control: UnixStream,
+    pub(crate) control: ControlPort,
     /// The path by which QEMU reaches the file of a saved guest. It is empty if there is none.
     state: PathBuf,
 }
@@ -132,6 +136,10 @@ impl Launch<'_> {
         let mut line = CommandLine::new(self.qemu);
         line.command.args(["-machine", "sata=off,smbus=off,i8042=off", "-smp", &USUAL_CPUS.to_string()]);
         line.command.args(run.accelerator.arguments(run.iommu));
+        line.command.args(node.start_conditions().qemu_arguments());
+        if let Some((rings, ring)) = run.rings.as_ref().zip(node.ring()) {
+            rings.plugin.add_to(&mut line, ring, run.time.is_virtual().then_some(self.uptime))?;
+        }
         line.command.arg("-kernel").arg(self.kernel.image()).arg("-initrd").arg(self.kernel.initramfs());
         line.command.args(["-append", &kernel_command_line(node, waits_for_gdb)]);
         let (keys, keyboard) = io::pipe().trying_to("create a pipe")?;
@@ -148,7 +156,7 @@ impl Launch<'_> {
         add_disk(&mut line, "scripts", &scripts_image);
         add_serial_controller(&mut line, "ports", 1 + STREAM_PORTS.len());
         let mut add_port = |name| line.add_socket(name).inspect(|_| attach_port(&mut line, "ports", name));
-        let control = add_port("control")?;
+        let control = ControlPort::new(add_port("control")?, &node.attendant());
         let ports = Ports {
             stdin: add_port("stdin")?,
             stdout: add_port("stdout")?,
@@ -190,9 +198,6 @@ impl JobLaunch<'_> {
         }
         add_links(line, node.name, self.links)?;
 
-        if let Some(rings) = &node.run.rings {
-            rings.plugin.add_to(line, &rings.of_each_guest[node.name.index()])?;
-        }
         if let Some(BlockLog { pipe, addresses }) = self.block_log {
             let pipe = line.inherit_as_path(pipe);
             line.command.args(["-d", "in_asm", "-dfilter", addresses, "-D"]).arg(pipe);

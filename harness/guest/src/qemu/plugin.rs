@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Write;
 use std::os::fd::AsFd;
+use std::time::Duration;
 
 use hfi1_ring::{PLUGIN, Ring, VARIABLE};
 use rustix::fs::{MemfdFlags, memfd_create};
@@ -31,14 +32,16 @@ impl Plugin {
         Some(Self { api_version: demand.split_whitespace().next_back()?.parse().ok()? })
     }
 
-    pub(super) fn add_to(self, line: &mut CommandLine, ring: &Ring) -> Result<()> {
+    /// With an `uptime`, the guest goes on from there on the virtual clock.
+    pub(super) fn add_to(self, line: &mut CommandLine, ring: &Ring, uptime: Option<Duration>) -> Result<()> {
         let action = "write the ring's plugin to memory";
         let mut library = File::from(memfd_create("hfi1-ring.so", MemfdFlags::CLOEXEC).trying_to(action)?);
         library.write_all(PLUGIN).trying_to(action)?;
         let library = line.inherit_as_path(library);
         let memory = line.inherit_copy(ring.memory.as_fd())?;
         let doorbell = line.inherit_copy(ring.doorbell.as_fd())?;
-        line.command.env(VARIABLE, format!("{memory},{doorbell},{}", self.api_version));
+        let uptime = uptime.map(|uptime| format!(",{}", uptime.as_nanos())).unwrap_or_default();
+        line.command.env(VARIABLE, format!("{memory},{doorbell},{}{uptime}", self.api_version));
         line.command.arg("-plugin").arg(with_path("file=", &library));
         Ok(())
     }

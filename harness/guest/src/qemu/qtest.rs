@@ -31,7 +31,7 @@ impl Qtest {
         let start = |plugin: Plugin| {
             let mut line = CommandLine::new(qemu);
             line.command.args(["-accel", "tcg", "-S"]).args(machine);
-            plugin.add_to(&mut line, ring)?;
+            plugin.add_to(&mut line, ring, None)?;
             let socket = line.add_socket("test")?;
             line.command.args(["-qtest", "chardev:test", "-qtest-log", "none"]);
             let replies = process::lines_of(socket.try_clone().trying_to("duplicate a socket")?);

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use rustix::fs::{SeekFrom, seek};
 use rustix::io::Errno;
@@ -20,6 +20,8 @@ pub(super) const STATE: &str = "state";
 pub(super) const SCRIPTS: &str = "scripts.erofs";
 /// The kernel's messages up to the save.
 pub(super) const CONSOLE: &str = "console.log";
+/// The virtual clock's time at the save, in nanoseconds. QEMU's state lacks it.
+pub(super) const UPTIME: &str = "uptime";
 
 const PAGE_BYTES: usize = 4096;
 const READ_BYTES: usize = 32 * PAGE_BYTES;
@@ -29,6 +31,7 @@ pub(crate) struct SavedGuest {
     pub(crate) state: File,
     pub(crate) scripts_image: File,
     pub(crate) console: Vec<u8>,
+    pub(crate) uptime: Duration,
     pub(crate) preloaded: Preloaded,
     pub(super) entry: PathBuf,
 }
@@ -61,6 +64,9 @@ impl SavedGuest {
             state: File::open(entry.join(STATE))?,
             scripts_image: File::open(entry.join(SCRIPTS))?,
             console: fs::read(entry.join(CONSOLE))?,
+            uptime: Duration::from_nanos(
+                fs::read_to_string(entry.join(UPTIME))?.parse().map_err(io::Error::other)?,
+            ),
             preloaded,
             entry: entry.to_owned(),
         })
@@ -69,7 +75,7 @@ impl SavedGuest {
     fn checksum(&self) -> io::Result<String> {
         let sums =
             [sparse_crc(&self.state)?, sparse_crc(&self.scripts_image)?, crc32fast::hash(&self.console)];
-        Ok(sums.map(|sum| format!("{sum:08x}\n")).concat())
+        Ok(sums.map(|sum| format!("{sum:08x}\n")).concat() + &format!("{:?}\n", self.uptime))
     }
 }
 
@@ -114,7 +120,9 @@ mod tests {
             let state = File::create(folder.path().join(STATE)).unwrap();
             state.write_all_at(b"a page", 5 << 20).unwrap();
             state.set_len((9 << 20) + 7).unwrap();
-            [SCRIPTS, CONSOLE].iter().for_each(|name| fs::write(folder.path().join(name), name).unwrap());
+            [SCRIPTS, CONSOLE, UPTIME]
+                .iter()
+                .for_each(|name| fs::write(folder.path().join(name), "7").unwrap());
             SavedGuest::seal(folder.path(), Preloaded::default()).unwrap();
             change(folder.path(), &state);
             SavedGuest::open(folder.path(), Preloaded::default()).is_some()
@@ -124,8 +132,8 @@ mod tests {
             assert!(!is_whole_after(&|_, state| state.write_all_at(b"A", offset).unwrap()), "{offset}");
         }
         assert!(!is_whole_after(&|_, state| state.set_len(9 << 20).unwrap()));
-        for name in [STATE, SCRIPTS, CONSOLE, Kind::SavedGuest.marker_file()] {
-            assert!(!is_whole_after(&|folder, _| fs::write(folder.join(name), "").unwrap()), "{name}");
+        for name in [STATE, SCRIPTS, CONSOLE, UPTIME, Kind::SavedGuest.marker_file()] {
+            assert!(!is_whole_after(&|folder, _| fs::write(folder.join(name), "8").unwrap()), "{name}");
             assert!(!is_whole_after(&|folder, _| fs::remove_file(folder.join(name)).unwrap()), "{name}");
         }
     }

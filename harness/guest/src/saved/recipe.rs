@@ -4,10 +4,11 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use hfi1_kernel::{Findings, KernelReport};
 
-use super::entry::{CONSOLE, SCRIPTS, STATE, SavedGuest};
+use super::entry::{CONSOLE, SCRIPTS, STATE, SavedGuest, UPTIME};
 use crate::boot::{self, Preloaded};
 use crate::cache::{Cache, Kind};
 use crate::channel::{Channel, KernelState};
@@ -21,12 +22,14 @@ use crate::node_name::NodeName;
 use crate::outcome::{Ending, Observations};
 use crate::process::{Interrupt, large_pipe};
 use crate::qemu::{Launch, Purpose, Qemu};
-use crate::run::{Run, Saving};
+use crate::run::{Rings, Run, Saving};
 use crate::verdict::judge;
 use crate::{files, progress, scripts};
 
 /// The share of the disk that all saved guests have together.
 const MAX_BYTES_OF_ALL: u64 = 2 << 30;
+/// A CPU may have been ahead of the virtual clock at the save, and its time must not go back.
+const UPTIME_MARGIN_NANOS: u64 = 1_000_000;
 
 /// All that a saved guest is made from.
 pub(crate) struct Recipe<'a> {
@@ -116,7 +119,15 @@ impl Recipe<'_> {
         let machine = saving.hardware.arguments(&vec!["/socket"; run.hfis])?;
         Ok(format!(
             "{:?}",
-            (self.qemu.identity()?, stamps, machine, run.iommu, &run.kernel_arguments, preloaded)
+            (
+                self.qemu.identity()?,
+                stamps,
+                machine,
+                run.iommu,
+                run.time.for_saving(),
+                &run.kernel_arguments,
+                preloaded
+            )
         ))
     }
 
@@ -124,23 +135,36 @@ impl Recipe<'_> {
         let create = |name| File::create(folder.join(name)).on_file("create", folder.join(name));
         let mut scripts_image = scripts::disk_image(self.tools)?;
         io::copy(&mut scripts_image, &mut create(SCRIPTS)?).on_file("write", folder.join(SCRIPTS))?;
-        let stand_ins =
-            (self.saving.stand_ins)(self.run.hfis).trying_to("serve HFIs for the guest that is saved")?;
-        let machine = self.saving.hardware.arguments_for_saving((*stand_ins).as_ref())?;
-        let node = Node::first(Run { machine, ..self.run.clone() }, self.interrupt.clone());
+        let time = self.run.time.for_saving();
+        let stand_ins = (self.saving.stand_ins)(self.run.hfis, time)
+            .trying_to("serve HFIs for the guest that is saved")?;
+        let machine = self.saving.hardware.arguments_for_saving((*stand_ins.sockets).as_ref())?;
+        let rings = self.run.rings.as_ref().zip(stand_ins.ring.clone());
+        let rings = rings.map(|(rings, ring)| Rings { plugin: rings.plugin, of_each_guest: vec![ring] });
+        let run = Run { machine, rings, time, shares: Vec::new(), ..self.run.clone() };
+        let node = Node::first(run, self.interrupt.clone());
 
         let (console_output, console) = large_pipe()?;
         let Self { qemu, kernel, root_image, .. } = *self;
         let purpose = Purpose::Save(&create(STATE)?);
-        let launch = Launch { qemu, kernel, root_image, scripts_image: &scripts_image, console, purpose };
+        let launch = Launch {
+            qemu,
+            kernel,
+            root_image,
+            scripts_image: &scripts_image,
+            console,
+            purpose,
+            uptime: Duration::ZERO,
+        };
         let file = LogFile { path: folder.join(CONSOLE), file: Arc::new(create(CONSOLE)?) };
         let console = Console::start(b"", console_output, Some(file), &self.run.allowed_warnings, None)?;
         let (mut running, _ports) = launch.start(&node)?;
         running.monitor.prepare_migration()?;
         let mut kernel = KernelState::default();
-        let mut channel = Channel::new(running, &console, &mut kernel, self.interrupt)?;
+        let mut channel = Channel::new(running, &console, &mut kernel, self.interrupt);
         let saved = boot::boot_for_saving(&mut channel, &node, self.preloaded).and_then(|()| channel.save());
         drop(channel);
+        node.attendant().leave();
 
         let (findings, logged) = console.finish();
         *log =
@@ -149,6 +173,8 @@ impl Recipe<'_> {
         if let Some(loss) = &log.findings.loss {
             return Err(io::Error::other(loss.clone())).trying_to("keep the kernel's messages");
         }
+        let picos = node.ring().map_or(Ok(0), |ring| ring.time()).trying_to("map a ring")?;
+        files::write(folder.join(UPTIME), (picos / 1000 + UPTIME_MARGIN_NANOS).to_string())?;
         SavedGuest::seal(folder, self.preloaded)
     }
 

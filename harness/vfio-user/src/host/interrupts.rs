@@ -1,4 +1,4 @@
-//! MSI-X vectors as eventfds. The table and its masks live in the client.
+//! MSI-X vectors as eventfds, or under the virtual clock as messages in a ring. The table and its masks live in the client.
 
 use std::fs;
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -38,23 +38,36 @@ enum Line {
     Idle,
     /// The vector was raised before it had an eventfd, which QEMU sends only at the first unmask.
     Pending,
-    Wired(Eventfd),
+    Wired(Wire),
+}
+
+/// The way by which a vector reaches the client.
+pub(crate) enum Wire {
+    Eventfd(Eventfd),
+    /// An eventfd would arrive at a time of the host's choosing.
+    Ring,
 }
 
 #[derive(Default)]
-pub(crate) struct Interrupts(Each<Vector, Line>);
+pub(crate) struct Interrupts {
+    lines: Each<Vector, Line>,
+    /// The vectors that wait to be put into the ring, each once.
+    pub(crate) for_ring: Vec<Vector>,
+}
 
 impl Interrupts {
     pub(crate) fn raise(&mut self, vector: Vector) {
-        match &mut self.0[vector] {
-            Line::Wired(eventfd) => eventfd.signal(),
+        match &mut self.lines[vector] {
+            Line::Wired(Wire::Eventfd(eventfd)) => eventfd.signal(),
+            Line::Wired(Wire::Ring) if self.for_ring.contains(&vector) => {}
+            Line::Wired(Wire::Ring) => self.for_ring.push(vector),
             line => *line = Line::Pending,
         }
     }
 
-    pub(crate) fn assign(&mut self, vector: Vector, eventfd: Option<Eventfd>) {
-        let pending = matches!(self.0[vector], Line::Pending);
-        self.0[vector] = eventfd.map_or(Line::Idle, Line::Wired);
+    pub(crate) fn assign(&mut self, vector: Vector, wire: Option<Wire>) {
+        let pending = matches!(self.lines[vector], Line::Pending);
+        self.lines[vector] = wire.map_or(Line::Idle, Line::Wired);
         if pending {
             self.raise(vector);
         }
@@ -63,8 +76,8 @@ impl Interrupts {
     /// A reset withdraws what was raised, but the client does not send its eventfds again.
     pub(crate) fn forget_pending(&mut self) {
         for vector in Vector::all() {
-            if matches!(self.0[vector], Line::Pending) {
-                self.0[vector] = Line::Idle;
+            if matches!(self.lines[vector], Line::Pending) {
+                self.lines[vector] = Line::Idle;
             }
         }
     }

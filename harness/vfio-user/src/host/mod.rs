@@ -15,7 +15,7 @@ use hfi1_model::{BusAddr, HfiId, Host, Unreachable, Vector};
 
 use self::backing::MemoryFile;
 use self::dma::{DmaError, DmaMap};
-pub(crate) use self::interrupts::{Eventfd, Interrupts};
+pub(crate) use self::interrupts::{Eventfd, Interrupts, Wire};
 pub(crate) use self::peer::Peer;
 use crate::client_error::{Cause, ClientErrors};
 use crate::codec::Map;
@@ -23,7 +23,11 @@ use crate::refusal::Refusal;
 
 /// For each HFI, the memory and the eventfds of its present client. An HFI without a client reaches nothing.
 #[derive(Default)]
-pub struct Clients(pub(crate) Each<HfiId, Client>);
+pub struct Clients {
+    pub(crate) each: Each<HfiId, Client>,
+    /// How often the chips have written to memory.
+    pub(crate) dma_writes: u64,
+}
 
 /// All that is forgotten when a client leaves.
 #[derive(Default)]
@@ -73,16 +77,17 @@ impl Client {
 
 impl Host for Clients {
     fn read(&mut self, hfi: HfiId, address: BusAddr, into: &mut [u8]) -> Result<(), Unreachable> {
-        let client = &mut self.0[hfi];
+        let client = &mut self.each[hfi];
         client.memory.read(address, into).map_err(|error| client.failed(error, address))
     }
 
     fn write(&mut self, hfi: HfiId, address: BusAddr, data: &[u8]) -> Result<(), Unreachable> {
-        let client = &mut self.0[hfi];
+        self.dma_writes += 1;
+        let client = &mut self.each[hfi];
         client.memory.write(address, data).map_err(|error| client.failed(error, address))
     }
 
     fn interrupt(&mut self, hfi: HfiId, vector: Vector) {
-        self.0[hfi].interrupts.raise(vector);
+        self.each[hfi].interrupts.raise(vector);
     }
 }

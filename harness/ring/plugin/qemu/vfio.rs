@@ -1,22 +1,16 @@
-//! All that the plugin assumes of QEMU. `run` tests these assumptions before a guest depends on them.
+//! Catching the register accesses of `vfio-user-pci`. `run` tests these assumptions before a guest depends on them:
 //!
 //! 1. QEMU exports `vfio_user_device_io_ops_sock` (`hw/vfio-user/device.c`), as any build with modules does.
 //! 2. That table is writable, and ends with `region_read` and `region_write`, whose types are as below
 //!    (`struct VFIODeviceIOOps` in `include/hw/vfio/vfio-device.h`).
 //! 3. QEMU loads plugins before it creates devices, and makes each access to a BAR through that table.
-//!
-//! Nothing of the plugin API is used, so the plugin claims whichever version of it QEMU wants.
-#![expect(unsafe_code, reason = "the plugin replaces two of QEMU's functions")]
 
-use std::ffi::{CStr, c_char, c_int, c_void};
-use std::fs::File;
-use std::os::fd::FromRawFd;
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::ffi::{CStr, c_int, c_void};
+use std::sync::atomic::{AtomicPtr, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::{ptr, slice};
 
-use crate::layout::VARIABLE;
-use crate::producer::Producer;
+use super::symbols::{Opaque, address_of};
 use crate::router::{Device, Operation, Routed, Router};
 
 const TABLE: &CStr = c"vfio_user_device_io_ops_sock";
@@ -51,7 +45,6 @@ struct Symbol {
 }
 
 unsafe extern "C" {
-    fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
     fn dladdr1(address: *const c_void, place: *mut Place, symbol: *mut *const Symbol, flags: c_int) -> c_int;
 }
 
@@ -62,46 +55,25 @@ struct Installed {
 
 static INSTALLED: OnceLock<Installed> = OnceLock::new();
 
-/// QEMU reads this after it has loaded the library, and before it calls [`qemu_plugin_install`].
-#[unsafe(export_name = "qemu_plugin_version")]
-static API_VERSION: AtomicI32 = AtomicI32::new(0);
+/// The `VFIODevice` of each HFI that has been accessed.
+static DEVICES: [AtomicPtr<c_void>; 256] = [const { AtomicPtr::new(ptr::null_mut()) }; 256];
 
-#[used]
-#[unsafe(link_section = ".init_array")]
-static ON_LOAD: extern "C" fn() = claim_version;
-
-extern "C" fn claim_version() {
-    API_VERSION.store(settings().map_or(0, |[_, _, version]| version), Ordering::Relaxed);
+pub(super) fn device_of(hfi: u8) -> Option<Opaque> {
+    Some(DEVICES[usize::from(hfi)].load(Ordering::Relaxed)).filter(|device| !device.is_null())
 }
 
-fn settings() -> Option<[c_int; 3]> {
-    let text = std::env::var(VARIABLE).ok()?;
-    text.split(',').map(|number| number.parse().ok()).collect::<Option<Vec<_>>>()?.try_into().ok()
-}
-
-/// QEMU's entry. Its arguments depend on the version, and are not needed. A failure ends QEMU.
-#[unsafe(no_mangle)]
-extern "C" fn qemu_plugin_install() -> c_int {
-    install().inspect_err(|reason| eprintln!("{reason}")).is_err().into()
-}
-
-fn install() -> Result<(), String> {
-    let [memory, doorbell, _] = settings().ok_or(format!("{VARIABLE} is not set"))?;
-    // SAFETY: QEMU has inherited the two descriptors for the plugin alone.
-    let [memory, doorbell] = [memory, doorbell].map(|number| unsafe { File::from_raw_fd(number) });
-    let producer =
-        Producer::new(&memory, doorbell).map_err(|error| format!("the ring cannot be mapped: {error}"))?;
+/// Gives all accesses to `router` from now on.
+pub(crate) fn route_accesses(router: Router) -> Result<(), String> {
     let ops = find_region_ops()?;
     // SAFETY: the entries are functions, and QEMU has no device yet that could be calling them.
     let socket = unsafe { ops.replace(RegionOps { read: region_read, write: region_write }) };
-    let installed = Installed { socket, router: Mutex::new(Router::new(producer)) };
+    let installed = Installed { socket, router: Mutex::new(router) };
     INSTALLED.set(installed).map_err(|_| "the plugin is given twice".to_owned())
 }
 
 fn find_region_ops() -> Result<*mut RegionOps, String> {
-    // SAFETY: the name ends with a NUL, and a null handle is RTLD_DEFAULT.
-    let table = unsafe { dlsym(ptr::null_mut(), TABLE.as_ptr()) };
-    let (qemu, bytes) = look_up(table).ok_or(format!("QEMU does not export {TABLE:?}"))?;
+    let table = address_of(TABLE)?;
+    let (qemu, bytes) = look_up(table).ok_or(format!("{TABLE:?} is in no loaded file"))?;
     let unexpected = || format!("{TABLE:?} does not end with two of QEMU's functions");
     let start = bytes.checked_sub(size_of::<RegionOps>()).ok_or_else(unexpected)?;
     let ops = table.wrapping_byte_add(start);
@@ -132,6 +104,10 @@ impl Device for VfioDevice {
         let mut word = [0; 8];
         // SAFETY: the device is in use by the caller, and the buffer has the size that is given.
         (unsafe { (self.1.socket.read)(self.0, region, 0, 8, word.as_mut_ptr()) } == 8).then_some(word)
+    }
+
+    fn stand_for(&self, hfi: u8) {
+        DEVICES[usize::from(hfi)].store(self.0, Ordering::Relaxed);
     }
 }
 

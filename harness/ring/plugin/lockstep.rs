@@ -1,0 +1,102 @@
+//! The guest's side of the virtual clock: it stamps each access, charges for it, and keeps to the server's horizon.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::grant::{CpuCosts, Grant, Picos};
+use crate::layout::{Access, Message};
+use crate::producer::Producer;
+use crate::qemu::{Cpu, clock};
+
+/// How long posted writes may gather unseen. A chip takes longer than this to do anything about a packet.
+const POSTING: Picos = 250_000;
+const BLOCK_BYTES: u64 = 64;
+
+/// A [`Lockstep`] that both the scheduler and the accesses of its CPUs use.
+#[derive(Clone)]
+pub(crate) struct SharedLockstep(Arc<Mutex<Lockstep>>);
+
+impl SharedLockstep {
+    pub(crate) fn new(producer: Producer) -> Self {
+        let costs = producer.costs();
+        Self(Arc::new(Mutex::new(Lockstep {
+            producer,
+            costs,
+            horizon: 0,
+            lead: 0,
+            last_stamp: 0,
+            slice: None,
+        })))
+    }
+
+    pub(crate) fn lock(&self) -> MutexGuard<'_, Lockstep> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub(crate) struct Lockstep {
+    producer: Producer,
+    costs: CpuCosts,
+    /// When the guest must yield.
+    pub(crate) horizon: Picos,
+    /// How far a CPU may get ahead of the others.
+    pub(crate) lead: Picos,
+    /// Stamps never go back, because a CPU that is behind may have seen what one that is ahead has done.
+    last_stamp: Picos,
+    /// The CPU that is running, and until when.
+    pub(crate) slice: Option<(Cpu, Picos)>,
+}
+
+impl Lockstep {
+    /// Says that the guest has nothing to do before `time`, and waits for the leave to go on.
+    pub(crate) fn yield_until(&mut self, time: Picos) -> Grant {
+        let (_, grant) = self.producer.ask(Message::Yield, time);
+        (self.horizon, self.lead) = (grant.horizon, grant.lead);
+        grant
+    }
+
+    /// Returns the value of a read. An access that no CPU makes, such as gdb's, is left to the socket.
+    pub(crate) fn access(&mut self, access: Access, data: u64) -> Option<u64> {
+        self.slice?;
+        let mut value = 0;
+        if access.is_read {
+            value = self.wait_for_model(Message::Access(access));
+            clock::charge(self.costs.read);
+        } else {
+            if !self.producer.has_room() {
+                self.wait_for_model(Message::CatchUp);
+            }
+            self.last_stamp = self.last_stamp.max(clock::now());
+            self.producer.post(access, data, self.last_stamp);
+            self.horizon = self.horizon.min(self.last_stamp.saturating_add(POSTING));
+            clock::charge(self.costs.block_store * u64::from(access.bytes) / BLOCK_BYTES);
+        }
+        self.end_slice_if_due();
+        Some(value)
+    }
+
+    /// Brings the model up to an access that the socket carries without a time. It costs as much as a read.
+    pub(crate) fn before_socket(&mut self) {
+        if self.slice.is_some() {
+            self.wait_for_model(Message::CatchUp);
+            clock::charge(self.costs.read);
+            // The access may make the chip do something sooner.
+            self.horizon = 0;
+            self.end_slice_if_due();
+        }
+    }
+
+    fn wait_for_model(&mut self, message: Message) -> u64 {
+        let now = clock::now();
+        let (value, grant) = self.producer.ask(message, self.last_stamp.max(now));
+        clock::charge(grant.start.saturating_sub(now));
+        (self.last_stamp, self.horizon, self.lead) = (grant.start, grant.horizon, grant.lead);
+        value
+    }
+
+    /// The CPU's budget knows nothing of charges, or of a horizon that has come nearer.
+    fn end_slice_if_due(&self) {
+        if let Some((cpu, _)) = self.slice.filter(|&(_, end)| self.horizon < end || end <= clock::now()) {
+            cpu.exit();
+        }
+    }
+}
