@@ -9,6 +9,8 @@ use crate::qemu::{Cpu, clock};
 
 /// How long posted writes may gather unseen. A chip takes longer than this to do anything about a packet.
 const POSTING: Picos = 250_000;
+/// A CPU's budget of instructions knows nothing of charges, so it is worked out anew once they exceed this.
+const MAX_UNBUDGETED: Picos = 25_000;
 const BLOCK_BYTES: u64 = 64;
 
 /// A [`Lockstep`] that both the scheduler and the accesses of its CPUs use.
@@ -42,8 +44,15 @@ pub(crate) struct Lockstep {
     pub(crate) lead: Picos,
     /// Stamps never go back, because a CPU that is behind may have seen what one that is ahead has done.
     last_stamp: Picos,
-    /// The CPU that is running, and until when.
-    pub(crate) slice: Option<(Cpu, Picos)>,
+    slice: Option<Slice>,
+}
+
+/// The run of one CPU.
+#[derive(Clone, Copy)]
+struct Slice {
+    cpu: Cpu,
+    end: Picos,
+    charged: Picos,
 }
 
 impl Lockstep {
@@ -54,49 +63,59 @@ impl Lockstep {
         grant
     }
 
+    /// Says that `cpu` now runs until `end`.
+    pub(crate) fn begin_slice(&mut self, cpu: Cpu, end: Picos) {
+        self.slice = Some(Slice { cpu, end, charged: 0 });
+    }
+
+    pub(crate) fn end_slice(&mut self) {
+        self.slice = None;
+    }
+
     /// Returns the value of a read. An access that no CPU makes, such as gdb's, is left to the socket.
     pub(crate) fn access(&mut self, access: Access, data: u64) -> Option<u64> {
         self.slice?;
-        let mut value = 0;
         if access.is_read {
-            value = self.wait_for_model(Message::Access(access));
-            clock::charge(self.costs.read);
-        } else {
-            if !self.producer.has_room() {
-                self.wait_for_model(Message::CatchUp);
-            }
-            self.last_stamp = self.last_stamp.max(clock::now());
-            self.producer.post(access, data, self.last_stamp);
-            self.horizon = self.horizon.min(self.last_stamp.saturating_add(POSTING));
-            clock::charge(self.costs.block_store * u64::from(access.bytes) / BLOCK_BYTES);
+            let value = self.wait_for_model(Message::Access(access));
+            self.charge(self.costs.read);
+            return Some(value);
         }
-        self.end_slice_if_due();
-        Some(value)
+        if !self.producer.has_room() {
+            self.wait_for_model(Message::CatchUp);
+        }
+        self.last_stamp = self.last_stamp.max(clock::now());
+        self.producer.post(access, data, self.last_stamp);
+        self.horizon = self.horizon.min(self.last_stamp.saturating_add(POSTING));
+        self.charge(self.costs.block_store * u64::from(access.bytes) / BLOCK_BYTES);
+        Some(0)
     }
 
     /// Brings the model up to an access that the socket carries without a time. It costs as much as a read.
     pub(crate) fn before_socket(&mut self) {
         if self.slice.is_some() {
             self.wait_for_model(Message::CatchUp);
-            clock::charge(self.costs.read);
             // The access may make the chip do something sooner.
             self.horizon = 0;
-            self.end_slice_if_due();
+            self.charge(self.costs.read);
         }
     }
 
     fn wait_for_model(&mut self, message: Message) -> u64 {
         let now = clock::now();
         let (value, grant) = self.producer.ask(message, self.last_stamp.max(now));
-        clock::charge(grant.start.saturating_sub(now));
         (self.last_stamp, self.horizon, self.lead) = (grant.start, grant.horizon, grant.lead);
+        self.charge(grant.start.saturating_sub(now));
         value
     }
 
-    /// The CPU's budget knows nothing of charges, or of a horizon that has come nearer.
-    fn end_slice_if_due(&self) {
-        if let Some((cpu, _)) = self.slice.filter(|&(_, end)| self.horizon < end || end <= clock::now()) {
-            cpu.exit();
+    /// Also ends the slice, if its budget would take the CPU too far.
+    fn charge(&mut self, span: Picos) {
+        clock::charge(span);
+        if let Some(Slice { cpu, end, charged }) = &mut self.slice {
+            *charged += span;
+            if self.horizon < *end || *charged > MAX_UNBUDGETED {
+                cpu.exit();
+            }
         }
     }
 }

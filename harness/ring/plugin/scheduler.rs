@@ -96,7 +96,7 @@ impl Scheduler<'_> {
     /// Runs `cpu` from now until `end` or until anything happens to it, and returns its time.
     fn run_slice(&self, cpu: Cpu, end: Picos) -> Picos {
         let CpuCosts { instruction, pause, .. } = self.costs;
-        self.lockstep.lock().slice = Some((cpu, end));
+        self.lockstep.lock().begin_slice(cpu, end);
         let exit = self.machine.running(|running| {
             let (mut spin_start, mut last_exit) = (self.now, self.now);
             loop {
@@ -120,7 +120,7 @@ impl Scheduler<'_> {
                 }
             }
         });
-        self.lockstep.lock().slice = None;
+        self.lockstep.lock().end_slice();
         if exit == Exit::Breakpoint {
             self.machine.stop_for_debugger(cpu);
         }

@@ -70,6 +70,8 @@ settings! {
         register_read: Span = "register_read" 600 Nanos in 0..=100_000, Assumed;
         /// A guest's stores of 64 bytes to the HFI, beyond their instructions.
         block_store: Span = "pio_block" 5 Nanos in 0..=10_000, Assumed;
+        /// From the chip's sending an interrupt to a guest's CPU taking it.
+        interrupt_latency: Span = "interrupt" 1800 Nanos in 0..=100_000, Fitted;
     }
     others {
         /// The factor by which data packets are slowed. Nothing else is.

@@ -45,21 +45,26 @@ impl Tools {
     }
 
     /// An image of what `fill` puts into a folder. It is open and already deleted, so that nothing is left of it
-    /// however the run ends.
+    /// however the run ends. The same files give the same bytes.
     pub(crate) fn make_passing_image(&self, fill: impl FnOnce(&Path) -> Result<()>) -> Result<File> {
         let folder = files::private_folder()?;
         let [tree, image] = ["tree", "image"].map(|name| folder.path().join(name));
         files::create_folder(&tree)?;
         files::set_mode(&tree, 0o755)?;
         fill(&tree)?;
-        self.make_image(&tree, &image)?;
+        // A job can see the date and the UUID, and must see the same in a run that is to repeat.
+        self.pack(&tree, &image, &["-T0", "-U00000000-0000-0000-0000-000000000001"])?;
         File::open(&image).on_file("open", &image)
     }
 
     /// Packs `tree` into a file system image. It is not compressed, to spare the emulated CPU.
     pub(crate) fn make_image(&self, tree: &Path, image: &Path) -> Result<()> {
+        self.pack(tree, image, &[])
+    }
+
+    fn pack(&self, tree: &Path, image: &Path, options: &[&str]) -> Result<()> {
         let mut command = self.sysroot.command("usr/bin/mkfs.erofs");
-        command.args(["--quiet", "--all-root", "-x-1"]).arg(image).arg(tree);
+        command.args(["--quiet", "--all-root", "-x-1"]).args(options).arg(image).arg(tree);
         self.run(command).map(drop)
     }
 }

@@ -69,7 +69,9 @@ impl Monitor {
         // In this format each page has its place in the file, and the guest's unused memory stays untouched.
         let capabilities = json!({ "capabilities": [{ "capability": "mapped-ram", "state": true }] });
         self.execute("migrate-set-capabilities", &capabilities, MIGRATION_LIMIT)?;
-        self.execute("migrate-set-parameters", &json!({ "max-bandwidth": 1_u64 << 40 }), MIGRATION_LIMIT)?;
+        // After a restore QEMU would announce the network card, with frames that it times by the wall.
+        let parameters = json!({ "max-bandwidth": 1_u64 << 40, "announce-rounds": 0 });
+        self.execute("migrate-set-parameters", &parameters, MIGRATION_LIMIT)?;
         match self.execute("query-migrate", &json!({}), MIGRATION_LIMIT)?.get("blocked-reasons") {
             Some(reasons) => Err(Error::Qemu(reasons.to_string())),
             None => Ok(()),

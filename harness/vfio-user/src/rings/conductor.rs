@@ -48,6 +48,7 @@ struct Pause {
 pub(crate) struct Conductor {
     guests: Vec<Guest>,
     costs: CpuCosts,
+    interrupt_latency: Span,
     random: Xoshiro256PlusPlus,
     /// The guest that has had the last answer, and when on the wall.
     last_answer: Option<(usize, Time)>,
@@ -71,6 +72,7 @@ impl Conductor {
         Self {
             guests: Vec::new(),
             costs,
+            interrupt_latency: timing.interrupt_latency,
             random: Xoshiro256PlusPlus::seed_from_u64(timing.seed),
             last_answer: None,
             last_traffic: (0, Time::ZERO),
@@ -107,7 +109,8 @@ impl Conductor {
         clock: &mut WallClock,
     ) -> Option<(Time, usize)> {
         loop {
-            let (due, next) = self.earliest(|_, guest| guest.due(simulation))?;
+            self.observe(simulation);
+            let (due, next) = self.earliest(|_, guest| guest.due())?;
             let goal = due.min(self.next_pause);
             let write = self.earliest(|_, guest| guest.next_write().filter(|&time| time <= goal));
             let limit = write.map_or(goal, |(time, _)| time);
@@ -116,10 +119,18 @@ impl Conductor {
                 let Some((_, writer)) = write else { return Some((due, next)) };
                 self.guests[writer].write(simulation, clock);
             }
-            if simulation.host().dma_writes != self.last_traffic.0 {
-                self.last_traffic = (simulation.host().dma_writes, simulation.now());
-            }
         }
+    }
+
+    /// Notes what the model has just done to the guests.
+    fn observe(&mut self, simulation: &mut Simulation<Clients>) {
+        let (now, clients) = (simulation.now(), simulation.host_mut());
+        if clients.dma_writes != self.last_traffic.0 {
+            self.last_traffic = (clients.dma_writes, now);
+        }
+        self.guests
+            .iter_mut()
+            .for_each(|guest| guest.expect_interrupts(clients, now + self.interrupt_latency));
     }
 
     fn earliest(&self, time: impl Fn(usize, &Guest) -> Option<Time>) -> Option<(Time, usize)> {
@@ -127,18 +138,16 @@ impl Conductor {
     }
 
     fn resume(&mut self, next: usize, simulation: &mut Simulation<Clients>, clock: &mut WallClock) {
-        let now = simulation.now();
+        let (now, value) = (simulation.now(), self.guests[next].read(simulation, clock));
+        self.observe(simulation);
         self.next_pause = self.next_pause.min(now + PAUSE_INTERVAL);
         self.eager_pauses = EAGER_PAUSES;
         let lead = self.lead(now);
-        let other = self.earliest(|index, guest| guest.due(simulation).filter(|_| index != next));
+        let other = self.earliest(|index, guest| guest.due().filter(|_| index != next));
         let write = self.earliest(|_, guest| guest.next_write());
         let bounds = [other, write].into_iter().flatten().map(|(time, _)| time + lead);
-        let bound = bounds.fold(self.next_pause, Time::min);
-        let horizon = |simulation: &Simulation<Clients>| {
-            simulation.next_due().map_or(bound, |event| event.max(now + GRAIN).min(bound))
-        };
-        self.guests[next].resume(simulation, clock, horizon, lead);
+        let event = simulation.next_due().map(|due| due.max(now + GRAIN));
+        self.guests[next].resume(value, now, bounds.chain(event).fold(self.next_pause, Time::min), lead);
         self.note_answer(next, clock.wall());
     }
 

@@ -11,7 +11,7 @@ use crate::Clients;
 use crate::clock::WallClock;
 use crate::function::Function;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum State {
     /// Its QEMU is starting, or has the leave to run.
     Running,
@@ -25,16 +25,18 @@ pub(super) struct Guest {
     pub(super) state: State,
     /// The posted writes that the model has not reached, with their data.
     writes: VecDeque<(Time, Access, u64)>,
+    /// The interrupts that are on their way, and when each arrives.
+    interrupts: VecDeque<(Time, Interrupt)>,
 }
 
 impl Guest {
     pub(super) fn new(ring: Attached) -> Self {
-        Self { ring, state: State::Running, writes: VecDeque::new() }
+        Self { ring, state: State::Running, writes: VecDeque::new(), interrupts: VecDeque::new() }
     }
 
     /// Takes the messages from its ring.
     pub(super) fn collect(&mut self) {
-        let Self { ring, state, writes } = self;
+        let Self { ring, state, writes, .. } = self;
         ring.consumer.take(|message, data, time| match (message, time_of(time)) {
             (Message::Access(write), time) if !write.is_read => writes.push_back((time, write, data)),
             (question, time) => *state = State::Waiting(question, time),
@@ -46,6 +48,7 @@ impl Guest {
         if self.hfis().all(|hfi| !clients.each[hfi].has_negotiated) && self.ring.attendant.has_left() {
             self.state = State::Gone;
             self.writes.clear();
+            self.interrupts.clear();
         }
     }
 
@@ -54,13 +57,27 @@ impl Guest {
     }
 
     /// When it is to get its answer.
-    pub(super) fn due(&self, simulation: &Simulation<Clients>) -> Option<Time> {
+    pub(super) fn due(&self) -> Option<Time> {
         match self.state {
-            State::Waiting(Message::Yield, time) if self.has_interrupts(simulation.host()) => {
-                Some(time.min(simulation.now()))
+            State::Waiting(Message::Yield, time) => {
+                Some(self.next_interrupt().map_or(time, |first| first.min(time)))
             }
             State::Waiting(_, time) => Some(time),
             State::Running | State::Gone => None,
+        }
+    }
+
+    fn next_interrupt(&self) -> Option<Time> {
+        self.interrupts.front().map(|&(time, _)| time)
+    }
+
+    /// Takes the interrupts that its HFIs have just raised.
+    pub(super) fn expect_interrupts(&mut self, clients: &mut Clients, arrival: Time) {
+        for hfi in self.hfis() {
+            for vector in clients.each[hfi].interrupts.for_ring.drain(..) {
+                self.interrupts
+                    .push_back((arrival, Interrupt { hfi: hfi.index() as u8, vector: vector.index() as u8 }));
+            }
         }
     }
 
@@ -75,23 +92,21 @@ impl Guest {
         }
     }
 
-    /// Answers its message at the model's time, and lets it run until `horizon`.
-    pub(super) fn resume(
-        &mut self,
-        simulation: &mut Simulation<Clients>,
-        clock: &mut WallClock,
-        horizon: impl FnOnce(&Simulation<Clients>) -> Time,
-        lead: Span,
-    ) {
-        let (mut value, mut interrupts) = (0, Vec::new());
+    /// Makes the read that it waits for, if any, and gives the value.
+    pub(super) fn read(&self, simulation: &mut Simulation<Clients>, clock: &mut WallClock) -> u64 {
         match self.state {
-            State::Waiting(Message::Access(read), _) => value = self.access(simulation, clock, read, 0),
-            State::Waiting(Message::Yield, _) => interrupts = self.take_interrupts(simulation.host_mut()),
-            State::Waiting(Message::CatchUp, _) | State::Running | State::Gone => {}
+            State::Waiting(Message::Access(read), _) => self.access(simulation, clock, read, 0),
+            State::Waiting(Message::Yield | Message::CatchUp, _) | State::Running | State::Gone => 0,
         }
-        // A guest that is to get further interrupts must yield for them.
-        let horizon = if self.has_interrupts(simulation.host()) { Time::ZERO } else { horizon(simulation) };
-        let [start, horizon] = [simulation.now(), horizon].map(picos_of);
+    }
+
+    /// Answers its message with `value`, and lets it run until `horizon` or its next interrupt.
+    pub(super) fn resume(&mut self, value: u64, now: Time, horizon: Time, lead: Span) {
+        let room = if self.has_yielded() { Grant::MAX_INTERRUPTS } else { 0 };
+        let arrived = self.interrupts.iter().take(room).take_while(|&&(time, _)| time <= now).count();
+        let interrupts = self.interrupts.drain(..arrived).map(|(_, interrupt)| interrupt).collect();
+        let [start, horizon] =
+            [now, self.next_interrupt().map_or(horizon, |next| next.min(horizon))].map(picos_of);
         self.answer(value, &Grant { start, horizon, lead: lead.as_picos(), serves_host: false, interrupts });
     }
 
@@ -101,6 +116,7 @@ impl Guest {
     }
 
     fn answer(&mut self, value: u64, grant: &Grant) {
+        tracing::trace!(hfis = ?self.ring.hfis, "{:?}: {grant:?}", self.state);
         self.ring.consumer.answer(value, grant);
         self.state = State::Running;
     }
@@ -123,22 +139,6 @@ impl Guest {
 
     fn hfis(&self) -> impl Iterator<Item = HfiId> + use<> {
         self.ring.hfis.clone().map(HfiId::wrapping)
-    }
-
-    fn has_interrupts(&self, clients: &Clients) -> bool {
-        self.hfis().any(|hfi| !clients.each[hfi].interrupts.for_ring.is_empty())
-    }
-
-    fn take_interrupts(&self, clients: &mut Clients) -> Vec<Interrupt> {
-        let mut interrupts = Vec::new();
-        for hfi in self.hfis() {
-            let raised = &mut clients.each[hfi].interrupts.for_ring;
-            let vectors = raised.drain(..raised.len().min(Grant::MAX_INTERRUPTS - interrupts.len()));
-            interrupts.extend(
-                vectors.map(|vector| Interrupt { hfi: hfi.index() as u8, vector: vector.index() as u8 }),
-            );
-        }
-        interrupts
     }
 }
 
