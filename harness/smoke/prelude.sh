@@ -21,6 +21,16 @@ pair() {
     wait $server
 }
 
+# across TOOL ARGUMENT...: the same with the server in n1 and its client here, for --nodes.
+across() {
+    echo "== $*"
+    on n1 timeout 120 "$@" > /tmp/server.log &
+    server=$!
+    on n1 '. /usr/share/hfi1-sim/prelude.sh; await_listener 18515' < /dev/null
+    timeout 120 "$@" n1
+    wait $server
+}
+
 # psm2 ARGUMENT...: libfabric's ping-pong over PSM2 between the two HFIs, with its data checked.
 psm2() {
     echo "== psm2 $*"

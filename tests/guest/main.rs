@@ -28,3 +28,4 @@ mod terminal;
 mod transports;
 mod verbs;
 mod verdict;
+mod virtual_clock;

@@ -115,6 +115,7 @@ fn a_qemu_that_fails_the_check_is_checked_once_and_gets_the_socket() {
 
     let reason = "this QEMU cannot use the ring: it passed 0 of 42 accesses to the plugin";
     run("--qemu ./qemu --transport ring").assert(125, &[reason, "leave out --transport ring"]);
+    run("--qemu ./qemu --clock virtual").assert(125, &[reason, "leave out --clock virtual"]);
     let ended =
         run("--qemu ./qemu --hfis 1 --cold").assert(0, &["register accesses take the socket", reason]);
     assert_eq!(carried(&ended.messages), None);

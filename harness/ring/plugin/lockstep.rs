@@ -63,6 +63,13 @@ impl Lockstep {
         grant
     }
 
+    /// Asks for the next pause to come soon after `time`.
+    pub(crate) fn ask_for_host(&mut self, time: Picos) {
+        if self.producer.has_room() {
+            self.producer.post(Message::NeedsHost, 0, time);
+        }
+    }
+
     /// Says that `cpu` now runs until `end`.
     pub(crate) fn begin_slice(&mut self, cpu: Cpu, end: Picos) {
         self.slice = Some(Slice { cpu, end, charged: 0 });
@@ -84,7 +91,7 @@ impl Lockstep {
             self.wait_for_model(Message::CatchUp);
         }
         self.last_stamp = self.last_stamp.max(clock::now());
-        self.producer.post(access, data, self.last_stamp);
+        self.producer.post(Message::Access(access), data, self.last_stamp);
         self.horizon = self.horizon.min(self.last_stamp.saturating_add(POSTING));
         self.charge(self.costs.block_store * u64::from(access.bytes) / BLOCK_BYTES);
         Some(0)

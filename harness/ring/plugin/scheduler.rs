@@ -45,6 +45,9 @@ impl Scheduler<'_> {
             (lockstep.horizon, lockstep.lead)
         };
         if first.min(timer) >= horizon {
+            if first == Picos::MAX && self.machine.has_requests() {
+                self.lockstep.lock().ask_for_host(self.last_cause);
+            }
             return self.yield_until(first.min(timer));
         }
         if timer <= first {

@@ -106,6 +106,8 @@ pub enum Message {
     CatchUp,
     /// The guest has nothing to do before its time, unless an interrupt comes.
     Yield,
+    /// The guest has nothing to do until a disk or a share answers. Like a write, this is posted.
+    NeedsHost,
 }
 
 impl From<Message> for u64 {
@@ -119,6 +121,7 @@ impl From<Message> for u64 {
             }
             Message::CatchUp => 1 << 56,
             Message::Yield => 2 << 56,
+            Message::NeedsHost => 3 << 56,
         }
     }
 }
@@ -128,6 +131,7 @@ impl From<u64> for Message {
         match word.to_le_bytes() {
             [.., 1] => Self::CatchUp,
             [.., 2] => Self::Yield,
+            [.., 3] => Self::NeedsHost,
             [.., hfi, bytes, is_read, _] => {
                 Self::Access(Access { hfi, offset: word as u32, bytes: bytes.min(8), is_read: is_read != 0 })
             }

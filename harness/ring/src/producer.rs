@@ -67,14 +67,14 @@ impl Producer {
         self.shared.grant.load_costs()
     }
 
-    /// Whether there is room to [`Self::post`] a write, and to [`Self::ask`] after that.
+    /// Whether there is room to [`Self::post`] a message, and to [`Self::ask`] after that.
     pub fn has_room(&self) -> bool {
         self.produced.wrapping_sub(self.consumed) < SLOTS - 1
     }
 
-    /// Under the virtual clock, posts a write. The server need not see it before the next question.
-    pub fn post(&mut self, write: Access, data: u64, time: Picos) {
-        self.push(Message::Access(write), data, time);
+    /// Under the virtual clock, posts a message that has no answer. The server need not see it before the next question.
+    pub fn post(&mut self, message: Message, data: u64, time: Picos) {
+        self.push(message, data, time);
     }
 
     /// Under the virtual clock, sends any other message. Returns the value of a read, and the server's grant.

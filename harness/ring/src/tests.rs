@@ -1,5 +1,7 @@
+use std::io::{Read, Write};
 use std::os::unix::fs::FileExt;
-use std::sync::Mutex;
+use std::os::unix::net::UnixStream;
+use std::sync::{Mutex, mpsc};
 use std::thread;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -110,4 +112,29 @@ fn any_bytes_in_the_memory_cause_bounded_work_and_the_memory_cannot_shrink() {
     consumer.drain(|_, data| accesses += u32::from(data.len() == 8));
     assert_eq!((accesses, consumer.has_accesses()), (SLOTS, false));
     assert!(ring.memory.set_len(0).is_err());
+}
+
+#[test]
+fn the_host_is_settled_only_while_it_waits_on_an_empty_line() {
+    let attendant = Attendant::default();
+    let (mut guest, host) = UnixStream::pair().unwrap();
+    let mut line = attendant.attend(host, None);
+    assert!(!attendant.is_settled());
+    let (go_on, told) = mpsc::channel();
+    let host = thread::spawn(move || {
+        while line.read(&mut [0]).unwrap() != 0 {
+            told.recv().unwrap();
+        }
+    });
+    for _ in 0..1000 {
+        while !attendant.is_settled() {
+            thread::yield_now();
+        }
+        guest.write_all(b"x").unwrap();
+        assert!((0..10).all(|_| !attendant.is_settled()));
+        go_on.send(()).unwrap();
+    }
+    drop(guest);
+    host.join().unwrap();
+    assert!(attendant.is_settled());
 }

@@ -64,8 +64,8 @@ settings! {
         ["cpu"]
         /// One instruction of a guest under the virtual clock.
         cpu_instruction: Span = "instruction" 0.25 Nanos in 0.01..=100, Fitted;
-        /// What the instruction `pause` takes beyond that: about 140 cycles on a Xeon since Skylake.
-        cpu_pause: Span = "pause" 40 Nanos in 0..=1000, Assumed;
+        /// What the instruction `pause` takes beyond that.
+        cpu_pause: Span = "pause" 10 Nanos in 0..=1000, Assumed;
         /// A guest's wait for the value of a register.
         register_read: Span = "register_read" 600 Nanos in 0..=100_000, Assumed;
         /// A guest's stores of 64 bytes to the HFI, beyond their instructions.

@@ -83,6 +83,11 @@ impl Machine {
         }
     }
 
+    /// Whether a disk or a share has yet to answer.
+    pub(crate) fn has_requests(&self) -> bool {
+        Requests::are_pending()
+    }
+
     /// Lets QEMU finish what the guest has asked of the host, and pass on what the host has sent.
     pub(crate) fn serve_host(&self) {
         Requests::let_worker_finish();

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
-use super::symbols::{Opaque, address_of, qemu};
+use super::symbols::{Opaque, address_of, qemu, refusal};
 
 const DEVICE_TYPES: [&CStr; 2] = [c"virtio-blk-device", c"virtio-9p-device"];
 const MEMORY: &CStr = c"address_space_memory";
@@ -29,7 +29,7 @@ pub(super) struct Requests {
 
 impl Requests {
     pub(super) fn check_symbols() -> Result<(), String> {
-        address_of(MEMORY).map(drop)
+        address_of(MEMORY).map(drop).map_err(|reason| refusal(&reason))
     }
 
     /// Whether QEMU has taken any that it has not answered. The machine must be complete, and the big lock held.

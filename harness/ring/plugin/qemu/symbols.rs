@@ -102,7 +102,7 @@ static FUNCTIONS: OnceLock<Functions> = OnceLock::new();
 
 /// Finds all the functions, or names one that is missing.
 pub(super) fn load() -> Result<&'static Functions, String> {
-    let functions = Functions::look_up()?;
+    let functions = Functions::look_up().map_err(|reason| refusal(&reason))?;
     Ok(FUNCTIONS.get_or_init(|| functions))
 }
 
@@ -123,6 +123,10 @@ pub(super) fn without_big_lock<T>(work: impl FnOnce() -> T) -> T {
 
 /// Ends QEMU, which has turned out to differ from what the plugin assumes.
 pub(super) fn give_up(reason: &str) -> ! {
-    eprintln!("{reason}");
+    eprintln!("{}", refusal(reason));
     std::process::exit(1)
+}
+
+pub(super) fn refusal(reason: &str) -> String {
+    format!("{reason}, so it cannot have the virtual clock; use QEMU 11.1, or leave out --clock virtual")
 }

@@ -23,6 +23,8 @@ const MOST_LEAD: Span = Span::micros(100);
 
 /// The time between pauses while a guest is at work. Its disks and shares answer within this.
 const PAUSE_INTERVAL: Span = Span::micros(200);
+/// How soon they answer a guest that has nothing else to do.
+const HOST_LATENCY: Span = Span::micros(5);
 const IDLE_PAUSE_INTERVAL: Span = Span::millis(20);
 /// How many pauses follow a guest's work at the shorter interval. The second passes on what one guest sent to another.
 const EAGER_PAUSES: u8 = 2;
@@ -85,7 +87,10 @@ impl Conductor {
 
     /// Does the next thing, if all guests are waiting. Tells whether a guest has been let run.
     fn conduct(&mut self, simulation: &mut Simulation<Clients>, clock: &mut WallClock) -> bool {
-        self.guests.iter_mut().filter(|guest| guest.state == State::Running).for_each(Guest::collect);
+        let running = self.guests.iter_mut().filter(|guest| guest.state == State::Running);
+        if let Some(since) = running.filter_map(Guest::collect).min().filter(|_| self.pause.is_none()) {
+            self.next_pause = self.next_pause.min(since.max(simulation.now()) + HOST_LATENCY);
+        }
         if self.guests.iter().any(|guest| guest.state == State::Running) {
             return false;
         }

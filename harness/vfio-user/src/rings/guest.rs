@@ -34,13 +34,16 @@ impl Guest {
         Self { ring, state: State::Running, writes: VecDeque::new(), interrupts: VecDeque::new() }
     }
 
-    /// Takes the messages from its ring.
-    pub(super) fn collect(&mut self) {
+    /// Takes the messages from its ring. Gives the time since which it needs the host, if it says so.
+    pub(super) fn collect(&mut self) -> Option<Time> {
+        let mut needs_host = None;
         let Self { ring, state, writes, .. } = self;
         ring.consumer.take(|message, data, time| match (message, time_of(time)) {
             (Message::Access(write), time) if !write.is_read => writes.push_back((time, write, data)),
+            (Message::NeedsHost, time) => needs_host = Some(time),
             (question, time) => *state = State::Waiting(question, time),
         });
+        needs_host
     }
 
     /// Notices if its QEMU has ended, and all that follows from that has happened.
@@ -96,7 +99,9 @@ impl Guest {
     pub(super) fn read(&self, simulation: &mut Simulation<Clients>, clock: &mut WallClock) -> u64 {
         match self.state {
             State::Waiting(Message::Access(read), _) => self.access(simulation, clock, read, 0),
-            State::Waiting(Message::Yield | Message::CatchUp, _) | State::Running | State::Gone => 0,
+            State::Waiting(Message::Yield | Message::CatchUp | Message::NeedsHost, _)
+            | State::Running
+            | State::Gone => 0,
         }
     }
 
