@@ -28,7 +28,7 @@ use crate::terminal::Terminal;
 const LAST_OUTPUT_LIMIT: Duration = Duration::from_secs(2);
 /// How long a run that has timed out waits for the kernel's events so far.
 const LAST_EVENTS_LIMIT: Duration = Duration::from_secs(5);
-/// How long the virtual clock waits for the readers of a job that has ended. They may need the guest to go on.
+/// How long the virtual clock waits for the output of a job that has ended. The rest may need the guest to go on.
 const CATCH_UP_LIMIT: Duration = Duration::from_secs(2);
 /// How long the power stays on for the kernel's last messages.
 const LAST_MESSAGES_LIMIT: Duration = Duration::from_secs(10);
@@ -188,7 +188,7 @@ impl<'a> Session<'a> {
             match self.next_event()? {
                 Event::Report(Report::Sent(bytes)) => {
                     awaiting = Awaiting::Output(bytes);
-                    self.let_readers_catch_up(bytes);
+                    self.let_output_arrive(bytes);
                 }
                 Event::QemuEnded => return Ok(()),
                 Event::Report(_) | Event::Output(_) | Event::Quiet => {}
@@ -199,8 +199,9 @@ impl<'a> Session<'a> {
                     self.channel.send(&Request::EndTrace)?;
                 }
             }
-            let has_all_messages =
-                self.channel.console.has_end_mark() || job_end.elapsed() > LAST_MESSAGES_LIMIT;
+            let has_all_messages = self.may_leave_messages_to_kernel()
+                || self.channel.console.has_end_mark()
+                || job_end.elapsed() > LAST_MESSAGES_LIMIT;
             if awaiting == Awaiting::KernelLogs && self.has_all_events() && has_all_messages {
                 awaiting = Awaiting::QemuExit;
                 let request = if self.node.run.abrupt_end { Request::Reset } else { Request::PowerOff };
@@ -221,16 +222,22 @@ impl<'a> Session<'a> {
         Err(Error::PowerOff { code })
     }
 
-    /// Waits briefly for what the guest has written, and not for the guest. So the virtual clock stands still, and the
-    /// power goes off at the same time in every run.
-    fn let_readers_catch_up(&self, bytes: [u64; 2]) {
+    /// Waits briefly for the job's output, and not for the guest. So the virtual clock stands still, and the power goes
+    /// off at the same time in every run.
+    fn let_output_arrive(&self, bytes: [u64; 2]) {
         let start = Instant::now();
         while self.node.run.time.is_virtual()
-            && !(self.has_delivered(bytes) && self.channel.console.has_end_mark())
+            && !self.has_delivered(bytes)
             && start.elapsed() < CATCH_UP_LIMIT
         {
             thread::sleep(POLL_INTERVAL);
         }
+    }
+
+    /// A kernel that powers off gives its console a second, which on the virtual clock no busy host can use up. To wait
+    /// for the messages would make the time of the power-off depend on the host.
+    fn may_leave_messages_to_kernel(&self) -> bool {
+        self.node.run.time.is_virtual() && !self.node.run.abrupt_end
     }
 
     fn cut_trace(&mut self) -> Result<()> {

@@ -143,6 +143,7 @@ impl Server {
         let mut clock = WallClock::new(simulation.now(), self.leader);
         let mut ready = vec![Ready::default(); sockets];
         let mut worked = false;
+        // A wake-up stands until the rings admit commands.
         let mut is_woken = false;
         let mut next_quiet = Time::ZERO;
         loop {
@@ -160,7 +161,9 @@ impl Server {
                 continue;
             }
             let sleep = sleep.into_iter().chain(worked.then(|| next_quiet - wall)).min();
-            let sleep = if clock.expects_read() {
+            let sleep = if is_woken && self.rings.admits_commands(wall) {
+                Some(Span::ZERO)
+            } else if clock.expects_read() {
                 // QEMU's threads may have been woken on this very core.
                 std::thread::yield_now();
                 Some(Span::ZERO)
