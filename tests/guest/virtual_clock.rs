@@ -54,7 +54,11 @@ fn beside_load<T>(work: impl FnOnce() -> T) -> T {
     thread::scope(|scope| {
         let _stop = Stop(&is_done);
         for _ in 0..thread::available_parallelism().unwrap().get() {
-            scope.spawn(|| while !is_done.load(Relaxed) {});
+            scope.spawn(|| {
+                while !is_done.load(Relaxed) {
+                    std::hint::spin_loop();
+                }
+            });
         }
         work()
     })

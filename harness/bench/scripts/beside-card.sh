@@ -23,7 +23,7 @@ netpipe() {
     awk "{ bytes = \$1; seconds = bytes * 8 / 2^20 / \$2; print $3 }" /tmp/figures
 }
 
-for figure in ${FIGURES:-write_lat write_bw mpi_lat mpi_bw}; do
+for figure in ${FIGURES:-mpi_lat mpi_bw write_lat write_bw}; do
     case $figure in
         write_lat)
             for bytes in ${SIZES:-8 512 1024 2048 4096}; do

@@ -63,11 +63,11 @@ settings! {
 
         ["cpu"]
         /// One instruction of a guest under the virtual clock.
-        cpu_instruction: Span = "instruction" 0.25 Nanos in 0.01..=100, Fitted;
+        cpu_instruction: Span = "instruction" 0.26 Nanos in 0.01..=100, Fitted;
         /// What the instruction `pause` takes beyond that.
         cpu_pause: Span = "pause" 10 Nanos in 0..=1000, Assumed;
         /// A guest's wait for the value of a register.
-        register_read: Span = "register_read" 600 Nanos in 0..=100_000, Assumed;
+        register_read: Span = "register_read" 550 Nanos in 0..=100_000, Assumed;
         /// A guest's stores of 64 bytes to the HFI, beyond their instructions.
         block_store: Span = "pio_block" 5 Nanos in 0..=10_000, Assumed;
         /// From the chip's sending an interrupt to a guest's CPU taking it.
