@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::thread::{self, JoinHandle};
 
-use hfi1_ring::Pacing;
+use hfi1_ring::{Attendant, Pacing};
 
 /// Sends `source` to the job, and then the end of input. The `pacing` lasts until then.
 pub(crate) fn feed(mut source: impl Read + Send + 'static, mut port: UnixStream, pacing: Pacing) {
@@ -57,10 +57,14 @@ struct Progress {
 }
 
 impl Output {
-    pub(crate) fn start(port: impl Read + Send + 'static, writer: impl Write + Send + 'static) -> Self {
+    pub(crate) fn start(
+        port: impl Read + Send + 'static,
+        writer: impl Write + Send + 'static,
+        attendant: Attendant,
+    ) -> Self {
         let progress = Arc::new(Progress::default());
         let shared = Arc::clone(&progress);
-        Self { progress, thread: thread::spawn(move || forward(port, writer, &shared)) }
+        Self { progress, thread: thread::spawn(move || forward(port, writer, &shared, &attendant)) }
     }
 
     /// The bytes written so far, or dropped since the writer failed.
@@ -87,7 +91,7 @@ impl Output {
     }
 }
 
-fn forward(mut port: impl Read, mut writer: impl Write, progress: &Progress) {
+fn forward(mut port: impl Read, mut writer: impl Write, progress: &Progress, attendant: &Attendant) {
     let mut buffer = vec![0; 64 * 1024];
     loop {
         let bytes = match port.read(&mut buffer) {
@@ -96,6 +100,8 @@ fn forward(mut port: impl Read, mut writer: impl Write, progress: &Progress) {
             Ok(length) => &buffer[..length],
         };
         progress.received.fetch_add(bytes.len() as u64, SeqCst);
+        // A job that waits for a pager must not find its timers racing.
+        let _pacing = attendant.pace();
         if progress.failure.get().is_none()
             && let Err(failure) = writer.write_all(bytes).and_then(|()| writer.flush())
         {
@@ -114,9 +120,22 @@ mod tests {
         let sent: Vec<u8> = (0..=255).cycle().take(200_000).collect();
         let mut written = Vec::new();
         let progress = Progress::default();
-        forward(&sent[..], &mut written, &progress);
+        forward(&sent[..], &mut written, &progress, &Attendant::default());
         assert_eq!(written, sent);
         assert_eq!(progress.delivered.into_inner(), 200_000);
+    }
+
+    #[test]
+    fn the_clock_keeps_the_walls_pace_while_the_reader_stalls() {
+        let (reader, writer) = io::pipe().unwrap();
+        let attendant = Attendant::default();
+        let output = Output::start(io::repeat(b'y').take(10_000_000), writer, attendant.clone());
+        while !attendant.is_paced() {
+            thread::yield_now();
+        }
+        drop(reader);
+        output.thread.join().unwrap();
+        assert!(!attendant.is_paced());
     }
 
     #[test]
@@ -124,7 +143,7 @@ mod tests {
         let (reader, writer) = io::pipe().unwrap();
         drop(reader);
         let progress = Progress::default();
-        forward(io::repeat(b'y').take(1_000_000), writer, &progress);
+        forward(io::repeat(b'y').take(1_000_000), writer, &progress, &Attendant::default());
         assert_eq!(progress.failure.get().unwrap().kind(), ErrorKind::BrokenPipe);
         assert_eq!(progress.delivered.into_inner(), 1_000_000);
     }

@@ -86,8 +86,16 @@ impl<'a> Session<'a> {
             channel,
             stdin: ports.stdin,
             streams: [
-                stream("standard output", Output::start(ports.stdout, stdout), Request::CloseStdout),
-                stream("standard error", Output::start(ports.stderr, stderr), Request::CloseStderr),
+                stream(
+                    "standard output",
+                    Output::start(ports.stdout, stdout, node.attendant()),
+                    Request::CloseStdout,
+                ),
+                stream(
+                    "standard error",
+                    Output::start(ports.stderr, stderr, node.attendant()),
+                    Request::CloseStderr,
+                ),
             ],
             collector: events_file.map(|file| Collector::start(ports.ftrace, file.clone())),
             broker: run

@@ -9,6 +9,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use rustix::net::{SendFlags, send};
 
 /// The threads that answer one guest.
 #[derive(Clone, Debug, Default)]
@@ -25,10 +27,11 @@ struct State {
 #[derive(Debug)]
 struct Line {
     socket: UnixStream,
-    is_awaited: Mutex<bool>,
+    /// What the owner waits for on the socket, while it waits.
+    awaited: Mutex<Option<PollFlags>>,
 }
 
-/// The host's end of a line from a guest. Its owner counts as busy, except while it waits in a read.
+/// The host's end of a line from a guest. Its owner counts as busy, except while it waits for the guest in a read or a write.
 #[derive(Debug)]
 pub struct AttendedLine {
     line: Arc<Line>,
@@ -44,17 +47,19 @@ pub struct Pacing {
 impl Attendant {
     /// A read that has waited for `patience` fails with [`io::ErrorKind::TimedOut`].
     pub fn attend(&self, socket: UnixStream, patience: Option<Duration>) -> AttendedLine {
-        let line = Arc::new(Line { socket, is_awaited: Mutex::new(false) });
+        let line = Arc::new(Line { socket, awaited: Mutex::new(None) });
         lock(&self.0).lines.push(Arc::downgrade(&line));
         AttendedLine { line, patience: patience.and_then(|patience| patience.try_into().ok()) }
     }
 
-    /// Whether every line is empty, and its owner waits for more.
+    /// Whether the owner of every line can do nothing more until the guest goes on.
     pub fn is_settled(&self) -> bool {
         lock(&self.0).lines.iter().filter_map(Weak::upgrade).all(|line| {
-            // The owner cannot take any bytes while this is held.
-            let is_awaited = lock(&line.is_awaited);
-            *is_awaited && line.poll(Some(&Timespec::default())).is_ok_and(|is_readable| !is_readable)
+            // The owner cannot move any bytes while this is held.
+            let awaited = lock(&line.awaited);
+            awaited.is_some_and(|event| {
+                line.poll(event, Some(&Timespec::default())).is_ok_and(|has_come| !has_come)
+            })
         })
     }
 
@@ -80,23 +85,34 @@ impl Attendant {
 }
 
 impl Line {
-    fn poll(&self, limit: Option<&Timespec>) -> io::Result<bool> {
-        Ok(poll(&mut [PollFd::new(&self.socket, PollFlags::IN)], limit)? != 0)
+    fn poll(&self, event: PollFlags, limit: Option<&Timespec>) -> io::Result<bool> {
+        Ok(poll(&mut [PollFd::new(&self.socket, event)], limit)? != 0)
+    }
+
+    fn wait_for(&self, event: PollFlags, limit: Option<&Timespec>) -> io::Result<()> {
+        *lock(&self.awaited) = Some(event);
+        let has_come = self.poll(event, limit);
+        *lock(&self.awaited) = None;
+        if has_come? { Ok(()) } else { Err(io::ErrorKind::TimedOut.into()) }
     }
 }
 
 impl Read for AttendedLine {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        *lock(&self.line.is_awaited) = true;
-        let is_readable = self.line.poll(self.patience.as_ref());
-        *lock(&self.line.is_awaited) = false;
-        if is_readable? { (&self.line.socket).read(into) } else { Err(io::ErrorKind::TimedOut.into()) }
+        self.line.wait_for(PollFlags::IN, self.patience.as_ref())?;
+        (&self.line.socket).read(into)
     }
 }
 
 impl Write for AttendedLine {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        (&self.line.socket).write(bytes)
+        loop {
+            match send(&self.line.socket, bytes, SendFlags::DONTWAIT | SendFlags::NOSIGNAL) {
+                // Only the guest can make room, so the clock must run.
+                Err(Errno::AGAIN) => self.line.wait_for(PollFlags::OUT, None)?,
+                sent => return Ok(sent?),
+            }
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -138,3 +138,16 @@ fn the_host_is_settled_only_while_it_waits_on_an_empty_line() {
     host.join().unwrap();
     assert!(attendant.is_settled());
 }
+
+#[test]
+fn an_answer_that_the_guest_has_no_room_for_does_not_hold_the_clock() {
+    let attendant = Attendant::default();
+    let (guest, host) = UnixStream::pair().unwrap();
+    let mut line = attendant.attend(host, None);
+    let host = thread::spawn(move || line.write_all(&vec![b'x'; 16 << 20]).unwrap());
+    while !attendant.is_settled() {
+        thread::yield_now();
+    }
+    assert_eq!(std::io::read_to_string(guest).unwrap().len(), 16 << 20);
+    host.join().unwrap();
+}
