@@ -29,8 +29,8 @@ report started
 (exec setsid /.hfi1-sim/scripts/enter-job.sh "$folder" "$terminal_type" /bin/sh /.hfi1-sim/job/job.sh 2>&4 3>&- 4>&-)
 code=$?
 report_loaded "$@"
-read -r taint < /proc/sys/kernel/tainted
-report taint "$taint"
+# The shell's own read would get only the first digit, as a sysctl cannot be read byte by byte.
+report taint "$(cat /proc/sys/kernel/tainted)"
 # The scanner of kernel reports looks for this mark. At the lowest priority, it arrives only if all other messages do.
 echo '<15>hfi1-sim: the job has ended' > /dev/kmsg
 report exited $code
