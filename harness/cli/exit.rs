@@ -53,8 +53,15 @@ impl From<hfi1_twin::Error> for Failure {
         use hfi1_twin::Error::*;
         match error {
             Guest(error) => error.into(),
-            Setup(_) | Selection(_) | Fault(_) | OutputRefused(_) | RingNeedsTcg(_) | ClockNeedsRing
-            | ClockNeedsHfi => Self::input(error),
+            Setup(_)
+            | Selection(_)
+            | Fault(_)
+            | OutputRefused(_)
+            | RingNeedsTcg(_)
+            | ClockNeedsRing
+            | ClockNeedsHfi
+            | TooManyHfis(_)
+            | TooManyGuests { .. } => Self::input(error),
             OutputLost(_) | Server(_) | NoRing { .. } | SocketFolder(_) | Signals(_) | Crashed => {
                 Self::twin(error)
             }

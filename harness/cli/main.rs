@@ -56,8 +56,8 @@ enum Command {
     /// Run scripted experiments against the model, with no guest
     #[command(after_help = example!("scenario --all", "scenario first-packet --trace pio,rx"))]
     Scenario(scenario::Args),
-    /// Predict a real card's latency or bandwidth by running the simulation
-    #[command(after_help = example!("predict latency --size 8 64K"))]
+    /// Predict a real card's latency or bandwidth, or a whole fabric's, by running the simulation
+    #[command(after_help = example!("predict latency --size 8 64K", "predict fabric --topology fat-tree:96 --pattern incast"))]
     Predict(predict::Args),
     /// Measure the twin's own speed and memory, each beside a baseline
     #[command(after_help = example!("bench --json"))]

@@ -5,12 +5,13 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use hfi1_bus::{Host, Progress};
-use hfi1_csr::{HfiId, Instance};
+use hfi1_csr::{HfiId, Instance, SwitchId};
+use hfi1_fabric::Topology;
 use hfi1_fault::{BadFault, FaultId};
 use hfi1_time::Time;
 
-use crate::Simulation;
 use crate::journal::Entry;
+use crate::{Setup, Simulation};
 
 const MAX_LIVE: usize = 64;
 const MAX_EVER: usize = 10_000;
@@ -52,6 +53,23 @@ impl Fault {
         }
     }
 
+    /// Refuses the fault if it names an HFI, a switch or a link that a simulation of `setup` lacks.
+    pub fn check_for(&self, setup: &Setup) -> Result<(), FaultError> {
+        self.check(setup.hfis)?;
+        self.switch(setup.switches().as_ref(), setup.hfis).map(drop)
+    }
+
+    /// The switch that the fault is for, if it is not for HFIs.
+    fn switch(&self, topology: Option<&Topology>, hfis: usize) -> Result<Option<SwitchId>, FaultError> {
+        let Some(name) = &self.0.switch else { return Ok(None) };
+        let topology = topology.ok_or(FaultError::NoSuchSwitch(0))?;
+        let switch = topology.find_switch(name).ok_or(FaultError::NoSuchSwitch(topology.switches().len()))?;
+        match self.0.port {
+            Some(port) if !topology.is_cabled(switch, port, hfis) => Err(FaultError::NoCable(switch, port)),
+            _ => Ok(Some(switch)),
+        }
+    }
+
     /// Whether the fault can keep a port from coming up. For `hfi1-sim run`, and not part of the stable interface.
     #[doc(hidden)]
     pub fn may_keep_port_down(&self) -> bool {
@@ -80,6 +98,17 @@ pub enum FaultError {
     /// The fault names this HFI, and the simulation has only so many.
     #[error("the fault names {0}, and the number of HFIs is {1}; they count from hfi=0")]
     NoSuchHfi(HfiId, usize),
+    /// The fault names no single switch. Holds their number.
+    #[error(
+        "the fault names no single switch, and the number of switches is {0}; give a number from switch=0, or a name or a GUID that only one has"
+    )]
+    NoSuchSwitch(usize),
+    /// The fault names a port of a switch that has no cable.
+    #[error("port {1} of switch {0} has no cable; give one that has, or no port for all")]
+    NoCable(SwitchId, u8),
+    /// A switch has all the faults that it can take.
+    #[error("switch {0} has {MAX_LIVE} faults that are not over; clear some")]
+    TooManyInSwitch(SwitchId),
     /// An HFI has all the faults that it can take.
     #[error("{0} has {MAX_LIVE} faults that are not over; clear some")]
     TooManyAtOnce(HfiId),
@@ -112,14 +141,27 @@ impl fmt::Display for FaultReport {
 }
 
 impl<H: Host> Simulation<H> {
+    /// Refuses a fault that names an HFI, a switch or a link that is not there.
+    pub fn check_fault(&self, fault: &Fault) -> Result<(), FaultError> {
+        fault.check(self.chips.len())?;
+        fault.switch(self.topology(), self.chips.len()).map(drop)
+    }
+
     /// Runs until `at`, or not at all if that is past, and then sets a fault. Its random choices follow from the seed.
     pub fn inject(&mut self, at: Time, fault: &Fault) -> Result<FaultId, FaultError> {
         fault.check(self.chips.len())?;
+        let switch = fault.switch(self.topology(), self.chips.len())?;
         if self.faults.len() == MAX_EVER {
             return Err(FaultError::TooMany);
         }
         self.run_until(at.max(self.now()));
-        let hfis = self.hfis().filter(|&hfi| fault.0.hfi.is_none_or(|only| only == hfi)).collect::<Vec<_>>();
+        let is_for = |hfi: &HfiId| switch.is_none() && fault.0.hfi.is_none_or(|only| only == *hfi);
+        let hfis: Vec<_> = self.hfis().filter(is_for).collect();
+        if let (Some(switch), Some(network)) = (switch, &self.network)
+            && network.faults(switch).live() == MAX_LIVE
+        {
+            return Err(FaultError::TooManyInSwitch(switch));
+        }
         if let Some(&full) = hfis.iter().find(|&&hfi| self.inspect(hfi).faults.live() == MAX_LIVE) {
             return Err(FaultError::TooManyAtOnce(full));
         }
@@ -128,6 +170,9 @@ impl<H: Host> Simulation<H> {
         for hfi in hfis {
             self.chips[hfi.index()].inject(&mut self.world, &mut self.host, id, fault.0.clone());
             self.carry_from(hfi);
+        }
+        if let Some(switch) = switch {
+            self.with_network(|network, world| network.inject(world, switch, id, fault.0.clone()));
         }
         self.host.record(Entry::Injected(self.world.scheduler.now(), fault));
         Ok(id)
@@ -143,6 +188,7 @@ impl<H: Host> Simulation<H> {
             self.chips[hfi.index()].lift(&mut self.world, &mut self.host, id);
             self.carry_from(hfi);
         }
+        self.with_network(|network, world| network.lift(world, id));
         self.host.record(Entry::Lifted(self.world.scheduler.now(), id));
         Ok(())
     }
@@ -151,7 +197,11 @@ impl<H: Host> Simulation<H> {
     pub fn faults(&self) -> Vec<FaultReport> {
         let blank = |(id, fault)| FaultReport { id: FaultId(id), fault, progress: Progress::Over, fired: 0 };
         let mut reports: Vec<_> = (1..).zip(self.faults.iter().cloned()).map(blank).collect();
-        for (id, progress, fired) in self.hfis().flat_map(|hfi| self.inspect(hfi).faults.progress()) {
+        let of_hfis = self.hfis().flat_map(|hfi| self.inspect(hfi).faults.progress());
+        let of_switches = self.network.iter().flat_map(|network| {
+            network.topology().switches().flat_map(|switch| network.faults(switch).progress())
+        });
+        for (id, progress, fired) in of_hfis.chain(of_switches) {
             let report = &mut reports[id.0 as usize - 1];
             report.progress = report.progress.max(progress);
             report.fired += fired;

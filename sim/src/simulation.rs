@@ -3,8 +3,8 @@
 use hfi1_bus::{Counters, Host, Sink, World};
 use hfi1_chip::Chip;
 use hfi1_csr::{HfiId, Instance};
-use hfi1_fabric::{LidRange, Switch, SwitchCounters};
-use hfi1_time::{Time, Wakeup};
+use hfi1_fabric::{LidRange, LinkLoad, Network, SwitchCounters, Topology, default_guid};
+use hfi1_time::{ManagerTimer, Time, Wakeup};
 use hfi1_trace::{EventSet, Filter};
 use hfi1_wire::{LogicalState, PortStatus};
 
@@ -22,7 +22,7 @@ pub struct Simulation<H> {
     /// Every fault that has been injected, in order.
     pub(crate) faults: Vec<Fault>,
     /// `None` if the two chips share a cable.
-    switch: Option<Switch>,
+    pub(crate) network: Option<Network>,
     fabric: Fabric,
 }
 
@@ -30,23 +30,22 @@ impl<H: Host> Simulation<H> {
     /// Powers everything on, at time zero.
     pub fn new(setup: Setup, mut host: H) -> Result<Self, SetupError> {
         setup.check()?;
+        let topology = setup.switches();
         let mut world = World { timing: setup.timing, ..World::default() };
+        let guid = |hfi| topology.as_ref().map_or(default_guid(hfi), |topology| topology.hfi_guid(hfi));
         let port_goal = match setup.fabric {
             Fabric::ManagedSwitch => LogicalState::Active,
             Fabric::UnmanagedSwitch | Fabric::Cable => LogicalState::Init,
         };
         let chips = HfiId::all()
             .take(setup.hfis)
-            .map(|hfi| Chip::new(hfi, setup.identity, port_goal, &mut world, &mut host))
+            .map(|hfi| Chip::new(hfi, guid(hfi), setup.identity, port_goal, &mut world, &mut host))
             .collect();
         let lids = if setup.extended_lids { LidRange::Extended } else { LidRange::Standard };
-        let switch = match setup.fabric {
-            Fabric::ManagedSwitch => Some(Switch::managed(setup.hfis, lids)),
-            Fabric::UnmanagedSwitch => Some(Switch::unmanaged(setup.hfis)),
-            Fabric::Cable => None,
-        };
+        let lids = (setup.fabric == Fabric::ManagedSwitch).then_some(lids);
+        let network = topology.map(|topology| Network::new(&mut world, topology, setup.hfis, lids));
         let host = JournaledHost { inner: host, journal: None, has_untimed_entries: false };
-        Ok(Self { world, host, chips, faults: Vec::new(), switch, fabric: setup.fabric })
+        Ok(Self { world, host, chips, faults: Vec::new(), network, fabric: setup.fabric })
     }
 
     /// From now on, gives the `enabled` events to `sink`, in place of the sink of an earlier call.
@@ -104,9 +103,19 @@ impl<H: Host> Simulation<H> {
         self.chips[hfi.index()].inspect()
     }
 
-    /// The switch's counters, or `None` if the fabric has no switch.
+    /// The counters of all switches together, or `None` if the fabric has no switch.
     pub fn switch_counters(&self) -> Option<&SwitchCounters> {
-        self.switch.as_ref().map(Switch::counters)
+        self.network.as_ref().map(Network::counters)
+    }
+
+    /// How the switches are cabled, or `None` if the fabric has no switch.
+    pub fn topology(&self) -> Option<&Topology> {
+        self.network.as_ref().map(Network::topology)
+    }
+
+    /// Every link of a switch, with the traffic that it has carried.
+    pub fn links(&self) -> Vec<LinkLoad> {
+        self.network.as_ref().map(|network| network.links(self.now())).unwrap_or_default()
     }
 
     /// The current model time.
@@ -156,17 +165,28 @@ impl<H: Host> Simulation<H> {
                     self.carry_all(hfi);
                 }
             }
-            Some(Wakeup::Switch(timer)) => {
-                if let Some(switch) = &mut self.switch {
-                    switch.wake(&mut self.world, timer);
-                    while let Some((hfi, signal)) = switch.next_transmitted() {
-                        self.chips[hfi.index()].receive(&mut self.world, signal);
-                    }
-                }
+            Some(Wakeup::Switch(switch, timer)) => {
+                self.with_network(|network, world| network.wake(world, switch, timer))
             }
+            Some(Wakeup::Manager(timer)) => self.wake_manager(timer),
             None => return false,
         }
         true
+    }
+
+    #[cold]
+    fn wake_manager(&mut self, timer: ManagerTimer) {
+        self.with_network(|network, world| network.wake_manager(world, timer));
+    }
+
+    /// Lets `act` change the switches, and delivers what they transmit.
+    #[inline(always)]
+    pub(crate) fn with_network(&mut self, act: impl FnOnce(&mut Network, &mut World)) {
+        let Some(network) = &mut self.network else { return };
+        act(network, &mut self.world);
+        while let Some((hfi, signal)) = network.next_transmitted(&mut self.world) {
+            self.chips[hfi.index()].receive(&mut self.world, signal);
+        }
     }
 
     /// Runs all that is due by `limit`, and moves the clock there. A time in the past changes nothing.
@@ -219,10 +239,10 @@ impl<H: Host> Simulation<H> {
 
     #[inline(always)]
     fn carry_all(&mut self, hfi: HfiId) {
-        let Some(switch) = &mut self.switch else { return self.carry_to_peer(hfi) };
+        let Some(network) = &mut self.network else { return self.carry_to_peer(hfi) };
         let chip = &mut self.chips[hfi.index()];
         while let Some(signal) = chip.next_transmitted() {
-            switch.receive(&mut self.world, hfi, signal);
+            network.receive(&mut self.world, hfi, signal);
         }
     }
 

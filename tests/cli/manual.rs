@@ -67,7 +67,10 @@ fn create_inputs(home: &Path, arguments: &[&str]) {
         match *pair {
             ["--module", folder] if !folder.ends_with(".ko") => create(&path(folder).join("Makefile"), ""),
             ["--patch", file] => create(&path(file), include_str!("../../docs/examples/0001-fix.patch")),
-            ["--script" | "--module", file] => create(&path(file), ""),
+            ["--topology", file] if file.ends_with(".xml") => {
+                create(&path(file), include_str!("../../docs/examples/two-switches.xml"));
+            }
+            ["--script" | "--module" | "--opa-fm-config", file] => create(&path(file), ""),
             ["--share", folder] => fs::create_dir_all(path(folder)).unwrap(),
             ["--kernel", tree] if tree.starts_with(['~', '.']) => create_kernel_tree(&path(tree)),
             ["scenario", file] if file.ends_with(".rhai") => {

@@ -16,7 +16,7 @@ pub(crate) const HFI1_SIM: &str = env!("CARGO_BIN_EXE_hfi1-sim");
 /// What the jobs need beyond the usual packages. One list for all, so that one root serves them.
 pub(crate) const PACKAGES: &str = "--package openmpi-bin --package netpipe-openmpi --package python3-mpi4py \
     --package iperf3 --package nfs-kernel-server --package opa-fm --package openssh-server --package systemd \
-    --package udev --package erofs-utils";
+    --package udev --package erofs-utils --package opa-fastfabric";
 /// The driver's default features, with AHG for the kernel and for processes, OPFN and TID RDMA.
 pub(crate) const WITH_AHG_AND_TID_RDMA: &str = "cap_mask=0x4c09409cbbe";
 const DONE: &str = "@@ exit code ";
@@ -66,6 +66,10 @@ impl Counters {
         self.each(name).iter().sum()
     }
 
+    pub(crate) fn of_switches(&self, name: &str) -> u64 {
+        self.0["switch"][name].as_u64().unwrap_or_else(|| panic!("no counter {name}"))
+    }
+
     /// The counters of only the first HFIs.
     pub(crate) fn of_first(mut self, hfis: usize) -> Self {
         self.0["hfis"].as_array_mut().unwrap().truncate(hfis);
@@ -89,6 +93,9 @@ impl Counters {
             for (name, count) in hfi.as_object_mut().unwrap() {
                 *count = (count.as_u64().unwrap() - earlier.each(name)[index]).into();
             }
+        }
+        for (name, count) in self.0.get_mut("switch").and_then(Value::as_object_mut).into_iter().flatten() {
+            *count = (count.as_u64().unwrap() - earlier.of_switches(name)).into();
         }
         for (name, count) in self.0["faults"].as_object_mut().unwrap() {
             *count = (count.as_u64().unwrap() - earlier.fired(name)).into();
@@ -119,6 +126,8 @@ pub(crate) struct Guest {
     /// Takes the standard error of `run`.
     messages: NamedTempFile,
     results: TempDir,
+    /// Whether `counters.json` has had time to take in all that the shell has been given.
+    are_counters_saved: bool,
     _turn: File,
 }
 
@@ -143,7 +152,7 @@ impl Guest {
         command.stderr(messages.reopen().unwrap());
         let mut run = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let output = BufReader::new(run.stdout.take().unwrap());
-        let mut guest = Self { run, output, messages, results, _turn: turn };
+        let mut guest = Self { run, output, messages, results, are_counters_saved: false, _turn: turn };
         guest.send(&format!(". {}", hfi1_smoke::PRELUDE_PATH));
         guest.sh("true");
         guest
@@ -151,6 +160,7 @@ impl Guest {
 
     /// Gives the shell a line without waiting for it.
     pub(crate) fn send(&mut self, text: &str) {
+        self.are_counters_saved = false;
         writeln!(self.run.stdin.as_ref().unwrap(), "{text}").expect("the guest has ended");
     }
 
@@ -171,7 +181,8 @@ impl Guest {
     #[track_caller]
     pub(crate) fn sh(&mut self, script: &str) -> Step {
         let start = Instant::now();
-        let before = self.results.path().join("counters.json").exists().then(|| self.counters());
+        let read = || if self.are_counters_saved { Counters::read(self.folder()) } else { self.counters() };
+        let before = self.folder().join("counters.json").exists().then(read);
         self.send(&format!("(set -e\n{script}\n) < /dev/null 2>&1; echo \"\n{DONE}$?\""));
         let mut output = String::new();
         for line in (&mut self.output).split(b'\n') {
@@ -179,6 +190,7 @@ impl Guest {
             if let Some(code) = line.strip_prefix(DONE) {
                 assert_eq!(code, "0", "this failed:\n{script}\nIt printed:\n{output}");
                 let after = self.counters();
+                self.are_counters_saved = true;
                 println!(
                     "{:5.1} s: {}",
                     start.elapsed().as_secs_f64(),

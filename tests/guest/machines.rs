@@ -40,7 +40,7 @@ fn a_simulator_on_the_root_bus_speaks_16b() {
 
 #[test]
 fn four_guests_run_mpi_and_nfs() {
-    let mut guest = Guest::boot(&format!("{PACKAGES} --nodes 4"));
+    let mut guest = Guest::boot(&format!("{PACKAGES} --nodes 4 --topology fat-tree:72"));
     let on = "on n0 hostname; echo piped | on n1 'hostname; cat; echo $0 >&2; exit 3' || echo code $?; on n4 true || echo $?";
     guest.sh(on).assert_printed(&["n0\nn1\npiped\n", "code 3", "cannot reach 'n4'", "255"]);
     guest.sh("ping -c 2 -i 0.2 n1").counters.of_first(2).assert_each_moved(&["rx_rsm_steered"]);
@@ -56,6 +56,7 @@ fn four_guests_run_mpi_and_nfs() {
     let step = guest.sh("mpi --mca plm_ssh_agent on --host n0,n1,n2,n3 python3 /tmp/all_to_all.py");
     step.assert_printed(&["4 ranks agree"]).counters.assert_each_moved(&["pio_packets", "rx_expected"]);
     assert_eq!(step.counters.each("rx_packets").len(), 4);
+    assert!(step.counters.of_switches("between_switches") > 100);
 
     guest.sh(&format!("on n1 '. {}; nfs_serve'", hfi1_smoke::PRELUDE_PATH));
     let counters = guest.sh("nfs_round_trip 3 n1:/export").counters.of_first(2);

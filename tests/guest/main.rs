@@ -7,6 +7,7 @@ mod common;
 #[path = "../common/contents.rs"]
 mod contents;
 mod ended;
+mod fabric;
 mod faults;
 mod guest;
 mod kernel_log;

@@ -59,7 +59,7 @@ fn a_mistake_in_a_script_gives_its_line_and_1() {
         folder.script(format!("{SET_UP}{line}"), "").failed(1, &["test.rhai:2: ", cause]);
     }
     folder.script("settle();", "").failed(1, &["test.rhai:1: ", "begin with"]);
-    folder.script("fabric(1 << 40);", "").failed(1, &["test.rhai:1: ", "48 at most"]);
+    folder.script("fabric(1 << 40);", "").failed(1, &["test.rhai:1: ", "1152 at most"]);
 }
 
 #[test]

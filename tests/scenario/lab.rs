@@ -36,9 +36,9 @@ fn an_hfi_comes_back_from_a_reset_on_either_fabric() -> Result<(), Error> {
 
 #[test]
 fn a_bad_setup_is_the_source_of_the_error() {
-    let error = lab::start(Setup::new(49)).err().unwrap();
+    let error = lab::start(Setup::new(1153)).err().unwrap();
     let source = std::error::Error::source(&error).and_then(|source| source.downcast_ref());
-    assert_eq!(source, Some(&SetupError::TooManyHfis(49)));
+    assert_eq!(source, Some(&SetupError::TooManyHfis(1153)));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The timing profile, predictions, shared buses and links, and the time scale.
 
+mod fabric;
 mod manual;
 mod predict;
 mod profile;

@@ -174,6 +174,7 @@ impl GuestArgs {
             module_parameters: self.module_parameters.clone(),
             shares: self.shares.clone(),
             kernel_events: self.ftrace.iter().flat_map(|list| list.0.clone()).collect(),
+            runs_opa_fm: model.wants_opa_fm(),
             iommu: self.iommu,
             timeout: self.timeout,
             ..options

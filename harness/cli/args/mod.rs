@@ -7,3 +7,4 @@ pub(crate) mod model;
 pub(crate) mod parts;
 pub(crate) mod result;
 pub(crate) mod timing;
+pub(crate) mod topology;

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use hfi1_guest::{Job, Script};
+use hfi1_guest::{GuestFile, Job, Script};
 use hfi1_report::tell;
 use hfi1_twin::{GuestOptions, Machine};
 
@@ -16,9 +16,10 @@ use crate::args::model::ModelArgs;
 use crate::args::result::ResultArgs;
 use crate::exit::Failure;
 
-/// The first guest has a serial port for each other one, and a controller has 31.
-const MAX_NODES: i64 = 24;
-const MAX_SCRIPT_BYTES: u64 = 16 << 20;
+/// The guests' networks have so many addresses. The host's memory usually allows fewer.
+const MAX_NODES: i64 = 254;
+const MAX_FILE_BYTES: u64 = 16 << 20;
+const OPA_FM_SETTINGS: &str = "/etc/opa-fm/opafm.xml";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -37,6 +38,10 @@ pub(crate) struct Args {
     /// Give this command's standard input to the command or the script, as a shell always gets it
     #[arg(long)]
     stdin: bool,
+
+    /// An opafm.xml for --sm opa-fm, in place of its stock settings
+    #[arg(long, value_name = "FILE")]
+    opa_fm_config: Option<PathBuf>,
 
     #[command(flatten)]
     guest: GuestArgs,
@@ -57,17 +62,26 @@ pub(crate) struct Args {
 
 pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
     let job = match &args.script {
-        Some(path) => Job::Script(Script::parse(&read_script(path)?)?),
+        Some(path) => Job::Script(Script::parse(&read_file("script", path)?)?),
         None if args.command.is_empty() => Job::Shell,
         None => Job::Command(args.command.clone()),
     };
     let nodes = usize::from(args.nodes);
     let hfis = args.hfis.map_or(if nodes == 1 { 2 } else { 1 }, usize::from);
-    let guests = GuestOptions {
+    let mut guests = GuestOptions {
         nodes,
         reads_stdin: args.stdin,
         ..args.guest.options(job, &args.model, &args.results)?
     };
+    if guests.runs_opa_fm && hfis == 0 {
+        return Err(Failure::input("opa-fm needs an HFI; give --hfis 1 or more"));
+    }
+    if let Some(path) = &args.opa_fm_config {
+        if !guests.runs_opa_fm {
+            return Err(Failure::input("--opa-fm-config is for a run with opa-fm; add --sm opa-fm"));
+        }
+        guests.files.push(GuestFile::new(OPA_FM_SETTINGS, read_file("settings file", path)?));
+    }
     let twin = args.experiment.options(args.model.setup(nodes * hfis)?, &args.results);
     let mut machine = Machine::new(twin, guests)?;
     let outcome = machine.boot(io::stdout());
@@ -77,15 +91,15 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
     Ok(outcome?.exit_code().into())
 }
 
-fn read_script(path: &Path) -> Result<Vec<u8>, Failure> {
+fn read_file(kind: &str, path: &Path) -> Result<Vec<u8>, Failure> {
     let mut text = Vec::new();
-    match File::open(path).and_then(|file| file.take(MAX_SCRIPT_BYTES + 1).read_to_end(&mut text)) {
+    match File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut text)) {
         Err(error) => {
-            Err(Failure::input(format_args!("cannot read the script {path:?}: {error}; check the path")))
+            Err(Failure::input(format_args!("cannot read the {kind} {path:?}: {error}; check the path")))
         }
-        Ok(bytes) if bytes as u64 > MAX_SCRIPT_BYTES => Err(Failure::input(format_args!(
-            "the script {path:?} exceeds {} MiB; bring large files in with --share",
-            MAX_SCRIPT_BYTES >> 20
+        Ok(bytes) if bytes as u64 > MAX_FILE_BYTES => Err(Failure::input(format_args!(
+            "the {kind} {path:?} exceeds {} MiB; bring large files in with --share",
+            MAX_FILE_BYTES >> 20
         ))),
         Ok(_) => Ok(text),
     }

@@ -70,7 +70,7 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
 
 fn serve_any_client(args: &Args, hardware: &Hardware) -> Result<Twin, Failure> {
     let inherited = Inherited::take_all(&args.descriptors).map_err(Failure::input)?;
-    let setup = args.model.setup(args.sockets.len() + inherited.len())?;
+    let setup = args.model.setup_for_own_guest(args.sockets.len() + inherited.len())?;
     let arguments = hardware.arguments(&args.sockets)?;
     let arguments = shlex::try_join(arguments.iter().map(String::as_str)).map_err(Failure::input)?;
     let mut signals = Signals::new(ending_signals()).map_err(Failure::twin)?;
@@ -94,7 +94,7 @@ fn serve_own_qemu(args: &Args, hardware: &Hardware) -> Result<Twin, Failure> {
     let sockets = if args.sockets.is_empty() { &private.paths } else { &args.sockets };
     let arguments = hardware.arguments(sockets)?;
     let interrupted = hfi1_twin::interruption()?;
-    let options = args.experiment.options(args.model.setup(sockets.len())?, &args.results);
+    let options = args.experiment.options(args.model.setup_for_own_guest(sockets.len())?, &args.results);
     let mut twin = Twin::new(options, || Server::bind(sockets))?;
     let guest = OwnGuest::prepare(args.qemu.qemu.as_deref(), args.qemu.mirror.uri(), interrupted.clone())?;
     twin.start_outputs()?;

@@ -62,6 +62,8 @@ pub struct Run {
     pub exec: Option<ExecService>,
     /// How many HFIs the driver must have found before the job starts.
     pub hfis: usize,
+    /// The node descriptions of all the guests' HFIs, in order. One without is named after its guest and its unit.
+    pub hfi_names: Vec<Option<String>>,
     /// How the guests start from a saved one. Without this they boot.
     pub saving: Option<Saving>,
     /// The rings that carry the register accesses. Without them the sockets do.
@@ -70,6 +72,8 @@ pub struct Run {
     pub time: Timebase,
     /// The state that the HFIs' ports must reach before the job starts.
     pub port_goal: PortGoal,
+    /// Whether the first guest runs opa-fm, whose package it must have.
+    pub starts_opa_fm: bool,
     /// Whether the job starts even if a port does not reach `port_goal`, or the driver has not taken every HFI.
     pub ports_may_fail: bool,
     /// Serves the line that each guest has at [`HOST_LINE`].
@@ -113,10 +117,12 @@ impl Run {
             kernel_arguments: Vec::new(),
             exec: None,
             hfis: 0,
+            hfi_names: Vec::new(),
             saving: None,
             rings: None,
             time: Timebase::Wall,
             port_goal: PortGoal::Active,
+            starts_opa_fm: false,
             ports_may_fail: false,
             host_line: None,
             module_parameters: Vec::new(),

@@ -28,8 +28,10 @@ macro_rules! script {
 }
 
 impl GuestScript {
+    pub(crate) const AWAIT_COUNTERS: Self = script!("await-counters.sh");
     pub(crate) const BEFORE_SAVE: Self = script!("before-save.sh");
     pub(crate) const CONNECT_NODE: Self = script!("connect-node.sh");
+    pub(crate) const DESCRIBE_HFIS: Self = script!("describe-hfis.sh");
     pub(crate) const ENTER_JOB: Self = script!("enter-job.sh");
     pub(crate) const FIND_PROGRAM: Self = script!("find-program.sh");
     pub(crate) const FTRACE: Self = script!("ftrace.sh");
@@ -40,11 +42,14 @@ impl GuestScript {
     pub(crate) const PREPARE_SSHD: Self = script!("prepare-sshd.sh");
     pub(crate) const REPLACE_MODULE: Self = script!("replace-module.sh");
     pub(crate) const RESUME: Self = script!("resume.sh");
+    pub(crate) const START_OPA_FM: Self = script!("start-opa-fm.sh");
 
     /// The scripts above, and those that only other scripts start.
-    const ALL: [Self; 18] = [
+    const ALL: [Self; 21] = [
+        Self::AWAIT_COUNTERS,
         Self::BEFORE_SAVE,
         Self::CONNECT_NODE,
+        Self::DESCRIBE_HFIS,
         Self::ENTER_JOB,
         Self::FIND_PROGRAM,
         Self::FTRACE,
@@ -55,6 +60,7 @@ impl GuestScript {
         Self::PREPARE_SSHD,
         Self::REPLACE_MODULE,
         Self::RESUME,
+        Self::START_OPA_FM,
         script!("init.sh"),
         script!("link-ports.sh"),
         script!("refresh.pl"),

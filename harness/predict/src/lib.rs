@@ -1,11 +1,13 @@
 //! The timing profile as a file, and predictions of a card's speed from running the model with it.
 //!
-//! Two modelled processes run a benchmark over a modelled PSM2, on two HFIs of the simulation.
+//! Two modelled processes run a benchmark over a modelled PSM2, on two HFIs of the simulation. A fabric of many
+//! HFIs gets plain streams of packets.
 #![forbid(unsafe_code)]
 
 mod benchmark;
 mod costs;
 mod executor;
+mod fabric;
 mod measured;
 mod plot;
 mod profile;
@@ -15,6 +17,7 @@ mod stopwatch;
 mod table;
 
 pub use crate::benchmark::{Benchmark, Breakdown, Prediction, predict};
+pub use crate::fabric::{FabricPrediction, Latency, Pattern, predict_fabric};
 pub use crate::measured::Measurements;
 pub use crate::plot::plot;
 pub use crate::profile::{Profile, ProfileError};

@@ -12,6 +12,10 @@ pub(crate) const MAGIC: &str = "hfi1-sim recording ";
 /// The second line from format 2 on, up to the release.
 pub(crate) const MADE_BY: &str = "made by hfi1-sim ";
 pub(crate) const RELEASE: &str = env!("CARGO_PKG_VERSION");
+/// A record names an HFI in a byte.
+pub(crate) const MAX_HFIS: usize = 256;
+/// The largest preamble, which has room for the largest topology.
+pub(crate) const MAX_PREAMBLE_BYTES: usize = 16 << 20;
 /// The largest record: twice the longest access.
 pub(crate) const MAX_RECORD_BYTES: usize = 128 << 10;
 

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
-use hfi1_model::{Fabric, Identity, Setup, Timing};
+use hfi1_model::{Fabric, Identity, Setup, Timing, Topology};
 use hfi1_time::{Setting, Settings};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, damaged};
-use crate::format::RELEASE;
+use crate::format::{MAX_HFIS, RELEASE};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Preamble {
@@ -17,11 +17,15 @@ pub(crate) struct Preamble {
     hfis: usize,
     switch: bool,
     manager: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    topology: Option<Topology>,
     extended_lids: bool,
     simulator: bool,
     /// The timing, by the keys of a timing profile. A key that is missing has its default.
     timing: BTreeMap<String, f64>,
     time_scale: NonZeroU32,
+    #[serde(default)]
+    host_slowdown: Option<NonZeroU32>,
     seed: u64,
 }
 
@@ -32,21 +36,27 @@ impl Preamble {
             hfis: setup.hfis,
             switch: setup.fabric != Fabric::Cable,
             manager: setup.fabric == Fabric::ManagedSwitch,
+            topology: setup.topology.clone(),
             extended_lids: setup.extended_lids,
             simulator: setup.identity == Identity::Simulator,
             timing: Timing::ROWS.iter().map(Setting::key).zip(setup.timing.numbers()).collect(),
             time_scale: setup.timing.time_scale,
+            host_slowdown: Some(setup.timing.host_slowdown),
             seed: setup.timing.seed,
         }
     }
 
     pub(crate) fn setup(&self) -> Result<Setup, Error> {
+        if self.hfis > MAX_HFIS {
+            return Err(damaged(format_args!("it claims {} HFIs", self.hfis)));
+        }
         let mut setup = Setup::new(self.hfis);
         setup.fabric = match (self.switch, self.manager) {
             (true, true) => Fabric::ManagedSwitch,
             (true, false) => Fabric::UnmanagedSwitch,
             (false, _) => Fabric::Cable,
         };
+        setup.topology.clone_from(&self.topology);
         setup.extended_lids = self.extended_lids;
         setup.identity = if self.simulator { Identity::Simulator } else { Identity::Silicon };
         // Rounding may have taken a number just beyond its range, and the model relies on the ranges.
@@ -56,6 +66,8 @@ impl Preamble {
                 .map_or(row.default, |number| number.clamp(*row.range.start(), *row.range.end()))
         });
         setup.timing.time_scale = self.time_scale;
+        // The hosts of a recording without this key followed the wall, and no packet had a lifetime.
+        setup.timing.host_slowdown = self.host_slowdown.unwrap_or(NonZeroU32::MAX);
         setup.timing.seed = self.seed;
         setup.check().map(|()| setup).map_err(damaged)
     }

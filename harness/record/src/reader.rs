@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 
 use crate::chunks::ChunkReader;
 use crate::error::{Error, damaged};
-use crate::format::{Format, MAGIC, MAX_RECORD_BYTES};
+use crate::format::{Format, MAGIC};
 
 /// Four times the history that the recorder's compression keeps, as a power of two.
 const MAX_WINDOW_LOG: u32 = 23;
@@ -50,13 +50,13 @@ impl<'a> Frames<'a> {
     }
 
     /// `None` if no whole frame is left.
-    pub(crate) fn next(&mut self) -> Result<Option<&[u8]>, Error> {
+    pub(crate) fn next(&mut self, max_bytes: usize) -> Result<Option<&[u8]>, Error> {
         let mut length = [0; 4];
         if unless_cut(self.stream.read_exact(&mut length))?.is_none() {
             return Ok(None);
         }
         let length = u32::from_le_bytes(length) as usize;
-        if length > MAX_RECORD_BYTES {
+        if length > max_bytes {
             return Err(damaged(format_args!("a record claims {length} bytes")));
         }
         self.frame.resize(length, 0);

@@ -5,7 +5,7 @@ use std::io::BufRead;
 use hfi1_model::{BAR_BYTES, CONFIG_BYTES, Fault, Setup, Span, Time};
 
 use crate::error::{Error, damaged};
-use crate::format::{Call, Format, MAX_RECORD_BYTES, Record, Step};
+use crate::format::{Call, Format, MAX_PREAMBLE_BYTES, MAX_RECORD_BYTES, Record, Step};
 use crate::memory;
 use crate::preamble::Preamble;
 use crate::reader::{Ending, Frames};
@@ -38,7 +38,7 @@ impl<'a> Steps<'a> {
     /// Reads as far as what was simulated.
     pub(crate) fn open(file: impl BufRead + 'a) -> Result<Self, Error> {
         let mut frames = Frames::open(file)?;
-        let json = frames.next()?.ok_or(Error::Empty)?;
+        let json = frames.next(MAX_PREAMBLE_BYTES)?.ok_or(Error::Empty)?;
         let preamble: Preamble = serde_json::from_slice(json).map_err(damaged)?;
         Ok(Self {
             setup: preamble.setup()?,
@@ -63,7 +63,7 @@ impl<'a> Steps<'a> {
         let mut peeks = Vec::new();
         let mut cost = 0;
         while self.ending.is_none() {
-            let Some(frame) = self.frames.next()? else {
+            let Some(frame) = self.frames.next(MAX_RECORD_BYTES)? else {
                 self.frames.finish()?;
                 self.ending = Some(Ending::Cut);
                 break;
@@ -84,7 +84,7 @@ impl<'a> Steps<'a> {
                     peeks.push(peek);
                 }
                 Record::Step(picos, step) => {
-                    check_step(&step, self.setup.hfis)?;
+                    check_step(&step, &self.setup)?;
                     if let Step::End = step {
                         self.ending = Some(self.frames.finish()?);
                     }
@@ -105,15 +105,16 @@ fn check_call(call: &Call) -> Result<(), Error> {
     Ok(())
 }
 
-/// Refuses what no simulation of so many HFIs can have been given.
-fn check_step(step: &Step, hfis: usize) -> Result<(), Error> {
+/// Refuses what no simulation of `setup` can have been given.
+fn check_step(step: &Step, setup: &Setup) -> Result<(), Error> {
+    let hfis = setup.hfis;
     let possible = match step {
         Step::Read(access) | Step::Write(access) => {
             let size = if access.in_bar { BAR_BYTES } else { CONFIG_BYTES };
             usize::from(access.hfi) < hfis && access.offset.saturating_add(access.bytes.len() as u64) <= size
         }
         Step::Reset { hfi } => usize::from(*hfi) < hfis,
-        Step::Inject(fault) => fault.parse::<Fault>().map_err(damaged)?.check(hfis).is_ok(),
+        Step::Inject(fault) => fault.parse::<Fault>().map_err(damaged)?.check_for(setup).is_ok(),
         Step::Lift(_) | Step::Trace(_) | Step::Wait | Step::End => true,
     };
     if possible { Ok(()) } else { Err(damaged("an input lies outside the HFIs that were simulated")) }

@@ -111,8 +111,8 @@ fn replay(file: &[u8], change: impl FnOnce(&mut Setup)) -> (Outcome, Run) {
 /// The decompressed stream, with each record replaced by what `edit` makes of it.
 fn edited(file: &[u8], edit: impl Fn(Record<'static>) -> Vec<Record<'static>>) -> Vec<u8> {
     let mut old = Frames::open(file).unwrap();
-    let mut frames = vec![old.next().unwrap().unwrap().to_vec()];
-    while let Some(frame) = old.next().unwrap() {
+    let mut frames = vec![old.next(usize::MAX).unwrap().unwrap().to_vec()];
+    while let Some(frame) = old.next(usize::MAX).unwrap() {
         frames.extend(
             edit(postcard::from_bytes(frame).unwrap())
                 .iter()

@@ -36,6 +36,11 @@ pub fn tell_findings(simulation: &Simulation<impl Host>) {
     }
     if let Some(switch) = simulation.switch_counters() {
         tell_count("the switch", NOT_MODELLED, switch.not_modelled, EventKind::NotModelled);
+        if switch.refused_queries != 0 {
+            tell(
+                "the built-in administrator answers only what IPoIB and rdma_cm ask; for other queries, add --sm opa-fm",
+            );
+        }
     }
     idle_faults(simulation).for_each(tell);
 }

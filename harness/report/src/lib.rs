@@ -5,6 +5,7 @@ pub mod capture;
 mod capture_files;
 mod counters;
 mod destination;
+mod drawing;
 mod findings;
 mod json;
 mod junit;
@@ -13,6 +14,7 @@ mod output;
 mod results;
 mod trace;
 
+pub use drawing::{draw, end_name};
 pub use findings::{idle_faults, strict_objection, tell_findings};
 pub use hfi1_trace::field_names;
 pub use junit::junit_document;

@@ -10,11 +10,12 @@ use crate::capture_files::CaptureFiles;
 use crate::counters::CountersFile;
 use crate::destination::{Destination, Loss};
 use crate::output::{OutFolder, OutputError, OutputKind, Problem};
-use crate::{json, trace};
+use crate::{draw, json, trace};
 
 const TRACE: &str = "device.trace";
 const JSON_TRACE: &str = "device.jsonl";
 const COUNTERS: &str = "counters.json";
+const DRAWING: &str = "fabric.dot";
 
 /// The results that are written only on request.
 #[derive(Clone, Copy, Debug, Default)]
@@ -46,6 +47,7 @@ impl ResultOptions {
         setup: &Setup,
         folder: Option<&OutFolder>,
     ) -> Result<Results, OutputError> {
+        folder.filter(|_| has_several_switches(simulation)).map_or(Ok(()), |folder| folder.check(DRAWING))?;
         let results = Results::create(folder, self.extras, &setup.timing)?;
         results.note_selection(&self.traced, setup.hfis);
         results.attach(simulation, &self.traced);
@@ -127,7 +129,16 @@ impl Results {
         let counters = CountersFile::of(simulation, worst.as_ref().map_or(0, OutputError::events_lost));
         let json = serde_json::to_string_pretty(&counters).expect("counters are numbers under names");
         let saved = folder.replace(COUNTERS, (json + "\n").as_bytes());
+        let saved =
+            saved.and_then(|()| match has_several_switches(simulation).then(|| draw(simulation)).flatten() {
+                Some(drawing) => folder.replace(DRAWING, drawing.as_bytes()),
+                None => Ok(()),
+            });
         // On a full disk the counters fail too, and only the message can tell of the loss.
         worst.map_or(saved, Err)
     }
+}
+
+fn has_several_switches(simulation: &Simulation<impl Host>) -> bool {
+    simulation.topology().is_some_and(|topology| topology.switches().len() > 1)
 }

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell, RefMut};
 use std::rc::Rc;
 
 use hfi1_lab::{Backend, Driver, Error};
-use hfi1_model::{EventKind, EventSet, Fabric, Setup, lab};
+use hfi1_model::{EventKind, EventSet, Fabric, Setup, Topology, lab};
 use hfi1_report::Results;
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
@@ -70,7 +70,7 @@ impl Session {
         }
     }
 
-    pub(crate) fn build(&self, hfis: usize, fabric: Fabric) -> Outcome<()> {
+    pub(crate) fn build(&self, hfis: usize, fabric: Fabric, topology: Option<Topology>) -> Outcome<()> {
         if self.lab.borrow().is_some() {
             return Err("the fabric has been built already; give each experiment a script of its own".into());
         }
@@ -78,6 +78,7 @@ impl Session {
         let devices = if self.in_process() {
             let mut setup = Setup::new(hfis);
             setup.fabric = fabric;
+            setup.topology = topology;
             setup.timing = self.settings.timing.clone();
             let mut simulation = lab::simulation(setup).map_err(|error| error.to_string())?;
             self.settings.traced.check(hfis).map_err(|error| error.to_string())?;

@@ -50,6 +50,21 @@ pub enum Error {
         "the virtual clock comes from the guest's HFIs; give --hfis 1 or more, or leave out --clock virtual"
     )]
     ClockNeedsHfi,
+    /// The guests have more HFIs in all than a twin serves.
+    #[error("the guests would have {0} HFIs in all; give them {most} at most", most = hfi1_vfio_user::Server::MAX_HFIS)]
+    TooManyHfis(usize),
+    /// The host's memory is too small for the guests.
+    #[error(
+        "{guests} guests of at least {each_mib} MiB each exceed the host's memory; give --nodes {most} at most"
+    )]
+    TooManyGuests {
+        /// The number that was asked for.
+        guests: usize,
+        /// The number that fits.
+        most: usize,
+        /// What an idle one takes.
+        each_mib: u64,
+    },
     /// The folder for the guests' sockets cannot be made.
     #[error("cannot make a folder for sockets: {0}; check TMPDIR")]
     SocketFolder(io::Error),

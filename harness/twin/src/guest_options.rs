@@ -35,6 +35,8 @@ pub struct GuestOptions {
     pub transport: Option<Transport>,
     /// Whether they share the model's clock, and do not follow the wall.
     pub has_virtual_clock: bool,
+    /// Whether the first runs opa-fm, and the job waits for it to activate the ports.
+    pub runs_opa_fm: bool,
     /// Whether the HFIs sit behind a translating IOMMU.
     pub iommu: bool,
     /// The parameters of `hfi1`.
@@ -66,6 +68,7 @@ impl GuestOptions {
             is_cold: false,
             transport: None,
             has_virtual_clock: false,
+            runs_opa_fm: false,
             iommu: false,
             module_parameters: Vec::new(),
             files: Vec::new(),

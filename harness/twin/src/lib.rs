@@ -1,6 +1,7 @@
 //! A running twin: a simulation behind vfio-user sockets, the ways to ask it, and the guests that attach to it.
 #![forbid(unsafe_code)]
 
+mod capacity;
 pub mod control;
 mod error;
 mod guest_options;

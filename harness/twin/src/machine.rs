@@ -1,6 +1,7 @@
 //! Guests and their twin, started and ended together.
 
 use std::io::{self, Write};
+use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -12,6 +13,7 @@ use hfi1_model::{Fabric, Fault, Identity};
 use hfi1_report::{OutputKind, tell};
 use hfi1_vfio_user::Server;
 
+use crate::capacity;
 use crate::control::{ControlSocket, SocketFolder, guest_line};
 use crate::error::Error;
 use crate::guest_options::GuestOptions;
@@ -43,7 +45,11 @@ pub struct Machine {
 
 impl Machine {
     /// Starts the twin listening. Nothing is fetched or replaced yet.
-    pub fn new(options: TwinOptions, guests: GuestOptions) -> Result<Self, Error> {
+    pub fn new(mut options: TwinOptions, guests: GuestOptions) -> Result<Self, Error> {
+        if guests.has_virtual_clock {
+            options.setup.timing.host_slowdown = NonZeroU32::MIN;
+        }
+        capacity::make_room(guests.nodes, options.setup.hfis)?;
         let interrupted = interruption()?;
         for (path, kind) in
             [(&options.results.folder, OutputKind::Folder), (&options.recording, OutputKind::Recording)]
@@ -65,6 +71,9 @@ impl Machine {
         }
         let mut parts = guests.parts.clone();
         parts.uses.extend(guests.kernel_uses());
+        if guests.runs_opa_fm {
+            parts.packages.push("opa-fm".parse()?);
+        }
         if let Some(results) =
             twin.outputs().folder.as_ref().filter(|_| parts.uses.contains(&KernelUse::Coverage))
         {
@@ -102,7 +111,7 @@ impl Machine {
             tell(format_args!("the guest waits for gdb. Attach it from another terminal with:\n  {command}"));
         }
 
-        let mut log = StatusLog::default();
+        let mut log = if run.starts_opa_fm { StatusLog::expecting_manager() } else { StatusLog::default() };
         let on_failure = || interrupted.store(true, Ordering::Relaxed);
         let (served, Ending { outcome, observed }) =
             twin.serve_during(&mut log, on_failure, || guest.run(run, output, io::stderr()));
@@ -228,6 +237,11 @@ fn build_run(
         machine: machines.remove(0),
         other_machines: machines,
         hfis,
+        hfi_names: twin
+            .simulation
+            .hfis()
+            .map(|hfi| Some(twin.simulation.topology()?.hfi_name(hfi)?.to_owned()))
+            .collect(),
         saving: (!guests.is_cold)
             .then_some(Saving { hardware: guests.hardware, stand_ins: ScratchTwin::stand_ins }),
         rings: None,
@@ -236,11 +250,12 @@ fn build_run(
         } else {
             Timebase::Wall
         },
-        port_goal: if options.setup.fabric == Fabric::ManagedSwitch {
+        port_goal: if options.setup.fabric == Fabric::ManagedSwitch || guests.runs_opa_fm {
             PortGoal::Active
         } else {
             PortGoal::Init
         },
+        starts_opa_fm: guests.runs_opa_fm,
         ports_may_fail: options.faults.iter().any(Fault::may_keep_port_down),
         // On the simulator the driver deadlocks when it takes a link down.
         abrupt_end: options.setup.identity == Identity::Simulator,

@@ -87,7 +87,7 @@ impl Twin {
         let TwinOptions { setup, faults, results: options, recording, junit } = options;
         let mut simulation = Simulation::new(setup.clone(), Clients::default())?;
         options.traced.check(setup.hfis)?;
-        faults.iter().try_for_each(|fault| fault.check(setup.hfis))?;
+        faults.iter().try_for_each(|fault| fault.check_for(&setup))?;
         let server = listen()?;
         let outputs = Outputs::claim(options.folder.as_deref(), recording.as_deref(), &junit)
             .map_err(Error::OutputRefused)?;

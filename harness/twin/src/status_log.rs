@@ -18,6 +18,7 @@ const SAME_DEPARTURE: Span = Span::millis(500);
 pub struct StatusLog {
     tells_every_change: bool,
     has_told_of_stuck_port: bool,
+    expects_manager: bool,
     connected: BTreeSet<HfiId>,
     /// Each port as it was last seen while it had a client.
     ports: BTreeMap<HfiId, PortStatus>,
@@ -29,6 +30,11 @@ impl StatusLog {
     /// A log that also tells of each client and of each change of a port.
     pub fn verbose() -> Self {
         Self { tells_every_change: true, ..Self::default() }
+    }
+
+    /// A log for a run that starts a manager in a guest, where it is no news that the ports wait for one.
+    pub(crate) fn expecting_manager() -> Self {
+        Self { expects_manager: true, ..Self::default() }
     }
 
     pub(crate) fn notice(&mut self, notice: Notice, simulation: &Simulation<Clients>, headers: &LastHeaders) {
@@ -64,8 +70,8 @@ impl StatusLog {
     fn follow_ports(&mut self, simulation: &Simulation<Clients>) {
         for &hfi in &self.connected {
             let status = simulation.port_status(hfi);
-            let is_stuck =
-                matches!(status, PortStatus::NoManager | PortStatus::Looped) && !self.has_told_of_stuck_port;
+            let lacks_manager = status == PortStatus::NoManager && !self.expects_manager;
+            let is_stuck = (lacks_manager || status == PortStatus::Looped) && !self.has_told_of_stuck_port;
             if self.ports.insert(hfi, status) != Some(status) && (self.tells_every_change || is_stuck) {
                 self.has_told_of_stuck_port |= is_stuck;
                 tell(format_args!("{hfi}: the port is {status}"));

@@ -11,6 +11,7 @@ use hfi1_model::{HfiId, Simulation, Span, Time, Timing};
 use hfi1_ring::{Consumer, Doorbell, Ring};
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 use rustix::io::Errno;
+use smallvec::SmallVec;
 
 use crate::clock::{Leader, WallClock};
 use crate::function::Function;
@@ -61,6 +62,9 @@ impl Waker {
 }
 
 impl Server {
+    /// The most HFIs that are served. A ring and a recording name each in a byte.
+    pub const MAX_HFIS: usize = 256;
+
     /// Listens at once, so clients may start as soon as this returns. Socket `i` serves HFI `i`.
     ///
     /// Each is made by [`bind_private`](crate::bind_private).
@@ -74,8 +78,8 @@ impl Server {
     }
 
     fn new(sockets: impl ExactSizeIterator<Item = Origin>) -> Result<Self, Error> {
-        if sockets.len() > HfiId::COUNT {
-            return Err(Error::TooManySockets { sockets: sockets.len(), hfis: HfiId::COUNT });
+        if sockets.len() > Self::MAX_HFIS {
+            return Err(Error::TooManySockets { sockets: sockets.len(), hfis: Self::MAX_HFIS });
         }
         let wake_up = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK).map_err(cannot_wait)?;
         let ports = HfiId::all().zip(sockets).map(|(hfi, socket)| Port::new(hfi, socket));
@@ -193,19 +197,16 @@ impl Server {
 
     /// Sleeps for at most `sleep`, fills in `ready`, and tells whether the waker has been used.
     fn wait(&self, wall: Time, sleep: Option<Span>, ready: &mut [Ready]) -> Result<bool, Error> {
-        // The entries borrow their sockets and cannot be kept. On the stack they cost no allocation.
-        let mut entries: [_; 1 + 3 * HfiId::COUNT] =
-            std::array::from_fn(|_| PollFd::new(&self.waker.0, PollFlags::IN));
-        let mut used = 1;
-        let doorbells =
-            self.rings.consumers().map(|ring| PollFd::from_borrowed_fd(ring.doorbell(), PollFlags::IN));
-        for entry in self.ports.iter().flat_map(|port| port.interests(wall)).chain(doorbells) {
-            entries[used] = entry;
-            used += 1;
-        }
+        // The entries borrow their sockets and cannot be kept. Those of a few HFIs cost no allocation.
+        let mut entries = SmallVec::<[PollFd; 32]>::new();
+        entries.push(PollFd::new(&self.waker.0, PollFlags::IN));
+        entries.extend(self.ports.iter().flat_map(|port| port.interests(wall)));
+        entries.extend(
+            self.rings.consumers().map(|ring| PollFd::from_borrowed_fd(ring.doorbell(), PollFlags::IN)),
+        );
         let sleep = self.rings.before_sleep(wall, sleep);
         let timeout = sleep.and_then(|span| Timespec::try_from(Duration::from(span)).ok());
-        match poll(&mut entries[..used], timeout.as_ref()) {
+        match poll(&mut entries, timeout.as_ref()) {
             Ok(_) | Err(Errno::INTR) => {}
             Err(errno) => return Err(cannot_wait(errno)),
         }

@@ -1,6 +1,6 @@
 //! The backplane of a chip, and the [`Bus`] through which its units reach it.
 
-use hfi1_csr::{HfiId, RegisterFile, Sender};
+use hfi1_csr::{HfiId, RegisterFile, RegisterId, Sender};
 use hfi1_time::{Clock, Time, Timing};
 use hfi1_trace::{DropReason, Event, Fate, Gap, Mistake};
 use hfi1_wire::{Fifo, Packet, Pool, Signal};
@@ -26,6 +26,8 @@ pub(crate) struct BusState {
     pub(crate) to_device: Channel,
     pub(crate) rng: Option<Random>,
     pub(crate) faults: Faults,
+    /// The register that the present input has written.
+    pub(crate) last_write: Option<RegisterId>,
     pub(crate) bus_master: bool,
     pub(crate) dma_failed: bool,
     mail: Fifo<Transfer>,

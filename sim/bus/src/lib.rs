@@ -18,7 +18,7 @@ mod world;
 
 pub use bus::{Backplane, Bus};
 pub use counters::Counters;
-pub use faults::{Faults, Firing, Progress};
+pub use faults::{FaultSite, Faults, Firing, Progress, describe_packet};
 pub use host::{Host, Unreachable};
 pub use tracer::{Sink, Tracer};
 pub use transfer::{Departure, Posted, Release, Transfer};

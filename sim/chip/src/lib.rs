@@ -13,7 +13,7 @@ use std::sync::Arc;
 use hfi1_bus::{Backplane, Bus, Counters, Faults, Host, World};
 use hfi1_csr::fields::Identity;
 use hfi1_csr::reg::{ASIC_PCIE_SD_HOST_CMD, ASIC_PCIE_SD_HOST_STATUS, ASIC_QSFP1_OUT, CCE_REVISION2};
-use hfi1_csr::{Block, HfiId, Instance, RegisterFile};
+use hfi1_csr::{Block, HfiId, RegisterFile};
 use hfi1_fault::{Fault, FaultId};
 use hfi1_link::Link;
 use hfi1_pio::Pio;
@@ -24,9 +24,6 @@ use hfi1_wire::{LogicalState, PortStatus};
 pub use crate::config::CONFIG_BYTES;
 use crate::config::{ConfigSpace, LinkSpeed};
 use crate::units::Units;
-
-/// Intel's prefix, as seen on a card. Bits 31:30 stay clear for opa-fm, and bit 39 or two HFIs would be one ASIC.
-const FIRST_GUID: u64 = 0x0011_7501_0100_0001;
 
 /// A read-only view of a chip.
 pub struct Inspection<'a> {
@@ -51,12 +48,12 @@ impl Chip {
     /// A chip in its power-on state. Faults that need a working card wait until its port has reached `port_goal`.
     pub fn new(
         hfi: HfiId,
+        guid: Guid,
         identity: Identity,
         port_goal: LogicalState,
         world: &mut World,
         host: &mut dyn Host,
     ) -> Self {
-        let guid = Guid(FIRST_GUID + hfi.index() as u64);
         let mut chip = Self {
             config: ConfigSpace::new(LinkSpeed::FASTEST),
             backplane: Backplane::new(hfi),
@@ -166,7 +163,7 @@ impl Chip {
         let mut bus = self.backplane.bus(world, host);
         entry(&mut self.units, &mut bus);
         self.units.deliver_mail(&mut bus);
-        if bus.faults_need_poll() {
+        if bus.faults().need_poll() {
             self.units.poll_faults(&mut bus);
         }
     }
@@ -202,8 +199,14 @@ mod tests {
     fn an_engines_second_source_sends_its_message_only_if_it_outlasts_the_first() {
         let mut world = World::default();
         let mut host = LoggingHost::new(0);
-        let mut chip =
-            Chip::new(HfiId::default(), Identity::Silicon, LogicalState::Init, &mut world, &mut host);
+        let mut chip = Chip::new(
+            HfiId::default(),
+            Guid(1),
+            Identity::Silicon,
+            LogicalState::Init,
+            &mut world,
+            &mut host,
+        );
         let progress = 1_u64 << 16;
         let idle = 1 << 32;
         let other_engine = 1 << 33;
@@ -219,7 +222,7 @@ mod tests {
             chip.write_bar(
                 &mut world,
                 &mut host,
-                register.at(Instance::wrapping(3)).offset(),
+                register.at(hfi1_csr::Instance::wrapping(3)).offset(),
                 &bits.to_le_bytes(),
             );
             assert_eq!(host.log.len(), messages_so_far);
@@ -230,8 +233,14 @@ mod tests {
     fn only_an_armed_bus_reset_keeps_the_board_and_trains_to_the_target_speed() {
         let mut world = World::default();
         let mut host = LoggingHost::new(0);
-        let mut chip =
-            Chip::new(HfiId::default(), Identity::Simulator, LogicalState::Init, &mut world, &mut host);
+        let mut chip = Chip::new(
+            HfiId::default(),
+            Guid(1),
+            Identity::Simulator,
+            LogicalState::Init,
+            &mut world,
+            &mut host,
+        );
         let arm = SerdesCommand::new().with_hfis(1).with_at_bus_reset(true).into_bits();
         for (location, value) in
             [(ASIC_CFG_MUTEX.at(()), 1), (ASIC_QSFP1_OUT.at(()), 0x1f), (ASIC_PCIE_SD_HOST_CMD.at(()), arm)]

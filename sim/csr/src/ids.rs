@@ -43,18 +43,18 @@ impl Instance for () {
 }
 
 macro_rules! instances {
-    ($($(#[$meta:meta])* $name:ident = $count:expr $(, shown as $text:literal)?;)*) => {$(
+    ($($(#[$meta:meta])* $name:ident($repr:ty) = $count:expr $(, shown as $text:literal)?;)*) => {$(
         #[derive(Clone, Copy, Debug, Default, Display, PartialEq, Eq, PartialOrd, Ord, Hash)]
         $(#[$meta])*
         $(#[display($text, _0)])?
-        pub struct $name(u8);
+        pub struct $name($repr);
 
         impl Instance for $name {
             const COUNT: usize = $count;
 
             #[inline]
             fn wrapping(index: usize) -> Self {
-                Self((index % Self::COUNT) as u8)
+                Self((index % Self::COUNT) as $repr)
             }
 
             #[inline]
@@ -67,17 +67,19 @@ macro_rules! instances {
 
 instances! {
     /// A PIO send context, by its hardware number.
-    SendContext = 160;
+    SendContext(u8) = 160;
     /// A receive context.
-    RcvContext = 160;
+    RcvContext(u8) = 160;
     /// An SDMA engine.
-    Engine = 16;
+    Engine(u8) = 16;
     /// An entry of a receive context's TID flow table.
-    Flow = 32;
+    Flow(u8) = 32;
     /// An MSI-X vector.
-    Vector = crate::MSIX_VECTORS;
-    /// An HFI of a simulation, which has as many at most as a switch has ports.
-    HfiId = 48, shown as "hfi1_{}";
+    Vector(u8) = crate::MSIX_VECTORS;
+    /// An HFI of a simulation.
+    HfiId(u16) = 4096, shown as "hfi1_{}";
+    /// A switch of a simulation.
+    SwitchId(u16) = 1024;
 }
 
 impl Instance for (RcvContext, Flow) {
@@ -174,6 +176,40 @@ impl<I: Instance, T> Index<I> for Each<I, T> {
 impl<I: Instance, T> IndexMut<I> for Each<I, T> {
     fn index_mut(&mut self, instance: I) -> &mut T {
         &mut self.0[instance.index()]
+    }
+}
+
+/// Like [`Each`], for a kind of which few instances are usually there. A value is made when it is first changed.
+#[derive(Debug)]
+pub struct Sparse<I, T> {
+    values: Vec<T>,
+    blank: T,
+    instances: PhantomData<I>,
+}
+
+impl<I, T: Default> Default for Sparse<I, T> {
+    fn default() -> Self {
+        Self { values: Vec::new(), blank: T::default(), instances: PhantomData }
+    }
+}
+
+impl<I: Instance, T> Index<I> for Sparse<I, T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, instance: I) -> &T {
+        self.values.get(instance.index()).unwrap_or(&self.blank)
+    }
+}
+
+impl<I: Instance, T: Default> IndexMut<I> for Sparse<I, T> {
+    #[inline]
+    fn index_mut(&mut self, instance: I) -> &mut T {
+        if instance.index() >= self.values.len() {
+            std::hint::cold_path();
+            self.values.resize_with(instance.index() + 1, T::default);
+        }
+        &mut self.values[instance.index()]
     }
 }
 

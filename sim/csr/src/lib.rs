@@ -15,7 +15,10 @@ mod table;
 
 pub use errors::{ErrorBank, banks, fatal};
 pub use file::{RegisterFile, Write};
-pub use ids::{BusAddr, Each, Engine, Flow, HfiId, Instance, RcvContext, SendContext, Sender, Slot, Vector};
+pub use ids::{
+    BusAddr, Each, Engine, Flow, HfiId, Instance, RcvContext, SendContext, Sender, Slot, Sparse, SwitchId,
+    Vector,
+};
 pub use names::nearest;
 pub use register::{Access, Block, Location, Register, RegisterInfo, Value};
 pub use sources::Source;

@@ -1,9 +1,9 @@
-//! The addresses that the switch forwards by, and that a port must therefore be given.
+//! The addresses that the built-in manager gives out. Switches without a manager forward by them too.
 
-use hfi1_csr::{HfiId, Instance};
+use hfi1_csr::{HfiId, Instance, SwitchId};
 use hfi1_wire::Lid;
 
-/// The LID of the built-in manager. The HFIs follow in order.
+/// The LID of the built-in manager and its switch. The HFIs follow in order, and then the other switches.
 pub const MANAGER_LID: Lid = Lid(1);
 
 /// The LID of `hfi`.
@@ -12,7 +12,15 @@ pub fn lid_of(hfi: HfiId) -> Lid {
     Lid(MANAGER_LID.0 + 1 + hfi.index() as u32)
 }
 
-/// What the manager adds to an HFI's LID to make it an extended one. The switch forwards both.
+/// The LID of `switch`, in a fabric of so many `hfis`.
+pub(crate) fn lid_of_switch(switch: SwitchId, hfis: usize) -> Lid {
+    match switch.index() {
+        0 => MANAGER_LID,
+        index => Lid(MANAGER_LID.0 + (hfis + index) as u32),
+    }
+}
+
+/// What the manager adds to an HFI's LID to make it an extended one. A switch forwards both.
 const EXTENSION: u32 = 0x10_0000;
 
 /// The LIDs that the built-in manager assigns.
@@ -33,8 +41,8 @@ impl LidRange {
     }
 }
 
-/// The HFI that `lid` belongs to, in either range.
+/// The entry of the unicast table that `lid` goes by, in either range.
 #[inline]
-pub(crate) fn hfi_with(lid: Lid) -> Option<HfiId> {
-    HfiId::new((lid.0 & !EXTENSION).checked_sub(MANAGER_LID.0 + 1)? as usize)
+pub(crate) fn table_index(lid: Lid) -> usize {
+    (lid.0 & !EXTENSION) as usize
 }

@@ -47,8 +47,12 @@ impl Default for Repeat {
 /// A fault, parsed from `NAME,KEY=VALUE,...`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fault {
-    /// The HFI that gets the fault. Without one, each HFI gets a copy.
+    /// The HFI that gets the fault. Without one, and without a switch, each HFI gets a copy.
     pub hfi: Option<HfiId>,
+    /// The switch that gets the fault instead: its number, its name or its GUID.
+    pub switch: Option<String>,
+    /// The one port of that switch which the fault is for.
+    pub port: Option<u8>,
     /// When the fault becomes active.
     pub trigger: Trigger,
     /// How often and for how long the fault fires.

@@ -28,9 +28,13 @@ impl<T: Copy + Into<&'static str> + VariantArray + EnumMessage> Words for T {}
 pub enum Key {
     /// The HFI, from 0; for packets, the one that they arrive at. Default: each HFI by itself
     Hfi,
+    /// A switch in place of an HFI, by its number from 0, its name or its GUID
+    Switch,
+    /// Only this port of that switch. Default: all that have a cable
+    Port,
     /// Begin after so long, as in 20us, 500ms or 2s
     After,
-    /// Begin after the HFI has sent or received so many data packets
+    /// Begin after the HFI, port or switch has sent or received so many data packets
     AfterPackets,
     /// Begin at a write to this register, by the driver's name
     OnWrite,

@@ -139,10 +139,12 @@ impl Kind {
     pub fn own_keys(self) -> &'static [Key] {
         use Key::*;
         match self {
-            Self::Drop | Self::Duplicate | Self::Fecn => &[For, Rate, Opcode, Qp, Vl, Slid],
-            Self::Corrupt => &[For, Rate, Opcode, Qp, Vl, Slid, Crc],
+            Self::Drop | Self::Fecn => &[For, Rate, Opcode, Qp, Vl, Slid, Switch, Port],
+            Self::Corrupt => &[For, Rate, Opcode, Qp, Vl, Slid, Crc, Switch, Port],
+            Self::Duplicate => &[For, Rate, Opcode, Qp, Vl, Slid],
             Self::Delay | Self::Reorder => &[For, Rate, Opcode, Qp, Vl, Slid, By],
-            Self::LinkDown | Self::CablePull | Self::CableMute => &[For],
+            Self::LinkDown | Self::CablePull => &[For, Switch, Port],
+            Self::CableMute => &[For],
             Self::WithholdCredits => &[For, Context],
             Self::PauseEngine => &[For, Engine],
             Self::SlowEngine => &[For, Engine, By],

@@ -4,7 +4,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use hfi1_csr::nearest;
-use hfi1_wire::Lid;
+use hfi1_wire::{Lid, SWITCH_PORTS};
 
 use crate::values::{Wanted, find, instance, list, number, opcodes, probability, register, time, vl, word};
 use crate::{
@@ -34,6 +34,10 @@ enum Cause {
     Repeated(Key),
     #[error("{key} cannot be {value:?}; give {wanted}")]
     Value { key: Key, value: String, wanted: String },
+    #[error("port is one of a switch; add switch=0, or another number or name")]
+    NoSwitch,
+    #[error("{0} is for an HFI, and the fault is for a switch; leave one of the two out")]
+    NotForSwitch(Key),
 }
 
 fn keys_of(kind: Kind) -> impl Iterator<Item = Key> {
@@ -72,6 +76,12 @@ fn parse(text: &str) -> Result<Fault, Cause> {
         fault.text += &format!(",{key}={}", value.split_whitespace().collect::<String>());
         given.push(key);
     }
+    let for_hfi = given.iter().find(|key| matches!(key, Key::Hfi | Key::OnWrite | Key::When));
+    match (&fault.switch, fault.port, for_hfi) {
+        (None, Some(_), _) => return Err(Cause::NoSwitch),
+        (Some(_), _, Some(&key)) => return Err(Cause::NotForSwitch(key)),
+        _ => {}
+    }
     let open_ended =
         fault.effect.packets().is_some() || given.contains(&Key::Rate) || given.contains(&Key::For);
     if kind.mode() == Mode::Recurring && open_ended && !given.contains(&Key::Count) {
@@ -84,6 +94,8 @@ impl Fault {
     fn without_keys(kind: Kind) -> Self {
         Self {
             hfi: None,
+            switch: None,
+            port: None,
             trigger: Trigger::default(),
             repeat: Repeat::default(),
             effect: Effect::default_for(kind),
@@ -97,6 +109,8 @@ impl Fault {
         let kind = self.kind();
         match (key, &mut self.effect) {
             (Key::Hfi, _) => self.hfi = Some(instance(value.strip_prefix("hfi1_").unwrap_or(value))?),
+            (Key::Switch, _) => self.switch = Some(value.split_whitespace().collect()),
+            (Key::Port, _) => self.port = Some(number(value, 1..=SWITCH_PORTS)?),
             (Key::After, _) => self.trigger.after = time(value, Duration::ZERO)?,
             (Key::AfterPackets, _) => self.trigger.after_packets = number(value, 0..=u64::MAX)?,
             (Key::OnWrite, _) => self.trigger.on_write = Some(register(value)?),
@@ -175,7 +189,7 @@ mod tests {
         for kind in Kind::words() {
             let plain = parse(kind.name()).unwrap();
             assert_eq!(plain.kind(), kind);
-            for &key in kind.own_keys() {
+            for &key in kind.own_keys().iter().filter(|key| !matches!(key, Key::Switch | Key::Port)) {
                 let value = match key {
                     Key::For | Key::By => "1s",
                     Key::Rate => "50%",
@@ -219,7 +233,11 @@ mod tests {
             ("drop,opcode=RC_SEND_ONYL", "such as RC_SEND_ONLY"),
             ("link-down,for=2", "with its unit"),
             ("link-down,for=0s", "from 1ns"),
-            ("link-down,hfi=-1", "0 to 47"),
+            ("link-down,hfi=-1", "0 to 4095"),
+            ("link-down,port=3", "add switch=0"),
+            ("link-down,switch=0,port=49", "1 to 48"),
+            ("drop,switch=0,hfi=1", "hfi is for an HFI"),
+            ("drop,when=active,switch=0", "when is for an HFI"),
             ("freeze,count=10001", "1 to 10000"),
             ("freeze,when=idle", "one of credit-wait"),
             ("sdma-error,bit=4", "0 to 3"),

@@ -1,11 +1,10 @@
 //! Training the link and taking the port to Active, and down again.
 
-use hfi1_csr::fields::{CceCtrl, GlobalCredit, Mailbox, RamCtrl, VlCredit};
+use hfi1_csr::fields::{CceCtrl, GlobalCredit, Mailbox, RamCtrl, SdmaCtrl, VlCredit};
 use hfi1_csr::reg::*;
-use hfi1_csr::{HfiId, Instance, Slot};
+use hfi1_csr::{Engine, HfiId, Instance, Slot};
 use hfi1_wire::{
-    DeviceFrame, FabricFrame, IdleMessage, LogicalState, PhyFrame, PhysicalState, RECEIVE_BUFFER_BLOCKS,
-    WidthFrame,
+    CreditLimits, DeviceFrame, FabricFrame, IdleMessage, LogicalState, PhyFrame, PhysicalState, WidthFrame,
 };
 
 use crate::tables::{RECEIVING, SENDING, own_lid};
@@ -52,6 +51,10 @@ impl<B: Backend> Driver<B> {
         self.command(hfi, PHYSICAL_STATE, PhysicalState::Offline as u64)?;
         self.await_physical(hfi, PhysicalState::Offline, "its link to go offline")?;
         if std::mem::take(&mut self.claims[hfi.index()].was_up) {
+            // An engine that stayed enabled would start its ring again after the freeze.
+            for engine in self.claims[hfi.index()].engines.clone() {
+                self.write(hfi, SEND_DMA_CTRL, Engine::wrapping(engine), SdmaCtrl::new());
+            }
             self.write(hfi, SEND_CTRL, (), SENDING.with_credit_manager_reset(true));
             for (request, status) in
                 [(CceCtrl::new().with_freeze(true), ALL_FROZEN), (CceCtrl::new().with_unfreeze(true), 0)]
@@ -102,15 +105,19 @@ impl<B: Backend> Driver<B> {
         self.command(hfi, PHYSICAL_STATE, PhysicalState::LinkUp as u64)
     }
 
-    /// Shares among the data VLs what VL15 leaves of the neighbour's buffer, assumed as large as an HFI's.
+    /// Divides the neighbour's buffer, which is assumed to be as large as an HFI's.
     fn divide_buffer(&mut self, hfi: HfiId, unit: u8, management: u32) {
-        let total = (RECEIVE_BUFFER_BLOCKS * 8) >> unit;
-        let shared = total.saturating_sub(management);
-        let global = GlobalCredit::new().with_unit(unit).with_total_limit(total).with_shared_limit(shared);
+        let units = |blocks: u32| (blocks * 8) >> unit;
+        let CreditLimits { lanes: [data, ..], shared, total } =
+            CreditLimits::isolating((management << unit) / 8);
+        let global = GlobalCredit::new()
+            .with_unit(unit)
+            .with_total_limit(units(total))
+            .with_shared_limit(units(shared));
         self.write(hfi, SEND_CM_GLOBAL_CREDIT, (), global);
         self.write(hfi, SEND_CM_CREDIT_VL15, (), VlCredit::new().with_dedicated(management));
-        Slot::all()
-            .for_each(|vl| self.write(hfi, SEND_CM_CREDIT_VL, vl, VlCredit::new().with_shared(shared)));
+        let credit = VlCredit::new().with_dedicated(units(data.dedicated)).with_shared(units(data.shared));
+        Slot::all().for_each(|vl| self.write(hfi, SEND_CM_CREDIT_VL, vl, credit));
         for table in [SEND_CM_LOCAL_AU_TABLE, SEND_CM_REMOTE_AU_TABLE] {
             self.write(hfi, table, Slot::at(0), 0x0004_0002_0001_0000);
             self.write(hfi, table, Slot::at(1), 0x0040_0020_0010_0008);

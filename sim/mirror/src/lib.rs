@@ -11,7 +11,7 @@ mod rpcrdma;
 mod sdma;
 
 use hfi1_csr::fields::RcvArrayEntry;
-use hfi1_csr::{Csr, Each, Engine, HfiId, Instance, Location, RegisterFile, Write};
+use hfi1_csr::{Csr, Each, Engine, HfiId, Instance, Location, RegisterFile, Sparse, Write};
 use hfi1_trace::{EngineState, Event, EventKind, EventSet, Place, RsmHistogram};
 
 use crate::contexts::ContextPairs;
@@ -30,7 +30,7 @@ pub trait Output {
 /// What the mirror has inferred so far, about all the HFIs of a simulation.
 #[derive(Default)]
 pub struct MirrorState {
-    drivers: Each<HfiId, DriverState>,
+    drivers: Sparse<HfiId, DriverState>,
     rsm_histogram: RsmHistogram,
     rpc: RpcObserver,
 }

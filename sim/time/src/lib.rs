@@ -16,6 +16,7 @@ pub use scheduler::{Clock, Scheduler};
 pub use setting::{Basis, Quantity, Setting, Settings, Unit};
 pub use time::{Rate, Span, Time};
 pub use timer::{
-    ControllerTimer, LinkTimer, NodeTimer, PioTimer, ReceiveTimer, SdmaTimer, SwitchTimer, Timer, Wakeup,
+    ControllerTimer, LinkTimer, ManagerTimer, NodeTimer, PioTimer, ReceiveTimer, SdmaTimer, SwitchTimer,
+    Timer, Wakeup,
 };
 pub use timing::Timing;

@@ -1,9 +1,9 @@
 //! The clock, and the timers that are due on it.
 
-use hfi1_csr::HfiId;
+use hfi1_csr::{HfiId, SwitchId};
 
 use crate::event_queue::EventQueue;
-use crate::{NodeTimer, SwitchTimer, Time, Timer, Wakeup};
+use crate::{ManagerTimer, NodeTimer, SwitchTimer, Time, Timer, Wakeup};
 
 /// The one clock of a simulation, and all that is due on it.
 #[derive(Default)]
@@ -51,9 +51,14 @@ impl Scheduler {
         Clock { scheduler: self, node: hfi }
     }
 
-    /// The scheduler as the switch sees it.
+    /// The scheduler as `switch` sees it.
     #[inline]
-    pub fn switch_clock(&mut self) -> Clock<'_, SwitchTimer> {
+    pub fn switch_clock(&mut self, switch: SwitchId) -> Clock<'_, SwitchTimer> {
+        Clock { scheduler: self, node: switch }
+    }
+
+    /// The scheduler as the built-in manager sees it.
+    pub fn manager_clock(&mut self) -> Clock<'_, ManagerTimer> {
         Clock { scheduler: self, node: () }
     }
 }

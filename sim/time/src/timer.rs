@@ -1,15 +1,17 @@
 //! The names under which alarms and delay lines stand in the event queue.
 
-use hfi1_csr::{Engine, HfiId, RcvContext};
+use hfi1_csr::{Engine, HfiId, RcvContext, SwitchId};
 
 /// An entry of the event queue: which node to wake, and for which of its timers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(align(4))]
+#[repr(align(8))]
 pub enum Wakeup {
     /// A timer of this HFI.
     Hfi(HfiId, Timer),
-    /// A timer of the switch.
-    Switch(SwitchTimer),
+    /// A timer of this switch.
+    Switch(SwitchId, SwitchTimer),
+    /// A timer of the built-in manager.
+    Manager(ManagerTimer),
 }
 
 /// The timers of one kind of node.
@@ -102,22 +104,44 @@ pub enum ControllerTimer {
     Training,
 }
 
-/// The timers of the switch and its manager.
+/// The timers of a switch. Those of a port have its number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SwitchTimer {
-    /// Something from this HFI has crossed the switch.
-    Input(HfiId),
-    /// The switch's port to this HFI is free.
-    Output(HfiId),
-    /// The manager's next step for this HFI is due.
-    Manager(HfiId),
+    /// Something that came in by the port has crossed the switch.
+    Input(u8),
+    /// The port is free to send.
+    Output(u8),
+    /// A phase of the port's link training is over.
+    Training(u8),
+    /// The switch's trap is to be sent again.
+    Trap,
+    /// An injected fault begins or ends.
+    Fault,
 }
 
 impl NodeTimer for SwitchTimer {
+    type Node = SwitchId;
+
+    #[inline]
+    fn wakeup(self, switch: SwitchId) -> Wakeup {
+        Wakeup::Switch(switch, self)
+    }
+}
+
+/// The timers of the built-in manager.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ManagerTimer {
+    /// A sweep of the switches is due, or one of them has not answered.
+    Sweep,
+    /// The next request to this HFI is due.
+    Activation(HfiId),
+}
+
+impl NodeTimer for ManagerTimer {
     type Node = ();
 
     #[inline]
     fn wakeup(self, (): ()) -> Wakeup {
-        Wakeup::Switch(self)
+        Wakeup::Manager(self)
     }
 }

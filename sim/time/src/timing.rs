@@ -76,6 +76,8 @@ settings! {
     others {
         /// The factor by which data packets are slowed. Nothing else is.
         time_scale: NonZeroU32 = NonZeroU32::MIN;
+        /// How many times slower the hosts are than real ones. It lengthens the lifetime of a packet in a switch.
+        host_slowdown: NonZeroU32 = NonZeroU32::MIN;
         /// The seed of every random choice: DMA jitter, and the firings of faults.
         seed: u64 = 1;
     }

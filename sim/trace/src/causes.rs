@@ -139,6 +139,15 @@ pub enum DropReason {
     /// The packet's flow has moved on to another generation.
     #[display("its flow in context {_0} is of another generation")]
     StaleGeneration(RcvContext),
+    /// The packet is longer than the MTU of its VL at a switch's port.
+    #[display("it is too long for the MTU of {_0}")]
+    TooLong(Vl),
+    /// The packet has been first in a switch's queue for longer than the manager allows.
+    #[display("its head-of-queue lifetime on {_0} ran out")]
+    Lifetime(Vl),
+    /// The directed route of the packet leads nowhere.
+    #[display("its directed route is broken")]
+    BrokenRoute,
     /// An injected fault dropped the packet.
     #[display("a fault took it")]
     Fault,

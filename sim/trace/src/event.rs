@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use derive_more::Display;
 use hfi1_csr::fields::{CreditCtrl, CreditWord, Descriptor, RcvArrayEntry};
 use hfi1_csr::{
-    BusAddr, Each, Engine, HfiId, Instance, Location, RcvContext, SendContext, Sender, Source, Vector,
+    BusAddr, Each, Engine, HfiId, Instance, Location, RcvContext, SendContext, Sender, Source, SwitchId,
+    Vector,
 };
 use hfi1_fault::{FaultId, Kind};
 use hfi1_wire::{Headers, Lid, LogicalState, PhysicalState, ReceiveType, Rhf, Vl};
@@ -16,13 +16,23 @@ use crate::{
 };
 
 /// The node of the fabric in which an event happens.
-#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Node {
     /// In an HFI.
     Hfi(HfiId),
-    /// In the switch or its manager.
-    #[display("switch")]
-    Switch,
+    /// In a switch. The built-in manager is in the first.
+    Switch(SwitchId),
+}
+
+/// The switches are `switch`, `switch1`, `switch2` and so on.
+impl fmt::Display for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Hfi(hfi) => hfi.fmt(f),
+            Self::Switch(switch) if switch == SwitchId::default() => f.write_str("switch"),
+            Self::Switch(switch) => write!(f, "switch{switch}"),
+        }
+    }
 }
 
 /// A device-side event. It borrows from the model, so a disabled event costs nothing to make.

@@ -54,7 +54,7 @@ impl Clause {
     fn passes(&self, node: Node, place: Option<Place>, event: &Event) -> bool {
         let hfi = match (node, event) {
             (Node::Hfi(hfi), _) | (_, &Event::SubnetManager(hfi, ..)) => Some(hfi),
-            (Node::Switch, _) => None,
+            (Node::Switch(_), _) => None,
         };
         self.kinds.contains(event.kind())
             && (self.hfis.is_empty() || hfi.is_some_and(|hfi| self.hfis.contains(&hfi)))
@@ -157,6 +157,9 @@ fn place_of_drop(reason: DropReason) -> Option<Place> {
         | DropReason::Full(context, _)
         | DropReason::StaleGeneration(context) => Some(context.into()),
         DropReason::UnsupportedVl(..)
+        | DropReason::TooLong(..)
+        | DropReason::Lifetime(..)
+        | DropReason::BrokenRoute
         | DropReason::PortState(..)
         | DropReason::WrongLid(..)
         | DropReason::NoRoute(..)

@@ -76,8 +76,15 @@ mod tests {
         let mut mad =
             vec![0x80, class, 2, 1, 0x80, 0, 1, 2, 0, 0, 0, 1, 0, 0, 0, 9, 0, 0x15, 0, 0, 1, 0, 0, 0];
         mad.resize(MadHeader::BYTES + body_bytes, 0);
-        let envelope =
-            Envelope { slid: Lid(slid), dlid: Lid(2), source_qp: 1, dest_qp, vl: Vl::default(), sc: 3 };
+        let envelope = Envelope {
+            slid: Lid(slid),
+            dlid: Lid(2),
+            source_qp: 1,
+            dest_qp,
+            vl: Vl::default(),
+            sc: 3,
+            pkey: 0xffff,
+        };
         Mad::of(&envelope.seal(&mad, &mut Pool::default())).map(|mad| mad.to_string())
     }
 

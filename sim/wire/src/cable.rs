@@ -4,6 +4,9 @@ use bitfield_struct::bitfield;
 
 use crate::{Guid, Packet, Vl};
 
+/// The number of a switch's outer ports, which count from 1.
+pub const SWITCH_PORTS: u8 = 48;
+
 /// One thing sent down a cable. Signals arrive in the order in which they were sent.
 // Each variant holds one word, so that a signal passes from queue to queue in two registers.
 #[derive(Debug)]

@@ -25,6 +25,20 @@ pub struct CreditLimits {
     pub total: u32,
 }
 
+impl CreditLimits {
+    /// A buffer of [`RECEIVE_BUFFER_BLOCKS`] in which VL15 has `management`. Each data VL has room for the largest
+    /// packet, so that a jam on one holds up no other, and they share the rest.
+    pub fn isolating(management: u32) -> Self {
+        const LARGEST_PACKET_BLOCKS: u32 = 162;
+        let for_data = RECEIVE_BUFFER_BLOCKS.saturating_sub(management);
+        let dedicated = LARGEST_PACKET_BLOCKS.min(for_data / Vl::DATA_LANES as u32);
+        let shared = for_data - dedicated * Vl::DATA_LANES as u32;
+        let mut lanes = [VlLimit { dedicated, shared }; Vl::LANES];
+        lanes[Vl::MANAGEMENT.slot()] = VlLimit { dedicated: management, shared: 0 };
+        Self { lanes, shared, total: RECEIVE_BUFFER_BLOCKS }
+    }
+}
+
 /// The blocks that a sender has sent and its neighbour has yet to free.
 #[derive(Clone, Debug, Default)]
 pub struct CreditLedger {

@@ -1,6 +1,7 @@
 //! What travels on an Omni-Path link, and checked views of it.
 #![forbid(unsafe_code)]
 
+mod arbiter;
 pub mod attributes;
 mod cable;
 mod credits;
@@ -16,7 +17,8 @@ mod pbc;
 mod rhf;
 mod states;
 
-pub use cable::{Capabilities, IdleMessage, Line, NodeType, Refund, Signal};
+pub use arbiter::{Arbiter, WeightList};
+pub use cable::{Capabilities, IdleMessage, Line, NodeType, Refund, SWITCH_PORTS, Signal};
 pub use credits::{CreditLedger, CreditLimits, RECEIVE_BUFFER_BLOCKS, VlLimit};
 pub use fifo::Fifo;
 pub use frames::{DeviceFrame, FabricFrame, PhyFrame, WidthFrame};

@@ -10,6 +10,8 @@ pub mod class {
     pub const SUBNET: u8 = 0x01;
     /// Subnet administration.
     pub const ADMINISTRATION: u8 = 0x03;
+    /// Performance management: a port's counters.
+    pub const PERFORMANCE: u8 = 0x04;
     /// Subnet management, routed hop by hop.
     pub const DIRECTED_SUBNET: u8 = 0x81;
 }
@@ -26,11 +28,16 @@ pub mod method {
     pub const TRAP_REPRESS: u8 = 0x07;
     /// Remove a record.
     pub const DELETE: u8 = 0x15;
+    /// The bit that every answer has.
+    pub const RESPONSE: u8 = 0x80;
     /// The answer to a get or a set.
     pub const GET_RESPONSE: u8 = 0x81;
     /// The answer to a delete.
     pub const DELETE_RESPONSE: u8 = 0x95;
 }
+
+/// The version of Omni-Path's MAD format, and of its classes.
+pub const OPA_VERSION: u8 = 0x80;
 
 /// The header that every management datagram starts with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +65,8 @@ pub struct MadHeader {
 impl MadHeader {
     /// The length of the header.
     pub const BYTES: usize = 24;
+    /// The bit of `status` that a directed-route packet has on its way back.
+    pub const RETURNING: u16 = 0x8000;
 
     /// Reads the header at the start of `mad`.
     pub fn parse(mad: &[u8]) -> Option<Self> {
@@ -73,6 +82,13 @@ impl MadHeader {
             attribute: u16::from_be_bytes(array_at(mad, 16)?),
             modifier: u32::from_be_bytes(array_at(mad, 20)?),
         })
+    }
+
+    /// The header of the answer to this request.
+    #[must_use]
+    pub fn response(self, status: u16) -> Self {
+        let method = if self.method == method::SET { method::GET } else { self.method };
+        Self { method: method | method::RESPONSE, status, ..self }
     }
 
     /// A datagram with this header and `body` after it.
@@ -106,6 +122,8 @@ pub struct Envelope {
     pub vl: Vl,
     /// The service channel, below 16.
     pub sc: u8,
+    /// The partition key.
+    pub pkey: u16,
 }
 
 /// A 16B management packet has its two QPs in place of a BTH and a DETH, in as many bytes as the latter.
@@ -124,9 +142,10 @@ impl Envelope {
         dest_qp: 0,
         vl: Vl::MANAGEMENT,
         sc: 15,
+        pkey: FULL_MANAGEMENT_PKEY,
     };
     /// The longest management datagram.
-    const MAX_MAD_BYTES: usize = 2048;
+    pub const MAX_MAD_BYTES: usize = 2048;
 
     /// Takes a management packet apart into its envelope, its header and the body after that.
     pub fn open(packet: &Packet) -> Option<(Self, MadHeader, &[u8])> {
@@ -139,6 +158,7 @@ impl Envelope {
             dest_qp: headers.bth.map_or_else(|| qp_at(0), |bth| Some(bth.qp()))?,
             vl: packet.vl(),
             sc: headers.sc.0 & 0xf,
+            pkey: headers.pkey()?,
         };
         let trailer = if packet.pbc().bypass() { TRAILER_16B.len() } else { 0 };
         let end = headers.rest.len().checked_sub(trailer)?;
@@ -146,9 +166,16 @@ impl Envelope {
         Some((envelope, MadHeader::parse(mad)?, &mad[MadHeader::BYTES..]))
     }
 
-    /// The envelope for the answer.
+    /// The envelope for the answer of a full member of the management partition.
     pub fn reversed(self) -> Self {
-        Self { slid: self.dlid, dlid: self.slid, source_qp: self.dest_qp, dest_qp: self.source_qp, ..self }
+        Self {
+            slid: self.dlid,
+            dlid: self.slid,
+            source_qp: self.dest_qp,
+            dest_qp: self.source_qp,
+            pkey: FULL_MANAGEMENT_PKEY,
+            ..self
+        }
     }
 
     /// Puts `mad`, of at most 2048 bytes, in a packet: 9B if the addresses fit.
@@ -168,7 +195,7 @@ impl Envelope {
             .with_l2(2)
             .with_l4(Header16::L4_MANAGEMENT)
             .with_sc(self.sc)
-            .with_pkey(FULL_MANAGEMENT_PKEY)
+            .with_pkey(self.pkey)
             .with_slid_low(self.slid.0 & 0xf_ffff)
             .with_slid_high(self.slid.0 >> 20 & 0xf)
             .with_dlid_low(self.dlid.0 & 0xf_ffff)
@@ -189,7 +216,7 @@ impl Envelope {
         let bth = Bth::new()
             .with_opcode(Opcode::UD_SEND_ONLY)
             .with_pad(pad as u8)
-            .with_pkey(FULL_MANAGEMENT_PKEY)
+            .with_pkey(self.pkey)
             .with_qp(self.dest_qp);
         let qkey = if self.dest_qp == 0 { 0 } else { GSI_QKEY };
         let parts = [
@@ -221,8 +248,15 @@ mod tests {
             attribute: 0x35,
             modifier: 7,
         };
-        let envelope =
-            Envelope { slid: Lid(2), dlid: Lid(1), source_qp: 5, dest_qp: 1, vl: Vl::default(), sc: 0 };
+        let envelope = Envelope {
+            slid: Lid(2),
+            dlid: Lid(1),
+            source_qp: 5,
+            dest_qp: 1,
+            vl: Vl::default(),
+            sc: 0,
+            pkey: 0x7fff,
+        };
         let packet = envelope.seal(&header.with_body(&[9; 230]), &mut Pool::default());
 
         let (opened, parsed, body) = Envelope::open(&packet).unwrap();

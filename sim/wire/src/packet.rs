@@ -2,7 +2,7 @@
 
 use derive_more::Display;
 
-use crate::{BLOCK_BYTES, Bth, FLIT_BYTES, Header16, Headers, ICRC_BYTES, Lid, LinkHeader, Pbc, Vl};
+use crate::{BLOCK_BYTES, Bth, FLIT_BYTES, Header16, Headers, ICRC_BYTES, Lid, LinkHeader, Lrh, Pbc, Sc, Vl};
 
 /// The number that names a packet from its departure to its arrival. The copies of a multicast packet share one.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -154,6 +154,21 @@ impl Packet {
             Some((_, Some(bth), end)) => self
                 .edit(|bytes| bytes[end - Bth::BYTES..end].copy_from_slice(&bth.with_fecn(true).to_bytes())),
             _ => {}
+        }
+    }
+
+    /// Moves the packet to another SC, as a switch does.
+    pub fn set_sc(&mut self, Sc(sc): Sc) {
+        match self.headers().map(|headers| headers.link) {
+            Some(LinkHeader::Bypass(header)) => {
+                let moved = header.with_sc(sc).into_bits().to_le_bytes();
+                self.edit(|bytes| bytes[..Header16::BYTES].copy_from_slice(&moved));
+            }
+            Some(LinkHeader::Ib(lrh)) => {
+                self.edit(|bytes| bytes[..Lrh::BYTES].copy_from_slice(&lrh.with_sc(sc & 0xf).to_bytes()));
+                self.relabel(self.pbc().with_sc4(sc > 0xf));
+            }
+            None => {}
         }
     }
 

@@ -1,15 +1,18 @@
-//! Any bytes as packets, for a chip's receive side and for the switch with its manager.
+//! Any bytes as packets, for a chip's receive side and for two switches with their agents and their manager.
 
 use arbitrary::Unstructured;
 use hfi1_bus::{Tracer, World};
 use hfi1_csr::flags::SendChecks;
-use hfi1_fabric::{LidRange, Switch};
+use hfi1_fabric::{LidRange, Network, Topology, lid_of};
 use hfi1_model::lab::{self, reg};
 use hfi1_model::{HfiId, Span, Time};
 use hfi1_time::Wakeup;
+use hfi1_wire::mad::Envelope;
 use hfi1_wire::{ICRC_BYTES, Line, Pbc, Signal};
 
 use crate::rig::{Rig, all_events, run, setup, spell_out};
+
+const TWO_SWITCHES: &str = include_str!("../../../docs/examples/two-switches.xml");
 
 /// Sends packets, each a length in dwords, the low half of a PBC's flags, and its bytes. None may cause a panic.
 pub fn packets(bytes: &[u8]) {
@@ -19,8 +22,10 @@ pub fn packets(bytes: &[u8]) {
     let control = rig.lab.read(there, reg::RCV_CTRL, ());
     rig.lab.write(there, reg::RCV_CTRL, (), control.with_bypass(true));
     let mut world = World { tracer: Tracer::new(all_events(), spell_out()), ..World::default() };
-    let mut switch = Switch::managed(2, LidRange::Standard);
-    rig.hfis.iter().for_each(|&hfi| switch.receive(&mut world, hfi, Signal::from(Line::Up)));
+    world.timing.short_polling = Span::millis(1);
+    let topology = Topology::from_xml(TWO_SWITCHES.as_bytes()).unwrap();
+    let mut network = Network::new(&mut world, topology, 2, Some(LidRange::Standard));
+    rig.hfis.iter().for_each(|&hfi| run_network(&mut network, &mut world, hfi, Signal::from(Line::Up)));
 
     let mut source = Unstructured::new(bytes);
     while let Ok([dwords, lane, test, format]) = source.arbitrary::<[u8; 4]>()
@@ -42,18 +47,26 @@ pub fn packets(bytes: &[u8]) {
         rig.pio.send_unchecked(&mut rig.lab, &packet.pbc().into_bits().to_le_bytes(), packet.contents());
         run(rig.lab.backend_mut(), Span::micros(20));
         rig.consume();
-        run_switch(&mut switch, &mut world, here, Signal::Packet(packet));
+        // Few packets would have the headers that lead to an agent.
+        let mad = Envelope { slid: lid_of(here), ..Envelope::DIRECTED }.seal(contents, &mut world.pool);
+        for packet in [packet, mad] {
+            run_network(&mut network, &mut world, here, Signal::Packet(packet));
+        }
     }
 }
 
-fn run_switch(switch: &mut Switch, world: &mut World, from: HfiId, signal: Signal) {
+fn run_network(network: &mut Network, world: &mut World, from: HfiId, signal: Signal) {
     let limit: Time = world.scheduler.now() + Span::millis(30);
-    switch.receive(world, from, signal);
-    while let Some(Wakeup::Switch(timer)) = world.scheduler.pop(limit) {
-        switch.wake(world, timer);
-        while let Some((to, signal)) = switch.next_transmitted() {
+    network.receive(world, from, signal);
+    while let Some(wakeup) = world.scheduler.pop(limit) {
+        match wakeup {
+            Wakeup::Switch(switch, timer) => network.wake(world, switch, timer),
+            Wakeup::Manager(timer) => network.wake_manager(world, timer),
+            Wakeup::Hfi(..) => unreachable!("this world has no chip"),
+        }
+        while let Some((to, signal)) = network.next_transmitted(world) {
             if let Signal::Packet(packet) = signal {
-                switch.receive(world, to, Signal::credits(packet.vl(), packet.credits()));
+                network.receive(world, to, Signal::credits(packet.vl(), packet.credits()));
             }
         }
     }

@@ -3,6 +3,7 @@
 //! The host takes every decision, and the guest only runs commands and the small scripts of `scripts.rs`. Nothing
 //! here needs this program to run in the guest, whose C library may be too old for it.
 
+mod opa_fm;
 mod ports;
 mod shell;
 mod start;
@@ -263,17 +264,37 @@ impl Boot<'_, '_> {
         if hfis == 0 {
             return Ok(());
         }
+        self.describe_hfis()?;
         let goal = self.port_goal()?;
-        let ports = port_states(&mut self.shell)?;
+        let mut ports = port_states(&mut self.shell)?;
         let found = ports.len();
         if found < hfis {
             self.fail_unless_faulty(format!("hfi1 took {found} of the {hfis} HFIs"))?;
         }
-        self.await_ports(goal, ports)?;
+        if self.node.run.starts_opa_fm && self.node.name.is_first() {
+            self.await_ports(PortGoal::Init, ports)?;
+            self.shell.enter_stage("Starting opa-fm");
+            self.shell.run(words![GuestScript::START_OPA_FM.path()])?;
+            ports = port_states(&mut self.shell)?;
+        }
+        self.await_ports(goal, ports).map_err(|error| self.with_managers_log(error))?;
+        if self.node.run.starts_opa_fm && self.node.name.is_first() {
+            self.await_administrator().map_err(|error| self.with_managers_log(error))?;
+        }
         if found > 0 && self.node.run.nodes() > 1 {
             self.start_ipoib(goal)?;
         }
         Ok(())
+    }
+
+    fn describe_hfis(&mut self) -> Result<()> {
+        let Node { name, run, .. } = self.node;
+        let mut command = words![GuestScript::DESCRIBE_HFIS.path()];
+        command.extend((0..run.hfis).map(|unit| {
+            let given = run.hfi_names.get(name.index() * run.hfis + unit).cloned().flatten();
+            given.unwrap_or_else(|| format!("{name} hfi1_{unit}")).into()
+        }));
+        self.shell.run(command).map(drop)
     }
 
     fn port_goal(&mut self) -> Result<PortGoal> {

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Write};
 use std::mem;
 use std::time::Duration;
 
-use hfi1_csr::Each;
+use hfi1_csr::Sparse;
 use hfi1_model::{Event, EventKind, HfiId, Node, Time};
 use hfi1_trace::{Fate, Received, Sent};
 use hfi1_wire::{Packet, ReceiveType, Rhf};
@@ -26,7 +26,7 @@ const ALWAYS_VALID: &str = "a short block of a known interface can be written to
 /// The format of a [`Capture`](crate::capture::Capture).
 pub struct Pcapng {
     writer: PcapNgWriter<Vec<u8>>,
-    interfaces: Each<HfiId, Option<u32>>,
+    interfaces: Sparse<HfiId, Option<u32>>,
     /// The last packet's block, kept for its buffers so that a packet allocates nothing.
     packet_block: Block<'static>,
 }
@@ -36,7 +36,7 @@ impl Default for Pcapng {
         let options = vec![EnhancedPacketOption::Common(CommonOption::Comment(Cow::default()))];
         Self {
             writer: PcapNgWriter::new(Vec::new()).expect(ALWAYS_VALID),
-            interfaces: Each::default(),
+            interfaces: Sparse::default(),
             packet_block: Block::EnhancedPacket(EnhancedPacketBlock { options, ..Default::default() }),
         }
     }

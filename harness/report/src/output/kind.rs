@@ -8,6 +8,7 @@ use regex::bytes::Regex;
 
 use super::coverage::{COVERAGE_FILE, SOURCES_FOLDER};
 use crate::capture::{CAPTURE_FILE, DISSECTOR_FILE, TIMELINE_FILE};
+use crate::drawing::HEADING;
 
 /// So much of a file is read to tell its kind. A plot has its legend at the end.
 const HEAD_BYTES: u64 = 256 << 10;
@@ -53,6 +54,10 @@ pub enum OutputKind {
     Recording,
     #[display("plot")]
     Plot,
+    #[display("drawing")]
+    Drawing,
+    #[display("drawing of the fabric")]
+    FabricDrawing,
     #[display("manual page")]
     ManPage,
 }
@@ -66,6 +71,7 @@ impl OutputKind {
             "device.trace" => Self::Trace,
             "device.jsonl" => Self::JsonTrace,
             "counters.json" => Self::Counters,
+            "fabric.dot" => Self::FabricDrawing,
             TIMELINE_FILE => Self::Timeline,
             CAPTURE_FILE => Self::Capture,
             DISSECTOR_FILE => Self::Dissector,
@@ -84,11 +90,13 @@ impl OutputKind {
             Self::Junit => ("--junit", "file"),
             Self::Recording => ("--record", "file"),
             Self::Plot => ("--plot", "file"),
+            Self::Drawing => ("--draw", "file"),
             Self::ManPage => ("`man`", "folder"),
             Self::Folder
             | Self::Trace
             | Self::JsonTrace
             | Self::Counters
+            | Self::FabricDrawing
             | Self::Timeline
             | Self::Capture
             | Self::Dissector
@@ -106,6 +114,7 @@ impl OutputKind {
             _ if head.is_empty() => return true,
             Self::Folder | Self::CoveredSources => return false,
             Self::Recording => return hfi1_record::is_recording(head),
+            Self::Drawing | Self::FabricDrawing => return head.starts_with(HEADING.as_bytes()),
             Self::Trace => r"# hfi1-sim | *\d+\.\d{9}: \w+: ",
             Self::JsonTrace => r#"\{"version":\d+,"time_ns":"#,
             Self::Counters => r#"\{\n  "hfis": \[.*\n  "events_lost": "#,

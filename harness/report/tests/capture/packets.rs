@@ -21,7 +21,8 @@ pub(crate) fn query(slid: Lid) -> Packet {
         attribute: 1,
         modifier: 0,
     };
-    let envelope = Envelope { slid, dlid: Lid(3), source_qp: 9, dest_qp: 1, vl: Vl::default(), sc: 0 };
+    let envelope =
+        Envelope { slid, dlid: Lid(3), source_qp: 9, dest_qp: 1, vl: Vl::default(), sc: 0, pkey: 0xffff };
     envelope.seal(&header.with_body(&[0; 232]), &mut Pool::default())
 }
 

@@ -2,7 +2,7 @@
 
 use hfi1_csr::Location;
 use hfi1_lab::{Buffer, Header, register_named};
-use hfi1_model::{Fabric, HfiId, Instance};
+use hfi1_model::{Fabric, HfiId, Instance, Topology};
 use rhai::{Array, Dynamic, INT};
 
 use super::Language;
@@ -12,8 +12,13 @@ use crate::session::{Outcome, Session};
 pub(super) fn define(language: &mut Language) {
     language.engine.register_type_with_name::<HfiId>("hfi").register_type_with_name::<Buffer>("buffer");
     functions! { language, session:
-        "fabric" => move |hfis: INT| build(&session, argument("the number of HFIs", hfis)?, Fabric::UnmanagedSwitch);
-        "cable" => move || build(&session, 2, Fabric::Cable);
+        "fabric" => move |hfis: INT| build(&session, argument("the number of HFIs", hfis)?, Fabric::UnmanagedSwitch, None);
+        "fabric" => move |hfis: INT, text: &str| {
+            session.need_model("a topology")?;
+            build(&session, argument("the number of HFIs", hfis)?, Fabric::UnmanagedSwitch, Some(topology(text)?))
+        };
+        "cable" => move || build(&session, 2, Fabric::Cable, None);
+        "switch_counter" => move |name: &str| switch_counter(&session, name);
         "read" => move |hfi: HfiId, name: &str| read(&session, hfi, register(name, None)?);
         "read" => move |hfi: HfiId, name: &str, index: INT| read(&session, hfi, register(name, Some(index))?);
         "write" => move |hfi: HfiId, name: &str, value: INT| write(&session, hfi, register(name, None)?, value);
@@ -48,12 +53,18 @@ pub(super) fn define(language: &mut Language) {
     }
 }
 
-fn build(session: &Session, hfis: usize, fabric: Fabric) -> Outcome<Array> {
+fn build(session: &Session, hfis: usize, fabric: Fabric, topology: Option<Topology>) -> Outcome<Array> {
     if hfis == 0 {
         return Err("a fabric cannot have 0 HFIs; use 1 or more".into());
     }
-    session.build(hfis, fabric)?;
+    session.build(hfis, fabric, topology)?;
     session.with(|lab| lab.hfis().take(hfis).map(Dynamic::from).collect())
+}
+
+/// `text` is a fat tree's, or XML.
+fn topology(text: &str) -> Outcome<Topology> {
+    let topology = if text.contains('<') { Topology::from_xml(text.as_bytes()) } else { text.parse() };
+    topology.map_err(|error| format!("the topology: {error}").into())
 }
 
 fn register(name: &str, index: Option<INT>) -> Outcome<Location> {
@@ -80,6 +91,21 @@ fn counter(session: &Session, hfi: HfiId, name: &str) -> Outcome<INT> {
     session.need_model("counter()")?;
     let all =
         session.with(|lab| serde_json::json!(lab.backend().simulation().map(|model| model.counters(hfi))))?;
+    pick(&all, name)
+}
+
+fn switch_counter(session: &Session, name: &str) -> Outcome<INT> {
+    session.need_model("switch_counter()")?;
+    let all = session
+        .with(|lab| serde_json::json!(lab.backend().simulation().map(|model| model.switch_counters())))?;
+    if all.is_null() {
+        Err("a cable has no switch; build the fabric with fabric()".into())
+    } else {
+        pick(&all, name)
+    }
+}
+
+fn pick(all: &serde_json::Value, name: &str) -> Outcome<INT> {
     let numbers =
         all.as_object().into_iter().flatten().filter_map(|(name, value)| Some((&**name, value.as_i64()?)));
     choose("counter", name, numbers)

@@ -53,7 +53,7 @@ impl Handler<'_> {
 
     fn set_faults(&mut self, texts: &[String]) -> Result<String, Refusal> {
         let faults = texts.iter().map(|text| text.parse()).collect::<Result<Vec<Fault>, _>>()?;
-        faults.iter().try_for_each(|fault| fault.check(self.simulation.hfis().count()))?;
+        faults.iter().try_for_each(|fault| self.simulation.check_fault(fault))?;
         let earlier = self.simulation.faults().len();
         for fault in &faults {
             if let Err(full) = self.simulation.inject(self.simulation.now(), fault) {

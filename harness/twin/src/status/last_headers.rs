@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use hfi1_csr::{Each, HfiId, RcvContext, Sender};
+use hfi1_csr::{Each, HfiId, RcvContext, Sender, Sparse};
 use hfi1_model::{Event, EventKind, EventSet, Node, Sink, Time};
 use hfi1_wire::{Headers, Packet, Pbc};
 
@@ -41,7 +41,7 @@ struct OfOneHfi {
 
 /// A sink for [`Self::events`]. Its clones share what it has seen.
 #[derive(Clone, Default)]
-pub struct LastHeaders(Arc<Mutex<Each<HfiId, Option<OfOneHfi>>>>);
+pub struct LastHeaders(Arc<Mutex<Sparse<HfiId, Option<OfOneHfi>>>>);
 
 impl LastHeaders {
     /// The events that this sink needs.
@@ -49,7 +49,7 @@ impl LastHeaders {
         [EventKind::PacketSent, EventKind::PacketReceived].into_iter().collect()
     }
 
-    fn lock(&self) -> MutexGuard<'_, Each<HfiId, Option<OfOneHfi>>> {
+    fn lock(&self) -> MutexGuard<'_, Sparse<HfiId, Option<OfOneHfi>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

@@ -10,7 +10,7 @@ mod tests;
 
 use std::os::fd::OwnedFd;
 
-use hfi1_csr::Each;
+use hfi1_csr::Sparse;
 use hfi1_model::{BusAddr, HfiId, Host, Unreachable, Vector};
 
 use self::backing::MemoryFile;
@@ -24,7 +24,7 @@ use crate::refusal::Refusal;
 /// For each HFI, the memory and the eventfds of its present client. An HFI without a client reaches nothing.
 #[derive(Default)]
 pub struct Clients {
-    pub(crate) each: Each<HfiId, Client>,
+    pub(crate) each: Sparse<HfiId, Client>,
     /// How often the chips have written to memory.
     pub(crate) dma_writes: u64,
 }

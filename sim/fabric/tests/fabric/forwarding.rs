@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use hfi1_bus::testbench::seeded;
+use hfi1_time::Span;
 use hfi1_wire::{IdleMessage, Line, RECEIVE_BUFFER_BLOCKS as BUFFER, Signal, Vl};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 
+use crate::manager::Agent;
 use crate::rig::*;
 
 /// The manager's, three ports', one without a port, a group's and the permissive one.
@@ -25,23 +27,27 @@ fn congest(rig: &mut Rig) -> u32 {
     while 16 * (sent + 1) <= BUFFER + rig.cables[0].credits - returned_before {
         assert!(16 * sent <= 2 * BUFFER, "the switch never pushed back");
         rig.send(0, lid(1), 0, 16, sent as u8);
-        rig.settle();
+        // All of it must be within a manager's head-of-queue lifetime.
+        rig.wait(Span::micros(10));
         sent += 1;
     }
     sent
 }
 
 #[test]
-fn a_slow_receiver_stops_its_sender_but_neither_vl15_nor_other_ports() {
+fn a_slow_receiver_stops_its_sender_but_neither_other_vls_nor_other_ports() {
     let mut rig = Rig::new(false, PORTS);
     let sent = congest(&mut rig);
     assert_eq!(rig.cables[1].packets.len() as u32, sent - BUFFER / 16, "the switch holds a whole buffer");
 
+    rig.send(2, lid(1), 3, 162, 1);
+    rig.settle();
+    assert_eq!(rig.cables[1].packets.last().map(label), Some((2, 1)));
     rig.send(2, lid(1), 15, 1, 0);
     rig.send(2, lid(3), 0, 1, 0);
     rig.settle();
     assert_eq!([1, 3].map(|port| rig.cables[port].packets.last().map(label)), [Some((2, 0)); 2]);
-    assert_eq!(rig.switch.counters().dropped, 0);
+    assert_eq!(rig.network.counters().dropped, 0);
 }
 
 #[test]
@@ -49,7 +55,7 @@ fn a_sender_that_overdraws_its_credits_loses_the_excess() {
     let mut rig = Rig::new(false, PORTS);
     congest(&mut rig);
     rig.send(0, lid(2), 0, 1, 0);
-    assert_eq!((received(&mut rig)[2], rig.switch.counters().dropped), (0, 1));
+    assert_eq!((received(&mut rig)[2], rig.network.counters().dropped), (0, 1));
 }
 
 #[test]
@@ -57,7 +63,7 @@ fn when_a_receivers_link_is_lost_its_queue_is_dropped_and_its_sender_gets_all_cr
     let mut rig = Rig::new(false, PORTS);
     let sent = congest(&mut rig);
     rig.line(1, Line::Quiet(None));
-    assert_eq!((rig.cables[0].credits, rig.switch.counters().dropped), (16 * sent, u64::from(BUFFER / 16)));
+    assert_eq!((rig.cables[0].credits, rig.network.counters().dropped), (16 * sent, u64::from(BUFFER / 16)));
     rig.line(1, Line::Up);
     assert_eq!(congest(&mut rig), sent);
 }
@@ -77,7 +83,7 @@ fn multicast_reaches_every_other_port_that_is_up() {
     let mut rig = Rig::new(false, 3);
     rig.send(1, 0xc005, 0, 2, 0);
     assert_eq!(received(&mut rig), [1, 0, 1, 0]);
-    assert_eq!((rig.cables[1].credits, rig.switch.counters().dropped), (2, 0));
+    assert_eq!((rig.cables[1].credits, rig.network.counters().dropped), (2, 0));
 }
 
 #[test]
@@ -89,7 +95,7 @@ fn a_stalled_port_loses_its_multicast_copies_and_holds_up_nobody() {
         assert_eq!(rig.consume(1).len(), 1);
     }
     let kept = rig.cables[2].packets.len() as u32 + BUFFER / 64;
-    assert_eq!(rig.switch.counters().dropped, u64::from(100 - kept));
+    assert_eq!(rig.network.counters().dropped, u64::from(100 - kept));
 }
 
 #[test]
@@ -100,7 +106,7 @@ fn what_has_no_route_is_counted_and_its_credits_are_returned() {
     }
     rig.send_bytes(0, 0, &[0; 4]);
     assert_eq!(received(&mut rig), [0; PORTS]);
-    assert_eq!((rig.cables[0].credits, rig.switch.counters().dropped), (8, 8));
+    assert_eq!((rig.cables[0].credits, rig.network.counters().dropped), (8, 8));
 }
 
 #[test]
@@ -174,8 +180,13 @@ proptest! {
         for line in [Line::Quiet(None), Line::Up] {
             (0..PORTS).for_each(|port| rig.line(port, line));
         }
-        let dropped = rig.switch.counters().dropped;
-        prop_assert_eq!(congest(&mut rig), congest(&mut Rig::new(false, PORTS)));
-        prop_assert_eq!(rig.switch.counters().dropped, dropped);
+        let mut fresh = Rig::new(managed, PORTS);
+        for rig in [&mut rig, &mut fresh].into_iter().filter(|_| managed) {
+            rig.cables = Default::default();
+            (0..2).for_each(|port| Agent::new(port).serve(rig));
+        }
+        let dropped = rig.network.counters().dropped;
+        prop_assert_eq!(congest(&mut rig), congest(&mut fresh));
+        prop_assert_eq!(rig.network.counters().dropped, dropped);
     }
 }

@@ -1,7 +1,7 @@
 //! The built-in manager, against an agent that answers as the driver's does.
 
 use hfi1_wire::mad::{Envelope, MadHeader, class, method};
-use hfi1_wire::{Lid, Line};
+use hfi1_wire::{IdleMessage, Lid, Line, Signal};
 
 use crate::rig::*;
 
@@ -10,11 +10,11 @@ const DATA: usize = 152;
 
 const IDENTIFY: (u8, u16) = (method::GET, 0x11);
 const READ_PORT: (u8, u16) = (method::GET, 0x15);
-const GRANT_CREDITS: (u8, u16) = (method::SET, 0x8a);
+const SET_TABLES: (u8, u16) = (method::SET, 0x80);
 const ARM: (u8, u16) = (method::SET, 0x15);
 const READ_STATE: (u8, u16) = (method::GET, 0x87);
 const ACTIVATE: (u8, u16) = (method::SET, 0x87);
-const ALL_STEPS: [(u8, u16); 6] = [IDENTIFY, READ_PORT, GRANT_CREDITS, ARM, READ_STATE, ACTIVATE];
+const ALL_STEPS: [(u8, u16); 6] = [IDENTIFY, READ_PORT, SET_TABLES, ARM, READ_STATE, ACTIVATE];
 
 pub(crate) fn guid(port: usize) -> [u8; 8] {
     (0x0011_7501_0100_0001 + port as u64).to_be_bytes()
@@ -48,22 +48,30 @@ impl Agent {
         let step = (header.method, header.attribute);
         let refused = self.refuses == Some(self.asked.len());
         self.asked.push(step);
-        body.resize(DATA + 248, 0);
+        body.resize(body.len().max(DATA + 248), 0);
         let data = &mut body[DATA..];
         match step {
             _ if refused => {}
             IDENTIFY => data[24..32].copy_from_slice(&guid(self.port)),
             READ_PORT => data[19] = self.state,
+            SET_TABLES => {
+                let unused_levels = [&[0, 0x17, 0, 4, 0, 0, 0, 0, 0][..], &[15; 31]].concat();
+                assert!(data.windows(40).any(|segment| segment == unused_levels));
+            }
             ARM => {
                 self.lid = data[..4].try_into().unwrap();
                 self.state = data[19];
                 self.subnet_timeout = data[47];
+                rig.signal(self.port, Signal::Idle(IdleMessage::ARMED));
             }
             READ_STATE => {
                 data[1] = u8::from(self.heard_neighbour) << 4;
                 data[3] = self.state;
             }
-            ACTIVATE => self.state = data[3],
+            ACTIVATE => {
+                self.state = data[3];
+                rig.signal(self.port, Signal::Idle(IdleMessage::ACTIVE));
+            }
             _ => {}
         }
         let status = if refused { 0x801c } else { 0x8000 };
@@ -82,6 +90,18 @@ impl Agent {
             rig.mads(self.port).into_iter().for_each(|request| self.answer(rig, request));
         }
     }
+}
+
+/// A fabric whose first `hfis` HFIs the manager has activated.
+pub(crate) fn activated(topology: hfi1_fabric::Topology, hfis: usize) -> Rig {
+    let mut rig = Rig::on(topology, true, 0);
+    for port in 0..hfis {
+        rig.line(port, Line::Up);
+        let mut agent = Agent::new(port);
+        agent.serve(&mut rig);
+        assert_eq!((agent.state, u32::from_be_bytes(agent.lid)), (4, lid(port).into()));
+    }
+    rig
 }
 
 fn served(mut agent: Agent) -> (Rig, Agent) {
@@ -106,12 +126,18 @@ fn a_port_waits_as_long_for_a_traps_repress_as_under_opa_fm() {
 fn after_a_refusal_at_any_step_the_manager_starts_again() {
     for step in 0..ALL_STEPS.len() {
         let (_, agent) = served(Agent { refuses: Some(step), ..Agent::new(0) });
-        assert_eq!((agent.asked, agent.state), ([&ALL_STEPS[..=step], &ALL_STEPS].concat(), 4));
+        let is_armed = matches!(ALL_STEPS[step], READ_STATE | ACTIVATE);
+        let again = if is_armed { &[IDENTIFY, READ_PORT, READ_STATE, ACTIVATE][..] } else { &ALL_STEPS };
+        assert_eq!((agent.asked, agent.state), ([&ALL_STEPS[..=step], again].concat(), 4));
     }
 }
 
 #[test]
-fn a_port_that_is_active_already_is_not_configured() {
+fn a_port_that_is_armed_or_active_already_is_not_configured() {
+    assert_eq!(
+        served(Agent { state: 3, ..Agent::new(0) }).1.asked,
+        [IDENTIFY, READ_PORT, READ_STATE, ACTIVATE]
+    );
     assert_eq!(served(Agent { state: 4, ..Agent::new(0) }).1.asked, [IDENTIFY, READ_PORT]);
 }
 
@@ -147,7 +173,7 @@ fn the_manager_is_silent_while_a_link_is_down_and_starts_again_when_it_is_back()
         let mut agent = Agent::new(0);
         rig.line(0, line);
         agent.serve(&mut rig);
-        assert_eq!((&agent.asked[..], rig.switch.counters().dropped), (asked, 0));
+        assert_eq!((&agent.asked[..], rig.network.counters().dropped), (asked, 0));
     }
 }
 
@@ -157,11 +183,11 @@ fn a_trap_is_repressed_if_there_is_a_manager_and_counted_if_there_is_none() {
         MadHeader::parse(&[[0x80, class::SUBNET, 0x80, method::TRAP], [0; 4], [7; 4]].concat().repeat(2));
     let envelope = Envelope { slid: Lid(lid(0).into()), dlid: Lid(1), ..Envelope::DIRECTED };
     for managed in [true, false] {
-        let mut rig = Rig::new(managed, 1);
+        let mut rig = if managed { activated(Default::default(), 1) } else { Rig::new(false, 1) };
         rig.send_mad(0, envelope, trap.unwrap(), &[0; 8]);
         let replies: Vec<_> = rig.mads(0).iter().map(|reply| (reply.envelope.dlid, reply.header)).collect();
         let repress = (envelope.slid, MadHeader { method: method::TRAP_REPRESS, ..trap.unwrap() });
         assert_eq!(replies, Vec::from_iter(managed.then_some(repress)));
-        assert_eq!(rig.switch.counters().not_modelled, u64::from(!managed));
+        assert_eq!(rig.network.counters().not_modelled, u64::from(!managed));
     }
 }

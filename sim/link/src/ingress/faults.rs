@@ -2,16 +2,12 @@
 //!
 //! A packet that is held back keeps its link credits, as it would in a switch. So few can be held at once.
 
-use std::fmt::{self, Display};
-use std::ops::Range;
-
-use hfi1_bus::{Bus, Firing};
+use hfi1_bus::{Bus, Firing, describe_packet};
 use hfi1_csr::reg::RCV_BTH_QP;
-use hfi1_fault::{Crc, Effect, FaultId, Kind};
+use hfi1_fault::{Effect, FaultId, Kind};
 use hfi1_time::{Alarm, LinkTimer, Time, Timer};
 use hfi1_trace::DropReason;
-use hfi1_wire::LogicalState;
-use hfi1_wire::{Extension, Packet};
+use hfi1_wire::{LogicalState, Packet};
 
 use crate::cable::Cable;
 
@@ -71,7 +67,7 @@ impl Ingress {
             return self.discard(bus, cable, state, packet, DropReason::Fault);
         }
         if let Some(firing) = try_fire(bus, Kind::Corrupt, &packet) {
-            corrupt(&mut packet, &firing, bus.regs.get(RCV_BTH_QP, ()).prefix());
+            firing.corrupt(&mut packet, bus.regs.get(RCV_BTH_QP, ()).prefix());
         }
         if try_fire(bus, Kind::Fecn, &packet).is_some() {
             packet.mark_fecn();
@@ -135,88 +131,6 @@ fn try_fire(bus: &mut Bus, kind: Kind, packet: &Packet) -> Option<Firing> {
     bus.try_fire(
         kind,
         |fault, _| fault.effect.packets().is_some_and(|packets| packets.passes(packet)),
-        describe(packet),
+        describe_packet(packet),
     )
-}
-
-fn describe(packet: &Packet) -> impl Display {
-    fmt::from_fn(|f| {
-        write!(f, "{} bytes on {}", packet.wire_bytes(), packet.vl())?;
-        let Some(headers) = packet.headers() else { return Ok(()) };
-        write!(f, " slid:{}", headers.slid())?;
-        let Some(bth) = headers.bth else { return Ok(()) };
-        write!(f, " op:{} qpn:{:#08x} psn:{:#010x}", bth.opcode(), bth.qp(), bth.psn())
-    })
-}
-
-/// Flips a bit of the payload, or of the headers' last byte if there is none.
-fn corrupt(packet: &mut Packet, firing: &Firing, kdeth_prefix: u8) {
-    let bytes = corruptible(packet, kdeth_prefix);
-    let random = firing.random as usize;
-    if let Some(offset) = (random / 8).checked_rem(bytes.len()) {
-        packet.edit(|contents| contents[bytes.start + offset] ^= 1 << (random % 8));
-    }
-    if let Effect::Corrupt { crc: Crc::Bad, .. } = firing.fault.effect {
-        packet.relabel(packet.pbc().with_test_bad_icrc(true));
-    }
-}
-
-/// The bytes of which [`corrupt`] picks one. No receiver looks at the padding and the trailer after them.
-fn corruptible(packet: &Packet, kdeth_prefix: u8) -> Range<usize> {
-    let length = packet.contents().len();
-    let Some(headers) = packet.headers() else { return 0..length };
-    let extension = match headers.bth {
-        // PSM2's header is as long as TID RDMA's, whatever its opcode means to verbs.
-        Some(_) if headers.is_kdeth(kdeth_prefix) => Extension::TidRdma,
-        Some(bth) => bth.opcode().extension().unwrap_or(Extension::Plain),
-        None if headers.is_management() => Extension::Datagram,
-        None => Extension::Plain,
-    };
-    let end = length.saturating_sub(headers.bytes_after_payload()).max(headers.rest_offset);
-    (headers.rest_offset + extension.bytes()).min(end - 1)..end
-}
-
-#[cfg(test)]
-mod tests {
-    use hfi1_wire::{Bth, Header16, Lrh, NextHeader, Opcode, Pbc, Pool};
-
-    use super::*;
-
-    const KDETH_PREFIX: u8 = 0x80;
-    const RC_SEND_ONLY: Opcode = Opcode(0x04);
-
-    fn corruptible_of(pbc: Pbc, headers: &[&[u8]], length: usize) -> Range<usize> {
-        let mut contents = headers.concat();
-        contents.resize(length, 0);
-        corruptible(&Pool::default().filled(pbc, &contents), KDETH_PREFIX)
-    }
-
-    #[test]
-    fn a_9b_packet_is_corrupted_between_its_headers_and_its_padding() {
-        let lrh = Lrh::new().with_next_header(NextHeader::Bth).to_bytes();
-        let of = |bth: Bth, length| corruptible_of(Pbc::new(), &[&lrh, &bth.to_bytes()], length);
-        let send = Bth::new().with_opcode(RC_SEND_ONLY);
-        assert_eq!(of(send.with_pad(3), 24), 20..21);
-        assert_eq!(of(send.with_pad(1).with_opcode(Opcode::UD_SEND_ONLY), 36), 28..35);
-        assert_eq!(of(send.with_pad(2).with_qp(0x80_0001), 60), 56..58);
-        assert_eq!(of(send, 20), 19..20, "no payload");
-        assert_eq!(of(send.with_pad(3), 20), 19..20, "padding that is not there");
-    }
-
-    #[test]
-    fn a_16b_packet_is_not_corrupted_in_its_trailer() {
-        let of = |l4, bth: &[u8], length| {
-            let header = Header16::new().with_l4(l4).into_bits().to_le_bytes();
-            corruptible_of(Pbc::new().with_bypass(true), &[&header, bth], length)
-        };
-        let send = Bth::new().with_opcode(RC_SEND_ONLY);
-        let six_of_padding = send.with_pad(2).with_migration(true);
-        assert_eq!(of(Header16::L4_IB_LOCAL, &six_of_padding.to_bytes(), 40), 28..29);
-        assert_eq!(
-            of(Header16::L4_IB_LOCAL, &six_of_padding.with_pad(3).to_bytes(), 40),
-            27..28,
-            "no payload"
-        );
-        assert_eq!(of(Header16::L4_MANAGEMENT, &[], 96), 24..88);
-    }
 }

@@ -1,13 +1,15 @@
 //! The rows of a timeline. Each is described in the file when it is first used.
 
+use std::collections::BTreeSet;
+
 use derive_more::Display;
-use hfi1_csr::{Engine, HfiId, Instance, RcvContext, SendContext, Sender};
+use hfi1_csr::{Engine, HfiId, Instance, RcvContext, SendContext, Sender, Sparse, SwitchId};
 use hfi1_model::Node;
 use hfi1_wire::Vl;
 
 use super::records::{self, TrackId};
 
-/// A row under an HFI or the switch.
+/// A row under an HFI or a switch.
 #[derive(Clone, Copy, Display)]
 pub(super) enum Row {
     #[display("errors")]
@@ -72,34 +74,38 @@ struct Track {
     value: Option<u64>,
 }
 
-/// The tracks that have been described.
+/// The tracks that have been described. Those of a node are indexed by their rank, and it has none before its first.
 pub(super) struct Tracks {
-    /// The tracks that have been described, indexed by the place of their node plus their rank.
-    described: Box<[Option<Track>]>,
+    of_hfis: Sparse<HfiId, Vec<Option<Track>>>,
+    of_switches: Sparse<SwitchId, Vec<Option<Track>>>,
+    /// The HFIs that have a track, in order.
+    hfis: BTreeSet<HfiId>,
     last: TrackId,
 }
 
 impl Default for Tracks {
     fn default() -> Self {
-        Self { described: (0..(HfiId::COUNT + 1) * RANKS).map(|_| None).collect(), last: TrackId::TIMELINE }
-    }
-}
-
-fn place(node: Node) -> usize {
-    match node {
-        Node::Hfi(hfi) => hfi.index() * RANKS,
-        Node::Switch => HfiId::COUNT * RANKS,
+        Self {
+            of_hfis: Sparse::default(),
+            of_switches: Sparse::default(),
+            hfis: BTreeSet::new(),
+            last: TrackId::TIMELINE,
+        }
     }
 }
 
 impl Tracks {
     pub(super) fn exists(&self, node: Node, row: Row) -> bool {
-        self.described[place(node) + row.rank()].is_some()
+        let tracks = match node {
+            Node::Hfi(hfi) => &self.of_hfis[hfi],
+            Node::Switch(switch) => &self.of_switches[switch],
+        };
+        tracks.get(row.rank()).is_some_and(Option::is_some)
     }
 
     /// The HFIs that have a track.
     pub(super) fn hfis(&self) -> impl Iterator<Item = HfiId> {
-        HfiId::all().filter(|&hfi| self.described[place(Node::Hfi(hfi))].is_some())
+        self.hfis.iter().copied()
     }
 
     #[inline]
@@ -116,13 +122,21 @@ impl Tracks {
 
     #[inline]
     fn track(&mut self, node: Node, row: Row, out: &mut Vec<u8>) -> &mut Track {
-        let heading = self.described[place(node)].get_or_insert_with(|| {
+        let tracks = match node {
+            Node::Hfi(hfi) => &mut self.of_hfis[hfi],
+            Node::Switch(switch) => &mut self.of_switches[switch],
+        };
+        tracks.resize_with(RANKS, || None);
+        let heading = tracks[0].get_or_insert_with(|| {
+            if let Node::Hfi(hfi) = node {
+                self.hfis.insert(hfi);
+            }
             let id = self.last.advance();
             records::heading(out, id, node);
             Track { id, value: None }
         });
         let heading = heading.id;
-        self.described[place(node) + row.rank()].get_or_insert_with(|| {
+        tracks[row.rank()].get_or_insert_with(|| {
             let id = self.last.advance();
             records::row(out, id, row, heading, row.rank(), row.unit());
             Track { id, value: None }

@@ -1,5 +1,7 @@
 //! `hfi1-sim predict`.
 
+mod fabric;
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -18,6 +20,8 @@ enum Figure {
     Latency,
     /// The rate of osu_mbw_mr, with one pair and a window of 64
     Bandwidth,
+    /// Throughput, latency and waits of a traffic pattern among many HFIs
+    Fabric,
 }
 
 #[derive(clap::Args)]
@@ -40,13 +44,29 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     timing: TimingArgs,
+
+    #[command(flatten)]
+    fabric: fabric::Args,
 }
 
 pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
     let (benchmark, key) = match args.figure {
         Figure::Latency => (Benchmark::Latency, "latency_us"),
         Figure::Bandwidth => (Benchmark::Bandwidth, "mb_per_s"),
+        Figure::Fabric if args.sizes.is_empty() && args.plot.is_none() => {
+            return fabric::execute(&args.fabric, args.timing.timing()?, args.json);
+        }
+        Figure::Fabric => {
+            return Err(Failure::input(
+                "`predict fabric` has packets of one size; leave out --size and --plot",
+            ));
+        }
     };
+    if args.fabric.is_given() {
+        return Err(Failure::input(
+            "--pattern, --topology, --hfis, --packets and --draw are for `predict fabric`",
+        ));
+    }
     let profile = args.timing.profile.read()?;
     let plot_file = args.plot.as_deref().map(|path| OutputFile::claim(path, OutputKind::Plot));
     let plot_file = plot_file.transpose().map_err(Failure::input)?;

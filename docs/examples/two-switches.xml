@@ -1,0 +1,112 @@
+<?xml version="1.0" encoding="utf-8" ?>
+<Report>
+<Nodes>
+    <FIs>
+        <Node>
+            <NodeGUID>0x00117501016a0001</NodeGUID>
+            <NodeDesc>alpha hfi1_0</NodeDesc>
+        </Node>
+        <Node>
+            <NodeGUID>0x00117501016a0002</NodeGUID>
+            <NodeDesc>beta hfi1_0</NodeDesc>
+        </Node>
+        <Node>
+            <NodeGUID>0x00117501016a0003</NodeGUID>
+            <NodeDesc>gamma hfi1_0</NodeDesc>
+        </Node>
+    </FIs>
+    <Switches>
+        <Node>
+            <NodeGUID>0x00117501026a0011</NodeGUID>
+            <NodeDesc>left</NodeDesc>
+        </Node>
+        <Node>
+            <NodeGUID>0x00117501026a0012</NodeGUID>
+            <NodeDesc>right</NodeDesc>
+        </Node>
+    </Switches>
+    <SMs>
+        <SM>
+            <NodeGUID>0x00117501016a0001</NodeGUID>
+            <PortNum>1</PortNum>
+        </SM>
+    </SMs>
+</Nodes>
+<LinkSummary>
+    <Link>
+        <Rate>100g</Rate>
+        <Port>
+            <NodeGUID>0x00117501016a0001</NodeGUID>
+            <PortNum>1</PortNum>
+            <NodeType>FI</NodeType>
+            <NodeDesc>alpha hfi1_0</NodeDesc>
+        </Port>
+        <Port>
+            <NodeGUID>0x00117501026a0011</NodeGUID>
+            <PortNum>3</PortNum>
+            <NodeType>SW</NodeType>
+            <NodeDesc>left</NodeDesc>
+        </Port>
+    </Link>
+    <Link>
+        <Rate>100g</Rate>
+        <Port>
+            <NodeGUID>0x00117501016a0002</NodeGUID>
+            <PortNum>1</PortNum>
+            <NodeType>FI</NodeType>
+            <NodeDesc>beta hfi1_0</NodeDesc>
+        </Port>
+        <Port>
+            <NodeGUID>0x00117501026a0012</NodeGUID>
+            <PortNum>5</PortNum>
+            <NodeType>SW</NodeType>
+            <NodeDesc>right</NodeDesc>
+        </Port>
+    </Link>
+    <Link>
+        <Rate>100g</Rate>
+        <Port>
+            <NodeGUID>0x00117501016a0003</NodeGUID>
+            <PortNum>1</PortNum>
+            <NodeType>FI</NodeType>
+            <NodeDesc>gamma hfi1_0</NodeDesc>
+        </Port>
+        <Port>
+            <NodeGUID>0x00117501026a0011</NodeGUID>
+            <PortNum>4</PortNum>
+            <NodeType>SW</NodeType>
+            <NodeDesc>left</NodeDesc>
+        </Port>
+    </Link>
+    <Link>
+        <Rate>100g</Rate>
+        <Port>
+            <NodeGUID>0x00117501026a0011</NodeGUID>
+            <PortNum>47</PortNum>
+            <NodeType>SW</NodeType>
+            <NodeDesc>left</NodeDesc>
+        </Port>
+        <Port>
+            <NodeGUID>0x00117501026a0012</NodeGUID>
+            <PortNum>41</PortNum>
+            <NodeType>SW</NodeType>
+            <NodeDesc>right</NodeDesc>
+        </Port>
+    </Link>
+    <Link>
+        <Rate>100g</Rate>
+        <Port>
+            <NodeGUID>0x00117501026a0011</NodeGUID>
+            <PortNum>48</PortNum>
+            <NodeType>SW</NodeType>
+            <NodeDesc>left</NodeDesc>
+        </Port>
+        <Port>
+            <NodeGUID>0x00117501026a0012</NodeGUID>
+            <PortNum>42</PortNum>
+            <NodeType>SW</NodeType>
+            <NodeDesc>right</NodeDesc>
+        </Port>
+    </Link>
+</LinkSummary>
+</Report>
