@@ -10,4 +10,7 @@ mkdir -p /run/on
 relay=/.hfi1-sim/$1-line
 cp /usr/bin/cat "$relay"
 proxy="sh -c 'exec 4<> /.hfi1-sim/ports/$1; $relay <&4 & exec $relay >&4'"
-exec ssh -M -N -f -o "ProxyCommand=$proxy" "$1" > /dev/null 2>&1
+# The connection outlives this script, so it must not hold the script's output.
+ssh -M -N -f -o "ProxyCommand=$proxy" "$1" > "/run/on-$1.log" 2>&1 && exit
+cat "/run/on-$1.log"
+exit 1

@@ -6,7 +6,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use crate::error::Error;
 
 /// What an idle guest takes of the host with its QEMU. The rest of its memory is taken only when the job uses it.
-const GUEST_MIB: u64 = 400;
+const GUEST_MIB: u64 = 270;
 /// The most that the twin holds for an HFI and its guest: an eventfd for each vector, and some sockets and pipes.
 const FILES_OF_AN_HFI: u64 = 320;
 
@@ -37,7 +37,7 @@ mod tests {
 
     #[test]
     fn the_hosts_memory_bounds_the_guests() {
-        assert!(check_memory(40, 16 << 10).is_ok());
-        assert!(check_memory(41, 16 << 10).unwrap_err().to_string().contains("--nodes 40"));
+        assert!(check_memory(60, 16 << 10).is_ok());
+        assert!(check_memory(61, 16 << 10).unwrap_err().to_string().contains("--nodes 60"));
     }
 }

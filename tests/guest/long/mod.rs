@@ -1,4 +1,5 @@
 //! The guest tests that take too long for every change.
 
+mod cluster;
 mod soak;
 mod sweep;

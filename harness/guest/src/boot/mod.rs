@@ -372,8 +372,9 @@ impl Boot<'_, '_> {
             self.shell.enter_stage("Waiting for the other guests");
         }
         for peer in self.node.peers() {
-            if self.shell.try_run(words![GuestScript::CONNECT_NODE.path(), peer.to_string()])?.code != 0 {
-                return Err(Error::Boot(format!("{peer} did not come up")));
+            let connected = self.shell.try_run(words![GuestScript::CONNECT_NODE.path(), peer.to_string()])?;
+            if connected.code != 0 {
+                return Err(Error::Boot(format!("{peer} did not come up: {}", connected.output.join(" "))));
             }
         }
         Ok(())

@@ -20,6 +20,9 @@ use crate::node::Node;
 use crate::node_name::NodeName;
 use crate::process::Child;
 
+/// QEMU sends the guest two messages for each serial port at once, and drops those beyond its control queue's 32.
+const PORTS_OF_A_CONTROLLER: usize = 15;
+
 const KERNEL_ARGUMENTS: &str = concat!(
     // Every message, with the priority that tells the kernel's own from those of processes.
     "console=ttyS0 ignore_loglevel console_msg_format=syslog printk.time=1 printk.devkmsg=on ",
@@ -249,11 +252,14 @@ fn add_links(line: &mut CommandLine, name: NodeName, links: &[PeerLink]) -> Resu
     if links.is_empty() {
         return Ok(());
     }
-    add_serial_controller(line, "links", links.len());
-    for PeerLink { far_end, serial, ethernet } in links {
+    for (index, PeerLink { far_end, serial, ethernet }) in links.iter().enumerate() {
+        let controller = format!("links{}", index / PORTS_OF_A_CONTROLLER);
+        if index.is_multiple_of(PORTS_OF_A_CONTROLLER) {
+            add_serial_controller(line, &controller, PORTS_OF_A_CONTROLLER.min(links.len() - index));
+        }
         let serial = line.inherit_copy(serial.as_fd())?;
         line.command.args(["-chardev", &format!("socket,id={far_end},fd={serial}")]);
-        attach_port(line, "links", &far_end.to_string());
+        attach_port(line, &controller, &far_end.to_string());
         let ethernet = line.inherit_copy(ethernet.as_fd())?;
         line.command.args(["-netdev", &format!("socket,id=cable-{far_end},fd={ethernet}")]);
         line.command.args(["-netdev", &format!("hubport,id=hub-{far_end},hubid=0,netdev=cable-{far_end}")]);
