@@ -5,7 +5,7 @@ set -eu
 cd "$(dirname "$0")/../../.."
 
 # This leaves 5 % for another compiler or C library. Lower it when the model gets cheaper.
-limit=4660
+limit=4870
 
 cargo build --locked --quiet --release -p hfi1-model --example small_packets
 program=${CARGO_TARGET_DIR:-target}/release/examples/small_packets

@@ -200,6 +200,7 @@ impl Pio {
         if !Ring::fits(control) {
             bus.mistake(Mistake::ImpossibleValue(SEND_CTXT_CTRL.at(context), control.into_bits()));
         }
+        self.memory.allocate();
         let ring = self.rings[context].insert(Ring::new(control, self.credits.freed(context)));
         bus.trace(Event::PioRing(context, ring.level()));
     }

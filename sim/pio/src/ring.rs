@@ -10,11 +10,15 @@ const MEMORY_BLOCKS: usize = PIO_MEMORY_BYTES / BLOCK_BYTES;
 const MAX_DEPTH: usize = 1024;
 
 /// The memory that all rings lie in. Rings that overlap overwrite each other.
+#[derive(Default)]
 pub(crate) struct SendMemory(Vec<u8>);
 
-impl Default for SendMemory {
-    fn default() -> Self {
-        Self(vec![0; PIO_MEMORY_BYTES])
+impl SendMemory {
+    /// Must come before a ring is used. The chips of a large fabric that send only by SDMA so save a MiB each.
+    pub(crate) fn allocate(&mut self) {
+        if self.0.is_empty() {
+            self.0 = vec![0; PIO_MEMORY_BYTES];
+        }
     }
 }
 

@@ -17,11 +17,11 @@ pub(super) struct Host {
 }
 
 impl Host {
-    /// The rings have room for a step's packets twice over, and no more, since a thousand hosts add up.
+    /// The rings have room for little more than a step's packets, since a thousand hosts add up.
     pub(super) fn new(lab: &mut Lab, hfi: HfiId) -> Result<Self, Error> {
         let receiving = ReceiveOptions::default()
             .headers(32)
-            .eager_bytes(32 << 10)
+            .eager_bytes(16 << 10)
             .tids(0)
             .hold_headers(true)
             .hold_eager(true);

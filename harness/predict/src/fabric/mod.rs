@@ -12,7 +12,7 @@ use self::transit::Transit;
 use crate::Error;
 
 /// The hosts fill their rings and empty their queues after every so many packet times.
-const PACKETS_IN_A_STEP: usize = 8;
+const PACKETS_IN_A_STEP: usize = 4;
 /// With nothing arriving for so long, something is lost.
 const PATIENCE: Span = Span::millis(100);
 

@@ -91,17 +91,22 @@ impl Switch {
 
     /// Lets the faults change a packet that has come in by `port`, and tells whether one loses it.
     #[cold]
-    pub(super) fn is_lost(&mut self, site: &mut Site, port: PortNumber, packet: &mut Packet) -> bool {
-        if self.try_fire(site, Kind::Drop, port, packet).is_some() {
-            return true;
+    pub(super) fn apply_faults(
+        &mut self,
+        site: &mut Site,
+        port: PortNumber,
+        mut packet: Packet,
+    ) -> (Packet, bool) {
+        if self.try_fire(site, Kind::Drop, port, &packet).is_some() {
+            return (packet, true);
         }
-        if let Some(firing) = self.try_fire(site, Kind::Corrupt, port, packet) {
-            firing.corrupt(packet, KDETH_PREFIX);
+        if let Some(firing) = self.try_fire(site, Kind::Corrupt, port, &packet) {
+            firing.corrupt(&mut packet, KDETH_PREFIX);
         }
-        if self.try_fire(site, Kind::Fecn, port, packet).is_some() {
+        if self.try_fire(site, Kind::Fecn, port, &packet).is_some() {
             packet.mark_fecn();
         }
-        false
+        (packet, false)
     }
 
     fn try_fire(&mut self, site: &mut Site, kind: Kind, port: PortNumber, packet: &Packet) -> Option<Firing> {

@@ -11,8 +11,12 @@ use crate::site::{Peer, Site};
 
 impl Switch {
     #[inline]
-    pub(super) fn packet_arrived(&mut self, site: &mut Site, from: PortNumber, mut packet: Packet) {
-        let is_lost = self.faults.is_active(PACKET_FAULTS) && self.is_lost(site, from, &mut packet);
+    pub(super) fn packet_arrived(&mut self, site: &mut Site, from: PortNumber, packet: Packet) {
+        let (packet, is_lost) = if self.faults.is_active(PACKET_FAULTS) {
+            self.apply_faults(site, from, packet)
+        } else {
+            (packet, false)
+        };
         let port = &mut self.ports[from];
         port.buffered_blocks += packet.credits();
         port.counters.count_received(&packet);

@@ -111,3 +111,19 @@ fn a_links_load_has_the_traffic_and_the_wait_behind_a_stalled_receiver() {
     assert_eq!(others.len(), 3);
     assert!(others.iter().any(|&(end, load)| matches!(end, End::Hfi(_)) && load.bytes == 20 * 64 * 64));
 }
+
+#[test]
+fn under_the_manager_a_jam_of_data_holds_up_no_management_packet_and_ends_with_its_lifetime() {
+    let mut rig = activated(tree(), 2);
+    // So many fill the HFI's buffer and that of its switch, and wait in the spine too.
+    for _ in 0..80 {
+        rig.send(0, lid(1), 0, 64, 0);
+        rig.wait(Span::micros(1));
+    }
+    rig.send(0, lid(1), 15, 1, 0);
+    rig.settle();
+    let vls: Vec<_> = rig.cables[1].packets.iter().map(|packet| packet.vl().into_bits()).collect();
+    assert_eq!((vls, rig.network.counters().dropped), ([&[0; 32][..], &[15]].concat(), 0));
+    rig.wait(Span::millis(1000));
+    assert_eq!(rig.network.counters().dropped, 80 - 32);
+}

@@ -126,11 +126,11 @@ impl Tracks {
             Node::Hfi(hfi) => &mut self.of_hfis[hfi],
             Node::Switch(switch) => &mut self.of_switches[switch],
         };
-        tracks.resize_with(RANKS, || None);
+        if tracks.is_empty() {
+            tracks.resize_with(RANKS, || None);
+            self.hfis.extend(if let Node::Hfi(hfi) = node { Some(hfi) } else { None });
+        }
         let heading = tracks[0].get_or_insert_with(|| {
-            if let Node::Hfi(hfi) = node {
-                self.hfis.insert(hfi);
-            }
             let id = self.last.advance();
             records::heading(out, id, node);
             Track { id, value: None }
