@@ -78,6 +78,24 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_topology_comes_back_exactly_and_a_damaged_one_is_refused() {
+        let file = include_bytes!("../../../docs/examples/two-switches.xml");
+        for topology in [Topology::from_xml(file), Topology::fat_tree(1152)] {
+            let mut setup = Setup::new(3);
+            setup.topology = topology.ok();
+            let json = serde_json::to_string(&Preamble::of(&setup)).unwrap();
+            assert_eq!(
+                serde_json::from_str::<Preamble>(&json).unwrap().setup().unwrap().switches(),
+                setup.topology
+            );
+            assert!(
+                serde_json::from_str::<Preamble>(&json.replacen(r#""socket":[0,"#, r#""socket":[99,"#, 1))
+                    .is_err()
+            );
+        }
+    }
+
+    #[test]
     fn any_timing_comes_back_exactly() {
         for step in 0..=1000 {
             let mut setup = Setup::new(3);

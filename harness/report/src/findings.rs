@@ -38,7 +38,7 @@ pub fn tell_findings(simulation: &Simulation<impl Host>) {
         tell_count("the switch", NOT_MODELLED, switch.not_modelled, EventKind::NotModelled);
         if switch.refused_queries != 0 {
             tell(
-                "the built-in administrator answers only what IPoIB and rdma_cm ask; for other queries, add --sm opa-fm",
+                "the built-in manager answers only what IPoIB and rdma_cm ask; for other queries, add --sm opa-fm",
             );
         }
     }

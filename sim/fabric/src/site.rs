@@ -26,7 +26,7 @@ pub struct SwitchCounters {
     pub marked: u64,
     /// Management packets that ask for something that the switches and the built-in manager do not have.
     pub not_modelled: u64,
-    /// Those of them that were queries to the built-in administrator.
+    /// Those of them that were queries to the built-in manager.
     pub refused_queries: u64,
 }
 

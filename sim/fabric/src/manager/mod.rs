@@ -91,14 +91,13 @@ impl Manager {
             }
             (class::ADMINISTRATION, _) => {
                 let directory = Directory { hfis: &self.hfis, subnet: self.subnet.as_ref() };
-                let answer = administrator::answer(&directory, &mut self.groups, envelope.slid, header, body);
-                site.shared.counters.refused_queries += u64::from(answer.is_none());
-                answer
+                administrator::answer(&directory, &mut self.groups, envelope.slid, header, body)
             }
             _ => None,
         };
         let (header, body) = answer.unwrap_or_else(|| {
             site.report_gap(header);
+            site.shared.counters.refused_queries += 1;
             (header.response(Refusal::NotModelled as u16), body.to_vec())
         });
         send_datagram(site, envelope.reversed(), header, &body);
@@ -160,9 +159,10 @@ impl Manager {
         }
         self.transaction = self.transaction.wrapping_add(1);
         let Some((switch, request)) = self.requests.front() else {
-            return if !self.is_sweep_wanted {
-                self.alarm.cancel()
-            };
+            if !self.is_sweep_wanted {
+                self.alarm.cancel();
+            }
+            return;
         };
         let path = match (&self.discovery, &self.subnet) {
             (Some(discovery), _) => discovery.paths[switch.index()].as_deref(),

@@ -1,6 +1,7 @@
 //! Port 0: passing each management packet to its agent, to the built-in manager, or on along its directed route.
 
 use hfi1_trace::DropReason;
+use hfi1_wire::attributes::table;
 use hfi1_wire::mad::{Envelope, MadHeader, class, method};
 use hfi1_wire::{Lid, Packet, Vl};
 
@@ -59,6 +60,9 @@ impl Switch {
                 return Err(DropReason::UnsupportedVl(envelope.vl));
             }
             (class::DIRECTED_SUBNET, _) => return self.follow_route(site, arrival),
+            (class::SUBNET, _) if header.attribute == table::SM_INFO && self.has_manager() => {
+                self.ask_manager(site, arrival)
+            }
             (class::SUBNET, method::GET | method::SET) => {
                 let (key, data) = body.split_at_checked(M_KEY_BYTES).ok_or(DropReason::TooShort)?;
                 self.ask_subnet_agent(site, arrival, key.len(), data, |switch, site, header, data| {
@@ -126,7 +130,7 @@ impl Switch {
     }
 
     fn ask_manager(&mut self, site: &mut Site, Arrival { envelope, header, body, .. }: Arrival) {
-        if self.ports[PortNumber::OWN].peer != Peer::Manager {
+        if !self.has_manager() {
             return site.report_gap(header);
         }
         let packet = envelope.seal(&header.with_body(body), &mut site.world.pool);
@@ -173,11 +177,14 @@ impl Switch {
     }
 
     fn route_own(&mut self, site: &mut Site, lid: Lid, packet: Packet) {
-        let has_manager = self.ports[PortNumber::OWN].peer == Peer::Manager;
-        match self.forwarding.port_of(lid).filter(|&to| to != PortNumber::OWN || has_manager) {
+        match self.forwarding.port_of(lid).filter(|&to| to != PortNumber::OWN || self.has_manager()) {
             Some(to) => self.send_own(site, to, packet),
             None => self.drop_packet(site, packet, DropReason::NoRoute(lid)),
         }
+    }
+
+    fn has_manager(&self) -> bool {
+        self.ports[PortNumber::OWN].peer == Peer::Manager
     }
 
     fn own_lid(&self) -> Lid {

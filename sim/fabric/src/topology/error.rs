@@ -66,6 +66,11 @@ pub(super) enum Flaw {
     NoHfi,
     #[error("there are more than {} switches; keep the part of the fabric that matters", SwitchId::COUNT)]
     TooManySwitches,
+    #[error(
+        "there are more nodes and links than {} switches have room for; keep the part of the fabric that matters",
+        SwitchId::COUNT
+    )]
+    TooManyElements,
     #[error("{0:?} is no NodeGUID; write one like 0x0011750101000001")]
     BadGuid(String),
     #[error("two nodes have the GUID {0}; give each its own")]

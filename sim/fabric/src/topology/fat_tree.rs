@@ -31,8 +31,7 @@ impl Topology {
         let port = |index: usize| PortNumber(1 + index as u8);
         let named =
             |tier, count| (0..count).map(move |index| SwitchPlan { guid: 0, name: format!("{tier}{index}") });
-        let hfi =
-            |index| HfiPlan { guid: 0, name: String::new(), socket: (index % edges, port(index / edges)) };
+        let hfi = |index| HfiPlan::on((index % edges, port(index / edges)));
         let trunk =
             |edge, up| [(edge, port(HALF + up)), (edges + up / width, port(edge * width + up % width))];
         let parts = Parts {

@@ -65,6 +65,14 @@ struct HfiPlan {
     guid: u64,
     name: String,
     socket: Socket,
+    /// Whether the subnet manager runs on it. It then comes first, as does its switch.
+    is_manager: bool,
+}
+
+impl HfiPlan {
+    fn on(socket: Socket) -> Self {
+        Self { guid: 0, name: String::new(), socket, is_manager: false }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,7 +92,7 @@ pub struct Topology(Arc<Parts>);
 /// One switch, with HFI `n` on port `n + 1`.
 impl Default for Topology {
     fn default() -> Self {
-        let hfi = |port| HfiPlan { guid: 0, name: String::new(), socket: (0, port) };
+        let hfi = |port| HfiPlan::on((0, port));
         let hfis = PortNumber::all().skip(1).map(hfi).collect();
         Parts { switches: vec![SwitchPlan::default()], hfis, trunks: Vec::new() }.complete()
     }
@@ -219,17 +227,19 @@ impl Parts {
     fn complete(mut self) -> Topology {
         let edges: BTreeSet<_> = self.hfis.iter().map(|hfi| hfi.socket.0).collect();
         let mut order: Vec<_> = (0..self.switches.len()).collect();
-        order.sort_by_key(|switch| !edges.contains(switch));
+        let first = self.hfis.iter().find(|hfi| hfi.is_manager).map(|hfi| hfi.socket.0);
+        order.sort_by_key(|&switch| (Some(switch) != first, !edges.contains(&switch)));
         let mut numbers = vec![0; order.len()];
         order.iter().enumerate().for_each(|(new, &old)| numbers[old] = new);
         self.switches = order.iter().map(|&old| self.switches[old].clone()).collect();
         let sockets = self.hfis.iter_mut().map(|hfi| &mut hfi.socket).chain(self.trunks.as_flattened_mut());
         sockets.for_each(|(switch, _)| *switch = numbers[*switch]);
 
-        let used: BTreeSet<_> = self.hfis.iter().map(|hfi| hfi.socket).collect();
-        self.hfis.sort_by_cached_key(|&HfiPlan { socket: (switch, port), .. }| {
-            (used.range((switch, PortNumber::OWN)..(switch, port)).count(), switch)
-        });
+        self.hfis.sort_by_key(|hfi| (hfi.socket.0, !hfi.is_manager, hfi.socket.1));
+        let of_each_edge = self.hfis.chunk_by(|a, b| a.socket.0 == b.socket.0);
+        let mut turns: Vec<_> = of_each_edge.flat_map(|hfis| hfis.iter().cloned().enumerate()).collect();
+        turns.sort_by_key(|&(turn, _)| turn);
+        self.hfis = turns.into_iter().map(|(_, hfi)| hfi).collect();
 
         let taken: BTreeSet<_> = self
             .switches

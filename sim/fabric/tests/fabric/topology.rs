@@ -48,6 +48,16 @@ fn hfis_are_spread_over_the_edges_and_what_a_file_leaves_out_is_filled_in() {
 }
 
 #[test]
+fn the_hfi_that_a_file_lists_as_the_manager_comes_first() {
+    for (manager, order) in [("b", ["b", "c", "a&é"]), ("c", ["c", "a&é", "b"]), ("swB", ["a&é", "c", "b"])]
+    {
+        let listed = format!("<Report><Nodes><SMs><SM><NodeDesc>{manager}</NodeDesc></SM></SMs></Nodes>");
+        let topology = Topology::from_xml(xml(PLAN).replace("<Report>", &listed).as_bytes()).unwrap();
+        assert_eq!([0, 1, 2].map(|hfi| topology.hfi_name(HfiId::wrapping(hfi)).unwrap()), order);
+    }
+}
+
+#[test]
 fn the_way_in_which_a_file_was_saved_makes_no_difference() {
     let clean = xml(PLAN);
     for text in [
@@ -89,6 +99,7 @@ fn a_flaw_is_named_with_its_line() {
         (with(&["b&:1 sw:2"]), "line 4: the XML is malformed"),
         (with(&[])[..150].to_vec(), "line 3: the XML is malformed"),
         (deep.into_bytes(), "line 1: the XML is malformed"),
+        (xml(&[""; 0]).replace("</Link", &"<Link/>".repeat(300_000)).into_bytes(), "more nodes and links"),
         (xml(&["sw:1 sw2:1"]).into_bytes(), "no link joins an HFI"),
         (b"\n<Snapshot/>".to_vec(), "line 2: it is no <Report>"),
         (Vec::new(), "it is no <Report>"),

@@ -54,6 +54,8 @@ pub mod table {
     pub const LINEAR_FORWARDING: u16 = 0x19;
     /// A switch's egress ports for each group.
     pub const MULTICAST_FORWARDING: u16 = 0x1b;
+    /// A subnet manager's state.
+    pub const SM_INFO: u16 = 0x20;
     /// A port's beacon.
     pub const LED: u16 = 0x31;
     /// The memory of a port's cable.

@@ -1,15 +1,20 @@
 //! The nodes and links of a report, as its text has them.
 
+use hfi1_csr::{Instance, SwitchId};
 use quick_xml::Reader;
 use quick_xml::escape::unescape;
 use quick_xml::events::Event;
 
+use crate::port::PortNumber;
 use crate::topology::error::Flaw;
+
+/// A port of a switch has at most a link, its two ends and an HFI's node.
+const MAX_ELEMENTS: usize = 4 * SwitchId::COUNT * PortNumber::COUNT;
 
 /// A flaw, and the offset of the text at which it is.
 pub(super) type Located = (usize, Flaw);
 
-/// A `<Node>`, or a `<Port>` of a link. A field that it lacks is empty.
+/// A `<Node>`, an `<SM>`, or a `<Port>` of a link. A field that it lacks is empty.
 #[derive(Default)]
 pub(super) struct Mention {
     pub(super) offset: usize,
@@ -22,6 +27,7 @@ pub(super) struct Mention {
 #[derive(Default)]
 pub(super) struct Report {
     pub(super) nodes: Vec<Mention>,
+    pub(super) managers: Vec<Mention>,
     /// The offset of each link, and its ends.
     pub(super) links: Vec<(usize, Vec<Mention>)>,
 }
@@ -35,6 +41,8 @@ enum Level {
     /// The list of the nodes of this type.
     List(&'static str),
     Node(&'static str),
+    Managers,
+    Manager,
     Links,
     Link,
     Port,
@@ -45,7 +53,8 @@ impl Level {
         match self {
             Self::Top | Self::Report => Self::Top,
             Self::Nodes | Self::Links => Self::Report,
-            Self::List(_) => Self::Nodes,
+            Self::List(_) | Self::Managers => Self::Nodes,
+            Self::Manager => Self::Managers,
             Self::Node(kind) => Self::List(kind),
             Self::Link => Self::Links,
             Self::Port => Self::Link,
@@ -58,7 +67,7 @@ impl Report {
     pub(super) fn read(text: &str) -> Result<Self, Located> {
         let mut reader = Reader::from_str(text);
         reader.config_mut().expand_empty_elements = true;
-        let (mut report, mut level, mut has_root) = (Self::default(), Level::Top, false);
+        let (mut report, mut level, mut elements) = (Self::default(), Level::Top, 0);
         loop {
             let offset = reader.buffer_position() as usize;
             let malformed = |error: &dyn ToString| (offset, Flaw::Malformed(error.to_string()));
@@ -69,13 +78,16 @@ impl Report {
                     continue;
                 }
                 Event::Eof if level != Level::Top => return Err(malformed(&"it ends before </Report>")),
-                Event::Eof if has_root => return Ok(report),
+                Event::Eof if elements != 0 => return Ok(report),
                 Event::Eof => return Err((0, Flaw::NoReport)),
                 _ => continue,
             };
             let name = start.local_name().as_ref().to_ascii_lowercase();
             if let Some(inner) = report.enter(level, &name, offset) {
-                (level, has_root) = (inner, true);
+                (level, elements) = (inner, elements + 1);
+                if elements > MAX_ELEMENTS {
+                    return Err((offset, Flaw::TooManyElements));
+                }
             } else if level == Level::Top {
                 return Err((offset, Flaw::NoReport));
             } else {
@@ -99,6 +111,11 @@ impl Report {
                 self.nodes.push(Mention { offset, kind: kind.to_owned(), ..Mention::default() });
                 Level::Node(kind)
             }
+            (Level::Nodes, b"sms") => Level::Managers,
+            (Level::Managers, b"sm") => {
+                self.managers.push(Mention { offset, ..Mention::default() });
+                Level::Manager
+            }
             (Level::Links, b"link") => {
                 self.links.push((offset, Vec::new()));
                 Level::Link
@@ -115,7 +132,14 @@ impl Report {
         let mention = match level {
             Level::Node(_) => self.nodes.last_mut()?,
             Level::Port => self.links.last_mut()?.1.last_mut()?,
-            Level::Top | Level::Report | Level::Nodes | Level::List(_) | Level::Links | Level::Link => {
+            Level::Manager => self.managers.last_mut()?,
+            Level::Top
+            | Level::Report
+            | Level::Nodes
+            | Level::List(_)
+            | Level::Managers
+            | Level::Links
+            | Level::Link => {
                 return None;
             }
         };

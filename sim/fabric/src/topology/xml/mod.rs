@@ -85,11 +85,26 @@ impl<'a> Cabling<'a> {
             let [a, b] = &ends[..] else { return Err((*offset, Flaw::Ends(ends.len()))) };
             cabling.connect(*offset, [a, b])?;
         }
+        cabling.note_manager(&report.managers);
         match cabling.nodes.iter().find(|node| node.index.is_none()) {
             Some(lost) if !report.links.is_empty() => {
                 Err((lost.first.offset, Flaw::CutOff(lost.label(), "the switches".to_owned())))
             }
             _ => Ok(cabling),
+        }
+    }
+
+    /// Marks the first of the `managers` that runs on an HFI.
+    fn note_manager(&mut self, managers: &[Mention]) {
+        let hfi_of = |manager: &Mention| {
+            let place = match guid_of(&manager.guid)? {
+                0 => self.by_name.get(&*manager.name)?.first()?,
+                guid => self.by_guid.get(&guid)?,
+            };
+            Some(&self.nodes[*place]).filter(|node| node.kind == NodeType::Hfi)?.index
+        };
+        if let Some(index) = managers.iter().find_map(hfi_of) {
+            self.parts.hfis[index].is_manager = true;
         }
     }
 
@@ -159,7 +174,11 @@ impl<'a> Cabling<'a> {
                 if hfi.index.replace(self.parts.hfis.len()).is_some() {
                     return Err((offset, Flaw::PortTwice { node: hfi.label(), port: 1, other: Part::Whole }));
                 }
-                self.parts.hfis.push(HfiPlan { guid: hfi.guid, name: hfi.name.to_owned(), socket });
+                self.parts.hfis.push(HfiPlan {
+                    guid: hfi.guid,
+                    name: hfi.name.to_owned(),
+                    ..HfiPlan::on(socket)
+                });
                 self.offsets[1].push(offset);
             }
         }
