@@ -22,7 +22,7 @@ fn opa_fm_runs_the_switches_and_the_built_in_manager_sets_what_it_sets() {
     let built_in = what_the_manager_has_set(&mut guest);
     traffic_goes_round_a_cut_link(&mut guest);
     guest.assert_no_complaints();
-    let refused = guest.sh("opasaquery || true; opasmaquery -o sminfo || true");
+    let refused = guest.sh("opasaquery || true; opasmaquery -l 1 -o sminfo || true");
     assert_eq!(refused.assert_printed(&["Unsupported"]).counters.of_switches("refused_queries"), 2);
     guest.power_off();
     assert!(guest.messages().contains("add --sm opa-fm"), "{}", guest.messages());
