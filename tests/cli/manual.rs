@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::hfi1_sim;
+use crate::replay::record;
 
 /// How an example must end on a host that has the binary and the example's input files, and nothing else.
 #[derive(Clone, Copy, Debug)]
@@ -76,7 +77,7 @@ fn create_inputs(home: &Path, arguments: &[&str]) {
             ["scenario", file] if file.ends_with(".rhai") => {
                 create(&path(file), hfi1_sim(home, "scenario --show first-packet").1);
             }
-            ["replay", file] => create(&path(file), include_bytes!("format-1.rec")),
+            ["replay", file] => create(&path(file), record(tempfile::tempdir().unwrap().path(), false).0),
             [">", file] => create(&path(file), ""),
             _ => {}
         }

@@ -22,7 +22,7 @@ fn replay(folder: &Path, recording: &[u8], options: &str) -> (i32, String) {
 }
 
 /// Gives the recording and its trace. If it `crashes`, the twin is killed.
-fn record(folder: &Path, crashes: bool) -> (Vec<u8>, String) {
+pub(crate) fn record(folder: &Path, crashes: bool) -> (Vec<u8>, String) {
     fs::write(folder.join("slow.toml"), "[link]\nrate_gbps = 33.3\n[pcie]\njitter_ns = 90").unwrap();
     let options = "--timing slow.toml --seed 5 --fault delay,rate=0.5,by=1ns --trace link --record run.rec";
     let twin = start(folder, &format!("serve --sm none --socket a --socket b --out . {options}"));

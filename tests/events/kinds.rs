@@ -103,7 +103,7 @@ fn registers_show_by_name_and_filler_in_the_rcvarray_is_no_entry() {
         "csr_write: [hfi1_1] RCV_ARRAY[900] 0x8000001000000123",
         "hfi1_write_rcvarray: addr ? value 8000001000000123",
         "csr_write: [hfi1_1] RCV_ARRAY[901] 0x0",
-        "csr_read: [hfi1_1] CCE_REVISION 0x3000711",
+        "csr_read: [hfi1_1] CCE_REVISION 0x3020711",
     ];
     ends_with(script, "csr,*rcvarray", &expected);
 }

@@ -112,6 +112,11 @@ fn the_driver_recovers_from_errors(guest: &mut Guest) {
         ("engine-error,hfi=0,bit=15", 0),
         ("context-error,hfi=0,bit=3", 0),
         ("sdma-error,hfi=0,bit=3", 0),
+        ("send-error,hfi=0", 0),
+        ("cce-error,hfi=0", 0),
+        ("misc-error,hfi=0,bit=12", 0),
+        ("dcc-error,hfi=0,bit=55,code=4", 0),
+        ("8051-error,hfi=0,bit=3", 0),
         ("pio-error,hfi=0,bit=11", 1),
         ("egress-error,hfi=0,bit=15", 1),
         ("receive-error,hfi=0,bit=55", 1),
@@ -122,6 +127,14 @@ fn the_driver_recovers_from_errors(guest: &mut Guest) {
         assert_eq!(counters.total("freezes"), freezes, "{fault}");
     }
     provoke(guest, "dma-fail,hfi=0", PING_PONG);
+    provoke(
+        guest,
+        "bad-sequence,hfi=1,vl=15,count=1",
+        "rises SeqDrop0 1 eval '! opasmaquery -l 3 -o nodeinfo'",
+    );
+
+    provoke(guest, "overheat,hfi=1", "await_message 'Critical temperature'");
+    guest.sh("probe 2; await_ports");
     guest.assert_traffic_flows();
 }
 
@@ -133,7 +146,16 @@ fn the_link_comes_back(guest: &mut Guest) {
         await_message 'Unexpected link down'; killall ib_write_bw || true; wait";
     provoke(guest, "link-down,hfi=1,when=credit-wait,for=300ms", waiters);
     guest.sh("await_ports");
-    provoke(guest, "cable-pull,hfi=0", "await_message 'QSFP module removed'; sleep 0.5");
+    provoke(guest, "cable-pull,hfi=0,insert=optical", "await_message 'QSFP module removed'; sleep 0.5");
+    guest.sh("await_message 'Applying RX AMP'; await_ports");
+    provoke(guest, "cable-alarm,hfi=0,bit=7", "await_message 'cable temperature too high'");
+    provoke(guest, "lane-loss,hfi=1", "await_message 'Link width downgrade'; opainfo -h 2")
+        .assert_printed(&["DnGrd ActTx: 3"]);
+    provoke(guest, "training-failure,hfi=1", "bounce 1");
+    // No width is allowed at both ends.
+    guest.sh("opaportconfig -h 2 -w 2 bounce; await_message 'Negotiated link width is mutually exclusive'
+        grep -v ACTIVE /sys/class/infiniband/hfi1_1/ports/1/state
+        opaportconfig -h 2 -w 8 bounce; await_ports");
     provoke(guest, "silent-8051,hfi=1", "await_ports; bounce 1; await_message ' timeout'");
     guest.sh("await_ports");
     guest.assert_traffic_flows();

@@ -44,6 +44,9 @@ fn traffic_passes_with_every_setting() {
         let verbs = guest.sh("hfi1-sim verbs-check --transport rc,ud").counters;
         verbs.assert_each_moved(&["pio_packets", "rx_packets"]);
         assert_eq!(verbs.total("sdma_packets") == 0, setting == NO_SDMA);
+        if setting.contains("aspm=1") {
+            guest.sh("lspci -vv -d 8086:24f0").assert_printed(&["ASPM L1 Enabled"]);
+        }
         guest.sh("psm2 -I 5 -S 1000; psm2 -I 1 -S 300000").counters.assert_each_moved(&["rx_packets"]);
         if setting != SMALL_ENTRIES {
             guest.sh("ipoib_up").counters.assert_each_moved(&["rx_packets"]);

@@ -27,7 +27,7 @@ fn all_pass_and_only_those_about_mistakes_make_one() {
         let (mistakes, failed_dmas) = match name.as_str() {
             "send-check-halt" | "pio-overflow" | "sdma-wrong-generation" => (1, 0),
             "fault-engines" => (0, 2),
-            "checker" => (9, 2),
+            "checker" => (16, 2),
             _ => (0, 0),
         };
         let troubles = ["driver_mistakes", "dma_faults", "not_modelled"].map(total);

@@ -20,7 +20,7 @@ fn all_pass_but_those_that_need_the_model() {
     let folder = Folder::new();
     let _server = serve(&folder, "--socket a b c");
     let output = folder.scenario("--all --socket a --socket b --socket c --time-limit 120").passed();
-    assert!(output.ends_with(" passed, 0 failed, 11 skipped\n"), "{output}");
+    assert!(output.ends_with(" passed, 0 failed, 13 skipped\n"), "{output}");
 }
 
 #[test]

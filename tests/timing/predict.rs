@@ -14,6 +14,14 @@ fn every_measured_row_is_met_within_a_tenth() {
 }
 
 #[test]
+fn bandwidth_has_no_cliff_at_the_mtu_and_is_close_above_it() {
+    assert_near(predicted("bandwidth", 8193, ""), predicted("bandwidth", 8192, ""), 0.12);
+    for (size, measured) in [(16384, 9374.84), (32768, 11535.49)] {
+        assert_near(predicted("bandwidth", size, ""), measured, 0.08);
+    }
+}
+
+#[test]
 fn large_messages_take_as_long_as_simgrids_calibration_says() {
     for size in [65536, 1 << 20] {
         assert_near(predicted("latency", size, ""), 12.9 + size as f64 / 12330.0, 0.1);

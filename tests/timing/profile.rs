@@ -15,6 +15,14 @@ fn the_printed_profile_reads_back_and_is_the_models_default() {
 }
 
 #[test]
+fn the_retired_keys_still_open() {
+    let old =
+        "version = 1\ntraining.polling_ms = 900\ntraining.short_polling_ms = 50\nhost.long_message_ns = 7";
+    let new = "training.link_polling_ms = 50\nhost.latency.long_send_ns = 7";
+    assert_eq!(hfi1_sim(READ, old).unwrap(), hfi1_sim(READ, new).unwrap());
+}
+
+#[test]
 fn a_file_from_windows_reads_the_same() {
     let expected = hfi1_sim(READ, "[link]\nrate_gbps = 200").unwrap();
     assert!(expected.contains("# changed from 100, published"));

@@ -13,18 +13,18 @@ settings! {
         packet_send: Span = "packet_send" 30 Nanos in 1..=100_000, Assumed;
         /// PSM2 reads a new entry of its header queue and checks its sequence.
         packet_receive: Span = "packet_receive" 60 Nanos in 1..=100_000, Assumed;
-        /// The sender's extra work for a message that needs more than one packet.
-        long_message: Span = "long_message" 350 Nanos in 0..=100_000, Fitted;
         /// The system call that hands a buffer to an SDMA engine, with its pages already pinned.
-        sdma_request: Span = "sdma_request" 2200 Nanos in 0..=100_000, Fitted;
+        sdma_request: Span = "sdma_request" 1800 Nanos in 0..=100_000, Fitted;
         /// The driver builds one packet's header and descriptors.
         sdma_packet: Span = "sdma_packet" 150 Nanos in 0..=100_000, Assumed;
         /// The receiver gives a window of a rendezvous its TID buffers and its flow.
-        tid_window: Span = "tid_window" 3500 Nanos in 0..=100_000, Fitted;
+        tid_window: Span = "tid_window" 3900 Nanos in 0..=100_000, Fitted;
 
         ["host.latency"]
         /// An MPI send on the hosts of the ping-pong table, down to PSM2's first packet.
         latency_send: Span = "send" 200 Nanos in 0..=100_000, Fitted;
+        /// What a blocking send adds for a message of several packets, which alone needs a request.
+        latency_long_send: Span = "long_send" 350 Nanos in 0..=100_000, Fitted;
         /// Matching a message and completing its receive, on those hosts.
         latency_receive: Span = "receive" 130 Nanos in 0..=100_000, Fitted;
         /// The latency hosts' stores to one 64-byte PIO block.
@@ -40,7 +40,7 @@ settings! {
         /// The bandwidth host's stores to one 64-byte PIO block, which go about as fast as PCIe takes them.
         bandwidth_pio_block: Span = "pio_block" 5.6 Nanos in 0..=1000, Fitted;
         /// The bandwidth host's copy out of an eager buffer.
-        bandwidth_copy: Rate = "copy" 88 Gigabits in 1..=10_000, Assumed;
+        bandwidth_copy: Rate = "copy" 110 Gigabits in 1..=10_000, Fitted;
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use hfi1_model::{Fabric, Identity, Setup, Timing, Topology};
-use hfi1_time::{Setting, Settings};
+use hfi1_time::{RETIRED_KEYS, Setting, Settings};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, damaged};
@@ -46,6 +46,11 @@ impl Preamble {
         }
     }
 
+    fn timing_value(&self, key: &str) -> Option<f64> {
+        let former = RETIRED_KEYS.iter().filter(|(_, heir)| *heir == Some(key)).map(|&(former, _)| former);
+        [key].into_iter().chain(former).find_map(|key| self.timing.get(key).copied())
+    }
+
     pub(crate) fn setup(&self) -> Result<Setup, Error> {
         if self.hfis > MAX_HFIS {
             return Err(damaged(format_args!("it claims {} HFIs", self.hfis)));
@@ -61,9 +66,8 @@ impl Preamble {
         setup.identity = if self.simulator { Identity::Simulator } else { Identity::Silicon };
         // Rounding may have taken a number just beyond its range, and the model relies on the ranges.
         setup.timing = Timing::from_rows(|row| {
-            self.timing
-                .get(&row.key())
-                .map_or(row.default, |number| number.clamp(*row.range.start(), *row.range.end()))
+            let number = self.timing_value(&row.key());
+            number.map_or(row.default, |number| number.clamp(*row.range.start(), *row.range.end()))
         });
         setup.timing.time_scale = self.time_scale;
         // The hosts of a recording without this key followed the wall, and no packet had a lifetime.
@@ -93,6 +97,14 @@ mod tests {
                     .is_err()
             );
         }
+    }
+
+    #[test]
+    fn the_first_releases_polling_is_the_short_one() {
+        let mut preamble = Preamble::of(&Setup::new(2));
+        preamble.timing =
+            [("training.polling_ms".into(), 4700.0), ("training.short_polling_ms".into(), 7.0)].into();
+        assert_eq!(preamble.setup().unwrap().timing.polling, hfi1_time::Span::millis(7));
     }
 
     #[test]

@@ -47,3 +47,11 @@ assert_eq(news.call(), ["dma-without-bus-master, SEND_DMA_BASE_ADDR[3]"]);
 hfi[0].write("SEND_CTXT_CTRL", 5, 0);
 tx.send_unchecked(ud(rx));
 assert_eq(news.call(), ["pio-disabled-context, SEND_CTXT_CTRL[5]"]);
+
+// After an FLR, the port is enabled with none of the memories written.
+hfi[0].write_config(0x78, 2, 1 << 15);
+hfi[0].write_config(4, 2, 6);
+hfi[0].write("RCV_ARRAY", 0, 1 << 63);
+hfi[0].write("RCV_CTRL", 1);
+let skipped = news.call();
+assert(skipped.contains("uninitialised, RCV_ARRAY[1]") && skipped.contains("uninitialised, CCE_INT_MAP[0]"), `${skipped}`);

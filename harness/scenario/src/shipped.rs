@@ -36,6 +36,7 @@ pub(crate) const SHIPPED: &[(&str, &str)] = shipped![
     "fault-engines",
     "fault-errors",
     "fault-cable",
+    "lane-loss",
     "fault-probe",
     "fault-triggers",
     "checker",

@@ -38,6 +38,7 @@ impl Units {
             }
             return 0;
         };
+        self.link.before_access(bus, location.csr());
         let value = self.link.read(bus, location.csr()).unwrap_or_else(|| bus.regs.host_read(location));
         let value = reads::as_read(bus, location, value);
         self.pio.read(location.csr());
@@ -69,11 +70,13 @@ impl Units {
         if location.info().access == Access::ReadOnly {
             return bus.mistake(Mistake::ReadOnly(location));
         }
+        self.link.before_access(bus, location.csr());
         let write = bus.regs.host_write(location, value, lanes);
         if write.csr == Csr::CCE_CTRL(()) {
             return self.control_written(bus, &write);
         }
         checker::written(bus, location, &write);
+        self.unwritten.written(bus, location, &write);
         bus.interrupt_register_written(&write);
         self.pio.written(bus, &write);
         self.sdma.written(bus, &write);

@@ -9,6 +9,7 @@ use hfi1_rcvctxt::Receiver;
 use hfi1_sdma::Sdma;
 
 use crate::units::Units;
+use crate::unwritten::Unwritten;
 
 impl Units {
     /// Acts on a write to `CCE_CTRL`.
@@ -40,6 +41,7 @@ impl Units {
         self.pio = Pio::default();
         self.sdma = Sdma::default();
         self.receiver = Receiver::default();
+        self.unwritten = Unwritten::default();
         bus.mirror().reset();
         let identity = bus.regs.get(CCE_REVISION2, ());
         bus.regs.reset(|block| !matches!(block, Block::Asic | Block::Dc));

@@ -7,6 +7,7 @@ mod config;
 mod faults;
 mod freeze;
 mod units;
+mod unwritten;
 
 use std::sync::Arc;
 

@@ -9,11 +9,14 @@ use hfi1_sdma::Sdma;
 use hfi1_time::Timer;
 use hfi1_wire::{Guid, LogicalState};
 
+use crate::unwritten::Unwritten;
+
 pub(crate) struct Units {
     pub(crate) pio: Pio,
     pub(crate) sdma: Sdma,
     pub(crate) receiver: Receiver,
     pub(crate) link: Link,
+    pub(crate) unwritten: Unwritten,
     /// The highest state that the port reaches without a manager in a guest.
     pub(crate) port_goal: LogicalState,
 }
@@ -25,6 +28,7 @@ impl Units {
             sdma: Sdma::default(),
             receiver: Receiver::default(),
             link: Link::new(guid),
+            unwritten: Unwritten::default(),
             port_goal,
         }
     }

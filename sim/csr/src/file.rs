@@ -170,7 +170,7 @@ mod tests {
             file.host_write(location, value, u64::MAX);
             file.host_read(location)
         };
-        assert_eq!(write_then_read(&mut file, CCE_REVISION.at(()), 0), 0x0300_0711);
+        assert_eq!(write_then_read(&mut file, CCE_REVISION.at(()), 0), 0x0302_0711);
         assert_eq!(write_then_read(&mut file, CCE_CTRL.at(()), 0x100), 0);
         assert_eq!(write_then_read(&mut file, MISC_CFG_FW_CTRL.at(()), 0xf), 0x3);
 

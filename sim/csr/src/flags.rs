@@ -109,6 +109,22 @@ bitflags! {
         const LINK_UP = 1 << 7;
         /// The neighbour went away.
         const LINK_GOING_DOWN = 1 << 8;
+        /// The link has lost a lane, and goes on with the others.
+        const LINK_WIDTH_DOWNGRADED = 1 << 9;
+        /// Training has failed after the host accepted the neighbour's capabilities.
+        const FAILED_LNI_VERIFY_CAP2 = 1 << 26;
+    }
+}
+
+impl SdmaErrors {
+    /// What a failed DMA read gives. Seen on a card: engine error 0x21.
+    pub const FAILED_DMA: Self = Self::MEM_READ.union(Self::WRONG_DW);
+}
+
+impl HostMessages {
+    /// The error with this number, of the 32 that lie above the messages.
+    pub fn error(number: u8) -> Self {
+        Self::from_bits_retain(1 << (16 + number % 32))
     }
 }
 
@@ -170,6 +186,12 @@ pub mod send_counter {
 
     /// Packets on an unsupported VL.
     pub const UNSUP_VL_ERR: Slot<7> = Slot::at(0);
+    /// Packets whose header and PBC gave different lengths.
+    pub const LEN_ERR: Slot<7> = Slot::at(1);
+    /// Packets that were too long or too short.
+    pub const MAX_MIN_LEN_ERR: Slot<7> = Slot::at(2);
+    /// Times that the port fell idle although packets waited.
+    pub const FLOW_STALL: Slot<7> = Slot::at(4);
     /// Packets discarded for the link's state.
     pub const DROPPED: Slot<7> = Slot::at(5);
     /// Packets that failed a send check.
@@ -178,6 +200,8 @@ pub mod send_counter {
     pub const PACKETS: Slot<30> = Slot::at(0);
     /// Dwords sent.
     pub const DWORDS: Slot<30> = Slot::at(1);
+    /// Core clocks in which the port was idle although packets waited.
+    pub const WAIT: Slot<30> = Slot::at(2);
 
     /// Flits sent on one of the nine VLs.
     pub const fn vl_flits(lane: usize) -> Slot<30> {
@@ -187,5 +211,10 @@ pub mod send_counter {
     /// Packets sent on one of the nine VLs.
     pub const fn vl_packets(lane: usize) -> Slot<30> {
         Slot::at(12 + lane)
+    }
+
+    /// Core clocks in which one of the nine VLs had a packet, and was not sending.
+    pub const fn vl_wait(lane: usize) -> Slot<30> {
+        Slot::at(21 + lane)
     }
 }

@@ -52,6 +52,9 @@ impl Source {
     /// A packet whose PBC asked for an interrupt has left.
     pub const PBC: Self = Self(240);
 
+    /// The chip has reached its critical temperature.
+    pub const CRITICAL_TEMPERATURE: Self = Self(244);
+
     /// Headers wait in the context's queue.
     pub fn receive_available(context: RcvContext) -> Self {
         Self::among(256, context)

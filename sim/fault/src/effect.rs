@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use hfi1_csr::{RegisterId, Source};
+use hfi1_wire::Width;
 
-use crate::{ContextFilter, Crc, Direction, EngineFilter, Kind, PacketFilter, Stage};
+use crate::{ContextFilter, Crc, Direction, EngineFilter, Kind, Medium, PacketFilter, Stage};
 
 const DEFAULT_DELAY: Duration = Duration::from_millis(10);
+const ONE_LANE_LOST: Width = Width::new(3).unwrap();
 
 /// What a fault does when it fires.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,8 +20,13 @@ pub enum Effect {
     Reorder { packets: PacketFilter, by: Duration },
     Duplicate { packets: PacketFilter },
     Fecn { packets: PacketFilter },
+    BadSequence { packets: PacketFilter },
     LinkDown,
-    CablePull,
+    LaneLoss { left: Width },
+    TrainingFailure,
+    CablePull { insert: Medium },
+    CableAlarm { bit: u8 },
+    Overheat,
     CableMute,
     WithholdCredits { contexts: ContextFilter },
     PauseEngine { engines: EngineFilter },
@@ -30,6 +37,11 @@ pub enum Effect {
     PioError { bit: u8 },
     EgressError { bit: u8 },
     ReceiveError { bit: u8 },
+    SendError { bit: u8 },
+    CceError { bit: u8 },
+    MiscError { bit: u8 },
+    DccError { bit: u8, code: u8 },
+    Error8051 { bit: u8, code: u8 },
     Freeze,
     DmaFail { direction: Direction },
     LoseInterrupt { source: Option<Source> },
@@ -48,8 +60,13 @@ impl Effect {
             Kind::Reorder => Self::Reorder { packets: PacketFilter::default(), by: DEFAULT_DELAY },
             Kind::Duplicate => Self::Duplicate { packets: PacketFilter::default() },
             Kind::Fecn => Self::Fecn { packets: PacketFilter::default() },
+            Kind::BadSequence => Self::BadSequence { packets: PacketFilter::default() },
             Kind::LinkDown => Self::LinkDown,
-            Kind::CablePull => Self::CablePull,
+            Kind::LaneLoss => Self::LaneLoss { left: ONE_LANE_LOST },
+            Kind::TrainingFailure => Self::TrainingFailure,
+            Kind::CablePull => Self::CablePull { insert: Medium::default() },
+            Kind::CableAlarm => Self::CableAlarm { bit: 0 },
+            Kind::Overheat => Self::Overheat,
             Kind::CableMute => Self::CableMute,
             Kind::WithholdCredits => Self::WithholdCredits { contexts: ContextFilter::default() },
             Kind::PauseEngine => Self::PauseEngine { engines: EngineFilter::default() },
@@ -60,6 +77,11 @@ impl Effect {
             Kind::PioError => Self::PioError { bit: 0 },
             Kind::EgressError => Self::EgressError { bit: 0 },
             Kind::ReceiveError => Self::ReceiveError { bit: 0 },
+            Kind::SendError => Self::SendError { bit: 0 },
+            Kind::CceError => Self::CceError { bit: 0 },
+            Kind::MiscError => Self::MiscError { bit: 0 },
+            Kind::DccError => Self::DccError { bit: 0, code: 0 },
+            Kind::Error8051 => Self::Error8051 { bit: 0, code: 0 },
             Kind::Freeze => Self::Freeze,
             Kind::DmaFail => Self::DmaFail { direction: Direction::default() },
             Kind::LoseInterrupt => Self::LoseInterrupt { source: None },
@@ -77,8 +99,13 @@ impl Effect {
             Self::Reorder { .. } => Kind::Reorder,
             Self::Duplicate { .. } => Kind::Duplicate,
             Self::Fecn { .. } => Kind::Fecn,
+            Self::BadSequence { .. } => Kind::BadSequence,
             Self::LinkDown => Kind::LinkDown,
-            Self::CablePull => Kind::CablePull,
+            Self::LaneLoss { .. } => Kind::LaneLoss,
+            Self::TrainingFailure => Kind::TrainingFailure,
+            Self::CablePull { .. } => Kind::CablePull,
+            Self::CableAlarm { .. } => Kind::CableAlarm,
+            Self::Overheat => Kind::Overheat,
             Self::CableMute => Kind::CableMute,
             Self::WithholdCredits { .. } => Kind::WithholdCredits,
             Self::PauseEngine { .. } => Kind::PauseEngine,
@@ -89,6 +116,11 @@ impl Effect {
             Self::PioError { .. } => Kind::PioError,
             Self::EgressError { .. } => Kind::EgressError,
             Self::ReceiveError { .. } => Kind::ReceiveError,
+            Self::SendError { .. } => Kind::SendError,
+            Self::CceError { .. } => Kind::CceError,
+            Self::MiscError { .. } => Kind::MiscError,
+            Self::DccError { .. } => Kind::DccError,
+            Self::Error8051 { .. } => Kind::Error8051,
             Self::Freeze => Kind::Freeze,
             Self::DmaFail { .. } => Kind::DmaFail,
             Self::LoseInterrupt { .. } => Kind::LoseInterrupt,
@@ -106,9 +138,10 @@ impl Effect {
             | Self::Delay { packets, .. }
             | Self::Reorder { packets, .. }
             | Self::Duplicate { packets }
-            | Self::Fecn { packets } => Some(packets),
+            | Self::Fecn { packets }
+            | Self::BadSequence { packets } => Some(packets),
             Self::LinkDown
-            | Self::CablePull
+            | Self::CablePull { .. }
             | Self::CableMute
             | Self::WithholdCredits { .. }
             | Self::PauseEngine { .. }
@@ -124,6 +157,15 @@ impl Effect {
             | Self::LoseInterrupt { .. }
             | Self::Silent8051
             | Self::Probe { .. }
+            | Self::LaneLoss { .. }
+            | Self::TrainingFailure
+            | Self::CableAlarm { .. }
+            | Self::Overheat
+            | Self::SendError { .. }
+            | Self::CceError { .. }
+            | Self::MiscError { .. }
+            | Self::DccError { .. }
+            | Self::Error8051 { .. }
             | Self::AllOnes { .. } => None,
         }
     }

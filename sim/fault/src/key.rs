@@ -60,6 +60,12 @@ pub enum Key {
     Crc,
     /// The number of the bit. Default 0
     Bit,
+    /// The code that goes with the bit, from 0 to 15. Default 0
+    Code,
+    /// How many lanes fail, from 1 to 3. Default 1
+    Lanes,
+    /// The cable that is put back into an HFI: copper, the default, or optical
+    Insert,
     /// Only this SDMA engine. Default: all that are set up
     Engine,
     /// Only this send context, numbered as in `status`. Default: all that run, VL15's aside
@@ -149,4 +155,15 @@ pub enum Direction {
     Read,
     /// Writes to host memory.
     Write,
+}
+
+/// What is plugged into an HFI's cage.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, EnumMessage, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Medium {
+    /// A passive copper cable.
+    #[default]
+    Copper,
+    /// An active optical cable, which the driver must power, tune and turn on.
+    Optical,
 }

@@ -28,15 +28,33 @@ pub enum Kind {
     /// A packet arrives marked with FECN
     #[strum(props(effect = "the receiver answers with BECN"))]
     Fecn,
+    /// A packet's header entry gets a wrong sequence number
+    #[strum(props(effect = "context 0 skips the entry, and SeqDrop0 counts that; any other context stalls"))]
+    BadSequence,
     /// The link loses its signal in both directions
     #[strum(props(kernel = "Link down reason: Unexpected link down"))]
     LinkDown,
+    /// Lanes of the link fail. It goes on more slowly, and gets them back only by training
+    #[strum(props(
+        kernel = "8051: Link width downgrade",
+        effect = "it bounces the link if too few are left"
+    ))]
+    LaneLoss,
+    /// The link's training fails
+    #[strum(props(kernel = "Link error: Failed LNI", effect = "the driver starts the link again"))]
+    TrainingFailure,
     /// The cable is pulled out of its cage
     #[strum(props(kernel = "QSFP module removed"))]
     CablePull,
     /// The cable stays in, but does not answer on I2C
     #[strum(props(kernel = "QSFP not responding", effect = "that is at a probe, which keeps trying"))]
     CableMute,
+    /// The cable raises a bit of its alarms, which are its bytes 6 to 14
+    #[strum(props(kernel = "Interrupt received from QSFP module"))]
+    CableAlarm,
+    /// The chip exceeds its critical temperature
+    #[strum(props(kernel = "Critical temperature reached", effect = "the HFI is dead until its next probe"))]
+    Overheat,
     /// Send contexts keep sending, but return no credits
     #[strum(props(effect = "senders wait; PioWait counts that"))]
     WithholdCredits,
@@ -64,11 +82,26 @@ pub enum Kind {
     /// A bit of RCV_ERR_STATUS. A fatal one freezes the chip
     #[strum(props(kernel = "Receive Error: "))]
     ReceiveError,
+    /// A bit of SEND_ERR_STATUS
+    #[strum(props(kernel = "Send Error: "))]
+    SendError,
+    /// A bit of CCE_ERR_STATUS
+    #[strum(props(kernel = "CCE Error: "))]
+    CceError,
+    /// A bit of MISC_ERR_STATUS
+    #[strum(props(kernel = "Misc Error: "))]
+    MiscError,
+    /// A bit of DCC_ERR_FLG. Bits 13, 54 and 55 have a code, and count as errors of the port
+    #[strum(props(kernel = "DCC Error: ", effect = "PortErrorAction may bounce the link"))]
+    DccError,
+    /// A bit of DC_DC8051_ERR_FLG. With bit 0, the firmware reports the error that the code names
+    #[strum(serialize = "8051-error", props(kernel = "8051 "))]
+    Error8051,
     /// The chip freezes itself, over a parity error in its receive registers
     #[strum(props(kernel = "Receive Error: RxCsrParityErr", effect = "the driver unfreezes it"))]
     Freeze,
     /// A DMA fails: a read halts its engine, and a write is lost
-    #[strum(props(kernel = "engine error: 0x20 "))]
+    #[strum(props(kernel = "engine error: 0x21 "))]
     DmaFail,
     /// An MSI-X message is lost, and its source stays silent until it is cleared
     #[strum(props(effect = "what waits for that source stalls; `status` names it"))]
@@ -118,21 +151,20 @@ impl Kind {
     pub fn mode(self) -> Mode {
         use Kind::*;
         match self {
-            Drop | Corrupt | Delay | Reorder | Duplicate | Fecn | DmaFail | LoseInterrupt | Silent8051 => {
-                Mode::Recurring
-            }
-            LinkDown | CablePull | CableMute | WithholdCredits | PauseEngine | SlowEngine | Probe
-            | AllOnes => Mode::Lasting,
-            EngineError | ContextError | SdmaError | PioError | EgressError | ReceiveError | Freeze => {
-                Mode::Instant
-            }
+            Drop | Corrupt | Delay | Reorder | Duplicate | Fecn | BadSequence | TrainingFailure | DmaFail
+            | LoseInterrupt | Silent8051 => Mode::Recurring,
+            LinkDown | LaneLoss | CablePull | CableMute | Overheat | WithholdCredits | PauseEngine
+            | SlowEngine | Probe | AllOnes => Mode::Lasting,
+            CableAlarm | EngineError | ContextError | SdmaError | PioError | EgressError | ReceiveError
+            | SendError | CceError | MiscError | DccError | Error8051 | Freeze => Mode::Instant,
         }
     }
 
     /// Whether the fault is meant for a working card, so that a probe would undo it or never get past it.
     pub(crate) fn needs_link(self) -> bool {
         use Kind::*;
-        self.mode() == Mode::Instant || matches!(self, LinkDown | DmaFail | LoseInterrupt)
+        self.mode() == Mode::Instant
+            || matches!(self, LinkDown | LaneLoss | Overheat | DmaFail | LoseInterrupt)
     }
 
     /// The keys that this kind takes beyond [`Key::COMMON`].
@@ -141,20 +173,30 @@ impl Kind {
         match self {
             Self::Drop | Self::Fecn => &[For, Rate, Opcode, Qp, Vl, Slid, Switch, Port],
             Self::Corrupt => &[For, Rate, Opcode, Qp, Vl, Slid, Crc, Switch, Port],
-            Self::Duplicate => &[For, Rate, Opcode, Qp, Vl, Slid],
+            Self::Duplicate | Self::BadSequence => &[For, Rate, Opcode, Qp, Vl, Slid],
             Self::Delay | Self::Reorder => &[For, Rate, Opcode, Qp, Vl, Slid, By],
-            Self::LinkDown | Self::CablePull => &[For, Switch, Port],
-            Self::CableMute => &[For],
+            Self::LinkDown => &[For, Switch, Port],
+            Self::LaneLoss => &[For, Lanes, Switch, Port],
+            Self::CablePull => &[For, Insert, Switch, Port],
+            Self::CableMute | Self::Overheat => &[For],
             Self::WithholdCredits => &[For, Context],
             Self::PauseEngine => &[For, Engine],
             Self::SlowEngine => &[For, Engine, By],
             Self::EngineError => &[Bit, Engine],
             Self::ContextError => &[Bit, Context],
-            Self::SdmaError | Self::PioError | Self::EgressError | Self::ReceiveError => &[Bit],
+            Self::CableAlarm
+            | Self::SdmaError
+            | Self::PioError
+            | Self::EgressError
+            | Self::ReceiveError
+            | Self::SendError
+            | Self::CceError
+            | Self::MiscError => &[Bit],
+            Self::DccError | Self::Error8051 => &[Bit, Code],
             Self::Freeze => &[],
             Self::DmaFail => &[For, Rate, Direction],
             Self::LoseInterrupt => &[For, Rate, Source],
-            Self::Silent8051 => &[For, Rate],
+            Self::Silent8051 | Self::TrainingFailure => &[For, Rate],
             Self::Probe => &[For, Stage],
             Self::AllOnes => &[For, Register],
         }
@@ -168,13 +210,23 @@ impl Kind {
             Self::SdmaError => 4,
             Self::PioError => 36,
             Self::EgressError | Self::ReceiveError => 64,
+            Self::SendError => 3,
+            Self::CceError => 41,
+            Self::MiscError => 13,
+            Self::DccError => 56,
+            Self::Error8051 => 11,
+            Self::CableAlarm => 72,
             Self::Drop
             | Self::Corrupt
             | Self::Delay
             | Self::Reorder
             | Self::Duplicate
             | Self::Fecn
+            | Self::BadSequence
             | Self::LinkDown
+            | Self::LaneLoss
+            | Self::TrainingFailure
+            | Self::Overheat
             | Self::CablePull
             | Self::CableMute
             | Self::WithholdCredits

@@ -14,6 +14,6 @@ mod values;
 pub use crate::effect::Effect;
 pub use crate::fault::{Fault, FaultId, Repeat, Trigger};
 pub use crate::filter::{ContextFilter, EngineFilter, PacketFilter};
-pub use crate::key::{Crc, Direction, Key, Stage, State, Words};
+pub use crate::key::{Crc, Direction, Key, Medium, Stage, State, Words};
 pub use crate::kind::{Kind, Mode};
 pub use crate::parse::BadFault;

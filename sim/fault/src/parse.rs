@@ -4,7 +4,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use hfi1_csr::nearest;
-use hfi1_wire::{Lid, SWITCH_PORTS};
+use hfi1_wire::{Lid, SWITCH_PORTS, Width};
 
 use crate::values::{Wanted, find, instance, list, number, opcodes, probability, register, time, vl, word};
 use crate::{
@@ -76,7 +76,7 @@ fn parse(text: &str) -> Result<Fault, Cause> {
         fault.text += &format!(",{key}={}", value.split_whitespace().collect::<String>());
         given.push(key);
     }
-    let for_hfi = given.iter().find(|key| matches!(key, Key::Hfi | Key::OnWrite | Key::When));
+    let for_hfi = given.iter().find(|key| matches!(key, Key::Hfi | Key::OnWrite | Key::When | Key::Insert));
     match (&fault.switch, fault.port, for_hfi) {
         (None, Some(_), _) => return Err(Cause::NoSwitch),
         (Some(_), _, Some(&key)) => return Err(Cause::NotForSwitch(key)),
@@ -132,7 +132,13 @@ impl Fault {
                 | SdmaError { bit }
                 | PioError { bit }
                 | EgressError { bit }
-                | ReceiveError { bit },
+                | ReceiveError { bit }
+                | SendError { bit }
+                | CceError { bit }
+                | MiscError { bit }
+                | DccError { bit, .. }
+                | Error8051 { bit, .. }
+                | CableAlarm { bit },
             ) => *bit = number(value, 0..=kind.bits() - 1)?,
             (
                 Key::Engine,
@@ -141,6 +147,11 @@ impl Fault {
             (Key::Context, WithholdCredits { contexts } | ContextError { contexts, .. }) => {
                 *contexts = ContextFilter(Some(instance(value)?))
             }
+            (Key::Code, DccError { code, .. } | Error8051 { code, .. }) => *code = number(value, 0..=15)?,
+            (Key::Lanes, LaneLoss { left }) => {
+                *left = Width::new(Width::FULL.lanes() - number(value, 1..=3)?).unwrap_or_default()
+            }
+            (Key::Insert, CablePull { insert }) => *insert = word(value)?,
             (Key::Direction, DmaFail { direction }) => *direction = word(value)?,
             (Key::Source, LoseInterrupt { source }) => *source = Some(instance(value)?),
             (Key::Stage, Probe { stage }) => *stage = word(value)?,
@@ -152,7 +163,8 @@ impl Fault {
                 | Delay { packets, .. }
                 | Reorder { packets, .. }
                 | Duplicate { packets }
-                | Fecn { packets },
+                | Fecn { packets }
+                | BadSequence { packets },
             ) => packets.set(key, value)?,
             _ => unreachable!("{kind} has no key {key}"),
         }
@@ -194,6 +206,8 @@ mod tests {
                     Key::For | Key::By => "1s",
                     Key::Rate => "50%",
                     Key::Crc => "good",
+                    Key::Lanes => "2",
+                    Key::Insert => "optical",
                     Key::Direction => "write",
                     Key::Stage => "interrupts",
                     Key::Register => "CCE_STATUS",

@@ -24,6 +24,13 @@ pub trait Backend {
     /// Writes a register, or up to one block of a send buffer.
     fn write_bar(&mut self, hfi: HfiId, offset: u64, data: &[u8]);
 
+    /// Writes `values` to the registers from `offset` on. A back end with a slow round trip can do that in one step.
+    fn write_registers(&mut self, hfi: HfiId, offset: u64, values: &[u64]) {
+        for (value, offset) in values.iter().zip((offset..).step_by(8)) {
+            self.write_bar(hfi, offset, &value.to_le_bytes());
+        }
+    }
+
     /// Reads the configuration space.
     fn read_config(&mut self, hfi: HfiId, offset: u64, into: &mut [u8]);
 

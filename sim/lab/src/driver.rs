@@ -58,6 +58,7 @@ impl<B: Backend> Driver<B> {
 
     fn initialise(&mut self, hfi: HfiId) -> Result<(), Error> {
         self.set_bus_master(hfi, true);
+        self.initialise_memories(hfi)?;
         self.load_firmware(hfi)?;
         self.fill_tables(hfi);
         self.backend.check()

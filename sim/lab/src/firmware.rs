@@ -9,6 +9,7 @@ use hfi1_csr::{HfiId, Instance, Register};
 use hfi1_time::Span;
 
 use crate::error::require;
+use crate::initialise::SBUS_WRITE;
 use crate::{Backend, Driver, Error};
 
 // The parts of a firmware file.
@@ -24,7 +25,6 @@ const RSA_START: u64 = 2;
 const RSA_DONE: u8 = 2;
 const READY: u8 = 0xa0;
 
-const SBUS_WRITE: u8 = 0x21;
 const ALL_SERDES: u32 = 0xe1;
 /// For each HFI of an ASIC, its first SerDes and the broadcast address that it gives all four.
 const SERDES: [(u8, u8); 2] = [(0x01, 0xe4), (0x28, 0xe5)];

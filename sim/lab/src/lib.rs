@@ -10,6 +10,7 @@ mod error;
 mod expected;
 mod firmware;
 mod header;
+mod initialise;
 mod interrupt;
 mod link;
 mod memory;

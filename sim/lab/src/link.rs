@@ -4,7 +4,8 @@ use hfi1_csr::fields::{CceCtrl, GlobalCredit, Mailbox, RamCtrl, SdmaCtrl, VlCred
 use hfi1_csr::reg::*;
 use hfi1_csr::{Engine, HfiId, Instance, Slot};
 use hfi1_wire::{
-    CreditLimits, DeviceFrame, FabricFrame, IdleMessage, LogicalState, PhyFrame, PhysicalState, WidthFrame,
+    CreditLimits, DeviceFrame, FabricFrame, IdleMessage, LogicalState, PhyFrame, PhysicalState, Width,
+    WidthFrame,
 };
 
 use crate::tables::{RECEIVING, SENDING, own_lid};
@@ -22,7 +23,7 @@ const LOCAL_ATTRIBUTES: [(u64, u32); 6] = [
     (0x06, 0x0200_000f),
     (0x07, PhyFrame::new().with_continuous_updates(true).into_bits()),
     (0x08, FabricFrame::offering(0x110).into_bits()),
-    (0x09, WidthFrame::new().with_widths(WidthFrame::WIDTH_4X).into_bits()),
+    (0x09, WidthFrame::new().with_widths(Width::FULL.alone()).into_bits()),
     (0x0a, DeviceFrame::new().with_id(0x24f0).with_revision(0x11).into_bits()),
     // Version 1 of the host interface.
     (0x0b, 1 << 16),
@@ -39,11 +40,13 @@ impl<B: Backend> Driver<B> {
     pub fn link_up(&mut self) -> Result<(), Error> {
         let down: Vec<_> = self.hfis().filter(|&hfi| !self.is_active(hfi)).collect();
         // Each step is made on all before the next, since two of them may be each other's neighbour.
-        for step in [Self::link_down, Self::start_polling, Self::accept_neighbour, Self::arm, Self::activate]
-        {
-            down.iter().try_for_each(|&hfi| step(self, hfi))?;
-        }
-        Ok(())
+        let for_each = |driver: &mut Self, steps: &[fn(&mut Self, HfiId) -> Result<(), Error>]| {
+            steps.iter().try_for_each(|step| down.iter().try_for_each(|&hfi| step(driver, hfi)))
+        };
+        for_each(self, &[Self::link_down, Self::start_polling])?;
+        // The sensors' first measurement fits into the polling.
+        self.start_sensors()?;
+        for_each(self, &[Self::accept_neighbour, Self::arm, Self::activate])
     }
 
     /// Takes a port offline and, as Linux does, freezes the chip to drop what is in flight. Time passes.

@@ -1,8 +1,8 @@
 //! The port-wide settings that Linux and a subnet manager make between them.
 
-use hfi1_csr::fields::{KdethPrefix, MaskedLid, RcvCtrl, SdmaCtrl, SendCtrl, VlWeight};
+use hfi1_csr::fields::{KdethPrefix, MaskedLid, RcvCtrl, SendCtrl, VlWeight};
 use hfi1_csr::reg::*;
-use hfi1_csr::{Engine, HfiId, Instance, RcvContext, Slot};
+use hfi1_csr::{HfiId, Instance, RcvContext, Slot};
 use hfi1_fabric::lid_of;
 use hfi1_wire::Vl;
 
@@ -45,9 +45,5 @@ impl<B: Backend> Driver<B> {
         let prefix = KdethPrefix::new().with_prefix(KDETH_PREFIX);
         self.write(hfi, SEND_BTH_QP, (), prefix);
         self.write(hfi, RCV_BTH_QP, (), prefix);
-
-        // A clean-up ends Linux's probe too. After it the twin cuts its polling short.
-        self.write(hfi, SEND_DMA_CTRL, Engine::default(), SdmaCtrl::new().with_clean_up(true));
-        self.write(hfi, SEND_DMA_CTRL, Engine::default(), SdmaCtrl::new());
     }
 }

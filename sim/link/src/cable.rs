@@ -2,7 +2,7 @@
 
 use hfi1_bus::Bus;
 use hfi1_time::{Clock, DelayLine, LinkTimer, PacketTiming, Timer, Timing};
-use hfi1_wire::{IdleMessage, Line, Packet, Refund, Signal};
+use hfi1_wire::{IdleMessage, Line, Packet, Refund, Signal, Width};
 
 /// A [`Signal`] that is not a packet.
 pub(crate) enum Control {
@@ -14,6 +14,7 @@ pub(crate) enum Control {
 pub(crate) struct Cable {
     /// Whether the port is in loopback, and so receives what it transmits.
     pub(crate) looped: bool,
+    pub(crate) width: Width,
     controls: DelayLine<Control>,
     packets: DelayLine<Packet>,
     /// Management packets, when they pass the data that a time scale has slowed.
@@ -24,6 +25,7 @@ impl Default for Cable {
     fn default() -> Self {
         Self {
             looped: false,
+            width: Width::FULL,
             controls: DelayLine::new(Timer::Link(LinkTimer::CableSignal)),
             packets: DelayLine::new(Timer::Link(LinkTimer::CablePacket)),
             overtaking: DelayLine::new(Timer::Link(LinkTimer::CablePacket)),
@@ -51,7 +53,11 @@ impl Cable {
             Signal::Packet(packet) => {
                 let line =
                     if timing.overtakes(packet.vl()) { &mut self.overtaking } else { &mut self.packets };
-                return line.push(clock, arrival + PacketTiming::of(&packet, timing).until_dma(), packet);
+                return line.push(
+                    clock,
+                    arrival + PacketTiming::of(&packet, timing).until_dma(self.width),
+                    packet,
+                );
             }
             Signal::Line(line) => Control::Line(line),
             Signal::Idle(message) => Control::Idle(message),

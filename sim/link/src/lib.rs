@@ -9,12 +9,12 @@ mod egress;
 mod ingress;
 
 use hfi1_bus::{Bus, Release};
-use hfi1_csr::fields::CceDcCtrl;
+use hfi1_csr::fields::{CceDcCtrl, DccErrors};
 use hfi1_csr::reg::DC_DC8051_CFG_LOCAL_GUID;
 use hfi1_csr::{Block, Csr, RegisterFile, Sender, Write};
 use hfi1_fault::{FaultId, Kind};
 use hfi1_time::{Clock, LinkTimer, Timing};
-use hfi1_wire::{Guid, Packet, Signal, Vl};
+use hfi1_wire::{Guid, Packet, Signal, Vl, Width};
 use hfi1_wire::{LogicalState, PortStatus};
 
 use crate::board::Board;
@@ -52,6 +52,7 @@ impl Link {
         self.egress = Egress::default();
         self.board.reset(bus);
         self.reset_controller(bus);
+        self.follow_cable(bus);
     }
 
     fn reset_controller(&mut self, bus: &mut Bus) {
@@ -67,12 +68,29 @@ impl Link {
     pub fn written(&mut self, bus: &mut Bus, write: &Write) {
         self.with_state_update(bus, |link, bus| match write.csr {
             Csr::CCE_DC_CTRL(()) if write.rising::<CceDcCtrl>().reset() => link.reset_controller(bus),
+            // An optical cable's lasers are switched over I2C.
+            Csr::ASIC_QSFP1_OE(()) | Csr::ASIC_QSFP1_OUT(()) => {
+                link.board.cage.pins_changed(bus);
+                link.follow_cable(bus);
+            }
             _ => {
                 link.board.written(bus, write);
                 link.controller.written(bus, write);
                 link.egress.written(bus, &mut link.cable, write);
             }
         });
+    }
+
+    /// Brings a counter of time up to date. The chip calls this before each access to a register.
+    #[inline]
+    pub fn before_access(&mut self, bus: &mut Bus, csr: Csr) {
+        match csr {
+            Csr::SEND_COUNTER_ARRAY64(_) => self.egress.count_waits(bus),
+            Csr::DC_LCB_PRF_GOOD_LTP_CNT(())
+            | Csr::DC_LCB_PRF_ACCEPTED_LTP_CNT(())
+            | Csr::DC_LCB_PRF_CLK_CNTR(()) => self.controller.count_time(bus),
+            _ => {}
+        }
     }
 
     /// The value of a register that a read changes, or that is worked out only when it is read.
@@ -114,21 +132,48 @@ impl Link {
             Control::Credits(refund) => {
                 self.egress.refund(bus, &mut self.cable, refund.vl(), refund.blocks())
             }
-            Control::Idle(message) => self.controller.idle_message_arrived(bus, message),
+            Control::Idle(message) => {
+                self.with_state_update(bus, |link, bus| link.controller.idle_message_arrived(bus, message))
+            }
             Control::Line(line) => {
                 self.with_state_update(bus, |link, bus| link.controller.line_changed(bus, *line))
             }
         }
     }
 
-    /// Applies the faults of the cable, after one may have begun or ended.
+    /// Applies the faults of the board and the cable, after one may have begun or ended.
     pub fn faults_changed(&mut self, bus: &mut Bus) {
         self.board.faults_changed(bus);
+        let losses: Vec<_> = bus.faults().lane_losses().map(|(id, _, left)| (id, left)).collect();
+        losses.iter().for_each(|(id, left)| bus.fire(*id, &format_args!("the link, which has {left} left")));
+        let usable = losses.iter().map(|&(_, left)| left).min().unwrap_or(Width::FULL);
+        self.with_state_update(bus, |link, bus| {
+            link.follow_cable(bus);
+            link.controller.set_usable_width(bus, usable);
+        });
+    }
+
+    fn follow_cable(&mut self, bus: &mut Bus) {
         let cuts = [Kind::LinkDown, Kind::CablePull].map(|kind| bus.try_fire(kind, |_, _| true, "the cable"));
-        let cut = cuts.iter().any(Option::is_some);
+        let cut = cuts.iter().any(Option::is_some) || self.board.cage.is_dark();
         if cut != self.controller.is_cable_cut() {
-            self.with_state_update(bus, |link, bus| link.controller.set_cable_cut(bus, cut));
+            self.controller.set_cable_cut(bus, cut);
         }
+    }
+
+    /// Raises a bit of `DCC_ERR_FLG`, with the code for its info register if it has one.
+    pub fn raise_link_layer_error(&mut self, bus: &mut Bus, bit: u8, code: u8) {
+        ingress::errors::raise(bus, DccErrors::from_bits(1 << bit), code);
+    }
+
+    /// Raises a bit of `DC_DC8051_ERR_FLG`. With the bit of its messages, the firmware reports the error `code`.
+    pub fn raise_8051_error(&mut self, bus: &mut Bus, bit: u8, code: u8) {
+        controller::raise_error(bus, bit, code);
+    }
+
+    /// Raises a bit of the cable's alarms.
+    pub fn raise_cable_alarm(&mut self, bus: &mut Bus, bit: u8) {
+        self.board.cage.raise_alarm(bus, bit);
     }
 
     /// Releases the packets that `fault` holds back, or those of all faults if it is `None`.
@@ -141,6 +186,7 @@ impl Link {
     fn with_state_update(&mut self, bus: &mut Bus, action: impl FnOnce(&mut Self, &mut Bus)) {
         action(self, bus);
         self.cable.looped = self.controller.is_looped();
+        self.cable.width = self.controller.width();
         let state = self.controller.logical_state();
         self.egress.follow_state(bus, &mut self.cable, state);
         if state == LogicalState::Down {
@@ -193,7 +239,7 @@ impl Link {
 
     /// Resumes the training and sending that a freeze held up.
     pub fn unfreeze(&mut self, bus: &mut Bus) {
-        self.controller.driver_became_ready(bus);
+        self.controller.unfreeze(bus);
         self.egress.send_next(bus, &mut self.cable);
     }
 }

@@ -22,6 +22,7 @@ use hfi1_csr::fields::{RcvArrayEntry, RcvCtxtCtrl, RsmCfg, TidFlow};
 use hfi1_csr::flags::rcv_counter;
 use hfi1_csr::reg::{RCV_ARRAY, RCV_COUNTER_ARRAY32, RCV_CTXT_STATUS, RCV_HDR_OVFL_CNT, RCV_TID_FLOW_TABLE};
 use hfi1_csr::{Csr, Each, Instance, RcvContext, Write};
+use hfi1_fault::Kind;
 use hfi1_time::{DelayLine, ReceiveTimer, Timer};
 use hfi1_trace::{DropReason, Event, FullQueue, Gap};
 use hfi1_wire::Packet;
@@ -29,6 +30,9 @@ use hfi1_wire::Packet;
 use crate::coalescing::Coalescer;
 use crate::context::{Context, NotPlaced};
 use crate::delivery::Delivery;
+
+/// A sequence number that no entry of a header queue has.
+const NO_SEQUENCE: u8 = 0;
 
 /// The receive unit.
 pub struct Receiver {
@@ -170,7 +174,12 @@ impl Receiver {
     /// Offers the oldest packet to its context. If that holds it, it is first in the buffer, and the result says why.
     fn offer(&mut self, bus: &mut Bus, packet: Packet) -> Option<(RcvContext, FullQueue)> {
         match self.place(bus, &packet) {
-            Ok(delivery) => {
+            Ok(mut delivery) => {
+                if let Some(entry) = &mut delivery.entry
+                    && bus.try_fire_on(Kind::BadSequence, &packet).is_some()
+                {
+                    entry.sequence = NO_SEQUENCE;
+                }
                 let due = delivery.start(bus);
                 self.deliveries.push(&mut bus.clock, due, (packet, delivery));
             }

@@ -159,7 +159,7 @@ impl SdmaEngine {
         while let Some(step) = self.gathering.pop(&mut bus.clock) {
             if let Err(error) = step.and_then(|extent| self.launch(bus, extent)) {
                 // A DMA that failed has been reported already, as a mistake or as an injected fault.
-                if error != SdmaErrors::MEM_READ {
+                if error != SdmaErrors::FAILED_DMA {
                     bus.mistake(Mistake::EngineHalted(self.id, error));
                 }
                 self.halt(bus, error);

@@ -35,7 +35,7 @@ pub(crate) fn gather(
         for descriptor in descriptors(extent.data_slots()) {
             for (offset, piece) in unfilled.take(descriptor.bytes()) {
                 bus.dma_read(SEND_DMA_HEAD.at(engine), BusAddr(descriptor.address()) + offset, piece)
-                    .map_err(|_| SdmaErrors::MEM_READ)?;
+                    .map_err(|_| SdmaErrors::FAILED_DMA)?;
             }
         }
         Ok(())

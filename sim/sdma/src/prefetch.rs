@@ -86,7 +86,7 @@ impl Prefetcher {
         };
         let raw = &mut [[0; DESCRIPTOR_BYTES]; BURST][..count];
         bus.dma_read(SEND_DMA_BASE_ADDR.at(self.engine), address, raw.as_flattened_mut())
-            .map_err(|_| SdmaErrors::MEM_READ)?;
+            .map_err(|_| SdmaErrors::FAILED_DMA)?;
         bus.regs.count(SEND_DMA_DESC_FETCHED_CNT, self.engine, count);
         for &mut bytes in raw {
             let descriptor = Descriptor::from_bits(u128::from_le_bytes(bytes));

@@ -13,7 +13,7 @@ mod timing;
 pub use alarm::{Alarm, DelayLine};
 pub use packet_timing::PacketTiming;
 pub use scheduler::{Clock, Scheduler};
-pub use setting::{Basis, Quantity, Setting, Settings, Unit};
+pub use setting::{Basis, Quantity, RETIRED_KEYS, Setting, Settings, Unit};
 pub use time::{Rate, Span, Time};
 pub use timer::{
     ControllerTimer, LinkTimer, ManagerTimer, NodeTimer, PioTimer, ReceiveTimer, SdmaTimer, SwitchTimer,

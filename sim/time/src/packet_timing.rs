@@ -3,7 +3,7 @@
 //! The time scale slows data packets only. The host bus also carries management packets, and cannot tell them from
 //! data. So it keeps its speed, and the ports add the delay that a slower bus would have caused.
 
-use hfi1_wire::{FLIT_BYTES, Packet, Vl};
+use hfi1_wire::{FLIT_BYTES, Packet, Vl, Width};
 
 use crate::{Span, Timing};
 
@@ -20,6 +20,16 @@ impl Timing {
     #[inline]
     pub fn overtakes(&self, vl: Vl) -> bool {
         self.is_scaled() && vl == Vl::MANAGEMENT
+    }
+
+    /// How long `bytes` occupy one direction of a link of this `width`.
+    #[inline]
+    pub fn link_time(&self, bytes: usize, width: Width) -> Span {
+        if width == Width::FULL {
+            return self.link_rate.time_for(bytes);
+        }
+        std::hint::cold_path();
+        self.link_rate.time_for(bytes * usize::from(Width::FULL.lanes()) / usize::from(width.lanes()))
     }
 
     /// How long `bytes` occupy one direction of the PCIe link. A request without data still takes a packet.
@@ -48,10 +58,15 @@ impl<'a> PacketTiming<'a> {
         Self { timing, bytes: packet.flits() * FLIT_BYTES, scale }
     }
 
-    /// How long the packet occupies a link, if so many clocks of silence follow it.
+    /// How long the packet occupies a link of this `width`, if so many clocks of silence follow it.
     #[inline]
-    pub fn on_wire(self, silent_clocks: u64) -> Span {
-        (self.timing.link_rate.time_for(self.bytes) + self.timing.core_clock * silent_clocks) * self.scale
+    pub fn on_wire(self, width: Width, silent_clocks: u64) -> Span {
+        (self.timing.link_time(self.bytes, width) + self.timing.core_clock * silent_clocks) * self.scale
+    }
+
+    /// How long a switch must hold a packet from a link of this `width`, lest a full link run dry as it passes it on.
+    pub fn catch_up(self, width: Width) -> Span {
+        self.on_wire(width, 0).saturating_sub(self.on_wire(Width::FULL, 0))
     }
 
     /// How much later than at full speed a PIO sender gets its blocks back.
@@ -65,14 +80,14 @@ impl<'a> PacketTiming<'a> {
     /// Assumed: the DMA starts while the packet is still arriving, since a bad CRC is reported with a payload that
     /// has been written. It starts so late that it never runs dry, and its last PCIe packet follows the last flit.
     #[inline]
-    pub fn until_dma(self) -> Span {
+    pub fn until_dma(self, width: Width) -> Span {
         let timing = self.timing;
         let overlap = match self.bytes.saturating_sub(timing.pcie_max_payload) {
             0 => Span::ZERO,
             early_bytes => timing.pcie_time(early_bytes),
         };
         let flight = timing.pio_latency + timing.cable_latency + timing.dma_write_latency;
-        self.on_wire(0).saturating_sub(overlap)
+        self.on_wire(width, 0).saturating_sub(overlap)
             + timing.receive_pipeline * self.scale
             + flight * (self.scale - 1)
     }

@@ -179,3 +179,10 @@ macro_rules! settings {
         }
     };
 }
+
+/// The keys that only earlier releases have, each with the key that takes its value, if one does.
+pub const RETIRED_KEYS: [(&str, Option<&str>); 3] = [
+    ("training.polling_ms", None),
+    ("training.short_polling_ms", Some("training.link_polling_ms")),
+    ("host.long_message_ns", Some("host.latency.long_send_ns")),
+];

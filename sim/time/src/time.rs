@@ -54,6 +54,15 @@ impl Span {
         self.0
     }
 
+    /// How often a clock with this period ticks between two times.
+    ///
+    /// For the model's own crates. Not part of the stable interface.
+    #[doc(hidden)]
+    pub fn ticks(self, from: Time, to: Time) -> usize {
+        let [before, after] = [from, to].map(|time| time.elapsed().0 / self.0.max(1));
+        after.saturating_sub(before) as usize
+    }
+
     pub(crate) const fn saturating_sub(self, other: Self) -> Self {
         Self(self.0.saturating_sub(other.0))
     }

@@ -48,10 +48,8 @@ settings! {
         firmware_command: Span = "command" 10 Micros in 1..=10_000, Assumed;
 
         ["training"]
-        /// Polling, as long as a card's boot log shows it.
-        polling: Span = "polling" 4700 Millis in 1..=10_000, Published;
-        /// Polling once the host has started an SDMA engine, which ends a probe.
-        short_polling: Span = "short_polling" 200 Millis in 1..=10_000, Assumed;
+        /// From the start of a link to its offering itself to the neighbour. A card takes about 4700.
+        polling: Span = "link_polling" 200 Millis in 1..=10_000, Assumed;
         /// From both ends accepting each other to the link being up.
         link_configuration: Span = "configuration" 5 Millis in 0.001..=1000, Assumed;
 

@@ -109,6 +109,12 @@ pub enum DropReason {
     /// The packet is addressed to another port.
     #[display("LID {_0} is not this port's")]
     WrongLid(Lid),
+    /// The packet comes from a LID that no port can have.
+    #[display("no port can send from LID {_0}")]
+    BadSlid(Lid),
+    /// The packet is longer than the port's MTU cap allows.
+    #[display("it is too long for the port's MTU cap of {_0}")]
+    AboveMtuCap(u16),
     /// The switch has no port for the packet's LID.
     #[display("no port is ready for LID {_0}")]
     NoRoute(Lid),

@@ -162,6 +162,8 @@ fn place_of_drop(reason: DropReason) -> Option<Place> {
         | DropReason::BrokenRoute
         | DropReason::PortState(..)
         | DropReason::WrongLid(..)
+        | DropReason::BadSlid(..)
+        | DropReason::AboveMtuCap(..)
         | DropReason::NoRoute(..)
         | DropReason::BufferOverflow
         | DropReason::ReceiveDisabled

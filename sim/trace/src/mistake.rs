@@ -69,6 +69,12 @@ pub enum Mistake {
     /// The 8051 was let out of reset with nothing to run.
     #[display("the 8051 was started without authenticated firmware")]
     NoFirmware,
+    /// The port was enabled while this entry of a memory, and so many in all, had not been written since the reset.
+    #[display("the port was enabled before {_0} had been written; {_1} such entries have no valid parity")]
+    Uninitialised(Location, u32),
+    /// The port was enabled while nothing guards the chip against overheating.
+    #[display("the port was enabled before the thermal sensor had been started")]
+    NoThermalSensor,
     /// A request that the link's present state does not allow.
     #[display("physical state {_0:#x} was requested in state {_1}")]
     LinkTransition(u8, PhysicalState),
@@ -93,6 +99,7 @@ impl Mistake {
             Self::ReadOnly(_) => "read-only",
             Self::ImpossibleValue(..) => "impossible-value",
             Self::NoFirmware => "no-firmware",
+            Self::Uninitialised(..) | Self::NoThermalSensor => "uninitialised",
             Self::LinkTransition(..) => "link-transition",
         }
     }
@@ -112,7 +119,9 @@ impl Mistake {
             | Self::LiveQueue(register, ..)
             | Self::Dma(register, ..)
             | Self::ReadOnly(register)
+            | Self::Uninitialised(register, _)
             | Self::ImpossibleValue(register, _) => register,
+            Self::NoThermalSensor => ASIC_CFG_THERM_POLL_EN.at(()),
             Self::NoFirmware => DC_DC8051_CFG_RST.at(()),
             Self::LinkTransition(..) => DC_DC8051_CFG_HOST_CMD_0.at(()),
         })

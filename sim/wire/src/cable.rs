@@ -2,7 +2,7 @@
 
 use bitfield_struct::bitfield;
 
-use crate::{Guid, Packet, Vl};
+use crate::{Guid, Packet, Vl, Width, WidthFrame};
 
 /// The number of a switch's outer ports, which count from 1.
 pub const SWITCH_PORTS: u8 = 48;
@@ -88,6 +88,13 @@ pub struct Capabilities {
     pub device_frame: u32,
 }
 
+impl Capabilities {
+    /// The widest width that this end offers and that is among `own`.
+    pub fn common_width(&self, own: u16) -> Option<Width> {
+        Width::widest(WidthFrame::from_bits(self.width_frame).widths() & own)
+    }
+}
+
 /// A message between the management agents at the two ends: its type in the low byte, its payload above.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct IdleMessage(pub u64);
@@ -97,4 +104,17 @@ impl IdleMessage {
     pub const ARMED: Self = Self(0x103);
     /// The sender's port is Active.
     pub const ACTIVE: Self = Self(0x203);
+    /// The type of the messages that manage the physical link.
+    const PHYSICAL: u8 = 1;
+
+    /// The sender has lost lanes, and goes on with `width`. The payload is assumed.
+    pub fn downgrade(width: Width) -> Self {
+        Self(u16::from_le_bytes([Self::PHYSICAL, width.lanes()]).into())
+    }
+
+    /// The width that a [downgrade](Self::downgrade) leaves.
+    pub fn downgraded_width(self) -> Option<Width> {
+        let [kind, lanes, ..] = self.0.to_le_bytes();
+        Width::new(lanes).filter(|_| kind == Self::PHYSICAL)
+    }
 }

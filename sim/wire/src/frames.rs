@@ -57,8 +57,6 @@ pub struct WidthFrame {
 }
 
 impl WidthFrame {
-    /// The bit of `widths` for four lanes.
-    pub const WIDTH_4X: u16 = 1 << 3;
     /// The bit of `tx_rate` for 25 Gb/s on each lane.
     pub const RATE_25G: u8 = 1 << 1;
 }

@@ -263,7 +263,9 @@ impl<'a> Headers<'a> {
     pub fn is_multicast(&self) -> bool {
         match self.link {
             LinkHeader::Ib(_) => (Lid::FIRST_MULTICAST.0..Lid::PERMISSIVE.0).contains(&self.dlid().0),
-            LinkHeader::Bypass(_) => (0xf0_0000..0xff_ffff).contains(&self.dlid().0),
+            LinkHeader::Bypass(_) => {
+                (Lid::FIRST_MULTICAST_16B.0..Lid::PERMISSIVE_16B.0).contains(&self.dlid().0)
+            }
         }
     }
 

@@ -60,6 +60,8 @@ impl Lid {
     pub const PERMISSIVE: Self = Self(0xffff);
     /// The first 9B multicast address.
     pub const FIRST_MULTICAST: Self = Self(0xc000);
+    /// The first 16B multicast address.
+    pub const FIRST_MULTICAST_16B: Self = Self(0xf0_0000);
     /// The 16B address that any port accepts.
     pub const PERMISSIVE_16B: Self = Self(0xff_ffff);
 

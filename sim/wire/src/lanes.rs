@@ -27,6 +27,13 @@ impl LaneSet {
         self.0 >> vl.slot() & 1 != 0
     }
 
+    /// The set less `vl`, if that is one.
+    #[inline]
+    #[must_use]
+    pub fn without(self, vl: Option<Vl>) -> Self {
+        vl.map_or(self, |vl| Self(self.0 & !Self::only(vl).0))
+    }
+
     /// The set's data VLs, in round-robin order from `first`.
     #[inline]
     pub fn data_from(self, first: usize) -> impl Iterator<Item = Vl> {

@@ -16,6 +16,7 @@ mod packet;
 mod pbc;
 mod rhf;
 mod states;
+mod width;
 
 pub use arbiter::{Arbiter, WeightList};
 pub use cable::{Capabilities, IdleMessage, Line, NodeType, Refund, SWITCH_PORTS, Signal};
@@ -30,6 +31,7 @@ pub use packet::{Destination, Packet, Pool, Serial};
 pub use pbc::Pbc;
 pub use rhf::{HeaderError, ReceiveType, Rhf};
 pub use states::{LogicalState, PhysicalState, PortStatus};
+pub use width::Width;
 
 /// The unit of PIO credits, link credits and eager offsets.
 pub const BLOCK_BYTES: usize = 64;

@@ -22,7 +22,7 @@ pub fn packets(bytes: &[u8]) {
     let control = rig.lab.read(there, reg::RCV_CTRL, ());
     rig.lab.write(there, reg::RCV_CTRL, (), control.with_bypass(true));
     let mut world = World { tracer: Tracer::new(all_events(), spell_out()), ..World::default() };
-    world.timing.short_polling = Span::millis(1);
+    world.timing.polling = Span::millis(1);
     let topology = Topology::from_xml(TWO_SWITCHES.as_bytes()).unwrap();
     let mut network = Network::new(&mut world, topology, 2, Some(LidRange::Standard));
     rig.hfis.iter().for_each(|&hfi| run_network(&mut network, &mut world, hfi, Signal::from(Line::Up)));

@@ -91,14 +91,29 @@ fn every_probe_failure_has_its_known_outcome() {
     assert!(surprises.is_empty(), "{surprises:#?}");
 }
 
+/// The banks whose errors the driver is meant to survive under traffic. Those of the link may take it down.
+const BANKS: [Kind; 9] = [
+    Kind::EngineError,
+    Kind::ContextError,
+    Kind::SdmaError,
+    Kind::PioError,
+    Kind::EgressError,
+    Kind::ReceiveError,
+    Kind::SendError,
+    Kind::CceError,
+    Kind::MiscError,
+];
+
 #[test]
 fn traffic_outlasts_every_error_bit() {
     // `port_inactive_err` compares a bit's position with two masks, and takes these bits for a link that is down.
-    let known_unlogged: Vec<_> = (16..=32).map(|bit| (Kind::EgressError, bit)).collect();
+    let mut known_unlogged: Vec<_> = (16..=32).map(|bit| (Kind::EgressError, bit)).collect();
+    // The driver masks the two errors of a firmware's signature.
+    known_unlogged.extend([(Kind::MiscError, 4), (Kind::MiscError, 5)]);
     for kernel in KERNELS {
         let mut guest = Guest::boot(&format!("--kernel {kernel} --timeout 1500"));
         let mut unlogged = Vec::new();
-        for kind in Kind::words() {
+        for kind in BANKS {
             for bit in 0..kind.bits() {
                 let logged = guest.file("console.log").len();
                 let step = guest.sh(&format!(

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use hfi1_time::Unit;
+use hfi1_time::{RETIRED_KEYS, Unit};
 use toml::de::{DeTable, DeValue};
 
 use super::{Profile, VERSION};
@@ -111,6 +111,11 @@ impl Profile {
     }
 
     fn take_value(&mut self, key: String, value: &DeValue) -> Result<(), LineError> {
+        let key = match RETIRED_KEYS.iter().find(|(retired, _)| *retired == key) {
+            Some((_, None)) => return Ok(()),
+            Some((_, Some(heir))) => heir.to_string(),
+            None => key,
+        };
         let Some((_, setting)) = Self::settings().find(|(known, _)| *known == key) else {
             return Err(LineError::UnknownKey { nearest: nearest_key(&key), key });
         };

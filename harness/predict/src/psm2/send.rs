@@ -15,7 +15,7 @@ impl Endpoint<'_> {
     pub(crate) async fn send(&mut self, count: usize, bytes: usize, call: Call) -> Result<(), Error> {
         let protocol = Protocol::of(bytes, call);
         for _ in 0..count {
-            self.start_message(bytes, protocol).await?;
+            self.start_message(bytes, protocol, call).await?;
         }
         while protocol != Protocol::Tiny && self.progress.messages_acknowledged < self.progress.messages_sent
         {
@@ -24,11 +24,12 @@ impl Endpoint<'_> {
         Ok(())
     }
 
-    async fn start_message(&mut self, bytes: usize, protocol: Protocol) -> Result<(), Error> {
+    async fn start_message(&mut self, bytes: usize, protocol: Protocol, call: Call) -> Result<(), Error> {
         self.progress.messages_sent += 1;
         self.work(self.processor.send).await;
-        if bytes > MTU {
-            self.work(self.costs.long_message).await;
+        // `ips_proto_mq_isend` has a request at every size, and so no step here.
+        if bytes > MTU && call == Call::Blocking {
+            self.work(self.costs.latency_long_send).await;
         }
         let eager = self.peer.eager;
         let part = |offset, length| Psm2Message::Eager { last: offset + length == bytes };

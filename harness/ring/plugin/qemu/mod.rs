@@ -5,6 +5,7 @@ pub(crate) mod clock;
 mod cpus;
 mod main_loop;
 mod requests;
+mod root_port;
 mod symbols;
 mod vfio;
 

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::{ptr, slice};
 
+use super::root_port;
 use super::symbols::{Opaque, address_of};
 use crate::router::{Device, Operation, Routed, Router};
 
@@ -108,6 +109,8 @@ impl Device for VfioDevice {
 
     fn stand_for(&self, hfi: u8) {
         DEVICES[usize::from(hfi)].store(self.0, Ordering::Relaxed);
+        // Not before the driver's first access, as a saved guest must find the port as it was.
+        root_port::offer_l1(self.0);
     }
 }
 

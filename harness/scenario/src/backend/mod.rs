@@ -62,6 +62,10 @@ impl Backend for LimitedBackend {
         self.inner_mut().write_bar(hfi, offset, data);
     }
 
+    fn write_registers(&mut self, hfi: HfiId, offset: u64, values: &[u64]) {
+        self.inner_mut().write_registers(hfi, offset, values);
+    }
+
     fn read_config(&mut self, hfi: HfiId, offset: u64, into: &mut [u8]) {
         self.inner_mut().read_config(hfi, offset, into);
     }

@@ -17,6 +17,8 @@ use super::memory::{MEMORY_BYTES, Memory};
 use super::{pci, socket};
 
 const POLL_INTERVAL: Span = Span::micros(50);
+/// The bytes in one message to a vfio-user server.
+const LONGEST_WRITE: usize = 4096;
 
 /// Where an HFI is found.
 #[derive(Clone, Debug)]
@@ -106,6 +108,13 @@ impl Backend for Remote {
 
     fn write_bar(&mut self, hfi: HfiId, offset: u64, data: &[u8]) {
         self.access(hfi, |function| function.write(BAR, offset, data));
+    }
+
+    fn write_registers(&mut self, hfi: HfiId, offset: u64, values: &[u64]) {
+        let bytes: Vec<_> = values.iter().flat_map(|value| value.to_le_bytes()).collect();
+        for (data, offset) in bytes.chunks(LONGEST_WRITE).zip((offset..).step_by(LONGEST_WRITE)) {
+            self.write_bar(hfi, offset, data);
+        }
     }
 
     fn read_config(&mut self, hfi: HfiId, offset: u64, into: &mut [u8]) {

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::rc::Rc;
 
+use hfi1_csr::flags::SdmaErrors;
 use hfi1_lab::{Buffer, Error, SdmaEngine, SdmaOptions};
 use hfi1_model::{HfiId, Instance};
 use rhai::Map;
@@ -84,9 +85,14 @@ pub(super) fn define(language: &mut Language) {
         "completed" => move |sdma: &mut Sdma| session.with(|lab| int(sdma.borrow_mut().reclaim(lab)));
         "halted" => move |sdma: &mut Sdma| session.with(|lab| sdma.borrow().engine.is_halted(lab));
         "errors" => move |sdma: &mut Sdma| {
-            session.with(|lab| flag_names(sdma.borrow().engine.errors(lab).iter_names()))
+            session.with(|lab| flag_names(causes(sdma.borrow().engine.errors(lab)).iter_names()))
         };
     }
+}
+
+/// The errors, less the one that only comes with a failed DMA.
+fn causes(errors: SdmaErrors) -> SdmaErrors {
+    if errors.contains(SdmaErrors::FAILED_DMA) { errors - SdmaErrors::WRONG_DW } else { errors }
 }
 
 fn open(session: &Session, hfi: HfiId, options: Map) -> Outcome<Sdma> {

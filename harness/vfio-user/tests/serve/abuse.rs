@@ -58,7 +58,7 @@ fn the_server_answers_after_broken_connections_and_random_writes() {
         for _ in 0..if round < 399 { 1 } else { 400 } {
             let writes = (0..256).map(|_| random_write(&mut chance));
             client.send(&writes.flat_map(|(offset, value)| posted_write(offset, value)).collect::<Vec<_>>());
-            assert_eq!(timed_read(&mut client, 0), 0x0300_0711);
+            assert_eq!(timed_read(&mut client, 0), 0x0302_0711);
         }
         let garbage = Vec::from_iter((0..chance.random_range(1..100)).map(|_| chance.random::<u8>()));
         client.send(&[&posted_write(0, 0)[..chance.random_range(..40_usize)], &garbage].concat());

@@ -9,8 +9,9 @@ use hfi1_csr::{RegisterFile, RegisterId};
 use hfi1_fault::{Fault, FaultId, Kind, State};
 use hfi1_time::Timer;
 use hfi1_trace::Node;
+use hfi1_wire::Packet;
 
-use super::{FaultSite, Faults, Firing};
+use super::{FaultSite, Faults, Firing, describe_packet};
 use crate::Bus;
 
 impl Bus<'_> {
@@ -55,6 +56,14 @@ impl Bus<'_> {
         self.with_faults(move |faults, site, regs| {
             faults.try_fire(site, kind, &|fault| picks(fault, regs), &target)
         })
+    }
+
+    /// [`Self::try_fire`] for a kind of fault that picks packets.
+    #[inline(always)]
+    pub fn try_fire_on(&mut self, kind: Kind, packet: &Packet) -> Option<Firing> {
+        let picks =
+            |fault: &Fault, _: &_| fault.effect.packets().is_some_and(|packets| packets.passes(packet));
+        self.try_fire(kind, picks, describe_packet(packet))
     }
 
     /// See [`Faults::fire`].

@@ -7,9 +7,10 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use hfi1_csr::Instance;
-use hfi1_fault::{Fault, FaultId, Kind, Mode, Trigger};
+use hfi1_fault::{Effect, Fault, FaultId, Kind, Mode, Trigger};
 use hfi1_time::{Alarm, Clock, NodeTimer, Time, Timer};
 use hfi1_trace::{Event, Node};
+use hfi1_wire::Width;
 
 pub use self::packets::describe_packet;
 use crate::Tracer;
@@ -89,7 +90,7 @@ pub struct Faults<T = Timer> {
     live: Vec<Injected>,
     over: Vec<(FaultId, u64)>,
     /// A bit for each kind of fault that is in force.
-    in_force: u32,
+    in_force: u64,
     needs_poll: bool,
     alarm: Alarm<T>,
 }
@@ -128,6 +129,14 @@ impl<T: NodeTimer> Faults<T> {
     pub fn in_force(&self) -> impl Iterator<Item = (FaultId, &Arc<Fault>)> {
         let in_force = self.live.iter().filter(|injected| matches!(injected.phase, Phase::InForce { .. }));
         in_force.map(|injected| (injected.id, &injected.fault))
+    }
+
+    /// The losses of lanes that are in force, each with the width that it leaves.
+    pub fn lane_losses(&self) -> impl Iterator<Item = (FaultId, &Arc<Fault>, Width)> {
+        self.in_force().filter_map(|(id, fault)| match fault.effect {
+            Effect::LaneLoss { left } => Some((id, fault, left)),
+            _ => None,
+        })
     }
 
     /// Whether a fault of one of these kinds is in force.
@@ -282,4 +291,4 @@ impl<T: NodeTimer> Faults<T> {
     }
 }
 
-const _: () = assert!(Kind::ALL.len() <= u32::BITS as usize);
+const _: () = assert!(Kind::ALL.len() <= u64::BITS as usize);

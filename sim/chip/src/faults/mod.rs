@@ -13,6 +13,7 @@ use crate::units::Units;
 
 /// `RxCsrParityErr`, which is fatal.
 const FREEZING_BIT: u8 = 63;
+const NONE_FATAL: u64 = 0;
 
 impl Units {
     /// Checks the triggers of pending faults, and fires the instant ones. Runs after every input and event while
@@ -50,6 +51,21 @@ impl Units {
             Effect::PioError { bit } => self.latch(bus, id, banks::PIO, bit, fatal::PIO),
             Effect::EgressError { bit } => self.latch(bus, id, banks::EGRESS, bit, fatal::EGRESS),
             Effect::ReceiveError { bit } => self.latch(bus, id, banks::RECEIVE, bit, fatal::RECEIVE),
+            Effect::SendError { bit } => self.latch(bus, id, banks::SEND, bit, NONE_FATAL),
+            Effect::CceError { bit } => self.latch(bus, id, banks::CCE, bit, NONE_FATAL),
+            Effect::MiscError { bit } => self.latch(bus, id, banks::MISC, bit, NONE_FATAL),
+            Effect::DccError { bit, code } => {
+                bus.fire(id, &format_args!("bit {bit} of DCC_ERR_FLG"));
+                self.link.raise_link_layer_error(bus, bit, code);
+            }
+            Effect::Error8051 { bit, code } => {
+                bus.fire(id, &format_args!("bit {bit} of DC_DC8051_ERR_FLG"));
+                self.link.raise_8051_error(bus, bit, code);
+            }
+            Effect::CableAlarm { bit } => {
+                bus.fire(id, &format_args!("bit {bit} of the cable's alarms"));
+                self.link.raise_cable_alarm(bus, bit);
+            }
             Effect::Freeze => self.latch(bus, id, banks::RECEIVE, FREEZING_BIT, fatal::RECEIVE),
             Effect::EngineError { engines, bit } => {
                 let running =

@@ -109,7 +109,10 @@ pub struct Thermometer {
     __: u64,
     #[bits(11)]
     pub current: u16,
-    #[bits(5)]
+    pub below_low: bool,
+    pub above_high: bool,
+    pub above_critical: bool,
+    #[bits(2)]
     __: u64,
     #[bits(11)]
     pub critical: u16,
@@ -187,13 +190,13 @@ impl FirmwareCtrl {
 }
 
 impl Thermometer {
-    /// Assumed: 45 degrees, with limits at 0, 100 and 105.
-    pub(crate) const IDLE_CARD: Self =
-        Self::new().with_current(45 * 4).with_high(100 * 4).with_critical(105 * 4);
+    /// A sensor that has not measured yet. Assumed: its limits are 0, 100 and 105 degrees.
+    pub const LIMITS: Self = Self::new().with_high(100 * 4).with_critical(105 * 4);
 }
 
 register_values!(
     Identity,
+    Thermometer,
     CceCtrl,
     CceDcCtrl,
     SbusRequest,

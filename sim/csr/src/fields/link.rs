@@ -22,12 +22,18 @@ pub struct PortConfig {
 #[bitfield(u64)]
 #[derive(PartialEq, Eq)]
 pub struct DccErrors {
-    #[bits(19)]
+    #[bits(13)]
+    __: u64,
+    pub uncorrectable: bool,
+    #[bits(5)]
     __: u64,
     /// The driver counts this error as a link-down.
     pub link_error: bool,
-    #[bits(44)]
+    #[bits(34)]
     __: u64,
+    pub fm_config: bool,
+    pub port_receive: bool,
+    __: u8,
 }
 
 /// The bits of `DC_DC8051_ERR_FLG` that the model sets.
@@ -165,6 +171,14 @@ pub struct VlWeight {
     pub vl: u8,
     #[bits(45)]
     __: u64,
+}
+
+impl PortConfig {
+    /// The longest payload that the port takes. Assumed: before the host has set one, there is no limit.
+    #[inline]
+    pub fn mtu_cap_bytes(self) -> usize {
+        [usize::MAX, 256, 512, 1024, 2048, 4096, 8192, 10240][usize::from(self.mtu_cap())]
+    }
 }
 
 impl MaskedLid {

@@ -18,7 +18,7 @@ use RegisterId as Id;
 
 registers! {
     Cce {
-        0x000_0000 CCE_REVISION = 0x0300_0711, ReadOnly, "Chip 7.17, a B step, at software level 3";
+        0x000_0000 CCE_REVISION = 0x0302_0711, ReadOnly, "Chip 7.17, a B step, of architecture 2 and software level 3";
         0x000_0008 CCE_REVISION2: Identity, ReadOnly, "HFI 0 of its ASIC, and in 15:8 what implements the chip";
         0x000_0010 CCE_CTRL: CceCtrl, WriteOnly, "Freezes and unfreezes the data path";
         0x000_0018 CCE_STATUS, ReadOnly, "Which engines are frozen";
@@ -48,7 +48,7 @@ registers! {
         0x040_0020 ASIC_CFG_SCRATCH[Slot<4>], ReadWrite, "Locks and flags that drivers share";
         0x040_0040 ASIC_CFG_MUTEX, ReadWrite, "Guards the scratch registers";
         0x040_0050 ASIC_CFG_THERM_POLL_EN, ReadWrite, "Starts the temperature sensor";
-        0x040_0058 ASIC_STS_THERM = Thermometer::IDLE_CARD.into_bits(), ReadOnly, "Temperature and its limits";
+        0x040_0058 ASIC_STS_THERM: Thermometer = Thermometer::LIMITS.into_bits(), ReadOnly, "Temperature and its limits";
         0x040_0100 ASIC_PCIE_SD_HOST_CMD: SerdesCommand, ReadWrite, "Arms the PCIe SerDes to retrain at a bus reset";
         0x040_0108 ASIC_PCIE_SD_HOST_STATUS, ReadOnly, "The HFIs whose SerDes have retrained";
         0x040_0180 ASIC_PCIE_SD_INTRPT_LIST[Slot<16>], ReadWrite, "Settings for the PCIe SerDes to take when they retrain";
@@ -89,6 +89,10 @@ registers! {
         0x060_0050 DCC_ERR_FLG, ReadOnly, "Errors of the link layer";
         0x060_0058 DCC_ERR_FLG_EN, ReadWrite, "Which bits of DCC_ERR_FLG interrupt";
         0x060_0060 DCC_ERR_FLG_CLR, Clears(Id::DCC_ERR_FLG), "Clears bits of DCC_ERR_FLG";
+        0x060_0078 DCC_ERR_INFO_PORTRCV, ReadOnly, "The code of the first PortRcv error";
+        0x060_0080 DCC_ERR_INFO_PORTRCV_HDR[Slot<2>], ReadOnly, "The first two flits of that packet";
+        0x060_0090 DCC_ERR_INFO_FMCONFIG, ReadOnly, "The code of the first FMConfig error";
+        0x060_0098 DCC_ERR_INFO_UNCORRECTABLE, ReadOnly, "The code of the first uncorrectable error";
         0x060_0100 DCC_ERR_UNCORRECTABLE_CNT, COUNTER, "Uncorrectable errors";
         0x060_0108 DCC_ERR_PORTRCV_ERR_CNT, COUNTER, "Packets that the port refused";
         0x060_0110 DCC_ERR_FMCONFIG_ERR_CNT, COUNTER, "Flits at odds with the configuration";
@@ -142,7 +146,7 @@ registers! {
         0x060_1408 DC_LCB_PRF_ACCEPTED_LTP_CNT, COUNTER, "Accepted link transfer packets";
         0x060_1410 DC_LCB_PRF_RX_FLIT_CNT, COUNTER, "Flits received";
         0x060_1418 DC_LCB_PRF_TX_FLIT_CNT, COUNTER, "Flits sent";
-        0x060_1420 DC_LCB_PRF_CLK_CNTR, COUNTER, "Ticks of the selected clock";
+        0x060_1420 DC_LCB_PRF_CLK_CNTR, COUNTER, "Ticks of the core clock";
         0x060_1468 DC_LCB_STS_LINK_TRANSFER_ACTIVE, ReadOnly, "1 while the link carries flits";
         0x060_14b0 DC_LCB_STS_ROUND_TRIP_LTP_CNT, ReadOnly, "Round trip in link transfer packets";
         0x060_1580 DC_LCB_PG_DBG_FLIT_CRDTS_CNT, COUNTER, "Flit credits of the power gate";
@@ -243,7 +247,7 @@ registers! {
         0x180_0100 SEND_LOW_PRIORITY_LIST[Slot<16>]: VlWeight, ReadWrite, "Low-priority VL arbitration";
         0x180_0180 SEND_HIGH_PRIORITY_LIST[Slot<16>]: VlWeight, ReadWrite, "High-priority VL arbitration";
         0x180_0300 SEND_COUNTER_ARRAY32[Slot<7>], COUNTER32, "Send errors and stalls";
-        0x180_0400 SEND_COUNTER_ARRAY64[Slot<30>], COUNTER, "Packets and data, in all and by VL. The counters of waits stay 0";
+        0x180_0400 SEND_COUNTER_ARRAY64[Slot<30>], COUNTER, "Packets, data and clocks of waiting, in all and by VL";
         0x180_0500 SEND_CM_CTRL = 0x20, ReadWrite, "How link credits travel";
         0x180_0508 SEND_CM_GLOBAL_CREDIT: GlobalCredit = 0x940_0003_0000, ReadWrite, "The neighbour's buffer space";
         0x180_0510 SEND_CM_CREDIT_USED_STATUS, ReadOnly, "Bit 48 + VL: the VL uses more than its limits allow";

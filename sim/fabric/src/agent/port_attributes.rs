@@ -66,12 +66,19 @@ impl Visit<'_> {
         self.note_configuration_started(request);
         let set = |port: &mut Port, asked: PortInfo| {
             store(&mut port.settings.info, &asked);
+            let widths = asked.width.enabled.get() & port.settings.info.width.supported.get();
+            if widths != 0 {
+                port.link.enabled_widths = widths;
+            }
             change_state(&mut port.link, asked.states)
         };
         let local_port = self.ingress.0;
         self.each_port(request, set, |Port { settings, link, .. }| {
             let mut info = settings.info;
             (info.states, info.local_port) = (link.states(), local_port);
+            info.width.enabled.set(link.enabled_widths);
+            info.width.active.set(link.trained_width.unwrap_or_default().alone());
+            [info.width_downgrade.active, info.receive_width] = [link.width.alone().into(); 2];
             if let Some(neighbor) = link.neighbor.filter(|_| link.is_up()) {
                 (info.neighbor_guid, info.neighbor_port) = (neighbor.guid.0.into(), neighbor.port);
                 info.neighbor_mode = neighbor.node_type as u8 | MANAGEMENT_ALLOWED;
@@ -87,9 +94,9 @@ impl Visit<'_> {
             Err(_) if !port.link.is_up() => Ok(None),
             changed => changed,
         };
-        self.each_port(request, set, |Port { settings, link, .. }| PortStateInfo {
+        self.each_port(request, set, |Port { link, .. }| PortStateInfo {
             states: link.states(),
-            active_widths: [settings.info.width_downgrade.active, settings.info.receive_width],
+            active_widths: [link.width.alone().into(); 2],
         })
     }
 

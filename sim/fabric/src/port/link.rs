@@ -3,7 +3,7 @@
 use hfi1_time::{Alarm, SwitchTimer};
 use hfi1_wire::attributes::PortStates;
 use hfi1_wire::{
-    Capabilities, DeviceFrame, FabricFrame, Guid, IdleMessage, Line, LogicalState, NodeType, PhyFrame,
+    Capabilities, DeviceFrame, FabricFrame, Guid, IdleMessage, Line, LogicalState, NodeType, PhyFrame, Width,
     WidthFrame,
 };
 
@@ -15,8 +15,7 @@ pub(crate) const SWITCH_VL15_BLOCKS: u32 = 0x44;
 // The switch's training frames, as seen on a card.
 const PHY: PhyFrame = PhyFrame::new().with_continuous_updates(true);
 const FABRIC: FabricFrame = FabricFrame::offering(SWITCH_VL15_BLOCKS);
-const WIDTH: WidthFrame =
-    WidthFrame::new().with_widths(WidthFrame::WIDTH_4X).with_tx_rate(WidthFrame::RATE_25G);
+const RATE: WidthFrame = WidthFrame::new().with_tx_rate(WidthFrame::RATE_25G);
 pub(crate) const DEVICE: DeviceFrame = DeviceFrame::new().with_id(0xabc0).with_revision(0x10);
 
 // The reasons in `PortStates` for a port that is offline or disabled.
@@ -57,6 +56,14 @@ pub(crate) struct Link {
     pub(crate) neighbor_normal: bool,
     pub(crate) configuration_started: bool,
     pub(crate) led: bool,
+    /// The widths that the manager lets the port train to.
+    pub(crate) enabled_widths: u16,
+    /// The lanes that no fault has taken.
+    pub(crate) usable: Width,
+    /// The width that the link has trained to. `None` if the two ends have none in common.
+    pub(crate) trained_width: Option<Width>,
+    /// That width, less the lanes lost since.
+    pub(crate) width: Width,
 }
 
 impl Link {
@@ -82,6 +89,10 @@ impl Link {
             neighbor_normal: number == PortNumber::OWN,
             configuration_started: false,
             led: false,
+            enabled_widths: Width::FULL.alone(),
+            usable: Width::FULL,
+            trained_width: Some(Width::FULL),
+            width: Width::FULL,
         }
     }
 
@@ -94,6 +105,17 @@ impl Link {
         !self.is_disabled && self.broken.is_none()
     }
 
+    fn offered_widths(&self) -> u16 {
+        self.enabled_widths & self.usable.and_narrower()
+    }
+
+    /// Takes the neighbour's offer, and settles on a width.
+    pub(crate) fn hear_offer(&mut self, neighbor: Capabilities) {
+        self.neighbor = Some(neighbor);
+        self.trained_width = neighbor.common_width(self.offered_widths());
+        self.width = self.trained_width.unwrap_or_default();
+    }
+
     /// What this port of the switch `guid` says of itself.
     pub(crate) fn offer(&self, guid: Guid) -> Line {
         Line::Offering(Capabilities {
@@ -103,7 +125,7 @@ impl Link {
             management_allowed: true,
             phy_frame: PHY.into_bits(),
             fabric_frame: FABRIC.into_bits(),
-            width_frame: WIDTH.into_bits(),
+            width_frame: RATE.with_widths(self.offered_widths()).into_bits(),
             device_frame: DEVICE.into_bits(),
         })
     }

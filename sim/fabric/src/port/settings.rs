@@ -121,10 +121,9 @@ fn initial_info(is_own: bool) -> PortInfo {
     info.arbitration_caps = [16; 2];
     // A fixed port, or a cage for a QSFP.
     (info.port_type, info.mtu_cap) = if is_own { (2, 4) } else { (4, 7) };
-    // 25 Gb/s on each of four lanes.
+    // 25 Gb/s on each lane. The link knows the other widths.
     (info.speed, info.width, info.width_downgrade) =
-        (choice(2, 2, 2), choice(0xf, 8, 8), choice(0xf, 0xf, 8));
-    info.receive_width = 8.into();
+        (choice(2, 2, 2), choice(0xf, 0, 0), choice(0xf, 0xf, 0));
     // Omni-Path's own protocol, with the 14-bit CRC, for 9B and 16B packets.
     (info.link_mode, info.crc_mode, info.packet_formats) = (0x1084.into(), 0x0331.into(), [0xa.into(); 2]);
     // Units of 64 bytes, which the VLs may share.

@@ -73,11 +73,16 @@ impl Switch {
             _ => None,
         });
         let breaks: Vec<_> = breaks.collect();
-        for (id, fault, _) in &breaks {
+        let losses: Vec<_> =
+            self.faults.lane_losses().map(|(id, fault, left)| (id, fault.clone(), left)).collect();
+        let of_losses = losses.iter().map(|(id, fault, _)| (id, fault));
+        for (id, fault) in breaks.iter().map(|(id, fault, _)| (id, fault)).chain(of_losses) {
             let target = fault.port.map_or("every port".to_owned(), |port| format!("port {port}"));
             self.with_faults(site, |faults, site| faults.fire(site, *id, &target));
         }
         for port in PortNumber::all() {
+            let left = losses.iter().filter(|(_, fault, _)| is_for(fault, port)).map(|&(.., left)| left);
+            self.set_usable_width(site, port, left.min().unwrap_or_default());
             let link = &mut self.ports[port].link;
             let broken =
                 breaks.iter().filter(|(_, fault, _)| is_for(fault, port)).map(|&(.., kind)| kind).max();

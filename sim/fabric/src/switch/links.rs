@@ -2,7 +2,7 @@
 
 use hfi1_trace::DropReason;
 use hfi1_wire::attributes::PortInfo;
-use hfi1_wire::{IdleMessage, Line, LogicalState, Signal};
+use hfi1_wire::{IdleMessage, Line, LogicalState, Signal, Width};
 
 use super::Switch;
 use crate::agent::Action;
@@ -12,13 +12,14 @@ use crate::site::Site;
 // Reasons for taking a link down, as `opa_port_info.h` numbers them.
 const DISABLED_BY_MANAGER: u8 = 61;
 const BOUNCED_BY_MANAGER: u8 = 39;
+const WIDTH_POLICY: u8 = 41;
 
 impl Switch {
     pub(super) fn line_changed(&mut self, site: &mut Site, port: PortNumber, line: Line) {
         let link = &mut self.ports[port].link;
         link.heard = line;
         if let Line::Offering(neighbor) = line {
-            link.neighbor = Some(neighbor);
+            link.hear_offer(neighbor);
         }
         match (link.training, line) {
             (None, _) => {
@@ -26,7 +27,7 @@ impl Switch {
                 self.transmit(site, port, Signal::from(answer));
                 self.set_up(site, port, answer == Line::Up);
             }
-            (Some(Training::Offered), Line::Offering(_)) => {
+            (Some(Training::Offered), Line::Offering(_)) if link.trained_width.is_some() => {
                 self.lead(site, port, Training::Accepted, Line::Accepted)
             }
             (Some(Training::Accepted), Line::Accepted) => {
@@ -46,7 +47,7 @@ impl Switch {
     pub(super) fn start_polling(&mut self, site: &mut Site, port: PortNumber) {
         let link = &mut self.ports[port].link;
         link.training = Some(Training::Polling);
-        let due = site.now() + site.world.timing.short_polling;
+        let due = site.now() + site.world.timing.polling;
         link.training_alarm.set(&mut site.clock(), due);
     }
 
@@ -87,7 +88,35 @@ impl Switch {
         }
     }
 
+    /// Follows the faults that take lanes of a port. Lost lanes return only by training.
+    pub(super) fn set_usable_width(&mut self, site: &mut Site, port: PortNumber, usable: Width) {
+        let link = &mut self.ports[port].link;
+        if std::mem::replace(&mut link.usable, usable) == usable {
+            return;
+        }
+        if link.trained_width.is_none() {
+            self.resume_training(site, port);
+        } else if usable < link.width {
+            self.transmit(site, port, Signal::Idle(IdleMessage::downgrade(usable)));
+            self.downgrade(site, port, usable);
+        }
+    }
+
+    /// Goes on with fewer lanes if the manager allows that width, or else trains again.
+    fn downgrade(&mut self, site: &mut Site, number: PortNumber, width: Width) {
+        let port = &mut self.ports[number];
+        port.link.width = port.link.width.min(width);
+        if port.link.is_up()
+            && port.settings.info.width_downgrade.enabled.get() & port.link.width.alone() == 0
+        {
+            self.take_down(site, number, Some(WIDTH_POLICY));
+        }
+    }
+
     pub(super) fn idle_message_arrived(&mut self, site: &mut Site, number: PortNumber, message: IdleMessage) {
+        if let Some(width) = message.downgraded_width() {
+            return self.downgrade(site, number, width);
+        }
         let (follows, port) = (!self.agent.is_taken_over, &mut self.ports[number]);
         let optimizes = port.settings.info.port_mode.get() & PortInfo::ACTIVE_OPTIMIZE != 0;
         let was_normal = port.link.neighbor_normal;
@@ -121,6 +150,7 @@ impl Switch {
                 link.is_disabled = false;
                 self.resume_training(site, port);
             }
+            Action::Poll if link.trained_width.is_none() => self.resume_training(site, port),
             Action::Poll => {}
         }
     }

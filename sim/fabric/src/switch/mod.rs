@@ -6,8 +6,8 @@ mod management;
 mod packets;
 
 use hfi1_bus::Faults;
-use hfi1_time::SwitchTimer;
-use hfi1_wire::Signal;
+use hfi1_time::{PacketTiming, SwitchTimer};
+use hfi1_wire::{Signal, Width};
 
 use crate::agent::{Agent, Trap};
 use crate::forwarding::Forwarding;
@@ -53,7 +53,13 @@ impl Switch {
     /// Accepts a signal that has just entered the far end of the cable of `port`.
     #[inline(always)]
     pub(crate) fn receive(&mut self, site: &mut Site, port: PortNumber, signal: Signal) {
-        let due = site.now() + site.world.timing.cable_latency + site.world.timing.switch_hop;
+        let mut due = site.now() + site.world.timing.cable_latency + site.world.timing.switch_hop;
+        let width = self.ports[port].link.width;
+        if width != Width::FULL
+            && let Signal::Packet(packet) = &signal
+        {
+            due = due + PacketTiming::of(packet, &site.world.timing).catch_up(width);
+        }
         self.ports[port].incoming.push(&mut site.clock(), due, signal);
     }
 

@@ -86,7 +86,8 @@ impl Switch {
         }
         let now = site.now();
         if port.egress.cut_through(now, &packet) {
-            port.egress.wire_free = now + PacketTiming::of(&packet, &site.world.timing).on_wire(0);
+            port.egress.wire_free =
+                now + PacketTiming::of(&packet, &site.world.timing).on_wire(port.link.width, 0);
             return self.forward(site, to, packet, origin);
         }
         port.egress.count_waits(now, &mut port.counters);
@@ -104,7 +105,7 @@ impl Switch {
     #[inline(never)]
     fn send_waiting(&mut self, site: &mut Site, to: PortNumber) {
         let now = site.now();
-        let Port { egress, counters, settings, .. } = &mut self.ports[to];
+        let Port { egress, counters, settings, link, .. } = &mut self.ports[to];
         egress.count_waits(now, counters);
         if egress.wire_free <= now
             && let Some((mut packet, origin)) = egress.dequeue(now, settings)
@@ -114,7 +115,7 @@ impl Switch {
                 counters.lanes[packet.vl().slot()].marks += 1;
                 site.shared.counters.marked += 1;
             }
-            egress.wire_free = now + PacketTiming::of(&packet, &site.world.timing).on_wire(0);
+            egress.wire_free = now + PacketTiming::of(&packet, &site.world.timing).on_wire(link.width, 0);
             self.forward(site, to, packet, origin);
         }
         // The manager keeps its speed, so its packets do not wait for one that the time scale has stretched.

@@ -6,6 +6,8 @@ pub(super) trait Memory {
     fn answers_to(&self, address: u8) -> bool;
 
     fn read(&mut self, offset: u8) -> u8;
+
+    fn write(&mut self, offset: u8, byte: u8);
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -14,7 +16,6 @@ enum Phase {
     Unaddressed,
     Address,
     Offset,
-    /// Written bytes are acknowledged and not kept.
     Write,
     Read,
 }
@@ -73,6 +74,7 @@ impl I2cTarget {
                     Phase::Write
                 }
                 Phase::Write | Phase::Unaddressed => {
+                    memory.write(self.offset, self.byte);
                     self.offset = self.offset.wrapping_add(1);
                     Phase::Write
                 }

@@ -2,8 +2,10 @@
 
 mod eprom;
 mod i2c;
+mod module;
 mod qsfp;
 mod sbus;
+mod thermal;
 
 use hfi1_bus::Bus;
 use hfi1_csr::fields::QsfpPins;
@@ -16,18 +18,19 @@ use self::qsfp::Cage;
 #[derive(Default)]
 pub(crate) struct Board {
     pub(crate) eprom: Eprom,
-    cage: Cage,
+    pub(crate) cage: Cage,
 }
 
 impl Board {
     /// Required by `init_chip`, which raises the outputs again because an FLR has lowered them.
     pub(crate) fn reset(&mut self, bus: &mut Bus) {
         bus.regs.set(ASIC_QSFP1_OUT, (), QsfpPins::new());
-        self.cage.pins_written(bus);
+        self.cage.pins_changed(bus);
     }
 
     pub(crate) fn faults_changed(&mut self, bus: &mut Bus) {
-        self.cage.pins_written(bus);
+        self.cage.faults_changed(bus);
+        thermal::measure(bus);
     }
 
     #[inline]
@@ -36,7 +39,7 @@ impl Board {
             Csr::ASIC_CFG_SBUS_REQUEST(()) => sbus::request_written(bus.regs),
             Csr::ASIC_CFG_SBUS_EXECUTE(()) => sbus::execute_written(bus.regs, write),
             Csr::ASIC_EEP_ADDR_CMD(()) => self.eprom.command(bus, write.fields()),
-            Csr::ASIC_QSFP1_OE(()) | Csr::ASIC_QSFP1_OUT(()) => self.cage.pins_written(bus),
+            Csr::ASIC_CFG_THERM_POLL_EN(()) => thermal::measure(bus),
             _ => {}
         }
     }

@@ -5,7 +5,10 @@ use bitfield_struct::bitfield;
 /// The layout of `Field::TxSettings`.
 #[bitfield(u32)]
 pub(super) struct TxSettings {
-    #[bits(24)]
+    /// A bit for each lane that sends.
+    #[bits(4)]
+    pub(super) sending: u8,
+    #[bits(20)]
     __: u32,
     pub(super) max_rate: u8,
 }
@@ -56,4 +59,17 @@ pub(super) struct LinkQuality {
     pub(super) quality: u8,
     #[bits(5)]
     __: u8,
+}
+
+/// The layout of `Field::LastLocalState` and `Field::LastRemoteState`: how a stage of training has ended.
+#[bitfield(u32)]
+pub(super) struct StateComplete {
+    pub(super) success: bool,
+    #[bits(3)]
+    pub(super) stage: u8,
+    #[bits(4)]
+    __: u8,
+    pub(super) reason: u8,
+    /// A bit for each lane that has passed.
+    pub(super) lanes: u16,
 }

@@ -17,6 +17,14 @@ pub(super) fn post(bus: &mut Bus, message: HostMessages) {
     bus.latch_errors(banks::DC8051, (), Errors8051::new().with_set_by_8051(true).into_bits());
 }
 
+/// Raises a bit of `DC_DC8051_ERR_FLG`. The bit of the messages comes with the error `code`.
+pub(crate) fn raise_error(bus: &mut Bus, bit: u8, code: u8) {
+    match Errors8051::from_bits(1 << bit) {
+        errors if errors.set_by_8051() => post(bus, HostMessages::error(code)),
+        errors => bus.latch_errors(banks::DC8051, (), errors.into_bits()),
+    }
+}
+
 /// Assumed: a read takes the messages. `handle_8051_interrupt` would act on stale ones again.
 pub(super) fn take(bus: &mut Bus) -> HostMessages {
     let unread = bus.regs.get(UNREAD, ());

@@ -2,25 +2,27 @@
 
 mod fields;
 mod firmware;
+mod lcb;
 mod messages;
 mod neighbour;
 mod ram;
 mod training;
 
 use hfi1_bus::Bus;
-use hfi1_csr::fields::{Identity, Mailbox, PortConfig, RamCtrl, Reset8051, SdmaCtrl};
+use hfi1_csr::fields::{Identity, Mailbox, PortConfig, RamCtrl, Reset8051};
 use hfi1_csr::flags::HostMessages;
 use hfi1_csr::reg::*;
 use hfi1_csr::{Csr, Location, Write};
 use hfi1_fault::Kind;
 use hfi1_time::{Alarm, ControllerTimer, LinkTimer, Timer};
 use hfi1_trace::Gap;
-use hfi1_wire::{IdleMessage, Line, Signal};
+use hfi1_wire::{IdleMessage, Line, Signal, Width};
 use hfi1_wire::{LogicalState, PortStatus};
 
 use crate::cable::Cable;
 
 use self::firmware::Firmware;
+pub(crate) use self::messages::raise_error;
 use self::ram::{Field, Ram};
 use self::training::Training;
 
@@ -124,8 +126,6 @@ impl Controller {
                 let looped = bus.regs.get(DC_LCB_CFG_LOOPBACK, ()) != 0;
                 bus.regs.set(DC_LCB_STS_LINK_TRANSFER_ACTIVE, (), write.value & u64::from(looped));
             }
-            // Cleaning up the engines is the last thing that a probe does to the chip.
-            Csr::SEND_DMA_CTRL(_) if write.fields::<SdmaCtrl>().clean_up() => self.driver_became_ready(bus),
             _ => {}
         }
     }
@@ -194,12 +194,14 @@ impl Controller {
             command::READ_IDLE => return self.training.inbox.fetch(bus).map(|message| message.0),
             command::READ_LCB => {
                 let location = lcb_register(bus, first)?;
+                self.count_time(bus);
                 let value = bus.regs.host_read(location);
                 bus.regs.set(DC_DC8051_CFG_EXT_DEV_1, (), Mailbox::new().with_data(value >> 48));
                 return Some(value << 16 >> 16);
             }
             command::WRITE_LCB => {
                 let location = lcb_register(bus, first)?;
+                self.count_time(bus);
                 let high = bus.regs.get(DC_DC8051_CFG_EXT_DEV_0, ()).into_bits() >> 8;
                 bus.regs.host_write(location, high << 40 | data >> 8, u64::MAX);
             }
@@ -230,13 +232,29 @@ impl Controller {
     }
 
     pub(crate) fn idle_message_arrived(&mut self, bus: &mut Bus, message: IdleMessage) {
-        if self.logical_state() != LogicalState::Down {
+        if let Some(width) = message.downgraded_width() {
+            self.training.downgrade(bus, &mut self.ram, width);
+        } else if self.logical_state() != LogicalState::Down {
             self.training.inbox.add(bus, message);
         }
     }
 
-    pub(crate) fn driver_became_ready(&mut self, bus: &mut Bus) {
-        self.training.driver_became_ready(bus);
+    #[inline]
+    pub(crate) fn width(&self) -> Width {
+        self.training.width.unwrap_or_default()
+    }
+
+    pub(crate) fn set_usable_width(&mut self, bus: &mut Bus, usable: Width) {
+        self.training.set_usable_width(bus, &mut self.ram, usable);
+    }
+
+    /// Brings the counters of the link control block up to date.
+    pub(crate) fn count_time(&mut self, bus: &mut Bus) {
+        self.training.lcb.count(bus);
+    }
+
+    pub(crate) fn unfreeze(&mut self, bus: &mut Bus) {
+        self.training.unfreeze(bus);
     }
 }
 

@@ -5,14 +5,14 @@ use hfi1_csr::reg::{
     DC_DC8051_CFG_LOCAL_GUID, DC_DC8051_STS_REMOTE_GUID, DC_DC8051_STS_REMOTE_NODE_TYPE,
     DC_DC8051_STS_REMOTE_PORT_NO, DC_LCB_STS_LINK_TRANSFER_ACTIVE, DC_LCB_STS_ROUND_TRIP_LTP_CNT,
 };
-use hfi1_wire::{Capabilities, Guid, NodeType};
+use hfi1_wire::{Capabilities, Guid, NodeType, Width};
 
-use super::fields::{LaneInfo, LinkMode, LinkQuality, TxSettings, WidthFrame};
+use super::fields::{LaneInfo, LinkMode, LinkQuality, StateComplete, TxSettings, WidthFrame};
+use super::lcb::LTP_BYTES;
 use super::ram::{Field, Ram};
 
-const ALL_LANES: u8 = 0xf;
 const BEST_QUALITY: u8 = 5;
-const LINK_TRANSFER_PACKET_BYTES: usize = 128;
+const STAGE_VERIFY_CAP: u8 = 2;
 
 /// Why a link went down, with the 8051's codes.
 #[derive(Clone, Copy)]
@@ -23,8 +23,21 @@ pub(super) enum DownReason {
     HostAsked,
 }
 
-/// The capabilities that this port offers, from the fields that the host has loaded.
-pub(super) fn own_capabilities(bus: &Bus, ram: &Ram) -> Capabilities {
+/// Why training failed, with the codes of the driver's `state_complete_reasons`.
+#[derive(Clone, Copy)]
+pub(super) enum TrainingFailure {
+    LanesTimedOut = 0x30,
+    NoCommonWidth = 0x35,
+}
+
+/// The widths that the host allows, and for which `usable` lanes suffice. Assumed: the firmware's default is 4X.
+pub(super) fn own_widths(ram: &Ram, usable: Width) -> u16 {
+    let allowed = Some(link_mode(ram).widths().into()).filter(|&widths| widths != 0);
+    allowed.unwrap_or(Width::FULL.alone()) & usable.and_narrower()
+}
+
+/// The capabilities that this port offers, from `widths` and the fields that the host has loaded.
+pub(super) fn own_capabilities(bus: &Bus, ram: &Ram, widths: u16) -> Capabilities {
     Capabilities {
         guid: Guid(bus.regs.get(DC_DC8051_CFG_LOCAL_GUID, ())),
         node_type: NodeType::Hfi,
@@ -32,7 +45,7 @@ pub(super) fn own_capabilities(bus: &Bus, ram: &Ram) -> Capabilities {
         management_allowed: true,
         phy_frame: ram.get(Field::LocalPhy),
         fabric_frame: ram.get(Field::LocalFabric),
-        width_frame: width_frame(ram, link_mode(ram).widths().into()),
+        width_frame: width_frame(ram, widths),
         device_frame: ram.get(Field::LocalDevice),
     }
 }
@@ -58,7 +71,7 @@ pub(super) fn publish_offer(bus: &mut Bus, ram: &mut Ram, offer: Capabilities) {
     // The rate's code depends on the firmware's version, which for the simulator the host takes to be 0.
     ram.set(Field::RemoteWidths, width_frame(ram, WidthFrame::from_bits(offer.width_frame).widths()));
     ram.set(Field::RemoteDevice, offer.device_frame);
-    let lanes = LaneInfo::new().with_receiving(ALL_LANES);
+    let lanes = LaneInfo::new().with_receiving(Width::FULL.and_narrower() as u8);
     ram.set(Field::LocalLanes, lanes.into_bits());
     ram.set(Field::RemoteLanes, lanes.with_management_allowed(offer.management_allowed).into_bits());
     bus.regs.set(DC_DC8051_STS_REMOTE_GUID, (), offer.guid.0);
@@ -66,16 +79,34 @@ pub(super) fn publish_offer(bus: &mut Bus, ram: &mut Ram, offer: Capabilities) {
     bus.regs.set(DC_DC8051_STS_REMOTE_PORT_NO, (), offer.port.into());
 }
 
-/// Settles on the widest width that both ends allow. Without lane counts, `get_linkup_widths` finds no width.
-pub(super) fn publish_link_up(bus: &mut Bus, ram: &mut Ram) {
-    let mode = link_mode(ram);
-    let remote = WidthFrame::from_bits(ram.get(Field::RemoteWidths));
-    let common_widths = mode.widths() & remote.widths() as u8 & ALL_LANES;
-    let lanes = common_widths.checked_ilog2().map_or(0, |widest| widest + 1);
-    ram.set(Field::LocalLinkMode, mode.with_receive_lanes(lanes).with_transmit_lanes(lanes).into_bits());
+/// Shows the lanes in use, which `get_link_widths` counts.
+pub(super) fn publish_lanes(ram: &mut Ram, width: Width) {
+    let lanes = width.and_narrower() as u8;
+    ram.set(
+        Field::TxSettings,
+        TxSettings::from_bits(ram.get(Field::TxSettings)).with_sending(lanes).into_bits(),
+    );
+    ram.set(Field::LocalLanes, LaneInfo::new().with_receiving(lanes).into_bits());
+}
+
+/// Shows how the last training ended, for `check_lni_states`. Both fields are 0 unless it failed.
+pub(super) fn publish_outcome(ram: &mut Ram, failure: Option<TrainingFailure>) {
+    let frame = failure.map_or(StateComplete::new(), |failure| {
+        StateComplete::new().with_stage(STAGE_VERIFY_CAP).with_reason(failure as u8)
+    });
+    ram.set(Field::LastLocalState, frame.into_bits());
+    ram.set(Field::LastRemoteState, frame.into_bits());
+}
+
+/// Without the counts of lanes, `get_linkup_widths` finds no width.
+pub(super) fn publish_link_up(bus: &mut Bus, ram: &mut Ram, width: Width) {
+    let lanes = width.lanes().into();
+    let mode = link_mode(ram).with_receive_lanes(lanes).with_transmit_lanes(lanes);
+    ram.set(Field::LocalLinkMode, mode.into_bits());
+    publish_lanes(ram, width);
     ram.set(Field::LinkQuality, LinkQuality::new().with_quality(BEST_QUALITY).into_bits());
 
-    let transfer_packet = bus.timing.link_rate.time_for(LINK_TRANSFER_PACKET_BYTES).as_picos().max(1);
+    let transfer_packet = bus.timing.link_time(LTP_BYTES, width).as_picos().max(1);
     bus.regs.set(
         DC_LCB_STS_ROUND_TRIP_LTP_CNT,
         (),

@@ -21,6 +21,8 @@ pub(super) enum Field {
     RemotePhy = 0x0f,
     RemoteFabric = 0x10,
     RemoteWidths = 0x11,
+    LastLocalState = 0x12,
+    LastRemoteState = 0x13,
     LinkQuality = 0x14,
     RemoteDevice = 0x15,
     DownReason = 0x16,

@@ -5,13 +5,15 @@ use hfi1_csr::banks;
 use hfi1_csr::fields::DccErrors;
 use hfi1_csr::flags::HostMessages;
 use hfi1_csr::reg::{DC_DC8051_STS_CUR_STATE, DCC_CFG_PORT_CONFIG};
+use hfi1_fault::Kind;
 use hfi1_time::{Alarm, ControllerTimer, LinkTimer, Timer};
 use hfi1_trace::{Event, Gap, Mistake};
-use hfi1_wire::{Line, Signal};
+use hfi1_wire::{IdleMessage, Line, Signal, Width};
 use hfi1_wire::{LogicalState, PhysicalState, PortStatus};
 
+use super::lcb::Lcb;
 use super::messages::{self, IdleInbox};
-use super::neighbour::{self, DownReason};
+use super::neighbour::{self, DownReason, TrainingFailure};
 use super::ram::Ram;
 
 const NO_SIGNAL: Line = Line::Quiet(None);
@@ -50,8 +52,13 @@ pub(super) struct Training {
     neighbour_line: Line,
     /// Whether a fault keeps the two ends from receiving each other's line states.
     pub(super) cable_cut: bool,
-    /// Whether the host has been seen to finish a probe.
-    host_ready: bool,
+    /// The lanes that no fault has taken.
+    usable: Width,
+    /// The widths in this port's last offer.
+    offered_widths: u16,
+    /// The width that the two offers give, less the lanes lost since. `None` if they have none in common.
+    pub(super) width: Option<Width>,
+    pub(super) lcb: Lcb,
     alarm: Alarm,
     pub(super) furthest: LogicalState,
     pub(super) inbox: IdleInbox,
@@ -65,7 +72,10 @@ impl Default for Training {
             own_line: NO_SIGNAL,
             neighbour_line: NO_SIGNAL,
             cable_cut: false,
-            host_ready: false,
+            usable: Width::FULL,
+            offered_widths: 0,
+            width: None,
+            lcb: Lcb::default(),
             alarm: Alarm::new(Timer::Link(LinkTimer::Controller(ControllerTimer::Training))),
             furthest: LogicalState::Down,
             inbox: IdleInbox::default(),
@@ -110,6 +120,7 @@ impl Training {
     fn enter(&mut self, bus: &mut Bus, phase: Phase) {
         let before = (self.physical(), self.logical());
         self.phase = phase;
+        self.lcb.set_width(bus, self.width.filter(|_| matches!(phase, Phase::Up(_))));
         let physical = self.physical();
         let logical = self.logical();
         self.furthest = self.furthest.max(logical);
@@ -135,6 +146,7 @@ impl Training {
                     _ if neighbour::serdes_looped(ram) => Partner::Itself,
                     _ => Partner::Neighbour,
                 });
+                neighbour::publish_outcome(ram, None);
                 self.enter(bus, Phase::Tuning);
                 self.schedule_offer(bus);
             }
@@ -162,18 +174,38 @@ impl Training {
         }
     }
 
-    /// Shortens the polling. A card polls for seconds, which lets a probe or an unfreeze end; the twin waits only for
-    /// those.
-    pub(super) fn driver_became_ready(&mut self, bus: &mut Bus) {
-        self.host_ready = true;
+    /// Polls anew if a freeze has held the training up.
+    pub(super) fn unfreeze(&mut self, bus: &mut Bus) {
         if self.phase == Phase::Tuning {
             self.schedule_offer(bus);
         }
     }
 
     fn schedule_offer(&mut self, bus: &mut Bus) {
-        let due = bus.now() + if self.host_ready { bus.timing.short_polling } else { bus.timing.polling };
+        let due = bus.now() + bus.timing.polling;
         self.alarm.set(&mut bus.clock, due);
+    }
+
+    /// Follows the faults that take lanes. The neighbour learns of a loss, and lost lanes return only by training.
+    pub(super) fn set_usable_width(&mut self, bus: &mut Bus, ram: &mut Ram, usable: Width) {
+        self.usable = usable;
+        if self.width > Some(usable) && !self.is_looped() {
+            bus.transmit(Signal::Idle(IdleMessage::downgrade(usable)));
+        }
+        self.downgrade(bus, ram, usable);
+    }
+
+    /// Goes on with `width`, if the link is wider.
+    pub(super) fn downgrade(&mut self, bus: &mut Bus, ram: &mut Ram, width: Width) {
+        if self.width <= Some(width) {
+            return;
+        }
+        self.width = Some(width);
+        if let Phase::Up(_) = self.phase {
+            self.lcb.set_width(bus, self.width);
+            neighbour::publish_lanes(ram, width);
+            messages::post(bus, HostMessages::LINK_WIDTH_DOWNGRADED);
+        }
     }
 
     pub(super) fn line_changed(&mut self, bus: &mut Bus, ram: &mut Ram, line: Line) {
@@ -215,6 +247,8 @@ impl Training {
         match (self.phase, line) {
             (Phase::Offering, Line::Offering(offer)) => {
                 neighbour::publish_offer(bus, ram, offer);
+                self.width = offer.common_width(self.offered_widths);
+                self.set_usable_width(bus, ram, self.usable);
                 if self.partner == Some(Partner::ItselfQuickly) {
                     return self.advance(bus, ram, Phase::Accepted, Line::Accepted);
                 }
@@ -239,19 +273,33 @@ impl Training {
             return;
         }
         match self.phase {
-            // A link-up before the unfreeze would leave the send contexts disabled for good.
+            // Assumed: a frozen chip does not train. A link-up would leave the send contexts disabled for good.
             Phase::Tuning if !bus.regs.frozen() => {
-                let offer = neighbour::own_capabilities(bus, ram);
+                self.offered_widths = neighbour::own_widths(ram, self.usable);
+                let offer = neighbour::own_capabilities(bus, ram, self.offered_widths);
                 self.advance(bus, ram, Phase::Offering, Line::Offering(offer));
             }
-            Phase::Accepted => {
-                neighbour::publish_link_up(bus, ram);
-                self.enter(bus, Phase::Up(LogicalState::Init));
-                self.send_line(bus, Line::Up);
-                messages::post(bus, HostMessages::LINK_UP);
-            }
+            Phase::Accepted => match self.trained_width(bus) {
+                Ok(width) => {
+                    neighbour::publish_link_up(bus, ram, width);
+                    self.enter(bus, Phase::Up(LogicalState::Init));
+                    self.send_line(bus, Line::Up);
+                    messages::post(bus, HostMessages::LINK_UP);
+                }
+                Err(failure) => {
+                    self.go_offline(bus, ram, DownReason::SignalLost, None);
+                    neighbour::publish_outcome(ram, Some(failure));
+                    messages::post(bus, HostMessages::FAILED_LNI_VERIFY_CAP2);
+                }
+            },
             _ => {}
         }
+    }
+
+    fn trained_width(&self, bus: &mut Bus) -> Result<Width, TrainingFailure> {
+        let width = self.width.ok_or(TrainingFailure::NoCommonWidth)?;
+        let fault = bus.try_fire(Kind::TrainingFailure, |_, _| true, "the link");
+        fault.map_or(Ok(width), |_| Err(TrainingFailure::LanesTimedOut))
     }
 
     /// Takes the link down as a stop of the 8051 does, with no reason for the neighbour. A disabled port stays so.
@@ -264,7 +312,6 @@ impl Training {
     pub(super) fn reset(&mut self, bus: &mut Bus, ram: &mut Ram) {
         self.go_offline(bus, ram, DownReason::SignalLost, None);
         self.partner = None;
-        self.host_ready = false;
         self.furthest = LogicalState::Down;
     }
 
@@ -285,6 +332,7 @@ impl Training {
         messages::take(bus);
         self.inbox = IdleInbox::default();
         self.alarm.cancel();
+        self.width = None;
         self.enter(bus, Phase::Offline);
     }
 }

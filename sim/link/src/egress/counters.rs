@@ -15,6 +15,7 @@ pub(super) fn count_sent(bus: &mut Bus, sender: Sender, packet: &Packet) {
     bus.regs.count(SEND_COUNTER_ARRAY64, send_counter::vl_flits(lane), packet.flits());
     bus.regs.count(DCC_PRF_PORT_XMIT_PKTS_CNT, (), 1);
     bus.regs.count(DCC_PRF_PORT_XMIT_DATA_CNT, (), packet.flits());
+    bus.regs.count(DC_LCB_PRF_TX_FLIT_CNT, (), packet.flits());
     if packet.is_multicast() {
         bus.regs.count(DCC_PRF_PORT_XMIT_MULTICAST_CNT, (), 1);
     }

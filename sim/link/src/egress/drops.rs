@@ -63,6 +63,14 @@ impl Egress {
 
     fn report_failed_checks(&mut self, bus: &mut Bus, sender: Sender, failed: SendChecks) {
         bus.regs.count(SEND_COUNTER_ARRAY32, send_counter::HEADERS_ERR, 1);
+        let bad_length = SendChecks::BAD_LENGTH | SendChecks::BYPASS_BAD_LENGTH;
+        let too_long = SendChecks::TOO_LONG | SendChecks::BYPASS_TOO_LONG;
+        let too_small = SendChecks::TOO_SMALL | SendChecks::BYPASS_TOO_SMALL;
+        for (counter, checks) in
+            [(send_counter::LEN_ERR, bad_length), (send_counter::MAX_MIN_LEN_ERR, too_long | too_small)]
+        {
+            bus.regs.count(SEND_COUNTER_ARRAY32, counter, failed.intersects(checks).into());
+        }
         bus.regs.update(SEND_EGRESS_ERR_INFO, (), |info| info | failed);
         bus.regs.set(SEND_EGRESS_ERR_SOURCE, (), sender.index() as u64);
         match sender {

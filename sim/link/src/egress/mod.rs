@@ -9,6 +9,7 @@ mod drops;
 pub(crate) mod stall;
 mod time_scale;
 mod tracing;
+mod waits;
 
 use std::collections::VecDeque;
 
@@ -25,6 +26,7 @@ use crate::cable::Cable;
 
 use self::arbiter::Arbiter;
 use self::time_scale::PendingDeparture;
+use self::waits::Waits;
 
 pub(crate) struct Egress {
     queues: Each<Sender, VecDeque<(Packet, Release)>>,
@@ -39,6 +41,7 @@ pub(crate) struct Egress {
     arbiter: Arbiter,
     ledger: CreditLedger,
     limits: CreditLimits,
+    waits: Waits,
     /// The wait that was last traced for each VL, so that each is traced once.
     traced_waits: [Option<(Sender, Wait)>; Vl::LANES],
 }
@@ -55,6 +58,7 @@ impl Default for Egress {
             arbiter: Arbiter::default(),
             ledger: CreditLedger::default(),
             limits: CreditLimits::default(),
+            waits: Waits::default(),
             traced_waits: Default::default(),
         }
     }
@@ -99,6 +103,7 @@ impl Egress {
 
     pub(crate) fn withdraw(&mut self, bus: &mut Bus, cable: &mut Cable, sender: Sender) {
         self.lanes.retain(|&waiting| waiting != sender);
+        self.waits.keep_only(bus, self.lanes.occupied());
         self.sending.take_if(|(on_wire, _)| *on_wire == sender);
         self.finish_drain(bus, cable, sender);
         self.abandon_queue(bus, sender);
@@ -183,7 +188,13 @@ impl Egress {
         for sender in self.lanes.take_all() {
             self.check_oldest(bus, sender);
         }
+        self.waits.keep_only(bus, self.lanes.occupied());
         self.send_next(bus, cable);
+    }
+
+    /// Brings the counters of waits up to date.
+    pub(crate) fn count_waits(&mut self, bus: &mut Bus) {
+        self.waits.count(bus);
     }
 
     /// Starts a packet, if the wire is free and one may go.
@@ -204,6 +215,7 @@ impl Egress {
 
     fn arbitrate(&mut self, bus: &mut Bus, cable: &mut Cable) {
         if !self.may_send(bus.regs) {
+            self.waits.begin(bus, LaneSet::default(), false);
             return self.trace_waits(bus, None);
         }
         let blocks = |vl| {
@@ -215,6 +227,7 @@ impl Egress {
         let candidates = self.lanes.occupied().filter(|vl| self.ledger.affords(&self.limits, vl, blocks(vl)));
         let chosen = self.arbiter.choose(bus.regs, candidates, blocks);
         self.trace_waits(bus, chosen);
+        self.waits.begin(bus, self.lanes.occupied().without(chosen), chosen.is_some());
         if let Some(vl) = chosen
             && let Some(sender) = self.lanes.pop(vl)
             && let Some((packet, release)) = self.queues[sender].pop_front()
@@ -240,7 +253,7 @@ impl Egress {
         let pbc = packet.pbc();
         let silent_clocks = u64::from(pbc.static_rate()) + bus.regs.get(SEND_STATIC_RATE_CONTROL, ());
         let timing = PacketTiming::of(&packet, bus.timing);
-        let free = bus.now() + timing.on_wire(silent_clocks);
+        let free = bus.now() + timing.on_wire(cable.width, silent_clocks);
         let departure = PendingDeparture::new(sender, pbc, timing);
         self.wire_free.set(&mut bus.clock, free);
         self.sending = Some((sender, (release == Release::Late).then_some(departure)));

@@ -79,6 +79,7 @@ impl Egress {
             bus.hand_over(Transfer::Departed(sender, pbc, Departure::Gone));
             self.check_oldest(bus, sender);
         }
+        self.waits.keep_only(bus, self.lanes.occupied());
     }
 
     /// `sc_disable` has been told that the context is empty, so what it still holds leaves now, as far as the

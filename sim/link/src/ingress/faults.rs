@@ -2,7 +2,7 @@
 //!
 //! A packet that is held back keeps its link credits, as it would in a switch. So few can be held at once.
 
-use hfi1_bus::{Bus, Firing, describe_packet};
+use hfi1_bus::{Bus, Firing};
 use hfi1_csr::reg::RCV_BTH_QP;
 use hfi1_fault::{Effect, FaultId, Kind};
 use hfi1_time::{Alarm, LinkTimer, Time, Timer};
@@ -63,25 +63,25 @@ impl Ingress {
         state: LogicalState,
         mut packet: Packet,
     ) {
-        if try_fire(bus, Kind::Drop, &packet).is_some() {
+        if bus.try_fire_on(Kind::Drop, &packet).is_some() {
             return self.discard(bus, cable, state, packet, DropReason::Fault);
         }
-        if let Some(firing) = try_fire(bus, Kind::Corrupt, &packet) {
+        if let Some(firing) = bus.try_fire_on(Kind::Corrupt, &packet) {
             firing.corrupt(&mut packet, bus.regs.get(RCV_BTH_QP, ()).prefix());
         }
-        if try_fire(bus, Kind::Fecn, &packet).is_some() {
+        if bus.try_fire_on(Kind::Fecn, &packet).is_some() {
             packet.mark_fecn();
         }
         let vl = packet.vl();
-        if try_fire(bus, Kind::Duplicate, &packet).is_some() {
+        if bus.try_fire_on(Kind::Duplicate, &packet).is_some() {
             self.duplicate_blocks[vl.slot()] += packet.credits();
             let copy = bus.pool.copy(&packet);
             self.accept(bus, cable, state, copy);
         }
         let follows = |held: &Held| held.follows_next && held.packet.vl() == vl;
         let is_followed = self.held_back.held.iter().any(follows);
-        let delay = try_fire(bus, Kind::Delay, &packet);
-        match delay.or_else(|| if is_followed { None } else { try_fire(bus, Kind::Reorder, &packet) }) {
+        let delay = bus.try_fire_on(Kind::Delay, &packet);
+        match delay.or_else(|| if is_followed { None } else { bus.try_fire_on(Kind::Reorder, &packet) }) {
             Some(firing) => self.held_back.hold(bus, &firing, packet),
             None => {
                 self.accept(bus, cable, state, packet);
@@ -125,12 +125,4 @@ impl Ingress {
         }
         self.held_back.held = all;
     }
-}
-
-fn try_fire(bus: &mut Bus, kind: Kind, packet: &Packet) -> Option<Firing> {
-    bus.try_fire(
-        kind,
-        |fault, _| fault.effect.packets().is_some_and(|packets| packets.passes(packet)),
-        describe_packet(packet),
-    )
 }

@@ -1,5 +1,6 @@
 //! The port's receiving side: the buffer whose room the neighbour's credits stand for.
 
+pub(crate) mod errors;
 mod faults;
 
 use hfi1_bus::{Bus, Transfer};
@@ -8,7 +9,7 @@ use hfi1_csr::reg::*;
 use hfi1_csr::{RegisterFile, Slot};
 use hfi1_trace::DropReason;
 use hfi1_wire::LogicalState;
-use hfi1_wire::{Headers, LinkHeader, Packet, RECEIVE_BUFFER_BLOCKS, Signal, Vl};
+use hfi1_wire::{Headers, Packet, RECEIVE_BUFFER_BLOCKS, Signal, Vl};
 
 use crate::cable::Cable;
 
@@ -37,7 +38,7 @@ impl Ingress {
 
     #[inline(always)]
     fn accept(&mut self, bus: &mut Bus, cable: &mut Cable, state: LogicalState, packet: Packet) {
-        match self.admit(bus.regs, state, &packet) {
+        match self.admit(bus, state, &packet) {
             Ok(()) => bus.hand_over(Transfer::Arrived(packet)),
             Err(reason) => {
                 bus.regs.count(DCC_ERR_DROPPED_PKT_CNT, (), 1);
@@ -59,28 +60,19 @@ impl Ingress {
     }
 
     #[inline(always)]
-    fn admit(&self, regs: &mut RegisterFile, state: LogicalState, packet: &Packet) -> Result<(), DropReason> {
-        let management = packet.vl() == Vl::MANAGEMENT;
-        if state < if management { LogicalState::Init } else { LogicalState::Armed } {
+    fn admit(&self, bus: &mut Bus, state: LogicalState, packet: &Packet) -> Result<(), DropReason> {
+        if state < if packet.vl() == Vl::MANAGEMENT { LogicalState::Init } else { LogicalState::Armed } {
             return Err(DropReason::PortState(state));
         }
         let headers = packet.headers();
-        count(regs, packet, headers.as_ref());
+        count(bus.regs, packet, headers.as_ref());
         if self.buffered_blocks > RECEIVE_BUFFER_BLOCKS {
-            regs.count(RCV_COUNTER_ARRAY32, rcv_counter::BUF_OVFL, 1);
+            bus.regs.count(RCV_COUNTER_ARRAY32, rcv_counter::BUF_OVFL, 1);
             return Err(DropReason::BufferOverflow);
         }
-        // Assumed: the register has no room for a 16B address, and software checks those and VL15 itself.
-        match headers {
-            Some(headers @ Headers { link: LinkHeader::Ib(lrh), .. })
-                if !management
-                    && !packet.is_multicast()
-                    && !regs.get(DCC_CFG_PORT_CONFIG1, ()).covers(lrh.dlid()) =>
-            {
-                Err(DropReason::WrongLid(headers.dlid()))
-            }
-            _ => Ok(()),
-        }
+        let Some(headers) = headers else { return Ok(()) };
+        errors::check(bus.regs, packet, &headers)
+            .map_err(|error| errors::report(bus, error, packet, &headers))
     }
 
     #[inline]
@@ -104,6 +96,10 @@ fn count(regs: &mut RegisterFile, packet: &Packet, headers: Option<&Headers>) {
     regs.count(DCC_PRF_PORT_RCV_DATA_CNT, (), packet.flits());
     regs.count(DCC_PRF_PORT_VL_RCV_PKTS_CNT, lane, 1);
     regs.count(DCC_PRF_PORT_VL_RCV_DATA_CNT, lane, packet.flits());
+    regs.count(DC_LCB_PRF_RX_FLIT_CNT, (), packet.flits());
+    if packet.pbc().test_end_bad() {
+        regs.count(DCC_ERR_RCVREMOTE_PHY_ERR_CNT, (), 1);
+    }
     let Some(headers) = headers else { return };
     let (fecn, becn) = headers.congestion().unwrap_or_default();
     if packet.is_multicast() {

@@ -111,7 +111,8 @@ fn the_eprom_holds_a_platform_configuration_whose_records_are_intact() {
         tables.push((header >> 28, header & 0x3f));
         rest = &after[1..];
     }
-    assert_eq!(tables, [(1, 0), (1, 1), (2, 0), (2, 1)], "a layout and data for the system and the port");
+    let expected: Vec<_> = (1..=4).flat_map(|kind| [(kind, 0), (kind, 1)]).collect();
+    assert_eq!(tables, expected, "a layout and data for the system, the port and both kinds of preset");
 }
 
 #[test]

@@ -90,3 +90,21 @@ fn packets_flits_multicast_and_congestion_marks_are_counted() {
     assert_eq!(port.map(|counter| rig.get(counter)), [4, 33, 2, 1, 1]);
     assert_eq!([0, 2, 8].map(|lane| rig.bench.read(DCC_PRF_PORT_VL_RCV_PKTS_CNT, Slot::at(lane))), [0, 3, 1]);
 }
+
+#[test]
+fn a_bad_lid_or_length_is_a_port_receive_error_whose_first_cause_stays() {
+    let from = |lid: u16| Frame::ib(0, 64).with(6, &lid.to_be_bytes());
+    let to_another = Frame::ib(0, 64).with(2, &[0, 6]);
+    for (frame, code) in [(Frame::ib(0, 2180), 1), (from(0), 4), (from(0xc001), 4), (to_another, 5)] {
+        let mut rig = Rig::active();
+        rig.set(DCC_CFG_PORT_CONFIG1, 0xffff_0003);
+        let config = rig.bench.read(DCC_CFG_PORT_CONFIG, ());
+        rig.bench.write(DCC_CFG_PORT_CONFIG, (), config.with_mtu_cap(4));
+        assert!(offer(&mut rig, &Frame::ib(0, 2176)).is_some());
+        assert!(offer(&mut rig, &frame).is_none() && offer(&mut rig, &from(0)).is_none());
+        assert_eq!([DCC_ERR_FLG, DCC_ERR_INFO_PORTRCV].map(|register| rig.get(register)), [1 << 55, code]);
+        assert_eq!(rig.get(DCC_ERR_PORTRCV_ERR_CNT), 2);
+        let first_flit = rig.bench.read(DCC_ERR_INFO_PORTRCV_HDR, Slot::at(0));
+        assert_eq!(first_flit.to_le_bytes(), frame.bytes[..8]);
+    }
+}

@@ -135,3 +135,12 @@ proptest! {
         prop_assert_eq!(rig.states(), (LINK_UP, Active as u64));
     }
 }
+
+#[test]
+fn ends_with_no_width_in_common_fail_to_train() {
+    let mut rig = Rig::with_firmware();
+    // The neighbour has 1, 2 and 4 lanes.
+    rig.load_field(9, 0b0100);
+    rig.train();
+    assert_eq!((rig.states(), rig.messages()), ((OFFLINE, 1), HostMessages::FAILED_LNI_VERIFY_CAP2));
+}

@@ -50,7 +50,7 @@ impl Frame {
         };
         let dlid = if matches!(kind, Kind::Verbs { multicast: true, .. }) { 0xc001 } else { RECEIVER_LID };
         let length = (2 + transport.len() / 4 + dwords + 1) as u16;
-        let lrh = [[vl << 4, 2], dlid.to_be_bytes(), length.to_be_bytes(), serial.to_le_bytes()];
+        let lrh = [[vl << 4, 2], dlid.to_be_bytes(), length.to_be_bytes(), (serial + 1).to_be_bytes()];
         Self {
             serial,
             vl,
@@ -68,7 +68,11 @@ impl Frame {
     }
 
     pub(super) fn serial_in_header(header: &[u8]) -> u16 {
-        Self::serial_in_payload(&header[if header.len() == 16 { 12 } else { 6 }..])
+        match header.len() {
+            16 => Self::serial_in_payload(&header[12..]),
+            // The SLID, which must not be 0.
+            _ => u16::from_be_bytes([header[6], header[7]]) - 1,
+        }
     }
 
     pub(super) fn serial_in_payload(payload: &[u8]) -> u16 {
