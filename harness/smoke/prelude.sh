@@ -68,9 +68,12 @@ ipoib_up() {
     return 1
 }
 
-# Runs ipoib_up, unless that has been done.
+# Runs ipoib_up, unless that has been done since the driver was loaded.
 need_ipoib() {
-    [ -e /run/netns/far ] || ipoib_up
+    ip -n far link show ib1 > /dev/null 2>&1 && return
+    # A reload has left the namespace empty.
+    [ ! -e /run/netns/far ] || ip netns delete far
+    ipoib_up
 }
 
 # Waits until every port is in the given state, by default ACTIVE.

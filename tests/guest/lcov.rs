@@ -13,6 +13,21 @@ fn record(results: &Path, file: &str) -> String {
     rest.split("end_of_record").next().unwrap().to_owned()
 }
 
+/// The file and number of each line that has code, and whether it ran.
+#[cfg(feature = "long-tests")]
+pub(crate) fn all_lines(results: &Path) -> Vec<(String, u32, bool)> {
+    let tracefile = read(&results.join("coverage.info"));
+    let records = tracefile.split("\nSF:").skip(1).filter_map(|record| record.split_once('\n'));
+    let lines =
+        records.flat_map(|(file, record)| counts(record).map(|(line, ran)| (file.to_owned(), line, ran)));
+    lines.collect()
+}
+
+fn counts(record: &str) -> impl Iterator<Item = (u32, bool)> {
+    let counts = record.lines().filter_map(|line| line.strip_prefix("DA:")?.split_once(','));
+    counts.map(|(line, count)| (line.parse().unwrap(), count != "0"))
+}
+
 /// Whether the function was called.
 pub(crate) fn has_run(results: &Path, file: &str, function: &str) -> bool {
     let record = record(results, file);
@@ -39,10 +54,7 @@ pub(crate) fn assert_covered_if_printed(
     let log: String = consoles.iter().map(|name| read(&results.join(name))).collect();
     let printed: BTreeSet<u32> =
         log.lines().filter_map(|line| line.split_once("planted line ")?.1.trim().parse().ok()).collect();
-    let record = record(results, file);
-    let counts = record.lines().filter_map(|line| line.strip_prefix("DA:")?.split_once(','));
-    let covered: BTreeMap<u32, _> =
-        counts.map(|(line, count)| (line.parse().unwrap(), count != "0")).collect();
+    let covered: BTreeMap<_, _> = counts(&record(results, file)).collect();
     for line in planted {
         assert_eq!(covered.get(line), Some(&printed.contains(line)), "{file}:{line}");
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use hfi1_guest::{
-    Accelerator, AllowedWarning, EnvironmentVariable, EventGlob, GuestFile, Job, KernelUse, ModuleParameter,
+    Accelerator, AllowedWarning, EnvironmentVariable, EventGlob, Job, KernelUse, ModuleParameter,
     PackageName, Setup,
 };
 use hfi1_model::EventKind;
@@ -89,7 +89,7 @@ impl BootArgs {
                 TransportArg::Ring => Transport::Ring,
             }),
             allowed_warnings: self.allowed_warnings.clone(),
-            files: vec![GuestFile::new(hfi1_smoke::PRELUDE_PATH, hfi1_smoke::PRELUDE)],
+            files: hfi1_smoke::guest_files(),
             ..GuestOptions::new(job)
         }
     }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use hfi1_guest::{Job, KernelUse, Outcome, Script};
 use hfi1_model::Fabric;
 use hfi1_report::JunitPlace;
-use hfi1_smoke::{Steps, Verdict};
+use hfi1_smoke::{Reach, Steps, Verdict};
 use hfi1_twin::{Machine, TwinOptions};
 
 use crate::args::experiment::ExperimentArgs;
@@ -21,6 +21,7 @@ use crate::stdout::print;
 
 /// The limit on all steps together, for a guest that hangs whole. Each step has a limit of its own.
 const TIME_LIMIT: Duration = Duration::from_secs(1800);
+const SUITE_TIME_LIMIT: Duration = Duration::from_secs(3 * 3600);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -28,7 +29,7 @@ pub(crate) struct Args {
     #[arg(long)]
     list: bool,
 
-    /// The steps to run, comma-separated, or all
+    /// The steps to run, comma-separated, or all [default: the first six]
     #[arg(long, value_name = "NAME,...")]
     steps: Option<Steps>,
 
@@ -54,10 +55,10 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
-    let steps = args.steps.clone().unwrap_or_default();
     if args.list {
-        return print(steps).map(|()| ExitCode::SUCCESS);
+        return print(args.steps.clone().unwrap_or_else(Steps::all)).map(|()| ExitCode::SUCCESS);
     }
+    let steps = args.steps.clone().unwrap_or_default();
     let setup = args.model.setup(args.hfis.into())?;
     if setup.fabric != Fabric::ManagedSwitch {
         return Err(Failure::input(
@@ -66,8 +67,10 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
     }
     let mut guest =
         args.guest.options(Job::Script(Script::for_sh(steps.job())), &args.model, &args.results)?;
-    guest.timeout.get_or_insert(TIME_LIMIT);
-    guest.parts.packages.push(hfi1_smoke::PACKAGE.parse()?);
+    guest.timeout.get_or_insert(if steps.has_further() { SUITE_TIME_LIMIT } else { TIME_LIMIT });
+    for package in steps.packages() {
+        guest.parts.packages.push(package.parse()?);
+    }
     guest.parts.uses.push(KernelUse::Smoke);
     let junit = args.junit.clone().map_or(JunitPlace::InFolder, JunitPlace::At);
     let twin = TwinOptions { junit, ..args.experiment.options(setup, &args.results) };
@@ -100,6 +103,9 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
     let patch = machine.coverage.as_ref().and_then(|coverage| coverage.patch.as_ref());
     let sentence = verdict.sentence(&machine.observed, patch);
     let mut closing: Vec<_> = patch.iter().flat_map(|patch| patch.listing()).collect();
+    closing.extend(
+        machine.coverage.as_ref().and_then(|coverage| Reach::measured().advice(verdict.steps(), coverage)),
+    );
     closing.extend(sentence.clone().or(patch.map(ToString::to_string)));
     let printed = if closing.is_empty() {
         printed

@@ -21,7 +21,7 @@ mod tree;
 pub use choice::KernelChoice;
 pub use config::{Config, DEBUG_CONFIG, KernelUse, NEEDED_CONFIG, check_release};
 pub use coverage::{
-    Block, Coverage, Executed, LOG_LOADS_QUERY, PatchCoverage, TracedModule, Tracker, read_blocks,
+    Block, Coverage, Executed, LOG_LOADS_QUERY, PatchCoverage, SourceLine, TracedModule, Tracker, read_blocks,
 };
 pub use debug::{DebugError, DebugFile, VMLINUX, frame_owners, locate_frames};
 pub use error::Error;

@@ -150,7 +150,7 @@ mod tests {
     #[test]
     fn the_sentence_claims_only_the_chosen_steps_and_counts_the_changed_lines() {
         let verdict = Verdict::read(&"psm2".parse().unwrap(), step(0, [1 << 30; 2]).as_bytes(), |_| {});
-        let patch = PatchCoverage { ran: 2, missed: vec!["a.c:1".into()], without_code: Vec::new() };
+        let patch = PatchCoverage { ran: 2, missed: vec![Default::default()], without_code: Vec::new() };
         let sentence = verdict.sentence(&Observations::default(), Some(&patch)).unwrap();
         assert!(
             sentence.ends_with(": PSM2 passed with no kernel warning; 2 of 3 changed lines ran."),

@@ -22,7 +22,7 @@ pub struct Case {
 impl Display for Case {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Some(failure) = &self.failure else {
-            return write!(f, "ok    {:7}{:6.1} s", self.name, self.elapsed.as_secs_f64());
+            return write!(f, "ok    {:13}{:6.1} s", self.name, self.elapsed.as_secs_f64());
         };
         write!(f, "FAIL  {}: {failure}", self.name)?;
         let mut last = self.output.lines().skip(self.output.lines().count().saturating_sub(LAST_LINES));
@@ -41,6 +41,11 @@ pub struct Verdict {
 }
 
 impl Verdict {
+    /// The steps that were chosen.
+    pub fn steps(&self) -> &Steps {
+        &self.steps
+    }
+
     /// Takes note of how the guest ended.
     pub fn note_guest(&mut self, trouble: Option<String>) {
         self.trouble = trouble;
@@ -54,8 +59,11 @@ impl Verdict {
         }
         let mut covered: Vec<_> = self.steps.0.iter().map(|step| step.covers).collect();
         let last = covered.pop()?;
-        let covered =
-            if covered.is_empty() { last.to_owned() } else { format!("{} and {last}", covered.join(", ")) };
+        let covered = match covered.len() {
+            0 => last.to_owned(),
+            _ if passed == Steps::all().0.len() => format!("all {passed} steps of its suite"),
+            _ => format!("{} and {last}", covered.join(", ")),
+        };
         let changed_lines = patch.map(|patch| format!("; {patch}")).unwrap_or_default();
         let rebuilt: String =
             observed.loaded_modules.iter().map(|module| format!("a rebuilt {module}, ")).collect();

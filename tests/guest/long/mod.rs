@@ -2,4 +2,5 @@
 
 mod cluster;
 mod soak;
+mod suite;
 mod sweep;

@@ -15,5 +15,5 @@ mod tracker;
 pub use blocks::{Block, read_blocks};
 pub use lines::TracedModule;
 pub use loads::LOG_LOADS_QUERY;
-pub use report::{Coverage, PatchCoverage};
+pub use report::{Coverage, PatchCoverage, SourceLine};
 pub use tracker::{Executed, Tracker};

@@ -57,12 +57,17 @@ impl Coverage {
         format!("{} ran", self.modules.iter().map(total).collect::<Vec<_>>().join(", "))
     }
 
+    /// Whether a line ran, or `None` if it has no code.
+    pub fn has_run(&self, file: &Path, line: u32) -> Option<bool> {
+        self.files.get(file)?.lines.get(&line).copied()
+    }
+
     /// What became of the lines with `changes`.
     pub fn of_patch(&self, changes: &ChangedLines) -> PatchCoverage {
         let mut patch = PatchCoverage::default();
         for (file, line) in changes.iter() {
-            let place = format!("{}:{}", file.display(), line.number);
-            match self.files.get(file).and_then(|file| file.lines.get(&line.number)) {
+            let place = SourceLine { file: file.to_owned(), number: line.number };
+            match self.has_run(file, line.number) {
                 Some(true) => patch.ran += 1,
                 Some(false) => patch.missed.push(place),
                 None if line.has_substance => patch.without_code.push(place),
@@ -93,15 +98,30 @@ impl Display for Coverage {
     }
 }
 
+/// A line of a file in a kernel tree. It is displayed as `file:line`.
+#[derive(Clone, Debug, Default)]
+pub struct SourceLine {
+    /// The file's path in the tree.
+    pub file: PathBuf,
+    /// The line's number, from 1.
+    pub number: u32,
+}
+
+impl Display for SourceLine {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file.display(), self.number)
+    }
+}
+
 /// What became of a patch's changed lines. It is displayed as "N of M changed lines ran".
 #[derive(Clone, Debug, Default)]
 pub struct PatchCoverage {
     /// How many lines ran.
     pub ran: usize,
-    /// The `file:line` of each that has instructions and did not run.
-    pub missed: Vec<String>,
-    /// The `file:line` of each that has no instructions, although it is more than a comment or a brace.
-    pub without_code: Vec<String>,
+    /// Each that has instructions and did not run.
+    pub missed: Vec<SourceLine>,
+    /// Each that has no instructions, although it is more than a comment or a brace.
+    pub without_code: Vec<SourceLine>,
 }
 
 impl PatchCoverage {
