@@ -97,7 +97,7 @@ fn smoke_compiles_one_file_and_lists_the_changed_lines_that_did_not_run() {
     let missed: Vec<_> = smoke.output.lines().filter_map(|line| line.strip_suffix(": did not run")).collect();
     assert_eq!(missed[..2], [call, silent].map(|line| format!("{INIT_C}:{line}")), "{}", smoke.output);
     assert!(missed[2..].iter().all(|place| place.contains("/verbs.c:")), "{}", smoke.output);
-    assert!(smoke.output.contains("\n--steps reload should reach "), "{}", smoke.output);
+    assert!(smoke.output.contains("\n--steps reload should reach 2 of the 4 lines "), "{}", smoke.output);
     let ending =
         format!(": PSM2 passed with no kernel warning; 5 of {} changed lines ran.\n", 5 + missed.len());
     assert!(smoke.output.ends_with(&ending), "{}", smoke.output);

@@ -91,6 +91,10 @@ impl Reach {
         has_run: impl Fn(usize) -> Option<bool>,
     ) -> Option<&StepNames> {
         let depth = depth(source.lines.get(index)?);
+        if depth == 0 {
+            // The lines level with a function's head and braces belong to other functions.
+            return self.0.get(&source.place(index)?);
+        }
         let has_not_run = |&other: &usize| has_run(other) != Some(true);
         let is_level = |&other: &usize| self::depth(source.lines[other]) == depth;
         let later = source.filled(index..source.lines.len());
@@ -190,8 +194,14 @@ mod tests {
     const STOCK: &str = "int f(void)\n{\n\tif (a)\n\t\tx();\n\tif (b) {\n\t\ty();\n\t\tif (c)\n\t\t\treturn 1;\n\t\tz();\n\t}\n}\n";
 
     fn reach() -> Reach {
-        let steps =
-            [(4, &["link"][..]), (6, &["cable", "nfs"]), (7, &["cable", "nfs"]), (8, &[]), (9, &["cable"])];
+        let steps = [
+            (2, &["verbs"][..]),
+            (4, &["link"]),
+            (6, &["cable", "nfs"]),
+            (7, &["cable", "nfs"]),
+            (8, &[]),
+            (9, &["cable"]),
+        ];
         let mut reach = Reach::default();
         let steps = steps.map(|(line, steps)| (line, steps.iter().copied().collect()));
         reach.add("a.c".as_ref(), STOCK, &steps.into());
@@ -220,6 +230,7 @@ mod tests {
             ("return 1;", "return new;"),
             ("\tif (a)", "\tif (d)\n\t\tnew();\n\tif (a)"),
             ("z()", "new()"),
+            ("int f", "int new(void)\n{\n}\nint f"),
             ("f(void)\n{\n\tif (a)\n\t\tx()", "g(void)\n{\n\tif (a)\n\t\tnew()"),
         ] {
             assert!(steps_after(old, replacement).is_empty(), "{replacement}");

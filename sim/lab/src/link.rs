@@ -33,6 +33,9 @@ const REMOTE_FABRIC_FIELD: usize = 0x10;
 const MTU_10240: u8 = 7;
 const ALL_FROZEN: u64 = 0xf;
 
+/// One part of bringing a link up.
+type Step<B> = fn(&mut Driver<B>, HfiId) -> Result<(), Error>;
+
 impl<B: Backend> Driver<B> {
     /// Brings every port that is down to Active. Time passes.
     ///
@@ -40,7 +43,7 @@ impl<B: Backend> Driver<B> {
     pub fn link_up(&mut self) -> Result<(), Error> {
         let down: Vec<_> = self.hfis().filter(|&hfi| !self.is_active(hfi)).collect();
         // Each step is made on all before the next, since two of them may be each other's neighbour.
-        let for_each = |driver: &mut Self, steps: &[fn(&mut Self, HfiId) -> Result<(), Error>]| {
+        let for_each = |driver: &mut Self, steps: &[Step<B>]| {
             steps.iter().try_for_each(|step| down.iter().try_for_each(|&hfi| step(driver, hfi)))
         };
         for_each(self, &[Self::link_down, Self::start_polling])?;

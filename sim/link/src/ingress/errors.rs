@@ -12,6 +12,7 @@ const MAX_HEADER_BYTES: usize = 128;
 
 /// Why the link layer refuses a packet. The values are the codes of the driver's `port_rcv_txt`.
 #[derive(Clone, Copy)]
+#[expect(clippy::enum_variant_names, reason = "they are the driver's names")]
 pub(super) enum PortRcvError {
     BadPktLen = 1,
     BadSlid = 4,
