@@ -26,6 +26,13 @@ pub(crate) fn take_turn() -> File {
     lock("guest.lock")
 }
 
+/// `hfi1-sim` for a test that a slow host cannot upset. It needs no turn, and uses what the others leave idle.
+pub(crate) fn beside_others() -> Command {
+    let mut command = Command::new("nice");
+    command.args(["-n", "5", HFI1_SIM]);
+    command
+}
+
 /// Waits for the lock of this name, which is held until the result is dropped.
 pub(crate) fn lock(name: &str) -> File {
     let lock = File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)).unwrap();
@@ -128,15 +135,23 @@ pub(crate) struct Guest {
     results: TempDir,
     /// Whether `counters.json` has had time to take in all that the shell has been given.
     are_counters_saved: bool,
-    _turn: File,
+    _turn: Option<File>,
 }
 
 impl Guest {
     /// Boots with these options of `run`, which are separated by spaces, and those in `HFI1_SIM_TEST_OPTIONS`.
     /// The folder of the results is the current one.
     pub(crate) fn boot(options: &str) -> Self {
-        let (turn, results) = (take_turn(), TempDir::with_prefix("hfi1-sim résults, ").unwrap());
-        let mut command = Command::new(HFI1_SIM);
+        Self::start(Command::new(HFI1_SIM), options, Some(take_turn()))
+    }
+
+    /// The same with no turn, for a `command` from [`beside_others`].
+    pub(crate) fn boot_with(command: Command, options: &str) -> Self {
+        Self::start(command, options, None)
+    }
+
+    fn start(mut command: Command, options: &str, turn: Option<File>) -> Self {
+        let results = TempDir::with_prefix("hfi1-sim résults, ").unwrap();
         command
             .args(["run", "--trace", "error", "--out"])
             .arg(results.path())

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::ended::{Ended, read};
-use crate::guest::{Counters, HFI1_SIM, PACKAGES, take_turn};
+use crate::guest::{Counters, PACKAGES, beside_others};
 
 /// Takes hfi1 and a module that nothing loads out of the package, and gives hfi1 another message.
 const EDIT_DRIVER: &str = r#"
@@ -28,8 +28,7 @@ fn package(suite: &str, series: &str) -> PathBuf {
 
 /// Asserts that all six steps pass, with their results in `folder`.
 fn smoke(folder: &Path, package: &Path, options: &[&str]) -> Ended {
-    let _turn = take_turn();
-    let mut command = Command::new(HFI1_SIM);
+    let mut command = beside_others();
     command
         .args(["smoke", "--strict", "--out", ".", "--kernel"])
         .arg(package)

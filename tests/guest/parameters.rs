@@ -4,7 +4,7 @@ use std::fs;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::guest::{Guest, PACKAGES, qemu_of};
+use crate::guest::{Guest, PACKAGES, beside_others, qemu_of};
 use crate::kernel_log::Excuse;
 
 /// Each is one load of the driver, with parameters that do not hide each other. `cap_mask` is 0x4c09008cb9a by default.
@@ -38,7 +38,7 @@ const WARNINGS_OF_SETTINGS: &[Excuse] = &[
 
 #[test]
 fn traffic_passes_with_every_setting() {
-    let mut guest = Guest::boot("--timeout 1800");
+    let mut guest = Guest::boot_with(beside_others(), "--timeout 1800");
     for setting in SETTINGS {
         guest.sh(&format!("ip netns delete far || true; reload {setting}; await_ports"));
         let verbs = guest.sh("hfi1-sim verbs-check --transport rc,ud").counters;

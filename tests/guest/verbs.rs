@@ -1,10 +1,11 @@
 //! Verbs between two HFIs, and the device's account of them.
 
-use crate::guest::{Guest, WITH_AHG_AND_TID_RDMA};
+use crate::guest::{Guest, WITH_AHG_AND_TID_RDMA, beside_others};
 
 #[test]
 fn every_verb_moves_the_right_bytes_and_every_queue_wraps() {
-    let mut guest = Guest::boot("--strict --trace ctxt,*_ibhdr,credit_return,hfi1_sdma_descriptor");
+    let mut guest =
+        Guest::boot_with(beside_others(), "--strict --trace ctxt,*_ibhdr,credit_return,hfi1_sdma_descriptor");
     for line in ["RTL silicon", "8051 firmware version 1.27.0", "PCIe,8000MHz,x16"] {
         assert_eq!(guest.file("console.log").matches(line).count(), 2, "{line}");
     }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use crate::building::{FIX, take_workbench};
 use crate::ended::{Ended, read};
-use crate::guest::{Counters, Guest, HFI1_SIM, PACKAGES, take_turn};
+use crate::guest::{Counters, Guest, HFI1_SIM, PACKAGES, beside_others, take_turn};
 use crate::kernel_log::assert_quiet_kernel;
 use crate::lcov::has_run;
 
@@ -21,7 +21,7 @@ const LATENCY_ALONE: [&str; 4] = ["--env", "FIGURES=write_lat", "--env", "SIZES=
 
 /// Runs a job in `folder`, with its results in `folder/out`.
 fn run(folder: &Path, options: &str, more: &[&str]) -> Ended {
-    let mut command = Command::new(HFI1_SIM);
+    let mut command = beside_others();
     command.args("run --clock virtual --timeout 600 --out out".split(' ')).args(options.split_whitespace());
     let ended = Ended::of(command.args(more).current_dir(folder)).assert(0, &[]);
     Counters::read(&folder.join("out")).assert_each_moved(&["pio_packets", "rx_packets"]);
@@ -65,8 +65,8 @@ fn beside_load<T>(work: impl FnOnce() -> T) -> T {
 }
 
 #[test]
-fn two_guests_report_a_cards_figures_and_show_a_slower_switch_and_a_slower_driver() {
-    let (_workbench, _turn, folder) = (take_workbench(), take_turn(), tempfile::tempdir().unwrap());
+fn a_pair_of_guests_reports_a_cards_figures_and_shows_a_slower_switch_and_a_slower_driver() {
+    let (_workbench, folder) = (take_workbench(), tempfile::tempdir().unwrap());
     let folder = folder.path();
     let stock = figures(folder, &["--env", "SIZES=8 4096"]);
     for (name, card) in [(LATENCY, 5.96), ("write_bw,8B,Mpps", 0.446), ("mpi_lat,8B,us", 1.31)] {
