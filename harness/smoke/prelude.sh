@@ -101,6 +101,94 @@ mpi_on_both_hfis() {
     mpi -np "$ranks" -x PSM2_HFI_LOOPBACK=1 sh -c 'HFI_UNIT=$((OMPI_COMM_WORLD_RANK % 2)) exec "$@"' sh "$@"
 }
 
+# with_opx COMMAND...: runs a command or one of these functions with the libfabric of --opx, and no shared memory.
+with_opx() {
+    [ -d /opt/opx ] || { echo "this guest has no OPX; give run the option --opx" >&2; return 1; }
+    (export LD_LIBRARY_PATH=/opt/opx/lib PATH="/opt/opx/bin:$PATH" FI_OPX_SHM_ENABLE=0 && "$@")
+}
+
+# fabtest PROGRAM ARGUMENT...: one of fabtests over OPX, with its server on hfi1_0 and its client on hfi1_1.
+fabtest() {
+    echo "== $*"
+    with_opx env FI_OPX_HFI_SELECT=0 timeout 120 "$@" -p opx -E > /tmp/server.log &
+    server=$!
+    await_listener 3000
+    with_opx env FI_OPX_HFI_SELECT=1 timeout 120 "$@" -p opx -E 127.0.0.1
+    wait $server
+}
+
+# mpi_opx ARGUMENT...: mpirun, with nothing but OPX to carry its messages.
+mpi_opx() {
+    with_opx mpirun --allow-run-as-root --oversubscribe --bind-to none --mca pml cm --mca mtl ofi --mca btl self \
+        --mca opal_common_ofi_provider_include opx -x LD_LIBRARY_PATH -x FI_OPX_SHM_ENABLE "$@"
+}
+
+need_configfs() {
+    modprobe configfs
+    grep -q configfs /proc/mounts || mount -t configfs configfs /sys/kernel/config
+}
+
+# nvme_serve ADDRESS: exports 64 MiB of memory by NVMe over RDMA, as the subsystem "ram".
+nvme_serve() {
+    need_configfs
+    modprobe nvmet-rdma
+    modprobe brd rd_size=65536
+    subsystem=/sys/kernel/config/nvmet/subsystems/ram port=/sys/kernel/config/nvmet/ports/1
+    mkdir $subsystem $subsystem/namespaces/1 $port
+    echo 1 > $subsystem/attr_allow_any_host
+    echo /dev/ram0 > $subsystem/namespaces/1/device_path
+    echo 1 > $subsystem/namespaces/1/enable
+    for setting in trtype=rdma adrfam=ipv4 "traddr=$1" trsvcid=4420; do
+        echo "${setting#*=}" > "$port/addr_${setting%=*}"
+    done
+    ln -s $subsystem $port/subsystems/ram
+}
+
+# Prints the GUID of the port of hfi1_0.
+port_guid() {
+    cut -d : -f 5- /sys/class/infiniband/hfi1_0/ports/1/gids/0
+}
+
+# srp_serve GUID: exports 64 MiB of memory by SRP to the port with that GUID, and prints what its add_target takes.
+srp_serve() {
+    need_configfs
+    modprobe ib_srpt
+    disk=/sys/kernel/config/target/core/rd_mcp_0/ram group=/sys/kernel/config/target/srpt/$(port_guid)/tpgt_1
+    mkdir -p $disk "$group/lun/lun_0" "$group/acls/$1/lun_0"
+    echo rd_pages=16384 > $disk/control
+    echo 1 > $disk/enable
+    ln -s $disk "$group/lun/lun_0/ram"
+    ln -s "$group/lun/lun_0" "$group/acls/$1/lun_0/ram"
+    echo 1 > "$group/enable"
+    id=$(port_guid | tr -d :)
+    echo "id_ext=$id,ioc_guid=$id,service_id=$id,dgid=fe80000000000000$id,pkey=8001"
+}
+
+# srp_attach NODE: has that guest serve a disk, and waits until it is /dev/sda here.
+srp_attach() {
+    target=$(on "$1" "set -e; . /usr/share/hfi1-sim/prelude.sh; srp_serve $(port_guid)")
+    modprobe ib_srp reconnect_delay=1
+    modprobe sd_mod
+    echo "$target" > /sys/class/infiniband_srp/srp-hfi1_0-1/add_target
+    await_disk /dev/sda
+}
+
+await_disk() {
+    for _ in $(seq 300); do
+        [ -b "$1" ] && return
+        sleep 0.1
+    done
+    echo "there is no disk $1" >&2
+    return 1
+}
+
+# verify_disk DEVICE: has fio overwrite its first 16 MiB in random pieces, and read them back.
+verify_disk() {
+    await_disk "$1"
+    fio --name=verify --filename="$1" --size=16M --rw=randwrite --bsrange=4k-256k --direct=1 --ioengine=libaio \
+        --iodepth=4 --verify=crc32c --verify_fatal=1 --verify_state_save=0
+}
+
 # nfs_serve [OPTION...]: exports /export over RDMA. The options are those of rpc.nfsd.
 nfs_serve() {
     modprobe -a nfsd rpcrdma

@@ -8,6 +8,7 @@ mod common;
 mod contents;
 mod ended;
 mod fabric;
+mod fabric_software;
 mod faults;
 mod guest;
 mod kernel_log;

@@ -109,6 +109,10 @@ pub(crate) struct GuestArgs {
     #[arg(long = "package", value_name = "NAME")]
     packages: Vec<PackageName>,
 
+    /// Build libfabric with its OPX provider, and fabtests, and put them into the guest's /opt/opx
+    #[arg(long)]
+    opx: bool,
+
     /// A parameter for the hfi1 module. Repeatable
     #[arg(long = "module-param", value_name = "KEY=VALUE")]
     module_parameters: Vec<ModuleParameter>,
@@ -165,6 +169,7 @@ impl GuestArgs {
         Ok(GuestOptions {
             parts: Setup {
                 packages: self.packages.clone(),
+                has_opx: self.opx,
                 uses: uses.into_iter().flatten().collect(),
                 ..options.parts
             },

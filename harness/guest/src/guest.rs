@@ -11,6 +11,7 @@ use hfi1_ring::Ring;
 use sha2::{Digest, Sha256};
 
 use crate::boot::{BootPlan, Preloaded, Start};
+use crate::build::Opx;
 use crate::cache::Cache;
 use crate::channel::{Channel, KernelState};
 use crate::console::Console;
@@ -75,7 +76,8 @@ impl Guest {
         if setup.uses.contains(&KernelUse::Nodes) {
             packages.push("openssh-server".parse()?);
         }
-        let root_image = debian::root_image(&depot.cache, &mut depot.apt, &tools, &packages)?;
+        let opx = setup.has_opx.then(|| Opx::fetch(&mut depot)).transpose()?;
+        let root_image = debian::root_image(&depot.cache, &mut depot.apt, &tools, &packages, opx.as_ref())?;
         let PreparedKernel { kernel, origin, modules, built } = &prepared;
         let inspection = Inspection::prepare(
             depot,

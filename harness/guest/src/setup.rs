@@ -16,6 +16,8 @@ use crate::kernel::{self, Kernel, Loading, Origin, Replacement};
 pub struct Setup {
     /// Debian packages beyond the usual ones.
     pub packages: Vec<PackageName>,
+    /// Whether `/opt/opx` has libfabric with the OPX provider, and fabtests.
+    pub has_opx: bool,
     /// The kernel.
     pub kernel: KernelChoice,
     /// Files of patches to the kernel's source. The modules that they affect are built.

@@ -1,8 +1,9 @@
-//! Building modules for the guest's kernel, from patches or from source folders.
+//! Building modules for the guest's kernel, from patches or from source folders, and OPX for its root.
 
 mod folder;
 mod git;
 mod kbuild;
+mod opx;
 mod patch;
 mod source;
 mod toolchain;
@@ -17,6 +18,7 @@ use tempfile::TempDir;
 pub(crate) use self::folder::SourceFolder;
 use self::git::Git;
 use self::kbuild::Kbuild;
+pub(crate) use self::opx::Opx;
 pub(crate) use self::patch::Patch;
 pub(crate) use self::source::Source;
 use self::toolchain::Toolchain;

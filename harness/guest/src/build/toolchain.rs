@@ -1,4 +1,4 @@
-//! The headers of one of Debian's kernels, with the compiler that it was built with, make and git.
+//! Debian's compiler, with make and git, and usually with the headers of the kernel that it has built.
 //!
 //! These programs start one another, and may need a newer C library than the host has. So each is replaced by a script
 //! that starts it through the toolchain's own loader.
@@ -20,7 +20,7 @@ const WHAT: &str = "the kernel's headers and compiler";
 /// The variable that tells the scripts where the toolchain is.
 const ROOT_VARIABLE: &str = "HFI1_SIM_TOOLCHAIN";
 /// The programs of `usr/bin` that stay, beside the compiler's and the linker's. For all others the host's serve.
-const PROGRAMS: [&str; 3] = ["git", "make", "pahole"];
+const PROGRAMS: [&str; 4] = ["git", "make", "pahole", "xz"];
 const TARGET_PREFIX: &str = "x86_64-linux-gnu-";
 /// The headers depend on the kernel itself, which is large and not needed here.
 const UNWANTED_PACKAGES: [&str; 3] = ["linux-image-", "linux-modules-", "linux-binary-"];
@@ -45,6 +45,13 @@ impl Toolchain {
                 wrap_programs(&workspace.entry)
             })?;
         Ok(Self(entry))
+    }
+
+    /// Makes a toolchain of the packages that are `unpacked`, and reaches it through a new `link`.
+    pub(super) fn wrap(unpacked: &Path, link: PathBuf) -> Result<Self> {
+        wrap_programs(unpacked)?;
+        files::symlink(unpacked, &link)?;
+        Ok(Self(link))
     }
 
     /// The folder with the kernel's configuration and its generated headers.

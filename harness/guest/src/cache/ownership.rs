@@ -34,10 +34,11 @@ pub(crate) enum Kind {
     Gdb,
     SavedGuest,
     RingCheck,
+    Opx,
 }
 
 impl Kind {
-    const ALL: [Self; 12] = [
+    const ALL: [Self; 13] = [
         Self::Qemu,
         Self::Tools,
         Self::Root,
@@ -50,6 +51,7 @@ impl Kind {
         Self::Gdb,
         Self::SavedGuest,
         Self::RingCheck,
+        Self::Opx,
     ];
 
     pub(super) fn name(self) -> &'static str {
@@ -66,6 +68,7 @@ impl Kind {
             Self::Gdb => "gdb",
             Self::SavedGuest => "saved-guest",
             Self::RingCheck => "ring-check",
+            Self::Opx => "opx",
         }
     }
 
@@ -83,6 +86,7 @@ impl Kind {
             Self::Gdb => "usr/bin/gdb",
             Self::SavedGuest => "saved-guest.crc32",
             Self::RingCheck => "ring-check.json",
+            Self::Opx => "opx/lib/libfabric.so.1",
         }
     }
 

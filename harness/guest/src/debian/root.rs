@@ -12,6 +12,7 @@ use super::alternatives::Alternatives;
 use super::apt::{Apt, Suite};
 use super::package_name::PackageName;
 use super::tools::Tools;
+use crate::build::Opx;
 use crate::cache::{Cache, Kind};
 use crate::error::{IoContext, Result};
 use crate::files;
@@ -37,18 +38,22 @@ const BASE_PACKAGES: [&str; 14] = [
 
 const CONFIGURE: &str = include_str!("../../scripts/configure-root.sh");
 
-/// The image of a root that has `extra` packages beside the usual ones.
+/// The image of a root that has `extra` packages beside the usual ones, and perhaps `opx`.
 pub(crate) fn root_image(
     cache: &Cache,
     apt: &mut Apt,
     tools: &Tools,
     extra: &[PackageName],
+    opx: Option<&Opx>,
 ) -> Result<PathBuf> {
     const IMAGE: &str = "root.erofs";
     let mut packages: Vec<_> = extra.iter().map(PackageName::as_str).chain(BASE_PACKAGES).collect();
+    packages.extend(opx.iter().flat_map(|_| Opx::PACKAGES));
     packages.sort_unstable();
     packages.dedup();
-    let entry = cache.entry(Kind::Root, &[&packages[..], &[CONFIGURE]].concat(), |workspace| {
+    let opx_identity = opx.map(Opx::identity);
+    let inputs: Vec<_> = packages.iter().copied().chain([CONFIGURE]).chain(opx_identity.as_deref()).collect();
+    let entry = cache.entry(Kind::Root, &inputs, |workspace| {
         let debs = apt.download("the guest's packages", Suite::Stable, &packages)?;
         let tree = workspace.scratch.join("tree");
         apt.unpack("the guest's packages", &debs, &tree)?;
@@ -58,6 +63,7 @@ pub(crate) fn root_image(
         let mut configure = Command::new(tools.busybox());
         configure.args(["sh", "-ec", CONFIGURE]).current_dir(&tree);
         tools.run(configure)?;
+        opx.map_or(Ok(()), |opx| opx.install(&tree))?;
         tools.make_image(&tree, &workspace.entry.join(IMAGE))
     })?;
     Ok(entry.join(IMAGE))

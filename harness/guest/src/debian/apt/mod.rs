@@ -49,6 +49,8 @@ impl Suite {
 pub(crate) struct Apt {
     folder: PathBuf,
     keyring: &'static str,
+    /// The type of its sources: `deb`, or `deb-src`.
+    archive_type: &'static str,
     /// The user's mirror, or else the host's once that has been looked up.
     mirror: Option<Mirror>,
     /// The last suite whose lists have been fetched.
@@ -58,7 +60,7 @@ pub(crate) struct Apt {
 
 impl Apt {
     pub(crate) fn new(folder: PathBuf, mirror: Option<Mirror>, interrupt: Interrupt) -> Self {
-        Self { folder, keyring: KEYRING, mirror, updated: None, interrupt }
+        Self { folder, keyring: KEYRING, archive_type: "deb", mirror, updated: None, interrupt }
     }
 
     /// Fetches `packages` and all that they depend on, and returns the files. `what` names them to the user.
@@ -97,6 +99,30 @@ impl Apt {
         let mut download = self.apt_get();
         download.args(["download", package]).current_dir(folder);
         self.fetch(&format!("Fetching {what}"), download, &mirror)?;
+        Ok(file)
+    }
+
+    /// Fetches the makers' archive of a source `package` into the empty `folder`, and returns the file.
+    pub(crate) fn download_upstream_source(
+        &self,
+        what: &str,
+        package: &str,
+        folder: &Path,
+    ) -> Result<PathBuf> {
+        // Only this needs the lists of sources, so they are not kept.
+        let apt = Self::new(folder.join("apt"), self.mirror.clone(), self.interrupt.clone());
+        let mut apt = Self { archive_type: "deb-src", keyring: self.keyring, ..apt };
+        let mirror = apt.use_suites(Suite::Stable)?;
+        let source = |option: &str| {
+            let mut command = apt.apt_get();
+            command.args(["source", "--only-source", option, package]).current_dir(folder);
+            command
+        };
+        let listing = process::run(source("--print-uris"), &self.interrupt)?;
+        let file =
+            listing.iter().filter_map(|line| file_listed(line)).find(|file| file.ends_with(".orig.tar.xz"));
+        let file = folder.join(file.ok_or_else(|| Error::NotInArchive(package.to_owned()))?);
+        apt.fetch(&format!("Fetching {what}"), source("--download-only"), &mirror)?;
         Ok(file)
     }
 
@@ -180,7 +206,13 @@ impl Apt {
         self.create_folders()?;
         let source = |suite: Suite| {
             let uri = mirror.for_apt();
-            format!("deb [signed-by={}] {uri} {} {}\n", self.keyring, suite.name(), suite.components())
+            format!(
+                "{} [signed-by={}] {uri} {} {}\n",
+                self.archive_type,
+                self.keyring,
+                suite.name(),
+                suite.components()
+            )
         };
         let suites = [Suite::Stable, Suite::Backports].into_iter().filter(|&suite| suite <= last);
         self.write_if_changed("sources.list", &suites.map(source).collect::<String>())?;
