@@ -4,7 +4,7 @@
 set -eu
 cd "$(dirname "$0")/../../.."
 
-# This leaves 5 % for another compiler or C library. Lower it when the model gets cheaper.
+# This leaves some room for another compiler or C library. Lower it when the model gets cheaper.
 limit=4870
 
 cargo build --locked --quiet --release -p hfi1-model --example small_packets
