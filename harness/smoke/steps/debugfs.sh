@@ -17,7 +17,7 @@ prints '^0x[0-9a-f]+$' cat /sys/module/hfi1/parameters/cap_mask
 
 cd /sys/kernel/debug/hfi1 || exit
 prints '^KernIntr$' cat driver_stats_names
-prints '[^[:cntrl:]]' cat driver_stats
+prints ' [0-9a-f]*[1-9a-f]' od -An -tx1 driver_stats
 cd hfi1_0 || exit
 prints '^00 [1-9]' cat opcode_stats
 prints '^00 [1-9]' cat tx_opcode_stats
