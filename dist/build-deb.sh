@@ -16,7 +16,7 @@ share=$root/usr/share
 
 install -Ds "$program" "$root/usr/bin/hfi1-sim"
 install -Dm 644 -t "$share/doc/hfi1-sim" README.md CHANGELOG.md LICENSE-*
-install -Dm 644 -t "$share/doc/hfi1-sim/docs" docs/*
+cp -R --no-preserve=mode docs "$share/doc/hfi1-sim"
 install -Dm 755 dist/serve.sh "$root/usr/libexec/hfi1-sim/serve"
 install -Dm 644 dist/vfio-user.json "$share/vfio-user/50-hfi1-sim.json"
 "$program" man "$share/man/man1"
