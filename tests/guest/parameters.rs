@@ -61,7 +61,10 @@ fn traffic_passes_with_every_setting() {
 fn a_port_in_either_loopback_is_its_own_neighbour_and_ctrl_c_leaves_no_qemu() {
     let mut guest = Guest::boot(&format!("{PACKAGES} --hfis 1 --module-param loopback=1 --iommu"));
     assert_traffic_loops_back(&mut guest);
-    guest.sh("killall -9 sm; while pidof sm; do sleep 0.1; done; reload loopback=2");
+    // The manager's end raises a trap, whose timer Linux 6.12 would leave running in the unloaded driver. It stops
+    // within 0.54 s once the port has left Active.
+    guest.sh("killall -9 sm; while pidof sm; do sleep 0.1; done
+        opaportconfig bounce; await_ports INIT; sleep 1; reload loopback=2");
     guest.sh("grep -x 2 /sys/module/hfi1/parameters/loopback");
     assert_traffic_loops_back(&mut guest);
 
