@@ -7,14 +7,12 @@
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
-use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::thread;
 
 use hfi1_kernel::{BuildTree, KernelName, LISTING_MAKEFILE, Listing, module_name};
 
-use super::toolchain::Toolchain;
+use super::toolchain::{Toolchain, jobs_option};
 use super::workbench::Workbench;
 use crate::debian::Tools;
 use crate::error::{IoContext, Result};
@@ -144,8 +142,7 @@ impl Kbuild {
 
     fn build(&mut self, folder: &Path, home: &Path, goals: &[&Path]) -> Result<()> {
         let mut make = self.make();
-        let jobs = thread::available_parallelism().map_or(1, NonZero::get);
-        make.arg(format!("--jobs={jobs}")).arg("-C").arg(self.objtree());
+        make.arg(jobs_option()).arg("-C").arg(self.objtree());
         match &self.target {
             Target::Debian { .. } => {
                 make.arg("-f")

@@ -1,18 +1,18 @@
 //! Debian's libfabric with the OPX provider, which no package has, and fabtests.
 
-use std::num::NonZero;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::{fs, thread};
 
-use super::toolchain::Toolchain;
+use super::toolchain::{Toolchain, jobs_option};
 use crate::cache::Kind;
-use crate::debian::{Depot, Suite, read_tar};
+use crate::debian::{Depot, Suite, unpack_xz};
 use crate::error::{IoContext, Result};
 use crate::progress::Step;
 use crate::{files, process};
 
 const WHAT: &str = "libfabric's source";
+/// The release that [`BUILD_FILES`] are written for.
+const SOURCE: (&str, &str) = ("libfabric", "2.1.0");
 const BUILD_PACKAGES: [&str; 6] = ["gcc", "libc6-dev", "libnuma-dev", "make", "uuid-dev", "xz-utils"];
 /// What takes the place of libfabric's own build system.
 const BUILD_FILES: [(&str, &str); 3] = [
@@ -32,7 +32,7 @@ impl Opx {
         let Depot { cache, apt, interrupt } = depot;
         let entry = cache.entry(Kind::Opx, &BUILD_FILES.map(|(_, text)| text), |workspace| {
             let scratch = &workspace.scratch;
-            let archive = apt.download_upstream_source(WHAT, "libfabric", scratch)?;
+            let archive = apt.download_upstream_source(WHAT, SOURCE, scratch)?;
             let debs = apt.download("the compiler for OPX", Suite::Stable, &BUILD_PACKAGES)?;
             let unpacked = scratch.join("toolchain");
             apt.unpack("the compiler for OPX", &debs, &unpacked)?;
@@ -44,13 +44,12 @@ impl Opx {
             let links = files::private_folder()?;
             let toolchain = Toolchain::wrap(&unpacked, links.path().join("toolchain"))?;
 
-            let source = scratch.join("source");
-            unpack(toolchain.command("xz"), &archive, &source, interrupt)?;
+            unpack_xz(|| toolchain.command("xz"), &archive, WHAT, scratch, interrupt)?;
+            let source = scratch.join(format!("{}-{}", SOURCE.0, SOURCE.1));
             BUILD_FILES.iter().try_for_each(|(name, text)| files::write(source.join(name), text))?;
             let _step = Step::spinner("Building OPX and fabtests");
-            let jobs = thread::available_parallelism().map_or(1, NonZero::get);
             let mut make = toolchain.command("make");
-            make.args(["--silent", &format!("--jobs={jobs}"), "SYSROOT=../toolchain"]).current_dir(&source);
+            make.args(["--silent", &jobs_option(), "SYSROOT=../toolchain"]).current_dir(&source);
             process::run(make, interrupt)?;
             let built = workspace.entry.join("opx");
             fs::rename(source.join("out"), &built).on_file("create", built)
@@ -75,18 +74,4 @@ impl Opx {
         }
         Ok(())
     }
-}
-
-/// Unpacks the one folder of `archive` as `source`.
-fn unpack(mut xz: Command, archive: &Path, source: &Path, interrupt: &process::Interrupt) -> Result<()> {
-    let outer = source.with_extension("outer");
-    files::create_folder(&outer)?;
-    xz.args(["--decompress", "--stdout", "--"]).arg(archive);
-    read_tar(xz, WHAT, 0, interrupt, |mut member| {
-        member.unpack_in(&outer).map(drop).on_file("unpack into", &outer)
-    })?;
-    for folder in fs::read_dir(&outer).on_file("read", &outer)? {
-        fs::rename(folder.on_file("read", &outer)?.path(), source).on_file("create", source)?;
-    }
-    Ok(())
 }

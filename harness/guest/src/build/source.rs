@@ -1,17 +1,17 @@
 //! The source of one of Debian's kernels, in the cache.
 
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::slice;
 
 use hfi1_kernel::{INCLUDE_INDEX_ARGUMENTS, KernelName};
 
 use crate::cache::Kind;
-use crate::debian::{Depot, Suite, Sysroot, read_tar};
+use crate::debian::{Depot, Suite, Sysroot, unpack_xz};
 use crate::error::{IoContext, Result};
 use crate::files;
-use crate::process::{self, Child, Interrupt};
+use crate::process::Child;
 use crate::progress::Step;
 
 const WHAT: &str = "the kernel's source";
@@ -34,7 +34,7 @@ impl Source {
             apt.unpack("xz", &debs, &sysroot.0)?;
             apt.unpack("the package of the source", slice::from_ref(&deb), &sysroot.0)?;
             let archive = sysroot.0.join(format!("usr/src/{package}.tar.xz"));
-            unpack(&archive, &sysroot, &workspace.scratch, interrupt)?;
+            unpack_xz(|| sysroot.command("usr/bin/xz"), &archive, WHAT, &workspace.scratch, interrupt)?;
 
             let source = Self(workspace.entry.clone());
             fs::rename(workspace.scratch.join(package), source.tree()).on_file("create", source.tree())?;
@@ -63,23 +63,4 @@ impl Source {
         grep.args(INCLUDE_INDEX_ARGUMENTS).current_dir(self.tree()).stdout(index);
         Child::spawn(grep)?.finish("grep".to_owned()).map(drop)
     }
-}
-
-fn unpack(archive: &Path, sysroot: &Sysroot, folder: &Path, interrupt: &Interrupt) -> Result<()> {
-    let xz = |arguments: [&str; 3]| {
-        let mut command = sysroot.command("usr/bin/xz");
-        command.args(arguments).arg(archive);
-        command
-    };
-    let listing = process::run(xz(["--robot", "--list", "--"]), interrupt)?;
-    // The totals are of streams, blocks, compressed bytes and uncompressed bytes.
-    let bytes =
-        listing.iter().find_map(|line| line.strip_prefix("totals\t")?.split('\t').nth(3)?.parse().ok());
-    read_tar(
-        xz(["--decompress", "--stdout", "--threads=0"]),
-        WHAT,
-        bytes.unwrap_or_default(),
-        interrupt,
-        |mut member| member.unpack_in(folder).map(drop).on_file("unpack into", folder),
-    )
 }

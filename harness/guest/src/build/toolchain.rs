@@ -25,6 +25,11 @@ const TARGET_PREFIX: &str = "x86_64-linux-gnu-";
 /// The headers depend on the kernel itself, which is large and not needed here.
 const UNWANTED_PACKAGES: [&str; 3] = ["linux-image-", "linux-modules-", "linux-binary-"];
 
+/// The option that lets `make` use all cores.
+pub(super) fn jobs_option() -> String {
+    format!("--jobs={}", std::thread::available_parallelism().map_or(1, std::num::NonZero::get))
+}
+
 /// The folder of the cache's entry, or a link to it.
 #[derive(Clone)]
 pub(super) struct Toolchain(pub(super) PathBuf);

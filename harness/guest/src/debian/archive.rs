@@ -42,3 +42,29 @@ pub(crate) fn read_tar(
     io::copy(&mut archive.into_inner(), &mut io::sink()).trying_to("read an archive")?;
     child.finish(program).map(drop)
 }
+
+/// Unpacks a `.tar.xz` into `folder`. `xz` gives the command for that program.
+pub(crate) fn unpack_xz(
+    xz: impl Fn() -> Command,
+    archive: &Path,
+    what: &str,
+    folder: &Path,
+    interrupt: &Interrupt,
+) -> Result<()> {
+    let xz = |arguments: [&str; 3]| {
+        let mut command = xz();
+        command.args(arguments).arg(archive);
+        command
+    };
+    let listing = process::run(xz(["--robot", "--list", "--"]), interrupt)?;
+    // The totals are of streams, blocks, compressed bytes and uncompressed bytes.
+    let bytes =
+        listing.iter().find_map(|line| line.strip_prefix("totals\t")?.split('\t').nth(3)?.parse().ok());
+    read_tar(
+        xz(["--decompress", "--stdout", "--threads=0"]),
+        what,
+        bytes.unwrap_or_default(),
+        interrupt,
+        |mut member| member.unpack_in(folder).map(drop).on_file("unpack into", folder),
+    )
+}

@@ -13,7 +13,7 @@ mod sysroot;
 mod tools;
 
 pub(crate) use apt::{Apt, Suite};
-pub(crate) use archive::{package_field, read_tar};
+pub(crate) use archive::{package_field, read_tar, unpack_xz};
 pub(crate) use depot::Depot;
 pub use package_name::PackageName;
 pub(crate) use root::root_image;

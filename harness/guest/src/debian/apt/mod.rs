@@ -106,7 +106,7 @@ impl Apt {
     pub(crate) fn download_upstream_source(
         &self,
         what: &str,
-        package: &str,
+        (package, version): (&str, &str),
         folder: &Path,
     ) -> Result<PathBuf> {
         // Only this needs the lists of sources, so they are not kept.
@@ -119,11 +119,12 @@ impl Apt {
             command
         };
         let listing = process::run(source("--print-uris"), &self.interrupt)?;
-        let file =
-            listing.iter().filter_map(|line| file_listed(line)).find(|file| file.ends_with(".orig.tar.xz"));
-        let file = folder.join(file.ok_or_else(|| Error::NotInArchive(package.to_owned()))?);
+        let file = format!("{package}_{version}.orig.tar.xz");
+        if !listing.iter().any(|line| file_listed(line) == Some(&file)) {
+            return Err(Error::NotInArchive(file));
+        }
         apt.fetch(&format!("Fetching {what}"), source("--download-only"), &mirror)?;
-        Ok(file)
+        Ok(folder.join(file))
     }
 
     /// The version of `package` in the archive.
