@@ -14,4 +14,14 @@ step() {
     printf '\n@@ end %s %s\n' $code "$(hfi1-sim status --json)"
 }
 
+# By itself kmemleak scans only every ten minutes. It reports an object that is 5 s old, and unchanged since the last scan.
+scan_for_leaks() {
+    [ -e /sys/module/kmemleak/parameters/verbose ] || return 0
+    echo 1 > /sys/module/kmemleak/parameters/verbose
+    mountpoint -q /sys/kernel/debug || mount -t debugfs debugfs /sys/kernel/debug
+    sleep 5
+    # A kmemleak that is turned off takes no commands.
+    for _ in 1 2; do echo scan 2> /dev/null > /sys/kernel/debug/kmemleak || return 0; done
+}
+
 echo "@@ versions Linux $(uname -r) and the user space of Debian $(cat /etc/debian_version)"

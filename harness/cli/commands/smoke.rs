@@ -104,7 +104,11 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
     let sentence = verdict.sentence(&machine.observed, patch);
     let mut closing: Vec<_> = patch.iter().flat_map(|patch| patch.listing()).collect();
     closing.extend(
-        machine.coverage.as_ref().and_then(|coverage| Reach::measured().advice(verdict.steps(), coverage)),
+        machine
+            .coverage
+            .as_ref()
+            .filter(|_| patch.is_some())
+            .and_then(|coverage| Reach::measured().advice(verdict.steps(), coverage)),
     );
     closing.extend(sentence.clone().or(patch.map(ToString::to_string)));
     let printed = if closing.is_empty() {

@@ -2,6 +2,7 @@
 
 mod evidence;
 mod reach;
+mod source;
 mod steps;
 mod transcript;
 pub mod verbs_check;

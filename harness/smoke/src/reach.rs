@@ -1,6 +1,4 @@
 //! Which steps reach which places of the driver, so that a patch's missed lines can point to a step.
-//!
-//! A place is known by its file, its function and its text, and so is found in other versions and beside a patch.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display, Formatter};
@@ -9,13 +7,12 @@ use std::path::Path;
 use hfi1_guest::CoverageResult;
 
 use crate::Steps;
+use crate::source::{Place, Source, depth};
 
 /// The suite's reach on the stock driver. `tests/guest/long/suite.rs` measures it.
 const MEASURED: &str = include_str!("../reach.txt");
 const HEADER: &str = "# Generated. Each line has steps, and the CRC-32 of each place that only they reach.";
 
-/// A checksum of a line's file name, function and text.
-type Place = u32;
 type StepNames = BTreeSet<&'static str>;
 
 /// For each place that not all steps reach, the steps that do. It is displayed as `reach.txt`.
@@ -134,57 +131,6 @@ impl Display for Reach {
         writeln!(f, "{HEADER}")?;
         rows.iter().try_for_each(|(steps, places)| writeln!(f, "{steps}:{places}"))
     }
-}
-
-/// A C file in the kernel's style, whose indentation shows its blocks.
-struct Source<'a> {
-    name: &'a [u8],
-    lines: Vec<&'a str>,
-    /// For each line, the text before the parenthesis of the function's head above it.
-    functions: Vec<&'a str>,
-}
-
-impl<'a> Source<'a> {
-    fn new(file: &'a Path, text: &'a str) -> Self {
-        let lines: Vec<_> = text.lines().collect();
-        let functions = lines.iter().scan("", |function, line| {
-            if let Some((head, _)) = line.split_once('(').filter(|_| line.starts_with(is_in_a_name)) {
-                *function = head;
-            }
-            Some(*function)
-        });
-        let name = file.file_name().unwrap_or_default().as_encoded_bytes();
-        Self { name, functions: functions.collect(), lines }
-    }
-
-    /// Those of `indices` whose lines are not blank.
-    fn filled(&self, indices: impl Iterator<Item = usize>) -> impl Iterator<Item = usize> {
-        indices.filter(|&index| !self.lines[index].trim().is_empty())
-    }
-
-    fn place(&self, index: usize) -> Option<Place> {
-        Some(self.checksum(index, self.lines.get(index)?, "line"))
-    }
-
-    /// If the line begins a block, a place that goes by the line above. It outlasts a change of the line itself.
-    fn block_start(&self, index: usize) -> Option<Place> {
-        let line = self.lines.get(index)?;
-        let above = self.lines[self.filled((0..index).rev()).next()?];
-        (depth(above) < depth(line)).then(|| self.checksum(index, above, "block"))
-    }
-
-    fn checksum(&self, index: usize, text: &str, kind: &str) -> Place {
-        let parts = [self.name, self.functions[index].as_bytes(), kind.as_bytes(), text.trim().as_bytes()];
-        crc32fast::hash(&parts.join(&0))
-    }
-}
-
-fn is_in_a_name(character: char) -> bool {
-    character.is_alphabetic() || character == '_'
-}
-
-fn depth(line: &str) -> usize {
-    line.len() - line.trim_start_matches('\t').len()
 }
 
 #[cfg(test)]

@@ -175,7 +175,7 @@ impl Steps {
     /// The script to run in the guest.
     pub fn job(&self) -> String {
         let steps: String = self.0.iter().map(|step| format!("step '{}'\n", step.script())).collect();
-        format!("{}{steps}", include_str!("../steps.sh"))
+        format!("{}{steps}scan_for_leaks\n", include_str!("../steps.sh"))
     }
 }
 
