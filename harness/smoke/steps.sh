@@ -14,10 +14,13 @@ step() {
     printf '\n@@ end %s %s\n' $code "$(hfi1-sim status --json)"
 }
 
+# The kernel's log is to show each leak, and not only count them.
+kmemleak=/sys/module/kmemleak/parameters/verbose
+[ ! -e $kmemleak ] || echo 1 > $kmemleak
+
 # By itself kmemleak scans only every ten minutes. It reports an object that is 5 s old, and unchanged since the last scan.
 scan_for_leaks() {
-    [ -e /sys/module/kmemleak/parameters/verbose ] || return 0
-    echo 1 > /sys/module/kmemleak/parameters/verbose
+    [ -e $kmemleak ] || return 0
     mountpoint -q /sys/kernel/debug || mount -t debugfs debugfs /sys/kernel/debug
     sleep 5
     # A kmemleak that is turned off takes no commands.

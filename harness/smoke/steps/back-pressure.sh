@@ -6,7 +6,7 @@
 # Small rings and queues. Receivers drop what they have no room for, and tails and heads come by DMA.
 start_with cap_mask=0x4c0910ac8df sdma_descq_cnt=64 rcvhdrcnt=64 eager_buffer_size=262144
 rises PioWait 1 under withhold-credits,hfi=1,after-packets=20,for=200ms pair ib_write_bw -F -n 200 -s 128
-rises DmaWait 1 under slow-engine,by=200us check transfers many_queue_pairs_share_the_engines
+rises DmaWait 1 under slow-engine,by=$((200 * SLOWNESS))us check transfers many_queue_pairs_share_the_engines
 check transfers many_queue_pairs_share_the_engines destroying_a_busy_queue_pair_ends_its_wait
 need_ipoib
 ping -c 1 10.0.0.2
@@ -26,7 +26,7 @@ flood_times_out() {
     flood
     await_message 'timeout txq'
 }
-under slow-engine,hfi=0,by=500us flood_arrives
+under slow-engine,hfi=0,by=$((500 * SLOWNESS))us flood_arrives
 dmesg --clear
 under pause-engine,hfi=0 flood_times_out
 ping -c 1 -w 20 10.0.0.2

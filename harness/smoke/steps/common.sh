@@ -8,6 +8,10 @@
 steps=/usr/share/hfi1-sim/steps
 export PYTHONDONTWRITEBYTECODE=1
 
+# How many times slower than usual an emulated CPU runs this kernel. Delays that must outlast the guest grow with it.
+export SLOWNESS=1
+[ ! -e /proc/lockdep_stats ] || SLOWNESS=16
+
 # The driver's default features, with AHG for the kernel and for processes, OPFN and TID RDMA.
 # shellcheck disable=SC2034 # The steps use it.
 with_tid_rdma=cap_mask=0x4c09409cbbe
@@ -89,7 +93,7 @@ traffic() {
 
 # Waits until the ports have left Active and are back, for a link that is about to bounce.
 await_bounce() {
-    await_message 'logical state changed to PORT_ACTIVE'
+    await_message 'new ACTIVE'
     await_ports
 }
 

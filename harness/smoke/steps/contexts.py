@@ -101,7 +101,7 @@ def unmapped_pages_lose_their_tids() -> None:
         assert context.events.value & UNMAP_EVENT
         expect(sorted(context.exchange_tids(Request.TID_INVALID, [])), sorted(tids[1]))
         expect(context.exchange_tids(Request.TID_FREE, tids[1]), tids[1])
-        expect(error_of(lambda: context.exchange_tids(Request.TID_FREE, tids[1])), errno.EBADF)
+        expect(error_of(lambda: context.exchange_tids(Request.TID_FREE, tids[1][:1])), errno.EBADF)
 
 
 def a_context_starts_again_after_a_halt_and_after_a_freeze() -> None:

@@ -1,11 +1,12 @@
 """The performance agent of hfi1_0, asked from hfi1_1."""
 
 import struct
+import time
 from dataclasses import replace
 
 from checks import driver_count, eventually, expect, faults, port_file, run, twin
 from mad import BAD_ATTRIBUTE, BAD_METHOD, BAD_VALUE, BAD_VERSION, GET, ONE, SET, Agent, Class
-from verbs import SEND, UC, WRITE_WITH_IMM, pair, transfer
+from verbs import SEND, UC, WRITE, pair, transfer
 
 agent = Agent(unit=0, sender=1, kind=Class.PERFORMANCE)
 CLASS_INFO, STATUS, CLEAR, DATA, ERRORS, ERROR_INFO = 0x01, 0x40, 0x41, 0x42, 0x43, 0x44
@@ -45,8 +46,11 @@ def a_sender_without_link_credits_waits() -> None:
     with pair(UC, size=2 << 20) as (requester, _):
         clear()
         # Packets that are held back keep their credits.
-        with faults("delay,hfi=1,by=50ms"):
-            transfer(requester, (WRITE_WITH_IMM, 1 << 20))
+        with faults("delay,hfi=1,by=60s"):
+            requester.post(WRITE, 1 << 20)
+            eventually(lambda: "waits for link credits" in twin("status"), "the wait")
+            time.sleep(0.05)
+        requester.complete()
     counters = status()
     # A link could have sent 1.5 million flits in each millisecond.
     assert min(counters[XMIT_WAIT], counters[VL0_XMIT_WAIT]) > 50 * 1_500_000, counters

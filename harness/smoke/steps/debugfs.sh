@@ -35,7 +35,8 @@ echo 0 > asic_flags
 waiting() {
     traffic &
     comes_to_print '^.desc.0.: ' cat sdes
+    hfi1-sim fault clear
+    wait
 }
-under pause-engine,hfi=0,for=2s waiting
-wait
+under pause-engine,hfi=0 waiting
 check debugfs

@@ -18,8 +18,9 @@ traffic
 
 start_with pcie_caps=0x51 aspm=2
 prints 'Speed 8GT/s' link_of_first
-if has_l1; then
-    comes_to_print 'ASPM L1 Enabled' link_of_first
+! has_l1 || comes_to_print 'ASPM L1 Enabled' link_of_first
+# The driver wakes the link for two interrupts within a millisecond. An emulated CPU with lockdep is too slow for that.
+if has_l1 && [ $SLOWNESS = 1 ]; then
     pair ib_write_bw -F -D 3 -s 64 &
     comes_to_print 'ASPM Disabled' link_of_first
     wait $!
