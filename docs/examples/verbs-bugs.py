@@ -8,8 +8,10 @@ import time
 sys.path.append("/usr/share/hfi1-sim/steps")
 
 import pyverbs.enums as e
+from mad import Agent
+from pyverbs.srq import SRQ, SrqAttr, SrqInitAttr
 from pyverbs.wr import SGE, SendWR
-from verbs import READ, SEND, UC, WRITE, pair
+from verbs import READ, SEND, UC, WRITE, domain, pair
 
 
 def short_uc_receive() -> None:
@@ -36,4 +38,22 @@ def unflushed() -> None:
         assert count == 2, f"{count} of 2 requests have completed"
 
 
-{bug.__name__: bug for bug in (short_uc_receive, empty_read, unflushed)}[os.environ["BUG"]]()
+def lock_order() -> None:
+    for units in ((0, 1), (0, 0)):
+        with pair(units=units) as (requester, _):
+            requester.post(WRITE, 64)
+            requester.complete()
+
+
+def resized_srq() -> None:
+    SRQ(domain(0)[1], SrqInitAttr(SrqAttr(max_wr=4, max_sge=1))).modify(SrqAttr(max_wr=16), e.IBV_SRQ_MAX_WR)
+
+
+def trap_timer() -> None:
+    # The low bits of that byte are the subnet timeout, which makes the timer run for 8.6 s. Opening issm raises a trap.
+    Agent(unit=1, sender=0).change_port(reregister=21)
+    os.execlp("sh", "sh", "-ec", "sleep 1; : > /dev/infiniband/issm1; rmmod hfi1; sleep 10")
+
+
+BUGS = (short_uc_receive, empty_read, unflushed, lock_order, resized_srq, trap_timer)
+{bug.__name__: bug for bug in BUGS}[os.environ["BUG"]]()
