@@ -5,14 +5,15 @@ use std::process::ExitCode;
 
 use hfi1_report::tell;
 use hfi1_twin::control;
+use hfi1_twin::ranks::Trouble;
 
 const CHECK_FAILED: u8 = 1;
 const BAD_INPUT: u8 = 2;
-const TWIN_FAILED: u8 = 125;
+pub(crate) const TWIN_FAILED: u8 = 125;
 
 /// One message, and the exit code that goes with it.
 pub(crate) struct Failure {
-    code: u8,
+    pub(crate) code: u8,
     message: String,
 }
 
@@ -60,6 +61,9 @@ impl From<hfi1_twin::Error> for Failure {
             | RingNeedsTcg(_)
             | ClockNeedsRing
             | ClockNeedsHfi
+            | NotAcrossMachines { .. }
+            | TooManyRanks(_)
+            | RanksDiffer { .. }
             | TooManyHfis(_)
             | TooManyGuests { .. } => Self::input(error),
             OutputLost(_) | Server(_) | NoRing { .. } | SocketFolder(_) | Signals(_) | Crashed => {
@@ -67,6 +71,12 @@ impl From<hfi1_twin::Error> for Failure {
             }
             Strict(_) => Self::check(error),
         }
+    }
+}
+
+impl From<Trouble> for Failure {
+    fn from(trouble: Trouble) -> Self {
+        Self::new(trouble.exit_code, trouble.message)
     }
 }
 

@@ -147,16 +147,25 @@ impl<H: Host> Simulation<H> {
         fault.switch(self.topology(), self.chips.len()).map(drop)
     }
 
-    /// Runs until `at`, or not at all if that is past, and then sets a fault. Its random choices follow from the seed.
-    pub fn inject(&mut self, at: Time, fault: &Fault) -> Result<FaultId, FaultError> {
+    /// Refuses a fault that [`Self::inject`] would refuse now. Not part of the stable interface.
+    #[doc(hidden)]
+    pub fn check_room_for(&self, fault: &Fault) -> Result<(), FaultError> {
+        self.targets_of(fault).map(drop)
+    }
+
+    /// The HFIs or the switch that get `fault` here, if they have room for it.
+    fn targets_of(&self, fault: &Fault) -> Result<(Vec<HfiId>, Option<SwitchId>), FaultError> {
         fault.check(self.chips.len())?;
         let switch = fault.switch(self.topology(), self.chips.len())?;
         if self.faults.len() == MAX_EVER {
             return Err(FaultError::TooMany);
         }
-        self.run_until(at.max(self.now()));
         let is_for = |hfi: &HfiId| switch.is_none() && fault.0.hfi.is_none_or(|only| only == *hfi);
-        let hfis: Vec<_> = self.hfis().filter(is_for).collect();
+        let hfis: Vec<_> = self.held_hfis().filter(is_for).collect();
+        let is_held = |&switch: &SwitchId| {
+            self.border.as_ref().is_none_or(|border| border.partition.of_switch(switch) == border.part)
+        };
+        let switch = switch.filter(is_held);
         if let (Some(switch), Some(network)) = (switch, &self.network)
             && network.faults(switch).live() == MAX_LIVE
         {
@@ -165,6 +174,14 @@ impl<H: Host> Simulation<H> {
         if let Some(&full) = hfis.iter().find(|&&hfi| self.inspect(hfi).faults.live() == MAX_LIVE) {
             return Err(FaultError::TooManyAtOnce(full));
         }
+        Ok((hfis, switch))
+    }
+
+    /// Runs until `at`, or not at all if that is past, and then sets a fault. Its random choices follow from the seed.
+    pub fn inject(&mut self, at: Time, fault: &Fault) -> Result<FaultId, FaultError> {
+        self.check_fault(fault)?;
+        self.run_until(at.max(self.now()));
+        let (hfis, switch) = self.targets_of(fault)?;
         self.faults.push(fault.clone());
         let id = FaultId(self.faults.len() as u32);
         for hfi in hfis {
@@ -184,7 +201,7 @@ impl<H: Host> Simulation<H> {
             return Err(FaultError::NoSuchFault(id));
         }
         self.run_until(at.max(self.now()));
-        for hfi in self.hfis() {
+        for hfi in self.held_hfis().collect::<Vec<_>>() {
             self.chips[hfi.index()].lift(&mut self.world, &mut self.host, id);
             self.carry_from(hfi);
         }
@@ -201,8 +218,12 @@ impl<H: Host> Simulation<H> {
         let of_switches = self.network.iter().flat_map(|network| {
             network.topology().switches().flat_map(|switch| network.faults(switch).progress())
         });
-        for (id, progress, fired) in of_hfis.chain(of_switches) {
-            let report = &mut reports[id.0 as usize - 1];
+        let of_other_parts = self.tallies().flat_map(|tally| {
+            (1..).zip(&tally.faults).map(|(id, fault)| (FaultId(id), fault.progress, fault.fired))
+        });
+        for (id, progress, fired) in of_hfis.chain(of_switches).chain(of_other_parts) {
+            // Another part may have been given a fault first.
+            let Some(report) = reports.get_mut(id.0 as usize - 1) else { continue };
             report.progress = report.progress.max(progress);
             report.fired += fired;
         }

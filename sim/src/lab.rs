@@ -62,8 +62,7 @@ pub fn simulation(mut setup: Setup) -> Result<Simulation<Hosts>, Error> {
     if setup.fabric == Fabric::ManagedSwitch {
         setup.fabric = Fabric::UnmanagedSwitch;
     }
-    let computer = |_| Computer { memory: Vec::new(), messages: [0; _] };
-    let hosts = Hosts(HfiId::all().take(setup.hfis).map(computer).collect());
+    let hosts = Hosts::new(setup.hfis);
     Simulation::new(setup, hosts).map_err(|error| BackendError::new(error.to_string(), error).into())
 }
 
@@ -83,6 +82,12 @@ fn range(address: BusAddr, bytes: usize) -> std::ops::Range<usize> {
 }
 
 impl Hosts {
+    /// The hosts of so many HFIs. Not part of the stable interface.
+    #[doc(hidden)]
+    pub fn new(hfis: usize) -> Self {
+        Self((0..hfis).map(|_| Computer { memory: Vec::new(), messages: [0; _] }).collect())
+    }
+
     /// For `hfi1-sim bench`: the bytes of two buffers of different HFIs. Not part of the stable interface.
     #[doc(hidden)]
     pub fn both(&mut self, [first, second]: [Buffer; 2]) -> Option<[&mut [u8]; 2]> {

@@ -32,11 +32,14 @@
 
 #![forbid(unsafe_code)]
 
+mod exchange;
 mod faults;
 mod input;
 #[doc(hidden)]
 pub mod journal;
 pub mod lab;
+#[doc(hidden)]
+pub mod parts;
 mod selection;
 mod setup;
 mod simulation;

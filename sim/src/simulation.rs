@@ -2,13 +2,14 @@
 
 use hfi1_bus::{Counters, Host, Sink, World};
 use hfi1_chip::Chip;
-use hfi1_csr::{HfiId, Instance};
-use hfi1_fabric::{LidRange, LinkLoad, Network, SwitchCounters, Topology, default_guid};
+use hfi1_csr::{HfiId, Instance, SwitchId};
+use hfi1_fabric::{End, LidRange, LinkLoad, Network, SwitchCounters, Topology, default_guid};
 use hfi1_time::{ManagerTimer, Time, Wakeup};
 use hfi1_trace::{EventSet, Filter};
-use hfi1_wire::{LogicalState, PortStatus};
+use hfi1_wire::{LogicalState, PortStatus, Signal};
 
 use crate::journal::{Entry, Journal, JournaledHost};
+use crate::parts::{Border, Partition, Tally};
 use crate::{Fabric, Fault, Input, OutOfRange, Setup, SetupError, Space};
 
 /// Some HFIs, the fabric between them and the host that they reach by DMA.
@@ -24,11 +25,35 @@ pub struct Simulation<H> {
     /// `None` if the two chips share a cable.
     pub(crate) network: Option<Network>,
     fabric: Fabric,
+    /// `None` if this is the whole fabric.
+    pub(crate) border: Option<Box<Border>>,
 }
+
+/// Each part numbers its packets from a multiple of this, so that no two have the same number.
+const SERIALS_OF_A_PART: u64 = 1_000_000_000_000;
 
 impl<H: Host> Simulation<H> {
     /// Powers everything on, at time zero.
-    pub fn new(setup: Setup, mut host: H) -> Result<Self, SetupError> {
+    pub fn new(setup: Setup, host: H) -> Result<Self, SetupError> {
+        Self::with_switches(setup, host, &|_| true)
+    }
+
+    /// The same for one [part](crate::parts) of the fabric. Not part of the stable interface.
+    #[doc(hidden)]
+    pub fn part(setup: Setup, host: H, partition: Partition, part: usize) -> Result<Self, SetupError> {
+        let mut simulation = Self::with_switches(setup, host, &|switch| partition.of_switch(switch) == part)?;
+        simulation.world.tracer.last_serial = part as u64 * SERIALS_OF_A_PART;
+        let cable = simulation.network.is_none().then(|| [0, 1].map(|hfi| End::Hfi(HfiId::wrapping(hfi))));
+        let links = simulation.links().into_iter().map(|link| link.ends).chain(cable);
+        simulation.border = Some(Box::new(Border::new(partition, part, links)));
+        Ok(simulation)
+    }
+
+    fn with_switches(
+        setup: Setup,
+        mut host: H,
+        holds: &dyn Fn(SwitchId) -> bool,
+    ) -> Result<Self, SetupError> {
         setup.check()?;
         let topology = setup.switches();
         let mut world = World { timing: setup.timing, ..World::default() };
@@ -43,9 +68,9 @@ impl<H: Host> Simulation<H> {
             .collect();
         let lids = if setup.extended_lids { LidRange::Extended } else { LidRange::Standard };
         let lids = (setup.fabric == Fabric::ManagedSwitch).then_some(lids);
-        let network = topology.map(|topology| Network::new(&mut world, topology, setup.hfis, lids));
+        let network = topology.map(|topology| Network::part(&mut world, topology, setup.hfis, lids, holds));
         let host = JournaledHost { inner: host, journal: None, has_untimed_entries: false };
-        Ok(Self { world, host, chips, faults: Vec::new(), network, fabric: setup.fabric })
+        Ok(Self { world, host, chips, faults: Vec::new(), network, fabric: setup.fabric, border: None })
     }
 
     /// From now on, gives the `enabled` events to `sink`, in place of the sink of an earlier call.
@@ -74,6 +99,17 @@ impl<H: Host> Simulation<H> {
         HfiId::all().take(self.chips.len())
     }
 
+    /// The HFIs that no other [part](crate::parts) simulates. Not part of the stable interface.
+    #[doc(hidden)]
+    pub fn held_hfis(&self) -> impl Iterator<Item = HfiId> {
+        self.hfis().filter(|&hfi| self.border.as_ref().is_none_or(|border| border.holds(hfi)))
+    }
+
+    /// What the other parts have reported.
+    pub(crate) fn tallies(&self) -> impl Iterator<Item = &Tally> {
+        self.border.iter().flat_map(|border| &border.tallies)
+    }
+
     /// The host that serves DMA and takes interrupts.
     pub fn host(&self) -> &H {
         &self.host.inner
@@ -86,7 +122,8 @@ impl<H: Host> Simulation<H> {
 
     /// The counters of `hfi`. Panics if it is not one of [`Self::hfis`].
     pub fn counters(&self, hfi: HfiId) -> &Counters {
-        self.chips[hfi.index()].counters()
+        let reported = self.tallies().find_map(|tally| tally.hfis.get(&hfi.index()));
+        reported.unwrap_or_else(|| self.chips[hfi.index()].counters())
     }
 
     /// Whether an HFI's port is Active, and if not, why. Panics if it is not one of [`Self::hfis`].
@@ -115,7 +152,11 @@ impl<H: Host> Simulation<H> {
 
     /// Every link of a switch, with the traffic that it has carried.
     pub fn links(&self) -> Vec<LinkLoad> {
-        self.network.as_ref().map(|network| network.links(self.now())).unwrap_or_default()
+        let mut links = self.network.as_ref().map(|network| network.links(self.now())).unwrap_or_default();
+        for tally in self.tallies() {
+            tally.links.iter().zip(&mut links).for_each(|(reported, link)| reported.add_to(link));
+        }
+        links
     }
 
     /// The current model time.
@@ -185,7 +226,7 @@ impl<H: Host> Simulation<H> {
         let Some(network) = &mut self.network else { return };
         act(network, &mut self.world);
         while let Some((hfi, signal)) = network.next_transmitted(&mut self.world) {
-            self.chips[hfi.index()].receive(&mut self.world, signal);
+            deliver(&mut self.chips, &mut self.border, &mut self.world, hfi, signal);
         }
     }
 
@@ -248,7 +289,22 @@ impl<H: Host> Simulation<H> {
 
     fn carry_to_peer(&mut self, hfi: HfiId) {
         while let Some(signal) = self.chips[hfi.index()].next_transmitted() {
-            self.chips[hfi.index() ^ 1].receive(&mut self.world, signal);
+            let peer = HfiId::wrapping(hfi.index() ^ 1);
+            deliver(&mut self.chips, &mut self.border, &mut self.world, peer, signal);
         }
+    }
+}
+
+#[inline(always)]
+fn deliver(
+    chips: &mut [Chip],
+    border: &mut Option<Box<Border>>,
+    world: &mut World,
+    to: HfiId,
+    signal: Signal,
+) {
+    match border {
+        Some(border) if !border.holds(to) => border.departures.push_back((End::Hfi(to), signal)),
+        _ => chips[to.index()].receive(world, signal),
     }
 }

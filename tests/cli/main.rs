@@ -50,7 +50,7 @@ fn wrong_arguments_give_2_and_a_remedy_before_anything_is_fetched() {
         ("serve --socket a --socket b --fabric cable --sm builtin", "use --fabric switch"),
         ("run --kernel ../linux", "give a series"),
         ("run --nodes 200 --hfis 2", "256 at most"),
-        ("run --nodes 255", "1..=254"),
+        ("run --nodes 257", "1..=256"),
         ("run --topology fat-tree:2 --hfis 3", "ports for 2"),
         ("run --topology fat-tree:1153", "give 2 to 1152"),
         ("run --topology missing.xml", "one like fat-tree:96"),

@@ -22,6 +22,8 @@ mod own_kernel;
 mod parameters;
 mod patch;
 mod proof;
+#[cfg(feature = "mpi")]
+mod ranks;
 mod saved;
 mod serve;
 mod stack;

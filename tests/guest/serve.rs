@@ -14,7 +14,11 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::common::KilledOnDrop;
 use crate::ended::Ended;
 use crate::guest::{Counters, HFI1_SIM, PACKAGES, take_turn};
-use crate::kernel_log::assert_quiet_kernel;
+use crate::kernel_log::{Excuse, assert_quiet_kernel};
+
+/// udev loads the drivers of a whole machine, in any order with hfi1.
+const QEMUS_OWN_DEVICES: &[Excuse] =
+    &[Excuse { text: "LPM support broken, forcing max_power", reason: "libata says so of QEMU's DVD drive" }];
 
 #[test]
 fn serve_prints_arguments_that_boot_a_qemu_after_one_was_killed_in_mid_transfer_and_survive_a_reboot() {
@@ -49,7 +53,7 @@ fn serve_prints_arguments_that_boot_a_qemu_after_one_was_killed_in_mid_transfer_
     run.shares.push(folder.path().to_owned());
     run.machine.extend(["-action", "reboot=reset"].map(String::from));
     let path = folder.path().join("console.log");
-    run.console_logs.push(LogFile { file: File::create(&path).unwrap().into(), path });
+    run.console_logs.insert(0, LogFile::new(path.clone(), File::create(path).unwrap()));
     let acknowledgements = received()[1];
     assert_eq!(guest.run(&run, io::sink(), io::stderr()).outcome.unwrap(), Outcome::Exited(0));
     assert_eq!((received()[1] - acknowledgements) / (100 * 8192), 2);
@@ -78,7 +82,7 @@ fn serve_starts_qemu_on_a_guest_with_systemd_and_udev_that_reboots() {
     assert_eq!(console.matches("passed under systemd, with nodes 0-1 and 3 GiB").count(), 2, "{console}");
     assert!(Counters::read(folder.path()).each("rx_bytes").iter().all(|bytes| bytes / (100 * 8192) == 2));
     fs::write(folder.path().join("console.log"), console).unwrap();
-    assert_quiet_kernel(folder.path(), &[]);
+    assert_quiet_kernel(folder.path(), &[QEMUS_OWN_DEVICES]);
 }
 
 /// Makes the disk `scripts` in `folder`, on which systemd starts. Returns QEMU's arguments for the kernel and the root, as

@@ -47,14 +47,4 @@ for _ in $(seq "$rounds"); do
     round >> "$results/figures"
 done
 
-median() {
-    awk -v work="$1" -v side="$2" '$1 == work && $2 == side { print $3 }' "$results/figures" |
-        sort -g | sed -n "$((rounds / 2 + 1))p"
-}
-
-printf '%-26s%10s%10s%7s\n' WORK TWIN BASELINE RATIO
-# shellcheck disable=SC2013 # Each line is one word.
-for work in $(awk '!seen[$1]++ { print $1 }' "$results/figures"); do
-    echo "$work $(median "$work" twin) $(median "$work" baseline)" |
-        awk '{ printf "%-26s%10s%10s%7.2f\n", $1, $2, $3, $2 / $3 }'
-done
+harness/bench/scripts/medians.sh twin baseline < "$results/figures"

@@ -41,7 +41,7 @@ pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
         if !args.results.names_events() {
             match events.parse::<Selection>() {
                 Ok(traced) => {
-                    results.note_selection(&traced, setup.hfis);
+                    results.note_selection(&traced, simulation);
                     simulation.select(traced.filter());
                 }
                 Err(error) => {

@@ -8,7 +8,8 @@ use std::process::ExitCode;
 
 use hfi1_guest::{GuestFile, Job, Script};
 use hfi1_report::tell;
-use hfi1_twin::{GuestOptions, Machine};
+use hfi1_twin::{GuestOptions, Machine, TwinOptions};
+use hfi1_vfio_user::Server;
 
 use crate::args::experiment::ExperimentArgs;
 use crate::args::guest::{GuestArgs, MAX_HFIS};
@@ -16,8 +17,8 @@ use crate::args::model::ModelArgs;
 use crate::args::result::ResultArgs;
 use crate::exit::Failure;
 
-/// The guests' networks have so many addresses. The host's memory usually allows fewer.
-const MAX_NODES: i64 = 254;
+/// A twin serves so many HFIs. The host's memory usually allows fewer guests.
+const MAX_NODES: i64 = Server::MAX_HFIS as i64;
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const OPA_FM_SETTINGS: &str = "/etc/opa-fm/opafm.xml";
 
@@ -32,8 +33,8 @@ pub(crate) struct Args {
     hfis: Option<u8>,
 
     /// Guests, named n0, n1 and so on. The job runs on n0, where `on NAME COMMAND...` reaches the others
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=MAX_NODES))]
-    nodes: u8,
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=MAX_NODES))]
+    nodes: u16,
 
     /// Give this command's standard input to the command or the script, as a shell always gets it
     #[arg(long)]
@@ -60,35 +61,46 @@ pub(crate) struct Args {
     command: Vec<OsString>,
 }
 
-pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
-    let job = match &args.script {
-        Some(path) => Job::Script(Script::parse(&read_file("script", path)?)?),
-        None if args.command.is_empty() => Job::Shell,
-        None => Job::Command(args.command.clone()),
-    };
-    let nodes = usize::from(args.nodes);
-    let hfis = args.hfis.map_or(if nodes == 1 { 2 } else { 1 }, usize::from);
-    let mut guests = GuestOptions {
-        nodes,
-        reads_stdin: args.stdin,
-        ..args.guest.options(job, &args.model, &args.results)?
-    };
-    if guests.runs_opa_fm && hfis == 0 {
-        return Err(Failure::input("opa-fm needs an HFI; give --hfis 1 or more"));
-    }
-    if let Some(path) = &args.opa_fm_config {
-        if !guests.runs_opa_fm {
-            return Err(Failure::input("--opa-fm-config is for a run with opa-fm; add --sm opa-fm"));
+impl Args {
+    /// A process that does not start the first guest needs none of the files that only that one gets.
+    pub(crate) fn options(&self, has_first_guest: bool) -> Result<(TwinOptions, GuestOptions), Failure> {
+        let job = match self.script.as_ref().filter(|_| has_first_guest) {
+            Some(path) => Job::Script(Script::parse(&read_file("script", path)?)?),
+            None if self.command.is_empty() => Job::Shell,
+            None => Job::Command(self.command.clone()),
+        };
+        let nodes = usize::from(self.nodes);
+        let hfis = self.hfis.map_or(if nodes == 1 { 2 } else { 1 }, usize::from);
+        let mut guests = GuestOptions {
+            nodes,
+            reads_stdin: self.stdin,
+            ..self.guest.options(job, &self.model, &self.results)?
+        };
+        if guests.runs_opa_fm && hfis == 0 {
+            return Err(Failure::input("opa-fm needs an HFI; give --hfis 1 or more"));
         }
-        guests.files.push(GuestFile::new(OPA_FM_SETTINGS, read_file("settings file", path)?));
+        if let Some(path) = self.opa_fm_config.as_ref().filter(|_| has_first_guest) {
+            if !guests.runs_opa_fm {
+                return Err(Failure::input("--opa-fm-config is for a run with opa-fm; add --sm opa-fm"));
+            }
+            guests.files.push(GuestFile::new(OPA_FM_SETTINGS, read_file("settings file", path)?));
+        }
+        Ok((self.experiment.options(self.model.setup(nodes * hfis)?, &self.results), guests))
     }
-    let twin = args.experiment.options(args.model.setup(nodes * hfis)?, &args.results);
-    let mut machine = Machine::new(twin, guests)?;
+}
+
+pub(crate) fn execute(args: &Args) -> Result<ExitCode, Failure> {
+    let (twin, guests) = args.options(true)?;
+    boot(Machine::new(twin, guests)?).map(ExitCode::from)
+}
+
+/// Runs the job, and returns the exit code.
+pub(crate) fn boot(mut machine: Machine) -> Result<u8, Failure> {
     let outcome = machine.boot(io::stdout());
     if let Some(patch) = machine.coverage.and_then(|coverage| coverage.patch) {
         patch.listing().chain([patch.to_string()]).for_each(tell);
     }
-    Ok(outcome?.exit_code().into())
+    Ok(outcome?.exit_code())
 }
 
 fn read_file(kind: &str, path: &Path) -> Result<Vec<u8>, Failure> {

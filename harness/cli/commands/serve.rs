@@ -99,7 +99,7 @@ fn serve_own_qemu(args: &Args, hardware: &Hardware) -> Result<Twin, Failure> {
     let guest = OwnGuest::prepare(args.qemu.qemu.as_deref(), args.qemu.mirror.uri(), interrupted.clone())?;
     twin.start_outputs()?;
 
-    let on_failure = || interrupted.store(true, Ordering::Relaxed);
+    let on_failure = |_: &_| interrupted.store(true, Ordering::Relaxed);
     let (served, ended) =
         twin.serve_during(&mut StatusLog::default(), on_failure, || guest.run(hardware, &arguments));
     served.and(twin.finish())?;

@@ -7,9 +7,10 @@
 
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
+use crate::clock::Clock;
 use crate::error::{Error, IoContext, Result};
 use crate::node::{Node, POWER_OFF_LIMIT};
 use crate::node_name::NodeName;
@@ -22,25 +23,34 @@ use crate::script::Script;
 /// The job of every guest but the first. `prepare-sshd.sh` sets sshd up.
 const SSHD_JOB: &str = "exec /usr/sbin/sshd -i -e 0<> /.hfi1-sim/ports/n0 >&0 2> /dev/kmsg";
 
-/// Runs the first guest on this thread and each other one on its own.
-pub(crate) fn run(
-    run: &Run,
-    interrupt: &Interrupt,
-    run_first: impl FnOnce(Node, Vec<PeerLink>) -> Ending,
-    run_other: impl Fn(Node, Vec<PeerLink>) -> Ending + Sync,
-) -> Result<Ending> {
-    let stop_others = Interrupt::default();
-    let first = Node::first(run.clone(), interrupt.clone());
-    let clock = first.clock.clone();
-    let mut links_of_first = Vec::new();
-    let mut others = Vec::new();
-    for (name, machine) in (1..).map(NodeName).zip(&run.other_machines) {
-        let cable = || UnixStream::pair().trying_to("create a socket pair");
-        let (serial, ethernet) = (cable()?, cable()?);
-        links_of_first.push(PeerLink { far_end: name, serial: serial.0, ethernet: ethernet.0 });
-        let link = PeerLink { far_end: first.name, serial: serial.1, ethernet: ethernet.1 };
+/// A guest other than the first, with all that ties it to that one.
+pub struct FurtherGuest {
+    /// The number in the guest's name.
+    pub number: usize,
+    /// The guest's end of the serial line to the first.
+    pub serial: UnixStream,
+    /// The guest's end of its cable on the management network.
+    pub ethernet: UnixStream,
+    /// Is set when the guest is to be killed.
+    pub stop: Arc<AtomicBool>,
+    /// Is set when the job's time is up, so that the guest shows where it is.
+    pub is_time_up: Arc<AtomicBool>,
+}
+
+/// Runs those guests of a run that other processes start, each with [`crate::Guest::run_further`].
+pub trait Elsewhere: Sync {
+    /// Whether the guest with this number is one of them.
+    fn has(&self, number: usize) -> bool;
+
+    /// Returns when the `guest` has ended.
+    fn run(&self, guest: FurtherGuest) -> Ending;
+}
+
+impl FurtherGuest {
+    pub(crate) fn into_node(self, run: &Run, clock: Clock) -> (Node, Vec<PeerLink>) {
+        let Self { number, serial, ethernet, stop, is_time_up } = self;
         let run = Run {
-            machine: machine.clone(),
+            machine: run.other_machines[number - 1].clone(),
             job: Job::Script(Script::for_sh(SSHD_JOB)),
             reads_stdin: false,
             exec: None,
@@ -48,17 +58,40 @@ pub(crate) fn run(
             on_accepted: None,
             ..run.clone()
         };
-        let is_time_up = Arc::clone(&first.is_time_up);
-        others.push((
-            Node { name, run, interrupt: stop_others.clone(), clock: clock.clone(), is_time_up },
-            vec![link],
-        ));
+        let node = Node { name: NodeName(number), run, interrupt: Interrupt(stop), clock, is_time_up };
+        (node, vec![PeerLink { far_end: NodeName(0), serial, ethernet }])
+    }
+}
+
+/// Runs the first guest on this thread and each other one on its own.
+pub(crate) fn run(
+    run: &Run,
+    interrupt: &Interrupt,
+    run_first: impl FnOnce(Node, Vec<PeerLink>) -> Ending,
+    run_other: impl Fn(FurtherGuest, Clock) -> Ending + Sync,
+) -> Result<Ending> {
+    let stop_others = Interrupt::default();
+    let first = Node::first(run.clone(), interrupt.clone());
+    let clock = first.clock.clone();
+    let mut links_of_first = Vec::new();
+    let mut others = Vec::new();
+    for name in run.node_names().skip(1) {
+        let cable = || UnixStream::pair().trying_to("create a socket pair");
+        let (serial, ethernet) = (cable()?, cable()?);
+        links_of_first.push(PeerLink { far_end: name, serial: serial.0, ethernet: ethernet.0 });
+        others.push(FurtherGuest {
+            number: name.index(),
+            serial: serial.1,
+            ethernet: ethernet.1,
+            stop: Arc::clone(&stop_others.0),
+            is_time_up: Arc::clone(&first.is_time_up),
+        });
     }
 
     thread::scope(|scope| {
         let threads: Vec<_> = others
             .into_iter()
-            .map(|(node, links)| (node.name, scope.spawn(|| run_other(node, links))))
+            .map(|guest| (NodeName(guest.number), scope.spawn(|| run_other(guest, clock.clone()))))
             .collect();
         let Ending { mut outcome, mut observed } = run_first(first, links_of_first);
         let start = clock.timer();

@@ -1,6 +1,6 @@
 //! The guest kernel's console: its messages are judged as they arrive, and copied to a log.
 
-use std::io::{ErrorKind, PipeReader, Read, Write};
+use std::io::{ErrorKind, PipeReader, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread::{self, JoinHandle};
@@ -53,7 +53,7 @@ impl Readers {
 
     fn take(&mut self, bytes: &[u8]) {
         if let (Some(log), Ok(())) = (&self.log, &self.logged) {
-            self.logged = (&*log.file).write_all(bytes).on_file("write", &log.path);
+            self.logged = log.append(bytes);
         }
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
             self.line.extend_from_slice(piece);
@@ -155,13 +155,13 @@ fn read_to_end(
 #[cfg(test)]
 mod tests {
     use std::fs::File;
-    use std::io;
+    use std::io::{self, Write};
 
     use super::*;
 
     #[test]
     fn a_report_counts_behind_an_endless_line_and_with_a_full_log() {
-        let full = LogFile { path: "console.log".into(), file: Arc::new(File::create("/dev/full").unwrap()) };
+        let full = LogFile::new("console.log".into(), File::create("/dev/full").unwrap());
         let (reader, mut pipe) = crate::process::large_pipe().unwrap();
         let console = Console::start(b"", reader, Some(full), &[], None).unwrap();
         write!(pipe, "{}<1>[ 1.0] BUG: cut short", "x".repeat(100_000)).unwrap();

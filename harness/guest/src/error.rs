@@ -254,6 +254,9 @@ pub enum Error {
     #[error("on {node}: {cause}")]
     OnNode { node: String, cause: Box<Error> },
 
+    #[error("{message}")]
+    OfAnotherProcess { message: String, exit_code: u8, is_explained_by_results: bool },
+
     #[error("interrupted")]
     Interrupted,
 }
@@ -293,6 +296,7 @@ impl Error {
     pub fn is_explained_by_results(&self) -> bool {
         match self {
             Self::OnNode { cause, .. } => cause.is_explained_by_results(),
+            Self::OfAnotherProcess { is_explained_by_results, .. } => *is_explained_by_results,
             error => matches!(error, Self::Boot(_) | Self::Interrupted),
         }
     }
@@ -333,6 +337,7 @@ impl Error {
             | Self::NoInterpreter(_)
             | Self::NulInArgument => 2,
             Self::OnNode { cause, .. } => cause.exit_code(),
+            Self::OfAnotherProcess { exit_code, .. } => *exit_code,
             Self::Interrupted => 130,
             Self::Kernel(error) if error.is_bad_input() => 2,
             Self::Kernel(_)

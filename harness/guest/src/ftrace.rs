@@ -1,5 +1,6 @@
 //! The guest kernel's trace events: which to collect, and their way to a file.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::path::PathBuf;
@@ -22,15 +23,15 @@ const END_MARK: &[u8] = b": hfi1-sim: end of trace\n";
 pub struct Ftrace {
     /// The events to enable. Each glob must match at least one.
     pub events: Vec<EventGlob>,
-    /// Where the events go: a file for each guest.
-    pub files: Vec<LogFile>,
+    /// Where the events go: a file for each guest, by its number.
+    pub files: BTreeMap<usize, LogFile>,
 }
 
 impl Ftrace {
     /// Starts the file of a guest that has `hfis` HFIs and has the `enabled` events on.
     pub(crate) fn write_header(&self, node: NodeName, hfis: usize, enabled: &[String]) -> Result<()> {
-        let Some(log) = self.files.get(node.index()) else { return Ok(()) };
-        (&*log.file).write_all(header(node, hfis, enabled).as_bytes()).on_file("write", &log.path)
+        let Some(log) = self.files.get(&node.index()) else { return Ok(()) };
+        log.append(header(node, hfis, enabled).as_bytes())
     }
 }
 
@@ -116,10 +117,10 @@ pub(crate) struct Collector {
 }
 
 impl Collector {
-    pub(crate) fn start(port: impl Read + Send + 'static, LogFile { path, file }: LogFile) -> Self {
+    pub(crate) fn start(port: impl Read + Send + 'static, LogFile { path, writer }: LogFile) -> Self {
         let lines = Arc::<AtomicU64>::default();
         let counter = Arc::clone(&lines);
-        Self { path, lines, thread: thread::spawn(move || collect(port, file, &counter)) }
+        Self { path, lines, thread: thread::spawn(move || collect(port, writer, &counter)) }
     }
 
     /// How many lines have come so far.

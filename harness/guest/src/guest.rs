@@ -2,11 +2,12 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::thread;
 
-use hfi1_kernel::{Config, Findings, KernelReport, KernelUse};
+use hfi1_kernel::{Config, Findings, KernelReport, KernelUse, module_contents};
 use hfi1_ring::Ring;
 use sha2::{Digest, Sha256};
 
@@ -14,6 +15,8 @@ use crate::boot::{BootPlan, Preloaded, Start};
 use crate::build::Opx;
 use crate::cache::Cache;
 use crate::channel::{Channel, KernelState};
+use crate::clock::Clock;
+use crate::cluster::{Elsewhere, FurtherGuest};
 use crate::console::Console;
 use crate::coverage::{BlockReader, CoverageResult};
 use crate::debian::{self, Depot, Tools};
@@ -103,8 +106,21 @@ impl Guest {
             Some(rebuilt) => rebuilt.parameters.clone(),
             None => self.prepared.kernel.hfi1_parameters()?,
         };
-        hfi1_kernel::check_parameters(&run.module_parameters, &described)?;
-        resolve_shares(&run.shares).map(drop)
+        Ok(hfi1_kernel::check_parameters(&run.module_parameters, &described)?)
+    }
+
+    /// Words for the kernel and its rebuilt modules, which differ if those do.
+    pub fn kernel_identity(&self) -> Result<String> {
+        let PreparedKernel { kernel, modules, .. } = &self.prepared;
+        let read = |file: &Path| fs::read(file).on_file("read", file);
+        let mut words = format!("{} ({:.12x})", kernel.release()?, Sha256::digest(read(&kernel.image())?));
+        for Replacement { name, file, .. } in modules {
+            let file = read(file)?;
+            let digest =
+                module_contents(&file).into_iter().fold(Sha256::new(), Sha256::chain_update).finalize();
+            words += &format!(" with {name}.ko ({digest:.12x})");
+        }
+        Ok(words)
     }
 
     /// Starts this guest's QEMU on `machine` with the plugin for `ring`, and with no guest in it.
@@ -142,25 +158,77 @@ impl Guest {
         stdout: impl Write + Send + 'static,
         stderr: impl Write + Send + 'static,
     ) -> Ending {
+        self.run_with(run, None, stdout, stderr)
+    }
+
+    /// The same, for a run that may have some of its guests `elsewhere`.
+    pub fn run_with(
+        &self,
+        run: &Run,
+        elsewhere: Option<&dyn Elsewhere>,
+        stdout: impl Write + Send + 'static,
+        stderr: impl Write + Send + 'static,
+    ) -> Ending {
         let writers = [SharedWriter::new(stdout), SharedWriter::new(stderr)];
-        let sinks = || [io::sink(), io::sink()].map(SharedWriter::new);
         let saved = match self.saved_guest(run) {
             Ok(saved) => saved,
             Err(ending) => return *ending,
         };
-        let run_node = |node: Node, links: Vec<PeerLink>, writers| {
-            let ending = self.run_node(&node, &links, saved.as_ref(), writers).unwrap_or_else(Ending::from);
-            drop(links);
-            node.attendant().leave();
-            ending
-        };
         let ending = cluster::run(
             run,
             &self.interrupt,
-            |node, links| run_node(node, links, writers),
-            |node, links| run_node(node, links, sinks()),
+            |node, links| self.run_and_unplug(node, links, saved.as_ref(), writers),
+            |guest, clock| match elsewhere.filter(|elsewhere| elsewhere.has(guest.number)) {
+                Some(elsewhere) => elsewhere.run(guest),
+                None => self.run_one_further(run, guest, clock, saved.as_ref()),
+            },
         );
         ending.unwrap_or_else(Ending::from)
+    }
+
+    /// Runs `guests` of a run whose first guest another process has. `on_end` gets the number and the end of each.
+    pub fn run_further(&self, run: &Run, guests: Vec<FurtherGuest>, on_end: impl Fn(usize, Ending) + Sync) {
+        match self.saved_guest(run) {
+            Ok(saved) => thread::scope(|scope| {
+                for guest in guests {
+                    scope.spawn(|| {
+                        on_end(
+                            guest.number,
+                            self.run_one_further(run, guest, Clock::running(), saved.as_ref()),
+                        )
+                    });
+                }
+            }),
+            Err(ending) => {
+                let endings =
+                    [*ending].into_iter().chain(std::iter::repeat_with(|| Error::Interrupted.into()));
+                guests.into_iter().zip(endings).for_each(|(guest, ending)| on_end(guest.number, ending));
+            }
+        }
+    }
+
+    fn run_one_further(
+        &self,
+        run: &Run,
+        guest: FurtherGuest,
+        clock: Clock,
+        saved: Option<&SavedGuest>,
+    ) -> Ending {
+        let (node, links) = guest.into_node(run, clock);
+        self.run_and_unplug(node, links, saved, [io::sink(), io::sink()].map(SharedWriter::new))
+    }
+
+    fn run_and_unplug(
+        &self,
+        node: Node,
+        links: Vec<PeerLink>,
+        saved: Option<&SavedGuest>,
+        writers: [SharedWriter; 2],
+    ) -> Ending {
+        let ending = self.run_node(&node, &links, saved, writers).unwrap_or_else(Ending::from);
+        drop(links);
+        node.attendant().leave();
+        ending
     }
 
     /// The guest to start from, if `run` can have one. If the boot that was to be saved fails, the run ends so.
@@ -280,7 +348,7 @@ impl Guest {
             }
             None => (Start::Cold, &[][..]),
         };
-        let log = run.console_logs.get(name.index()).cloned();
+        let log = run.console_logs.get(&name.index()).cloned();
         let console = Console::start(messages_before, console_output, log, &run.allowed_warnings, tracker)?;
         let channel = Channel::new(running, &console, &mut kernel, &node.interrupt);
         let seen_by_session = Session::new(channel, ports, node, writers)?.run(&plan, start);

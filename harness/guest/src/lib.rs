@@ -48,6 +48,7 @@ mod run;
 mod saved;
 mod script;
 mod scripts;
+mod sent_error;
 mod session;
 mod setup;
 mod shares;
@@ -58,6 +59,7 @@ mod timebase;
 mod verdict;
 
 pub use cache::{Cache, Holding};
+pub use cluster::{Elsewhere, FurtherGuest};
 pub use coverage::CoverageResult;
 pub use debian::PackageName;
 pub use environment::EnvironmentVariable;

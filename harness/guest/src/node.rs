@@ -42,7 +42,7 @@ impl Node {
     }
 
     pub(crate) fn ring(&self) -> Option<&Ring> {
-        self.run.rings.as_ref().map(|rings| &rings.of_each_guest[self.name.index()])
+        self.run.rings.as_ref().map(|rings| &rings.of_each_guest[&self.name.index()])
     }
 
     /// Only the virtual clock asks anything of it.
@@ -54,7 +54,9 @@ impl Node {
     /// same order in every run.
     pub(crate) fn await_predecessor(&self) -> Result<()> {
         let rings = self.run.rings.iter().filter(|_| self.run.time.is_virtual());
-        let Some(earlier) = rings.flat_map(|rings| &rings.of_each_guest[..self.name.index()]).last() else {
+        let Some((_, earlier)) =
+            rings.flat_map(|rings| rings.of_each_guest.range(..self.name.index())).last()
+        else {
             return Ok(());
         };
         while !earlier.has_begun().trying_to("map a ring")? && !earlier.attendant.has_left() {

@@ -3,12 +3,13 @@
 use std::fmt;
 
 use hfi1_kernel::{AllowedWarning, Executed, Findings, KernelReport};
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::node_name::NodeName;
 
 /// How a run ended, and what else was seen on the way.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Ending {
     /// The verdict, or why there is none.
     pub outcome: Result<Outcome>,
@@ -23,7 +24,7 @@ impl From<Error> for Ending {
 }
 
 /// The verdict on a guest that booted.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Outcome {
     /// The job ended with this code, and the kernel was healthy.
     Exited(u8),
@@ -45,7 +46,7 @@ impl Outcome {
 }
 
 /// What does not decide the verdict, but belongs beside it.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Observations {
     /// Each text that kept a kernel report from counting.
     pub allowed_warnings: Vec<AllowedWarning>,
@@ -95,7 +96,7 @@ fn extend_distinct<T: PartialEq>(items: &mut Vec<T>, more: Vec<T>) {
 }
 
 /// A rebuilt module that was loaded in place of the kernel's own.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LoadedModule {
     /// The module's name, as in `/sys/module`.
     pub name: String,

@@ -1,5 +1,6 @@
 //! What to boot, and what to do in it.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::unix::net::UnixListener;
 use std::path::PathBuf;
@@ -17,6 +18,7 @@ use crate::log_file::LogFile;
 use crate::node_name::NodeName;
 use crate::qemu::{Accelerator, Hardware, Plugin, check_kernel_arguments};
 use crate::script::Script;
+use crate::shares::resolve_shares;
 use crate::timebase::Timebase;
 
 /// A serial line in the guest, over which the job can reach the program that booted it.
@@ -48,7 +50,7 @@ pub struct Run {
     /// QEMU's arguments for the machine, its memory and its HFIs, as from [`crate::Hardware::arguments`].
     pub machine: Vec<String>,
     /// QEMU's arguments for each further guest. These guests need [`crate::KernelUse::Nodes`], and are alike in all
-    /// else.
+    /// else. A guest that another process starts has no arguments.
     pub other_machines: Vec<Vec<String>>,
     /// What to do on the first guest once all are up.
     pub job: Job,
@@ -99,8 +101,8 @@ pub struct Run {
     /// A function that is called once the first guest has accepted the module parameters, the events and the script's
     /// interpreter, which only it can check.
     pub on_accepted: Option<Hook>,
-    /// Where the kernel's messages go: a file for each guest, or none.
-    pub console_logs: Vec<LogFile>,
+    /// Where the kernel's messages go: a file for each guest by its number, or none.
+    pub console_logs: BTreeMap<usize, LogFile>,
     /// The kernel's events to collect.
     pub ftrace: Option<Ftrace>,
 }
@@ -135,7 +137,7 @@ impl Run {
             accelerator: Accelerator::default(),
             allowed_warnings: AllowedWarning::built_in(),
             on_accepted: None,
-            console_logs: Vec::new(),
+            console_logs: BTreeMap::new(),
             ftrace: None,
         }
     }
@@ -146,6 +148,7 @@ impl Run {
             return Err(Error::CoverageNeedsTcg);
         }
         check_kernel_arguments(&self.kernel_arguments)?;
+        resolve_shares(&self.shares)?;
         self.accelerator.check()
     }
 
@@ -180,8 +183,8 @@ pub struct StandIns {
 pub struct Rings {
     /// The plugin that has passed [`crate::Guest::check_plugin`].
     pub plugin: Plugin,
-    /// A ring for each guest, in order.
-    pub of_each_guest: Vec<Ring>,
+    /// A ring for each guest that this process starts, by its number.
+    pub of_each_guest: BTreeMap<usize, Ring>,
 }
 
 /// The two ends of [`crate::exec()`].

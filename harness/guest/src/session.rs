@@ -79,7 +79,7 @@ impl<'a> Session<'a> {
             let line = node.attendant().attend(ports.host, None);
             thread::spawn(move || serve(line));
         }
-        let events_file = run.ftrace.as_ref().and_then(|ftrace| ftrace.files.get(name.index()));
+        let events_file = run.ftrace.as_ref().and_then(|ftrace| ftrace.files.get(&name.index()));
         let stream = |name, output, close| Stream { name, output, close: Some(close) };
         Ok(Self {
             node,

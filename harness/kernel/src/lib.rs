@@ -10,6 +10,7 @@ mod coverage;
 mod debug;
 mod error;
 mod image;
+mod module_contents;
 mod modules_dep;
 mod parameter;
 mod report;
@@ -26,6 +27,7 @@ pub use coverage::{
 pub use debug::{DebugError, DebugFile, VMLINUX, frame_owners, locate_frames};
 pub use error::Error;
 pub use image::BzImage;
+pub use module_contents::module_contents;
 pub use modules_dep::{ListedModule, ModuleList, module_name};
 pub use parameter::{ModuleParameter, check_parameters};
 pub use report::{AllowedWarning, Findings, KernelReport, Scanner, Stacks, Taint};

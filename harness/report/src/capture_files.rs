@@ -10,7 +10,8 @@ use crate::output::{OutFolder, OutputError, Problem};
 use crate::tell;
 
 pub(crate) struct CaptureFiles {
-    folder: OutFolder,
+    /// `None` if another process has the files, and so sees their failures.
+    folder: Option<OutFolder>,
     timeline: Timeline,
     capture: Option<Capture>,
     limit_told: Once,
@@ -24,11 +25,25 @@ impl CaptureFiles {
             folder.create(CAPTURE_FILE).map(Capture::to_file)
         };
         Ok(Self {
-            folder: folder.clone(),
+            folder: Some(folder.clone()),
             timeline: Timeline::to_file(folder.create(TIMELINE_FILE)?).with_timing(timing),
             capture: packets.then(create_capture).transpose()?,
             limit_told: Once::new(),
         })
+    }
+
+    /// Sends each file to the writer that `open` gives for its name.
+    pub(crate) fn send<W: Write + Send + 'static>(
+        open: impl Fn(&str) -> W,
+        packets: bool,
+        timing: &Timing,
+    ) -> Self {
+        Self {
+            folder: None,
+            timeline: Timeline::new(open(TIMELINE_FILE)).with_timing(timing),
+            capture: packets.then(|| Capture::new(open(CAPTURE_FILE))),
+            limit_told: Once::new(),
+        }
     }
 
     pub(crate) fn attach(&self, simulation: &mut Simulation<impl Host>) {
@@ -48,7 +63,7 @@ impl CaptureFiles {
         let capture = self.capture.as_ref().map(|capture| (CAPTURE_FILE, capture.flush(), capture.losses()));
         std::iter::once(timeline).chain(capture).filter_map(|(name, flushed, losses)| {
             let problem = Problem::EventsLost { count: losses.unwritten, cause: flushed.err()? };
-            Some(self.folder.error(name, problem))
+            Some(self.folder.as_ref()?.error(name, problem))
         })
     }
 }

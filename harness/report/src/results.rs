@@ -1,6 +1,6 @@
 //! The files under `--out`.
 
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,6 +9,7 @@ use hfi1_model::{Event, EventSet, Host, Node, Selection, Setup, Simulation, Time
 use crate::capture_files::CaptureFiles;
 use crate::counters::CountersFile;
 use crate::destination::{Destination, Loss};
+use crate::merge::{LineKind, TraceFiles, stamp};
 use crate::output::{OutFolder, OutputError, OutputKind, Problem};
 use crate::{draw, json, trace};
 
@@ -47,12 +48,57 @@ impl ResultOptions {
         setup: &Setup,
         folder: Option<&OutFolder>,
     ) -> Result<Results, OutputError> {
+        Ok(self.connect(self.create(simulation, setup, folder)?, simulation))
+    }
+
+    /// The same for the first part of a fabric. Its `events` go to the merging of all parts', which is to fill the files
+    /// that this returns.
+    pub fn attach_to_first_part(
+        &self,
+        simulation: &mut Simulation<impl Host>,
+        setup: &Setup,
+        folder: Option<&OutFolder>,
+        events: impl Write + Send + 'static,
+    ) -> Result<(Results, TraceFiles), OutputError> {
+        let results =
+            Results { unmerged: Some(Destination::new(events)), ..self.create(simulation, setup, folder)? };
+        let files = results.traces.clone();
+        Ok((self.connect(results, simulation), files))
+    }
+
+    /// The same for any other part, which sends its timeline and its capture to what `open` gives for their usual names.
+    pub fn attach_to_further_part<W: Write + Send + 'static>(
+        &self,
+        simulation: &mut Simulation<impl Host>,
+        setup: &Setup,
+        open: impl Fn(&str) -> W,
+        events: W,
+    ) -> Results {
+        let nowhere = || Destination::new(io::sink());
+        let results = Results {
+            folder: None,
+            traces: TraceFiles { text: nowhere(), json: self.extras.jsonl.then(nowhere) },
+            unmerged: Some(Destination::new(events)),
+            captures: self.folder.as_ref().map(|_| CaptureFiles::send(open, self.extras.pcap, &setup.timing)),
+        };
+        self.connect(results, simulation)
+    }
+
+    fn create(
+        &self,
+        simulation: &Simulation<impl Host>,
+        setup: &Setup,
+        folder: Option<&OutFolder>,
+    ) -> Result<Results, OutputError> {
         folder.filter(|_| has_several_switches(simulation)).map_or(Ok(()), |folder| folder.check(DRAWING))?;
-        let results = Results::create(folder, self.extras, &setup.timing)?;
-        results.note_selection(&self.traced, setup.hfis);
+        Results::create(folder, self.extras, &setup.timing)
+    }
+
+    fn connect(&self, results: Results, simulation: &mut Simulation<impl Host>) -> Results {
+        results.note_selection(&self.traced, simulation);
         results.attach(simulation, &self.traced);
         crate::findings::announce_mistakes(simulation);
-        Ok(results)
+        results
     }
 
     /// Why a `simulation` that has ended fails the run, if it does.
@@ -64,14 +110,16 @@ impl ResultOptions {
 /// Where a simulation's results go: to a folder, or without one, the trace alone to standard error.
 pub struct Results {
     folder: Option<OutFolder>,
-    trace: Arc<Destination>,
-    json: Option<Arc<Destination>>,
+    traces: TraceFiles,
+    /// Takes the events of a part of a fabric, which reach the `traces` only by merging.
+    unmerged: Option<Arc<Destination>>,
     captures: Option<CaptureFiles>,
 }
 
 impl Default for Results {
     fn default() -> Self {
-        Self { folder: None, trace: Destination::new(io::stderr()), json: None, captures: None }
+        let traces = TraceFiles { text: Destination::new(io::stderr()), json: None };
+        Self { folder: None, traces, unmerged: None, captures: None }
     }
 }
 
@@ -83,20 +131,23 @@ impl Results {
         folder.check(COUNTERS)?;
         Ok(Self {
             folder: Some(folder.clone()),
-            trace: create(TRACE)?,
-            json: extras.jsonl.then(|| create(JSON_TRACE)).transpose()?,
+            traces: TraceFiles {
+                text: create(TRACE)?,
+                json: extras.jsonl.then(|| create(JSON_TRACE)).transpose()?,
+            },
+            unmerged: None,
             captures: Some(CaptureFiles::create(folder, extras.pcap, timing)?),
         })
     }
 
     /// Makes `simulation` add events to the trace. [`Simulation::select`] changes later which they are.
     pub fn attach(&self, simulation: &mut Simulation<impl Host>, selection: &Selection) {
-        let text = self.trace.clone();
-        let json = self.json.clone();
+        let text = self.outlet(&self.traces.text, LineKind::Text);
+        let json = self.traces.json.as_ref().map(|json| self.outlet(json, LineKind::Json));
         simulation.trace(EventSet::default(), move |time: Time, node: Node, event: &Event| {
-            text.add(|buffer| trace::write(buffer, time, node, event));
+            text.add(time, |buffer| trace::write(buffer, time, node, event));
             if let Some(json) = &json {
-                json.add(|buffer| json::write(buffer, time, node, event));
+                json.add(time, |buffer| json::write(buffer, time, node, event));
             }
         });
         simulation.select(selection.filter());
@@ -104,23 +155,43 @@ impl Results {
     }
 
     /// Notes in the trace's file which events it gets from now on.
-    pub fn note_selection(&self, selection: &Selection, hfis: usize) {
-        if let Some(header) = trace::header(selection, hfis).filter(|_| self.folder.is_some()) {
-            self.trace.add(|buffer| buffer.extend(header.bytes()));
+    pub fn note_selection(&self, selection: &Selection, simulation: &Simulation<impl Host>) {
+        if let Some(header) =
+            trace::header(selection, simulation.hfis().count()).filter(|_| self.folder.is_some())
+        {
+            self.outlet(&self.traces.text, LineKind::Text)
+                .add(simulation.now(), |buffer| buffer.extend(header.bytes()));
+        }
+    }
+
+    fn outlet(&self, file: &Arc<Destination>, kind: LineKind) -> Outlet {
+        match &self.unmerged {
+            Some(unmerged) => Outlet::Unmerged(Arc::clone(unmerged), kind),
+            None => Outlet::File(Arc::clone(file)),
+        }
+    }
+
+    /// Passes on the events of a part up to `now`, so that the merging can go so far.
+    pub fn release_events(&self, now: Time) {
+        if let Some(unmerged) = &self.unmerged {
+            Outlet::Unmerged(Arc::clone(unmerged), LineKind::Mark).add(now, |buffer| buffer.push(b'\n'));
+            // Events are lost only with a rank, and that ends the run.
+            unmerged.settle();
         }
     }
 
     /// Brings the files up to date. A reader never finds the counters half written.
     pub fn save(&self, simulation: &Simulation<impl Host>) -> Result<(), OutputError> {
         let problem = |Loss { lines, cause }| Problem::EventsLost { count: lines, cause };
+        let TraceFiles { text, json } = &self.traces;
         let Some(folder) = &self.folder else {
+            self.captures.iter().flat_map(CaptureFiles::save).for_each(drop);
             // A reader of standard error that has closed its pipe wants no more.
-            let loss = self.trace.settle().filter(|loss| loss.cause.kind() != ErrorKind::BrokenPipe);
+            let loss = text.settle().filter(|loss| loss.cause.kind() != ErrorKind::BrokenPipe);
             return loss
                 .map_or(Ok(()), |loss| Err(problem(loss).with(Path::new("/dev/stderr"), OutputKind::Trace)));
         };
-        let losses =
-            [(TRACE, self.trace.settle()), (JSON_TRACE, self.json.as_ref().and_then(|json| json.settle()))];
+        let losses = [(TRACE, text.settle()), (JSON_TRACE, json.as_ref().and_then(|json| json.settle()))];
         let worst = losses
             .into_iter()
             .filter_map(|(name, loss)| Some(folder.error(name, problem(loss?))))
@@ -136,6 +207,24 @@ impl Results {
             });
         // On a full disk the counters fail too, and only the message can tell of the loss.
         worst.map_or(saved, Err)
+    }
+}
+
+/// Where the lines of one kind go.
+enum Outlet {
+    File(Arc<Destination>),
+    Unmerged(Arc<Destination>, LineKind),
+}
+
+impl Outlet {
+    fn add(&self, time: Time, fill: impl FnOnce(&mut Vec<u8>)) {
+        match self {
+            Self::File(file) => file.add(fill),
+            Self::Unmerged(lines, kind) => lines.add(|buffer| {
+                stamp(buffer, time, *kind);
+                fill(buffer);
+            }),
+        }
     }
 }
 

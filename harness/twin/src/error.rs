@@ -55,7 +55,7 @@ pub enum Error {
     TooManyHfis(usize),
     /// The host's memory is too small for the guests.
     #[error(
-        "{guests} guests of at least {each_mib} MiB each exceed the host's memory; give --nodes {most} at most"
+        "{guests} guests of at least {each_mib} MiB each exceed the host's memory; give it {most} at most, with --nodes"
     )]
     TooManyGuests {
         /// The number that was asked for.
@@ -64,6 +64,29 @@ pub enum Error {
         most: usize,
         /// What an idle one takes.
         each_mib: u64,
+    },
+    /// An option that works only within one process is given to several.
+    #[error("{option} cannot cross machines, because {reason}; leave it out, or use `hfi1-sim run`")]
+    NotAcrossMachines {
+        /// The option.
+        option: &'static str,
+        /// Why it cannot.
+        reason: &'static str,
+    },
+    /// Some of so many ranks would have no guest.
+    #[error("each of the {0} ranks needs a guest; give --nodes {0} or more, or start fewer ranks")]
+    TooManyRanks(usize),
+    /// A rank differs from the first in something that all must share.
+    #[error("ranks 0 and {rank} have different {subject}: {ours} and {theirs}; give all ranks the same")]
+    RanksDiffer {
+        /// The rank's number.
+        rank: usize,
+        /// What differs.
+        subject: String,
+        /// The rank's value.
+        theirs: String,
+        /// The first rank's value.
+        ours: String,
     },
     /// The folder for the guests' sockets cannot be made.
     #[error("cannot make a folder for sockets: {0}; check TMPDIR")]

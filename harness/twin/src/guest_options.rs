@@ -41,6 +41,8 @@ pub struct GuestOptions {
     pub iommu: bool,
     /// The parameters of `hfi1`.
     pub module_parameters: Vec<ModuleParameter>,
+    /// The `hfi1-sim` that each guest gets.
+    pub program: PathBuf,
     /// Files to create in each guest.
     pub files: Vec<GuestFile>,
     /// Folders of the host that the guests can write to.
@@ -71,6 +73,8 @@ impl GuestOptions {
             runs_opa_fm: false,
             iommu: false,
             module_parameters: Vec::new(),
+            // Unlike its path, this link still leads to the program after a rebuild has replaced it.
+            program: "/proc/self/exe".into(),
             files: Vec::new(),
             shares: Vec::new(),
             kernel_events: Vec::new(),

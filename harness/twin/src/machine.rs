@@ -1,5 +1,6 @@
 //! Guests and their twin, started and ended together.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::num::NonZeroU32;
 use std::sync::Arc;
@@ -9,7 +10,7 @@ use hfi1_guest::{
     AllowedWarning, CoverageResult, Ending, ExecService, Executable, Fetching, Ftrace, Guest, Hook, HostLine,
     KernelReport, KernelUse, LogFile, Observations, Outcome, PortGoal, Run, Saving, Timebase,
 };
-use hfi1_model::{Fabric, Fault, Identity};
+use hfi1_model::{Fabric, Fault, HfiId, Identity, Instance};
 use hfi1_report::{OutputKind, tell};
 use hfi1_vfio_user::Server;
 
@@ -17,12 +18,14 @@ use crate::capacity;
 use crate::control::{ControlSocket, SocketFolder, guest_line};
 use crate::error::Error;
 use crate::guest_options::GuestOptions;
+use crate::ranks::{Post, Rank};
 use crate::scratch::ScratchTwin;
-use crate::serve::{Twin, TwinOptions};
+use crate::serve::Twin;
 use crate::signals::interruption;
 use crate::sockets::PrivateSockets;
 use crate::status_log::StatusLog;
 use crate::transport::{self, Transport};
+use crate::twin_options::TwinOptions;
 
 /// Where every guest has this program.
 const THIS_PROGRAM: &str = "/usr/local/bin/hfi1-sim";
@@ -37,6 +40,9 @@ pub struct Machine {
     pub coverage: Option<CoverageResult>,
     parts: hfi1_guest::Setup,
     run: Run,
+    /// The numbers of the guests that this process starts.
+    own_guests: Vec<usize>,
+    rank: Option<Rank>,
     transport: Option<Transport>,
     interrupted: Arc<AtomicBool>,
     _sockets: PrivateSockets,
@@ -45,12 +51,27 @@ pub struct Machine {
 
 impl Machine {
     /// Starts the twin listening. Nothing is fetched or replaced yet.
-    pub fn new(mut options: TwinOptions, guests: GuestOptions) -> Result<Self, Error> {
+    pub fn new(options: TwinOptions, guests: GuestOptions) -> Result<Self, Error> {
+        capacity::make_room(guests.nodes, options.setup.hfis)?;
+        Self::assemble(options, guests, None, interruption()?)
+    }
+
+    /// The same for this process's share of a run, of which the other ranks of the `post` have the rest.
+    pub fn of_rank(options: TwinOptions, guests: GuestOptions, post: &Post) -> Result<Self, Error> {
+        let rank = Rank::join(post, &options, &guests)?;
+        capacity::make_room(rank.count_guests_of_this_host()?, options.setup.hfis)?;
+        Self::assemble(options, guests, Some(rank), post.interrupted())
+    }
+
+    fn assemble(
+        mut options: TwinOptions,
+        guests: GuestOptions,
+        rank: Option<Rank>,
+        interrupted: Arc<AtomicBool>,
+    ) -> Result<Self, Error> {
         if guests.has_virtual_clock {
             options.setup.timing.host_slowdown = NonZeroU32::MIN;
         }
-        capacity::make_room(guests.nodes, options.setup.hfis)?;
-        let interrupted = interruption()?;
         for (path, kind) in
             [(&options.results.folder, OutputKind::Folder), (&options.recording, OutputKind::Recording)]
         {
@@ -59,13 +80,18 @@ impl Machine {
                     .map_err(Error::OutputRefused)?;
             }
         }
-        let private = PrivateSockets::new(options.setup.hfis)?;
-        let sockets = &private.paths;
-        let hfis = sockets.len() / guests.nodes;
-        let arguments = |node: usize| guests.hardware.arguments(&sockets[node * hfis..][..hfis]);
-        let machines = (0..guests.nodes).map(arguments).collect::<Result<_, _>>()?;
+        let is_own = |&node: &usize| rank.as_ref().is_none_or(|rank| rank.has_guest(node));
+        let own_guests: Vec<_> = (0..guests.nodes).filter(is_own).collect();
+        let hfis = options.setup.hfis / guests.nodes;
+        let private = PrivateSockets::new(own_guests.len() * hfis)?;
+        let mut machines = vec![Vec::new(); guests.nodes];
+        for (place, &node) in own_guests.iter().enumerate() {
+            machines[node] = guests.hardware.arguments(&private.paths[place * hfis..][..hfis])?;
+        }
 
-        let mut twin = Twin::new(options.clone(), || Server::bind(sockets))?;
+        let own_hfis = own_guests.iter().flat_map(|node| node * hfis..(node + 1) * hfis).map(HfiId::wrapping);
+        let mut twin =
+            Twin::of_rank(options.clone(), rank.clone(), || Server::bind_for(own_hfis, &private.paths))?;
         if guests.has_virtual_clock {
             twin.server.use_virtual_clock(&options.setup.timing);
         }
@@ -80,18 +106,20 @@ impl Machine {
             results.check_coverage().map_err(Error::OutputRefused)?;
         }
         // If there is no place for this socket, the twin says so of its control socket.
-        let (listener, exec_socket) =
-            SocketFolder::of_this_user().and_then(|folder| folder.listen_for_exec()).ok().unzip();
+        let listen = || SocketFolder::of_this_user().and_then(|folder| folder.listen_for_exec()).ok();
+        let (listener, exec_socket) = own_guests.contains(&0).then(listen).flatten().unzip();
         let exec =
             listener.map(|listener| ExecService { listener: Arc::new(listener), agent: THIS_PROGRAM.into() });
         let transport = guests.transport;
-        let run = Run { exec, ..build_run(&twin, &options, guests, machines)? };
+        let run = Run { exec, ..build_run(&mut twin, &options, guests, machines)? };
         Ok(Self {
             twin,
             observed: Observations::default(),
             coverage: None,
             parts,
             run,
+            own_guests,
+            rank,
             transport,
             interrupted,
             _sockets: private,
@@ -101,20 +129,36 @@ impl Machine {
 
     /// Runs the job, and tells the user of a bad end. The job's standard output goes to `output`.
     pub fn boot(&mut self, output: impl Write + Send + 'static) -> Result<Outcome, Error> {
-        let Self { twin, parts, run, transport, interrupted, .. } = self;
+        let Self { twin, parts, run, own_guests, rank, transport, interrupted, .. } = self;
         transport::check(*transport, run)?;
         run.check(&parts.uses)?;
         let guest = Guest::prepare(parts, Arc::clone(interrupted))?;
         guest.check(run)?;
-        run.rings = transport::open_rings(*transport, run, &guest, twin)?;
+        run.rings = transport::open_rings(*transport, run, own_guests, &guest, twin)?;
         if let Some(command) = guest.gdb_command() {
             tell(format_args!("the guest waits for gdb. Attach it from another terminal with:\n  {command}"));
         }
 
         let mut log = if run.starts_opa_fm { StatusLog::expecting_manager() } else { StatusLog::default() };
-        let on_failure = || interrupted.store(true, Ordering::Relaxed);
+        let on_failure = |error: &Error| match &rank {
+            Some(rank) => rank.fail(error),
+            None => interrupted.store(true, Ordering::Relaxed),
+        };
+        if let Some(rank) = &rank {
+            rank.agree([("kernels", guest.kernel_identity()?)])?;
+        }
+        if let Some(rank) = rank.as_ref().filter(|rank| !rank.leads()) {
+            let (served, is_time_up) = twin.serve_during(&mut log, on_failure, || rank.follow(&guest, run));
+            if is_time_up {
+                log.show_last_status();
+            }
+            return served.and(twin.finish()).map(|()| Outcome::Exited(0));
+        }
         let (served, Ending { outcome, observed }) =
-            twin.serve_during(&mut log, on_failure, || guest.run(run, output, io::stderr()));
+            twin.serve_during(&mut log, on_failure, || match &rank {
+                Some(rank) => rank.lead(&guest, run, output),
+                None => guest.run(run, output, io::stderr()),
+            });
         transport::log_use(run);
         let mut outcome = match outcome {
             Err(error) if !twin.outputs().has_started() && !error.is_explained_by_results() => {
@@ -167,8 +211,15 @@ impl Machine {
         finished: Result<(), Error>,
         log: &StatusLog,
     ) -> Result<Outcome, Error> {
-        let advice = match self.run.console_logs.first() {
-            Some(log) => format!("{} has the kernel's messages", log.path.display()),
+        let advice = match &self.twin.outputs().folder {
+            Some(folder) => {
+                let others = if self.run.other_machines.is_empty() {
+                    ""
+                } else {
+                    " of n0, and the others' are beside it"
+                };
+                format!("{} has the kernel's messages{others}", folder.path_of("console.log").display())
+            }
             None => "--out DIR keeps the kernel's messages".to_owned(),
         };
         match &outcome {
@@ -216,23 +267,23 @@ fn show_stacks(guest: &Guest, observed: &mut Observations) {
 
 /// `machines` has QEMU's arguments for each guest.
 fn build_run(
-    twin: &Twin,
+    twin: &mut Twin,
     options: &TwinOptions,
     guests: GuestOptions,
     mut machines: Vec<Vec<String>>,
 ) -> Result<Run, Error> {
     let hfis = options.setup.hfis / guests.nodes;
-    let create_logs = |stem, extension| create_logs(twin, guests.nodes, stem, extension);
+    let mut create_logs = |stem, extension| create_logs(twin, guests.nodes, stem, extension);
     let ftrace = match &guests.kernel_events[..] {
         [] => None,
         events => Some(Ftrace { events: events.to_vec(), files: create_logs("guest", "trace")? }),
     };
-    let handle = twin.handle();
+    let console_logs = create_logs("console", "log")?;
+    let ask = twin.asker();
     // The line fails only when the guest or the twin has gone.
-    let answer = move |line| drop(guest_line::answer_guest(line, |request| handle.ask(request)));
+    let answer = move |line| drop(guest_line::answer_guest(line, &ask));
     let outputs = twin.outputs().clone();
-    // Unlike its path, this link still leads to the program after a rebuild has replaced it.
-    let this_program = Executable { host: "/proc/self/exe".into(), guest: THIS_PROGRAM.into() };
+    let this_program = Executable { host: guests.program, guest: THIS_PROGRAM.into() };
     Ok(Run {
         machine: machines.remove(0),
         other_machines: machines,
@@ -263,7 +314,7 @@ fn build_run(
         // Twin::finish tries again, and reports a failure.
         on_accepted: Some(Hook(Arc::new(move || drop(outputs.start())))),
         executables: vec![this_program],
-        console_logs: create_logs("console", "log")?,
+        console_logs,
         ftrace,
         exec: None,
         job: guests.job,
@@ -281,13 +332,17 @@ fn build_run(
 }
 
 /// Creates a result for each guest: `STEM.EXTENSION`, `STEM.n1.EXTENSION` and so on. Without `--out` there are none.
-fn create_logs(twin: &Twin, nodes: usize, stem: &str, extension: &str) -> Result<Vec<LogFile>, Error> {
-    let Some(folder) = &twin.outputs().folder else { return Ok(Vec::new()) };
-    let create = |node| {
+fn create_logs(
+    twin: &mut Twin,
+    nodes: usize,
+    stem: &str,
+    extension: &str,
+) -> Result<BTreeMap<usize, LogFile>, Error> {
+    let mut logs = BTreeMap::new();
+    for node in 0..nodes {
         let name =
             if node == 0 { format!("{stem}.{extension}") } else { format!("{stem}.n{node}.{extension}") };
-        let file = folder.create(&name).map_err(Error::OutputRefused)?;
-        Ok(LogFile { path: folder.path_of(&name), file: Arc::new(file) })
-    };
-    (0..nodes).map(create).collect()
+        logs.extend(twin.create_log(node, &name).map_err(Error::OutputRefused)?.map(|log| (node, log)));
+    }
+    Ok(logs)
 }

@@ -1,68 +1,23 @@
 //! A simulation behind vfio-user sockets, as every command that has a guest needs it.
 
-use std::ops::ControlFlow;
 use std::panic::{self, AssertUnwindSafe};
-use std::path::PathBuf;
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::Receiver;
 use std::thread;
 
-use hfi1_model::{Fault, Host, Setup, Simulation, Time};
+use hfi1_guest::LogFile;
+use hfi1_model::{Host, Setup, Simulation, Time};
 use hfi1_record::Recorder;
-use hfi1_report::{JunitPlace, OutFolder, OutputError, OutputFile, Outputs, ResultOptions, Results, tell};
-use hfi1_vfio_user::{Clients, Notice, Server, Supervisor, Waker};
+use hfi1_report::{OutFolder, OutputError, OutputFile, Outputs, ResultOptions, Results, tell};
+use hfi1_vfio_user::{Clients, Server};
 
-use crate::control::handlers::Handler;
 use crate::control::{Answer, ControlSocket, Request, SocketFolder};
 use crate::error::Error;
+use crate::handle::{Command, Handle};
+use crate::ranks::{Rank, RankResults, Uplink};
+use crate::serving::Serving;
 use crate::status::LastHeaders;
 use crate::status_log::StatusLog;
-
-/// What a twin simulates, and what it keeps of that.
-#[derive(Clone, Debug)]
-pub struct TwinOptions {
-    /// The HFIs and their fabric.
-    pub setup: Setup,
-    /// The faults to inject from the start.
-    pub faults: Vec<Fault>,
-    /// The trace and the other results.
-    pub results: ResultOptions,
-    /// The file to record the inputs in.
-    pub recording: Option<PathBuf>,
-    /// A JUnit report to claim with the other outputs. The caller writes it.
-    pub junit: JunitPlace,
-}
-
-enum Command {
-    Answer(Request, Sender<Answer>),
-    Stop,
-}
-
-/// Reaches a serving twin from another thread.
-#[derive(Clone)]
-pub struct Handle {
-    commands: Sender<Command>,
-    waker: Waker,
-}
-
-impl Handle {
-    /// Ends [`Twin::serve`].
-    pub fn stop(&self) {
-        self.send(Command::Stop);
-    }
-
-    /// Waits for the twin's answer. There is none if the twin has gone.
-    pub fn ask(&self, request: Request) -> Option<Answer> {
-        let (reply, answer) = mpsc::channel();
-        self.send(Command::Answer(request, reply));
-        answer.recv().ok()
-    }
-
-    fn send(&self, command: Command) {
-        // A twin that has gone needs no commands.
-        let _ = self.commands.send(command);
-        self.waker.wake();
-    }
-}
+use crate::twin_options::TwinOptions;
 
 /// A simulation, its vfio-user server and its outputs.
 pub struct Twin {
@@ -76,6 +31,9 @@ pub struct Twin {
     handle: Handle,
     commands: Receiver<Command>,
     outputs: Outputs,
+    /// `None` if the twin has the whole fabric.
+    rank: Option<Rank>,
+    rank_results: RankResults,
 }
 
 impl Twin {
@@ -84,16 +42,34 @@ impl Twin {
         options: TwinOptions,
         listen: impl FnOnce() -> Result<Server, hfi1_vfio_user::Error>,
     ) -> Result<Self, Error> {
+        Self::of_rank(options, None, listen)
+    }
+
+    /// The same for a twin that may have only the part of a `rank`. The first rank has the outputs of all.
+    pub(crate) fn of_rank(
+        options: TwinOptions,
+        rank: Option<Rank>,
+        listen: impl FnOnce() -> Result<Server, hfi1_vfio_user::Error>,
+    ) -> Result<Self, Error> {
         let TwinOptions { setup, faults, results: options, recording, junit } = options;
-        let mut simulation = Simulation::new(setup.clone(), Clients::default())?;
+        let mut simulation = match &rank {
+            Some(rank) => {
+                Simulation::part(setup.clone(), Clients::default(), rank.partition().clone(), rank.number())
+            }
+            None => Simulation::new(setup.clone(), Clients::default()),
+        }?;
         options.traced.check(setup.hfis)?;
         faults.iter().try_for_each(|fault| fault.check_for(&setup))?;
         let server = listen()?;
-        let outputs = Outputs::claim(options.folder.as_deref(), recording.as_deref(), &junit)
-            .map_err(Error::OutputRefused)?;
-        let (results, last_headers) =
-            attach_sinks(&mut simulation, &options, &setup, outputs.folder.as_ref())
-                .map_err(Error::OutputRefused)?;
+        let folder = options.folder.as_deref().filter(|_| rank.as_ref().is_none_or(Rank::leads));
+        let outputs = Outputs::claim(folder, recording.as_deref(), &junit).map_err(Error::OutputRefused)?;
+        let (folder, mut rank_results) = (outputs.folder.as_ref(), RankResults::default());
+        let results = match &rank {
+            Some(rank) => rank_results.attach(rank, &mut simulation, &options, &setup, folder),
+            None => options.attach(&mut simulation, &setup, folder),
+        };
+        let results = results.map_err(Error::OutputRefused)?;
+        let last_headers = LastHeaders::attach(&mut simulation);
 
         let start_recorder = |file: &OutputFile| {
             Recorder::start(file.clone(), &setup, &mut simulation)
@@ -106,9 +82,47 @@ impl Twin {
         for fault in &faults {
             simulation.inject(Time::ZERO, fault)?;
         }
-        let (sender, commands) = mpsc::channel();
-        let handle = Handle { commands: sender, waker: server.waker() };
-        Ok(Self { simulation, options, results, last_headers, recorder, server, handle, commands, outputs })
+        let (handle, commands) = Handle::new(server.waker());
+        rank.iter().for_each(|rank| rank.connect(&handle));
+        Ok(Self {
+            simulation,
+            options,
+            results,
+            last_headers,
+            recorder,
+            server,
+            handle,
+            commands,
+            outputs,
+            rank,
+            rank_results,
+        })
+    }
+
+    /// A function that has a request answered for the whole fabric.
+    pub(crate) fn asker(&self) -> impl Fn(Request) -> Option<Answer> + Send + Sync + use<> {
+        let (handle, rank) = (self.handle(), self.rank.clone());
+        move |request| match &rank {
+            Some(rank) => rank.ask(&handle, request),
+            None => handle.ask(request),
+        }
+    }
+
+    /// Creates the result `name` of the guest with this number, and returns it if this process is to write it.
+    pub(crate) fn create_log(&mut self, guest: usize, name: &str) -> Result<Option<LogFile>, OutputError> {
+        let Some(path) = self.options.folder.as_ref().map(|folder| folder.join(name)) else {
+            return Ok(None);
+        };
+        match (&self.outputs.folder, &self.rank) {
+            (Some(folder), Some(rank)) if !rank.has_guest(guest) => {
+                self.rank_results.receive(rank, rank.partition().of_host(guest), folder, name).map(|()| None)
+            }
+            (Some(folder), _) => Ok(Some(LogFile::new(path, folder.create(name)?))),
+            (None, rank) => Ok(rank
+                .as_ref()
+                .filter(|rank| rank.has_guest(guest))
+                .map(|rank| LogFile::new(path, rank.send_result(name)))),
+        }
     }
 
     /// A way to stop or ask this twin while it serves.
@@ -129,9 +143,11 @@ impl Twin {
 
     /// Serves until it is stopped. [`Self::finish`] follows, however that ends.
     pub fn serve(&mut self, log: &mut StatusLog) -> Result<(), Error> {
-        let _control = self.open_control_socket();
+        let _control = self.rank.as_ref().is_none_or(Rank::leads).then(|| self.open_control_socket());
+        let uplink = self.rank.as_ref().map(Uplink::new);
         let Self { simulation, results, last_headers, recorder, server, commands, .. } = self;
-        let mut supervisor = Serving { results, last_headers, recorder: recorder.as_ref(), commands, log };
+        let mut supervisor =
+            Serving { results, last_headers, recorder: recorder.as_ref(), commands, log, uplink };
         match panic::catch_unwind(AssertUnwindSafe(|| server.supervise(simulation, &mut supervisor))) {
             Ok(served) => Ok(served?),
             Err(_) => {
@@ -146,12 +162,12 @@ impl Twin {
     pub fn serve_during<T>(
         &mut self,
         log: &mut StatusLog,
-        on_failure: impl FnOnce() + Send,
+        on_failure: impl FnOnce(&Error) + Send,
         work: impl FnOnce() -> T,
     ) -> (Result<(), Error>, T) {
         let handle = self.handle();
         thread::scope(|scope| {
-            let server = scope.spawn(|| self.serve(log).inspect_err(|_| on_failure()));
+            let server = scope.spawn(|| self.serve(log).inspect_err(on_failure));
             let worked = work();
             handle.stop();
             (server.join().unwrap_or(Err(Error::Crashed)), worked)
@@ -165,9 +181,15 @@ impl Twin {
         let recorded = recording.map_or(Ok(()), |(recorder, file)| {
             recorder.finish(&mut self.simulation).map_err(|cause| file.error(cause))
         });
+        let gathered = match &self.rank {
+            Some(rank) => self.rank_results.finish(rank, &self.results, &self.simulation),
+            None => Ok(()),
+        };
         let saved = self.results.save(&self.simulation);
-        hfi1_report::tell_findings(&self.simulation);
-        started.and(saved).and(recorded).map_err(Error::OutputLost)
+        if self.rank.as_ref().is_none_or(Rank::leads) {
+            hfi1_report::tell_findings(&self.simulation);
+        }
+        started.and(saved).and(gathered).and(recorded).map_err(Error::OutputLost)
     }
 
     /// Fails if `--strict` objects to what the twin has seen.
@@ -176,9 +198,7 @@ impl Twin {
     }
 
     fn open_control_socket(&self) -> Option<ControlSocket> {
-        let handle = self.handle();
-        let socket =
-            SocketFolder::of_this_user().and_then(|folder| folder.listen(move |request| handle.ask(request)));
+        let socket = SocketFolder::of_this_user().and_then(|folder| folder.listen(self.asker()));
         socket
             .inspect_err(|error| tell(format_args!("`hfi1-sim status` will not find this twin: {error}")))
             .ok()
@@ -192,54 +212,5 @@ pub fn attach_sinks(
     setup: &Setup,
     folder: Option<&OutFolder>,
 ) -> Result<(Results, LastHeaders), OutputError> {
-    let results = options.attach(simulation, setup, folder)?;
-    let last_headers = LastHeaders::default();
-    simulation.add_sink(LastHeaders::events(), last_headers.clone());
-    Ok((results, last_headers))
-}
-
-/// What the server's loop calls back into.
-struct Serving<'a> {
-    results: &'a Results,
-    last_headers: &'a LastHeaders,
-    recorder: Option<&'a Recorder>,
-    commands: &'a Receiver<Command>,
-    log: &'a mut StatusLog,
-}
-
-impl Serving<'_> {
-    fn flush(&self, simulation: &Simulation<Clients>) {
-        // Twin::finish reports a failure that lasts.
-        let _ = self.results.save(simulation);
-        self.recorder.into_iter().for_each(Recorder::flush);
-    }
-}
-
-impl Supervisor for Serving<'_> {
-    fn notice(&mut self, notice: Notice, simulation: &Simulation<Clients>) {
-        if notice == Notice::Quiet {
-            self.flush(simulation);
-        }
-        self.log.notice(notice, simulation, self.last_headers);
-    }
-
-    fn woken(&mut self, simulation: &mut Simulation<Clients>) -> ControlFlow<()> {
-        let Self { results, last_headers, recorder, commands, .. } = *self;
-        for command in commands.try_iter() {
-            match command {
-                Command::Answer(request, reply) => {
-                    let answer = Handler { simulation, last_headers, results, recorder }.answer(request);
-                    self.flush(simulation);
-                    // A client that has given up concerns nobody else.
-                    let _ = reply.send(answer);
-                }
-                Command::Stop => {
-                    // The command may have overtaken the news that the guest has gone.
-                    self.log.keep_status(simulation, last_headers);
-                    return ControlFlow::Break(());
-                }
-            }
-        }
-        ControlFlow::Continue(())
-    }
+    Ok((options.attach(simulation, setup, folder)?, LastHeaders::attach(simulation)))
 }

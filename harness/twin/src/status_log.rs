@@ -56,7 +56,7 @@ impl StatusLog {
     pub(crate) fn keep_status(&mut self, simulation: &Simulation<Clients>, headers: &LastHeaders) {
         let outdated =
             self.last_status.as_ref().is_none_or(|(taken, _)| simulation.now() - *taken > SAME_DEPARTURE);
-        if outdated && self.connected.contains(&HfiId::default()) {
+        if outdated && simulation.held_hfis().next().is_some_and(|first| self.connected.contains(&first)) {
             self.last_status = Some((simulation.now(), Status::of(simulation, headers)));
         }
     }

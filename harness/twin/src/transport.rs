@@ -31,10 +31,11 @@ fn option_that_needs_ring(demanded: Option<Transport>, run: &Run) -> Option<&'st
     clock.or((demanded == Some(Transport::Ring)).then_some("--transport ring"))
 }
 
-/// Opens a ring for each guest, unless they are to use their sockets.
+/// Opens a ring for each of the guests with these `numbers`, unless they are to use their sockets.
 pub(crate) fn open_rings(
     demanded: Option<Transport>,
     run: &Run,
+    numbers: &[usize],
     guest: &Guest,
     twin: &mut Twin,
 ) -> Result<Option<Rings>, Error> {
@@ -53,13 +54,13 @@ pub(crate) fn open_rings(
             return Ok(None);
         }
     };
-    let open = |node| twin.server.open_ring(node * run.hfis..(node + 1) * run.hfis);
-    let of_each_guest = (0..=run.other_machines.len()).map(open).collect::<Result<_, _>>()?;
+    let open = |&node: &usize| Ok((node, twin.server.open_ring(node * run.hfis..(node + 1) * run.hfis)?));
+    let of_each_guest = numbers.iter().map(open).collect::<Result<_, Error>>()?;
     Ok(Some(Rings { plugin, of_each_guest }))
 }
 
 pub(crate) fn log_use(run: &Run) {
-    for (node, ring) in run.rings.iter().flat_map(|rings| &rings.of_each_guest).enumerate() {
+    for (node, ring) in run.rings.iter().flat_map(|rings| &rings.of_each_guest) {
         tracing::debug!("the ring of n{node} has carried {} accesses", ring.carried().unwrap_or_default());
     }
 }

@@ -26,8 +26,8 @@ fn hfi(number: usize) -> HfiId {
 
 impl Rig {
     fn new(options: ReceiveOptions) -> Self {
-        let (mut lab, headers) = (lab::start(Setup::new(2)).unwrap(), LastHeaders::default());
-        lab.backend_mut().trace(LastHeaders::events(), headers.clone());
+        let mut lab = lab::start(Setup::new(2)).unwrap();
+        let headers = LastHeaders::attach(lab.backend_mut());
         let sender = lab.open_pio(hfi(HERE), PioOptions::default().number(Some(7))).unwrap();
         let receiver = lab.open_receiver(hfi(1), options.number(Some(3)).headers(32)).unwrap();
         Self { lab, headers, sender, receiver }

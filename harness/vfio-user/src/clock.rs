@@ -49,6 +49,14 @@ impl WallClock {
         self.wall
     }
 
+    /// Sets the clock forward if the supervisor has run the model ahead of it, as for a packet from a machine whose clock
+    /// is ahead. Events would otherwise wait for the difference.
+    pub(crate) fn keep_up_with(&mut self, model: Time) {
+        if self.leader == Leader::Wall && model > self.tick() + LOOKAHEAD {
+            self.origin = self.origin + (model - (self.wall + LOOKAHEAD));
+        }
+    }
+
     pub(crate) fn wall(&self) -> Time {
         self.wall
     }

@@ -69,20 +69,28 @@ impl Server {
     ///
     /// Each is made by [`bind_private`](crate::bind_private).
     pub fn bind(sockets: &[PathBuf]) -> Result<Self, Error> {
-        Self::new(Listener::bind_all(sockets)?.into_iter().map(Origin::Listening))
+        Self::bind_for(HfiId::all(), sockets)
+    }
+
+    /// The same, with each socket for the next of the `hfis`.
+    pub fn bind_for(hfis: impl Iterator<Item = HfiId>, sockets: &[PathBuf]) -> Result<Self, Error> {
+        Self::new(hfis, Listener::bind_all(sockets)?.into_iter().map(Origin::Listening))
     }
 
     /// Serves on sockets that exist already.
     pub fn adopt(sockets: Vec<Inherited>) -> Result<Self, Error> {
-        Self::new(sockets.into_iter().map(|socket| socket.0))
+        Self::new(HfiId::all(), sockets.into_iter().map(|socket| socket.0))
     }
 
-    fn new(sockets: impl ExactSizeIterator<Item = Origin>) -> Result<Self, Error> {
+    fn new(
+        hfis: impl Iterator<Item = HfiId>,
+        sockets: impl ExactSizeIterator<Item = Origin>,
+    ) -> Result<Self, Error> {
         if sockets.len() > Self::MAX_HFIS {
             return Err(Error::TooManySockets { sockets: sockets.len(), hfis: Self::MAX_HFIS });
         }
         let wake_up = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK).map_err(cannot_wait)?;
-        let ports = HfiId::all().zip(sockets).map(|(hfi, socket)| Port::new(hfi, socket));
+        let ports = hfis.zip(sockets).map(|(hfi, socket)| Port::new(hfi, socket));
         Ok(Self {
             ports: ports.collect(),
             rings: Box::new(FreeRunning::default()),
@@ -100,9 +108,10 @@ impl Server {
 
     /// Makes a ring through which one client may reach the registers of the `hfis`. They must exist, and be on no other.
     pub fn open_ring(&mut self, hfis: Range<usize>) -> Result<Ring, Error> {
-        let ports = &mut self.ports[hfis.clone()];
+        let mut ports: Vec<_> =
+            self.ports.iter_mut().filter(|port| hfis.contains(&port.hfi.index())).collect();
         assert!(
-            !ports.is_empty() && ports.iter().all(|port| !port.is_on_ring),
+            !ports.is_empty() && ports.len() == hfis.len() && ports.iter().all(|port| !port.is_on_ring),
             "each ring has HFIs of its own"
         );
         let ring = Ring::new().map_err(Error::Ring)?;
@@ -154,6 +163,7 @@ impl Server {
             worked |= self.rings.spin(simulation, &mut clock);
             let wall = clock.tick();
             worked |= clock.run_events(simulation);
+            supervisor.before_wait(simulation);
             self.ports.iter().for_each(|port| port.report_errors(simulation, supervisor));
 
             let timeouts = self.ports.iter().filter_map(|port| port.poll_timeout(wall));
@@ -185,6 +195,7 @@ impl Server {
                 if is_closed || supervisor.woken(simulation).is_break() {
                     return Ok(());
                 }
+                clock.keep_up_with(simulation.now());
             }
 
             for (port, &ready) in self.ports.iter_mut().zip(&ready) {

@@ -27,6 +27,9 @@ pub trait Supervisor {
     /// Takes news of the clients.
     fn notice(&mut self, notice: Notice, simulation: &Simulation<Clients>);
 
+    /// Runs after each batch of events, and so before every sleep.
+    fn before_wait(&mut self, _simulation: &mut Simulation<Clients>) {}
+
     /// Runs after [`Waker::wake`](crate::Waker::wake), with the model at the present time. A break ends the server's loop.
     fn woken(&mut self, simulation: &mut Simulation<Clients>) -> ControlFlow<()>;
 }

@@ -1,9 +1,9 @@
 //! The twin's own counters, which software can neither see nor clear.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// What one HFI has done since the simulation began. Management packets count only where it says so.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Counters {
     /// Packets sent by PIO.

@@ -59,7 +59,7 @@ pub struct Tracer {
     subscribers: Subscribers,
     mirror: MirrorState,
     /// The serial number of the newest packet, of all HFIs.
-    pub(crate) last_serial: u64,
+    pub last_serial: u64,
 }
 
 impl Tracer {

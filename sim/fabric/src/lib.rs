@@ -6,18 +6,22 @@
 #![forbid(unsafe_code)]
 
 mod agent;
+mod extender;
 mod forwarding;
 mod lids;
 mod manager;
 mod network;
+mod partition;
 mod port;
 mod routing;
 mod site;
 mod switch;
 mod topology;
 
+pub use crate::extender::Extender;
 pub use crate::lids::{LidRange, MANAGER_LID, lid_of};
 pub use crate::network::{End, LinkLoad, Network};
+pub use crate::partition::Partition;
 pub use crate::port::Load;
 pub use crate::site::SwitchCounters;
 pub use crate::topology::{BadTopology, Topology, default_guid};

@@ -1,5 +1,6 @@
 //! The switches of a topology, cabled to each other and to the built-in manager.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use hfi1_bus::{Faults, World};
@@ -17,7 +18,7 @@ use crate::switch::Switch;
 use crate::topology::{PortId, Topology};
 
 /// One end of a link.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum End {
     /// An HFI's port.
     Hfi(HfiId),
@@ -45,8 +46,12 @@ pub struct Network {
     hfi_ports: Vec<PortId>,
     manager: Option<Box<Manager>>,
     shared: Shared,
+    /// The state in which an HFI counts as up.
+    port_goal: LogicalState,
     /// Whether any HFI has come up yet. The triggers of `link-down` count from then.
     has_come_up: bool,
+    /// Signals for the switches that another part simulates.
+    departures: VecDeque<(End, Signal)>,
 }
 
 impl Network {
@@ -54,6 +59,17 @@ impl Network {
     ///
     /// With `lids`, the built-in manager gives those out. Without, the switches start with its routes.
     pub fn new(world: &mut World, topology: Topology, hfis: usize, lids: Option<LidRange>) -> Self {
+        Self::part(world, topology, hfis, lids, &|_| true)
+    }
+
+    /// The same, but only the switches that it `holds` work. The manager is where the first switch is.
+    pub fn part(
+        world: &mut World,
+        topology: Topology,
+        hfis: usize,
+        lids: Option<LidRange>,
+        holds: &dyn Fn(SwitchId) -> bool,
+    ) -> Self {
         let graph = topology.graph(hfis);
         let tree = graph.tree();
         let hfi_ports: Vec<_> = graph.hfis.iter().copied().flatten().collect();
@@ -80,11 +96,15 @@ impl Network {
         let switches = topology.switches().zip(peers).map(|(switch, peers)| {
             let forwarding = presets.next().map(|(table, flood)| Forwarding::preset(table, flood));
             let site = &mut Site { world, shared: &mut shared, switch };
-            Switch::new(site, topology.plan_of(switch).clone(), peers, forwarding.unwrap_or_default())
+            let plan = topology.plan_of(switch).clone();
+            Switch::new(site, plan, peers, forwarding.unwrap_or_default(), !holds(switch))
         });
         let switches = switches.collect();
+        let port_goal = if lids.is_some() { LogicalState::Active } else { LogicalState::Init };
+        let lids = lids.filter(|_| holds(SwitchId::default()));
         let manager = lids.map(|lids| Box::new(Manager::new(world, &topology, hfis, lids)));
-        Self { topology, switches, hfi_ports, manager, shared, has_come_up: false }
+        let departures = VecDeque::new();
+        Self { topology, switches, hfi_ports, manager, shared, port_goal, has_come_up: false, departures }
     }
 
     /// How the switches and the HFIs are cabled.
@@ -129,11 +149,31 @@ impl Network {
 
     #[inline(always)]
     fn deliver(&mut self, world: &mut World, PortId { switch, port }: PortId, signal: Signal) {
-        self.switches[switch.index()].receive(
-            &mut Site { world, shared: &mut self.shared, switch },
-            port,
-            signal,
-        );
+        let receiver = &mut self.switches[switch.index()];
+        if receiver.is_elsewhere {
+            return self.depart(End::Switch(switch, port.0), signal);
+        }
+        receiver.receive(&mut Site { world, shared: &mut self.shared, switch }, port, signal);
+    }
+
+    #[cold]
+    fn depart(&mut self, to: End, signal: Signal) {
+        self.departures.push_back((to, signal));
+    }
+
+    /// The oldest signal for a switch of another part.
+    pub fn next_departure(&mut self) -> Option<(End, Signal)> {
+        self.departures.pop_front()
+    }
+
+    /// Accepts a signal from another part, at this `port` of a switch.
+    pub fn arrive(&mut self, world: &mut World, switch: SwitchId, port: u8, signal: Signal) {
+        self.deliver(world, PortId { switch, port: PortNumber(port) }, signal);
+    }
+
+    /// Adds what the switches of another part have counted between `before` and `after`.
+    pub fn count_rise(&mut self, before: &SwitchCounters, after: &SwitchCounters) {
+        self.shared.counters.add_rise(before, after);
     }
 
     /// The oldest signal that a switch has transmitted to an HFI. The caller must take all before time moves on.
@@ -204,16 +244,27 @@ impl Network {
     /// Polls the faults of the switch `id`, and those of all if it has just brought up the first HFI.
     #[cold]
     fn poll_faults(&mut self, world: &mut World, id: SwitchId) {
-        let goal = if self.manager.is_some() { LogicalState::Active } else { LogicalState::Init };
         let mut ports = PortNumber::all().map(|port| &self.switches[id.index()].ports[port]);
         let comes_up = !self.has_come_up
-            && ports.any(|port| matches!(port.peer, Peer::Hfi(_)) && port.link.state >= goal);
-        self.has_come_up |= comes_up;
-        for index in if comes_up { 0..self.switches.len() } else { id.index()..id.index() + 1 } {
-            if self.switches[index].faults.need_poll() {
-                let site = &mut Site { world, shared: &mut self.shared, switch: SwitchId::wrapping(index) };
-                self.switches[index].poll_faults(site, self.has_come_up);
-            }
+            && ports.any(|port| matches!(port.peer, Peer::Hfi(_)) && port.link.state >= self.port_goal);
+        if comes_up { self.come_up(world) } else { self.poll_switch(world, id) }
+    }
+
+    fn poll_switch(&mut self, world: &mut World, id: SwitchId) {
+        let switch = &mut self.switches[id.index()];
+        if switch.faults.need_poll() {
+            switch.poll_faults(&mut Site { world, shared: &mut self.shared, switch: id }, self.has_come_up);
         }
+    }
+
+    /// Whether any HFI has come up yet.
+    pub fn has_come_up(&self) -> bool {
+        self.has_come_up
+    }
+
+    /// Starts the triggers that count from the first HFI's coming up.
+    pub fn come_up(&mut self, world: &mut World) {
+        self.has_come_up = true;
+        self.topology.switches().for_each(|switch| self.poll_switch(world, switch));
     }
 }

@@ -8,12 +8,12 @@ use hfi1_time::{Clock, SwitchTimer, Time};
 use hfi1_trace::{Event, Gap, Node};
 use hfi1_wire::Signal;
 use hfi1_wire::mad::MadHeader;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::topology::PortId;
 
 /// What all switches together have done since the simulation began.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SwitchCounters {
     /// Packets sent to an HFI, the manager's among them.
@@ -28,6 +28,19 @@ pub struct SwitchCounters {
     pub not_modelled: u64,
     /// Those of them that were queries to the built-in manager.
     pub refused_queries: u64,
+}
+
+impl SwitchCounters {
+    /// Adds what other switches have counted between `before` and `after`.
+    pub(crate) fn add_rise(&mut self, before: &Self, after: &Self) {
+        let Self { forwarded, between_switches, dropped, marked, not_modelled, refused_queries } = self;
+        *forwarded += after.forwarded - before.forwarded;
+        *between_switches += after.between_switches - before.between_switches;
+        *dropped += after.dropped - before.dropped;
+        *marked += after.marked - before.marked;
+        *not_modelled += after.not_modelled - before.not_modelled;
+        *refused_queries += after.refused_queries - before.refused_queries;
+    }
 }
 
 /// What is at the other end of a port's cable.

@@ -9,6 +9,7 @@ mod heap;
 mod invariants;
 mod machine;
 mod model;
+mod parts;
 mod plan;
 mod regressions;
 mod resets;

@@ -1,6 +1,7 @@
 //! Everything that one end of a cable can tell the other.
 
 use bitfield_struct::bitfield;
+use serde::{Deserialize, Serialize};
 
 use crate::{Guid, Packet, Vl, Width, WidthFrame};
 
@@ -46,7 +47,7 @@ impl From<Line> for Signal {
 }
 
 /// How far one end has come in bringing the link up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Line {
     /// No signal. An end that left on purpose gave its reason first.
     Quiet(Option<u8>),
@@ -59,7 +60,7 @@ pub enum Line {
 }
 
 /// What is at one end of a link.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum NodeType {
     /// A host adapter.
     Hfi = 0,
@@ -68,7 +69,7 @@ pub enum NodeType {
 }
 
 /// What two ends exchange while they train. The frames have the layout of the 8051's fields.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Capabilities {
     /// The node's GUID.
     pub guid: Guid,

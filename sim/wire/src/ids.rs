@@ -1,6 +1,7 @@
 //! Addresses and lanes of the fabric.
 
 use derive_more::Display;
+use serde::{Deserialize, Serialize};
 
 /// A virtual lane, 0 to 15. Only 0 to 7 and 15 exist on this link.
 #[derive(Clone, Copy, Debug, Default, Display, PartialEq, Eq)]
@@ -72,6 +73,6 @@ impl Lid {
 }
 
 /// A node's or port's unique identifier.
-#[derive(Clone, Copy, Debug, Display, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize)]
 #[display("{_0:#018x}")]
 pub struct Guid(pub u64);

@@ -327,7 +327,7 @@ impl Boot<'_, '_> {
 
     fn start_ipoib(&mut self, goal: PortGoal) -> Result<()> {
         self.shell.enter_stage("Starting IPoIB");
-        let address = format!("{}/24", self.node.name.address());
+        let address = format!("{}/16", self.node.name.address());
         self.shell.run(words![MODPROBE, "ib_ipoib"])?;
         self.shell.run(words!["ip", "address", "add", address, "dev", "ib0"])?;
         self.shell.run(words!["ip", "link", "set", "ib0", "up"])?;
@@ -341,7 +341,7 @@ impl Boot<'_, '_> {
     }
 
     fn start_management_network(&mut self) -> Result<()> {
-        let address = format!("{}/24", self.node.name.management_address());
+        let address = format!("{}/16", self.node.name.management_address());
         self.shell.run(words![MODPROBE, "virtio_net"])?;
         self.shell.run(words!["sh", "-ec", LAUNCH_OVER_MANAGEMENT_NETWORK])?;
         self.shell.run(words!["ip", "address", "add", address, "dev", "eth0"])?;

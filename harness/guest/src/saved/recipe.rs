@@ -1,9 +1,8 @@
 //! Finding a run's saved guest in the cache, or booting and saving it.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use hfi1_kernel::{Findings, KernelReport};
@@ -140,7 +139,8 @@ impl Recipe<'_> {
             .trying_to("serve HFIs for the guest that is saved")?;
         let machine = self.saving.hardware.arguments_for_saving((*stand_ins.sockets).as_ref())?;
         let rings = self.run.rings.as_ref().zip(stand_ins.ring.clone());
-        let rings = rings.map(|(rings, ring)| Rings { plugin: rings.plugin, of_each_guest: vec![ring] });
+        let rings =
+            rings.map(|(rings, ring)| Rings { plugin: rings.plugin, of_each_guest: [(0, ring)].into() });
         let run = Run { machine, rings, time, shares: Vec::new(), ..self.run.clone() };
         let node = Node::first(run, self.interrupt.clone());
 
@@ -156,7 +156,7 @@ impl Recipe<'_> {
             purpose,
             uptime: Duration::ZERO,
         };
-        let file = LogFile { path: folder.join(CONSOLE), file: Arc::new(create(CONSOLE)?) };
+        let file = LogFile::new(folder.join(CONSOLE), create(CONSOLE)?);
         let console = Console::start(b"", console_output, Some(file), &self.run.allowed_warnings, None)?;
         let (mut running, _ports) = launch.start(&node)?;
         running.monitor.prepare_migration()?;
@@ -180,9 +180,9 @@ impl Recipe<'_> {
 
     /// Judges a boot that has failed as if it had been the first guest's own.
     fn end_run(&self, cause: Error, BootLog { mut findings, text }: BootLog) -> Ending {
-        if let Some(log) = self.run.console_logs.first() {
+        if let Some(log) = self.run.console_logs.values().next() {
             // The failure of the boot outranks that of its log.
-            let _ = (&*log.file).write_all(&text);
+            let _ = log.append(&text);
         }
         let observed = Observations::take_from(&mut findings, NodeName(0));
         Ending { outcome: judge(Err(cause), findings), observed }

@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::blocks::Block;
 use super::lines::TracedModule;
 use super::loads::{Load, OpenLoads};
@@ -19,10 +21,11 @@ const MAX_PLACEMENTS: usize = 4096;
 const MAX_OOPSES: usize = 64;
 
 /// The bytes of one module's code that ran, by their addresses in its file.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Hits {
     ran: Vec<bool>,
-    /// Whether a block ends with the byte.
+    /// Whether a block ends with the byte. Only the tracker needs that.
+    #[serde(skip)]
     ends_block: Vec<bool>,
 }
 
@@ -53,7 +56,7 @@ impl Hits {
 }
 
 /// The code that ran, in each traced module.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Executed(pub(super) Vec<Hits>);
 
 impl Executed {

@@ -39,7 +39,7 @@ const PREFACE_SECONDS: f64 = 0.25;
 const MAX_OOM_KILLS: usize = 16;
 
 /// A text that keeps any kernel report which contains it from counting.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct AllowedWarning(String);
 
 impl AllowedWarning {
@@ -69,7 +69,7 @@ impl fmt::Display for AllowedWarning {
 }
 
 /// An oops, a warning, or another report of a bug. It is displayed whole.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct KernelReport {
     /// The line that says what kind of report it is.
     pub headline: String,

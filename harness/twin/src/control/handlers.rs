@@ -26,6 +26,7 @@ impl Handler<'_> {
             Request::Status => return Answer::Status(Status::of(self.simulation, self.last_headers)),
             Request::Registers { glob, hfi } => self.registers(&glob, hfi),
             Request::SetTrace(events) => self.set_trace(&events),
+            Request::CheckFaults(texts) => self.check_faults(&texts),
             Request::SetFaults(texts) => self.set_faults(&texts),
             Request::ClearFaults(number) => self.clear_faults(number),
             Request::ShowFaults => Ok(self.describe_faults(0)),
@@ -37,7 +38,9 @@ impl Handler<'_> {
         let all: Vec<_> = self.simulation.hfis().collect();
         let chosen = hfi.map_or(Some(&all[..]), |hfi| all.get(hfi..=hfi));
         let chosen = chosen.ok_or(format!("this twin has {} HFIs, and --hfi counts from 0", all.len()))?;
-        Ok(show_registers(self.simulation, chosen, name)?)
+        let held: Vec<_> = self.simulation.held_hfis().filter(|hfi| chosen.contains(hfi)).collect();
+        let text = show_registers(self.simulation, &held, name)?;
+        Ok(if held.is_empty() && !chosen.is_empty() { String::new() } else { text })
     }
 
     fn set_trace(&mut self, events: &str) -> Result<String, Refusal> {
@@ -46,8 +49,15 @@ impl Handler<'_> {
         if let Some(recorder) = self.recorder {
             recorder.trace(self.simulation, events);
         }
-        self.results.note_selection(&traced, self.simulation.hfis().count());
+        self.results.note_selection(&traced, self.simulation);
         self.simulation.select(traced.filter());
+        Ok(String::new())
+    }
+
+    fn check_faults(&self, texts: &[String]) -> Result<String, Refusal> {
+        for text in texts {
+            self.simulation.check_room_for(&text.parse()?)?;
+        }
         Ok(String::new())
     }
 

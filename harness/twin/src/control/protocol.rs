@@ -13,7 +13,7 @@ pub(super) const MAX_REQUEST_BYTES: u64 = 64 << 10;
 pub(super) const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What can be asked of a twin.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Request {
     /// Show what each part waits for.
     Status,
@@ -26,6 +26,8 @@ pub enum Request {
     },
     /// Trace these events from now on.
     SetTrace(String),
+    /// Refuse if any of these faults could not be injected now.
+    CheckFaults(Vec<String>),
     /// Inject these faults.
     SetFaults(Vec<String>),
     /// End the fault with this number, or all.

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use hfi1_csr::{Each, HfiId, RcvContext, Sender, Sparse};
-use hfi1_model::{Event, EventKind, EventSet, Node, Sink, Time};
+use hfi1_model::{Event, EventKind, EventSet, Host, Node, Simulation, Sink, Time};
 use hfi1_wire::{Headers, Packet, Pbc};
 
 /// A 16B header, a GRH, a BTH and the longest extension.
@@ -39,14 +39,17 @@ struct OfOneHfi {
     received: Each<RcvContext, Option<Start>>,
 }
 
-/// A sink for [`Self::events`]. Its clones share what it has seen.
+/// A sink for the packets that are sent and received. Its clones share what it has seen.
 #[derive(Clone, Default)]
 pub struct LastHeaders(Arc<Mutex<Sparse<HfiId, Option<OfOneHfi>>>>);
 
 impl LastHeaders {
-    /// The events that this sink needs.
-    pub fn events() -> EventSet {
-        [EventKind::PacketSent, EventKind::PacketReceived].into_iter().collect()
+    /// Starts to watch `simulation`.
+    pub fn attach(simulation: &mut Simulation<impl Host>) -> Self {
+        let headers = Self::default();
+        simulation
+            .add_sink(EventSet::of(&[EventKind::PacketSent, EventKind::PacketReceived]), headers.clone());
+        headers
     }
 
     fn lock(&self) -> MutexGuard<'_, Sparse<HfiId, Option<OfOneHfi>>> {

@@ -13,6 +13,15 @@ pub struct Status {
     pub(crate) faults: Vec<String>,
 }
 
+impl Status {
+    /// Adds the HFIs of another part of the fabric.
+    pub(crate) fn include(&mut self, other: Self) {
+        self.hfis.extend(other.hfis);
+        // The names differ only in their numbers.
+        self.hfis.sort_by(|a, b| (a.name.len(), &a.name).cmp(&(b.name.len(), &b.name)));
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Hfi {
     pub(crate) name: String,

@@ -19,7 +19,7 @@ const CREDIT_COUNTER_MASK: u64 = 0x7ff;
 impl Status {
     /// Looks at every enabled context and engine.
     pub fn of(simulation: &Simulation<impl Host>, headers: &LastHeaders) -> Self {
-        let hfis = simulation.hfis().map(|hfi| {
+        let hfis = simulation.held_hfis().map(|hfi| {
             Survey { hfi, chip: simulation.inspect(hfi), headers }
                 .hfi(simulation.port_status(hfi).to_string(), simulation.counters(hfi))
         });

@@ -17,7 +17,18 @@ use crate::Tracer;
 use crate::random::Random;
 
 /// The state of a fault. For a fault on several HFIs, the furthest from being over is reported.
-#[derive(Clone, Copy, Debug, derive_more::Display, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    derive_more::Display,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 #[non_exhaustive]
 pub enum Progress {
     /// The fault has ended or been cleared.

@@ -16,6 +16,12 @@ pub struct Load {
 }
 
 impl Load {
+    /// The load that has these figures. Not part of the stable interface.
+    #[doc(hidden)]
+    pub fn new(packets: u64, bytes: u64, wait: Span) -> Self {
+        Self { packets, bytes, wait }
+    }
+
     /// This load, and what a counter lost when it went from `before` to `after`.
     fn with_loss(self, before: Self, after: Self) -> Self {
         Self {

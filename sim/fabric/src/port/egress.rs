@@ -6,7 +6,7 @@ use hfi1_wire::{Arbiter, CreditLedger, CreditLimits, Lanes, Packet, Vl};
 use super::{Marking, PortCounters, PortNumber, Settings};
 
 /// What the driver offers for VL15: its `CM_VL15_CREDITS`. Training replaces it.
-const USUAL_VL15_BLOCKS: u32 = 0x110;
+pub(crate) const USUAL_VL15_BLOCKS: u32 = 0x110;
 /// The blocks in a unit of PortInfo's high limit, as the driver's `hfi1_set_ib_cfg` takes it.
 const HIGH_LIMIT_BLOCKS: u64 = 64;
 

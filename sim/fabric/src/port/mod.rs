@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::congestion::Marking;
 pub use self::counters::Load;
 pub(crate) use self::counters::{LaneCounters, PortCounters};
-pub(crate) use self::egress::{Egress, Origin};
+pub(crate) use self::egress::{Egress, Origin, USUAL_VL15_BLOCKS};
 pub(crate) use self::link::{Break, DEVICE, Link, SWITCH_VL15_BLOCKS, Training};
 pub(crate) use self::settings::{ChannelMap, IDENTITY_MAP, Settings};
 use crate::site::Peer;

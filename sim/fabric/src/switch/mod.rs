@@ -22,6 +22,8 @@ use crate::topology::SwitchPlan;
 pub(crate) struct Switch {
     pub(crate) ports: Ports,
     pub(crate) faults: Faults<SwitchTimer>,
+    /// Whether another part of the fabric simulates it. It then does nothing here.
+    pub(crate) is_elsewhere: bool,
     forwarding: Forwarding,
     agent: Agent,
     trap: Trap,
@@ -34,15 +36,17 @@ impl Switch {
         plan: SwitchPlan,
         peers: [Peer; PortNumber::COUNT],
         forwarding: Forwarding,
+        is_elsewhere: bool,
     ) -> Self {
         let mut switch = Self {
             ports: Ports::new(peers),
             faults: Faults::new(SwitchTimer::Fault),
+            is_elsewhere,
             forwarding,
             agent: Agent::new(plan),
             trap: Trap::default(),
         };
-        for (port, peer) in PortNumber::all().zip(peers) {
+        for (port, peer) in PortNumber::all().zip(peers).filter(|_| !is_elsewhere) {
             if matches!(peer, Peer::Switch(far) if (site.switch, port) < (far.switch, far.port)) {
                 switch.start_polling(site, port);
             }
