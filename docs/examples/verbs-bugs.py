@@ -8,10 +8,11 @@ import time
 sys.path.append("/usr/share/hfi1-sim/steps")
 
 import pyverbs.enums as e
+from checks import faults
 from mad import Agent
 from pyverbs.srq import SRQ, SrqAttr, SrqInitAttr
 from pyverbs.wr import SGE, SendWR
-from verbs import READ, SEND, UC, WRITE, domain, pair
+from verbs import READ, SEND, UC, WRITE, domain, pair, transfer
 
 
 def short_uc_receive() -> None:
@@ -49,11 +50,21 @@ def resized_srq() -> None:
     SRQ(domain(0)[1], SrqInitAttr(SrqAttr(max_wr=4, max_sge=1))).modify(SrqAttr(max_wr=16), e.IBV_SRQ_MAX_WR)
 
 
+def unfinished_tid_write() -> None:
+    with faults("drop,opcode=TID_RDMA_*"), pair(size=1 << 20) as (requester, responder):
+        # The ends agree on TID RDMA after their first packets.
+        for end in (requester, responder) * 3:
+            transfer(end, (WRITE, 8))
+        requester.post(WRITE, 1 << 18)
+    scan = "mount -t debugfs none /mnt; sleep 6; for _ in 1 2; do echo scan > /mnt/kmemleak; done; cat /mnt/kmemleak"
+    os.execlp("sh", "sh", "-ec", scan)
+
+
 def trap_timer() -> None:
     # The low bits of that byte are the subnet timeout, which makes the timer run for 8.6 s. Opening issm raises a trap.
     Agent(unit=1, sender=0).change_port(reregister=21)
     os.execlp("sh", "sh", "-ec", "sleep 1; : > /dev/infiniband/issm1; rmmod hfi1; sleep 10")
 
 
-BUGS = (short_uc_receive, empty_read, unflushed, lock_order, resized_srq, trap_timer)
+BUGS = (short_uc_receive, empty_read, unflushed, lock_order, resized_srq, unfinished_tid_write, trap_timer)
 {bug.__name__: bug for bug in BUGS}[os.environ["BUG"]]()

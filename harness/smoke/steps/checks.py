@@ -11,8 +11,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
-# A kernel with KASAN, on an emulated CPU, needs a good part of this.
-PATIENCE_SECONDS = 60
+# Whether the kernel has lockdep, as common.sh tells.
+IS_SLOW = os.environ.get("SLOWNESS", "1") != "1"
+# A kernel with KASAN, on an emulated CPU, needs a good part of this. TID RDMA waits 64 times a queue pair's timeout.
+PATIENCE_SECONDS = 150 if IS_SLOW else 60
 
 
 def run(*checks: Callable[[], None]) -> NoReturn:

@@ -1,18 +1,17 @@
 """Checked transfers under load and under faults, with and without TID RDMA."""
 
 import json
-import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 import pyverbs.enums as e
-from checks import eventually, expect, faults, run, twin
+from checks import IS_SLOW, eventually, expect, faults, run, twin
 from verbs import ADD, READ, SEND, SEND_WITH_IMM, SWAP, UC, UD, WRITE, WRITE_WITH_IMM, Batch, End, pair, transfer
 
 KIB, MIB = 1 << 10, 1 << 20
 # Each loss may cost a timeout, so this one is shorter than usual. It is a power of two.
-SHORT_TIMEOUT = 16 if os.environ.get("SLOWNESS", "1") == "1" else 18
+SHORT_TIMEOUT = 18 if IS_SLOW else 16
 SMALL_WORK = [
     (SEND, 64), (WRITE, 30000), (READ, 30000), (ADD, 8), (SEND_WITH_IMM, 20000), (READ, 64), (SWAP, 8),
     (WRITE_WITH_IMM, 20000), (READ, 50000), (WRITE_WITH_IMM, 64), (SEND_WITH_IMM, 64), (WRITE, 64),
