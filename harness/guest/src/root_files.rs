@@ -25,6 +25,10 @@ LogLevel ERROR
 KexAlgorithms curve25519-sha256
 ";
 
+/// On rare occasions a message on a serial line is not passed on until a later one follows, which these supply. They
+/// must never end the connection, and under the virtual clock they would keep idle guests busy.
+const SSH_KEEP_ALIVE: &str = "ServerAliveInterval 5\nServerAliveCountMax 100000000\n";
+
 /// Open MPI's TCP transport would otherwise also use the management network, and so bypass the HFIs.
 const MPI_PARAMETERS: &str = "btl_tcp_if_include = ib0\n";
 
@@ -44,7 +48,9 @@ pub(crate) fn files(node: &Node, modules: &[Replacement], terminal: Option<&Term
     let mut files = vec![GuestFile::new("/etc/hosts", hosts(node))];
     if node.name.is_first() && node.run.nodes() > 1 {
         let peers: Vec<_> = node.peers().map(|peer| peer.to_string()).collect();
-        files.push(GuestFile::new("/etc/ssh/ssh_config", format!("Host {}\n{SSH_OPTIONS}", peers.join(" "))));
+        let keep_alive = if node.run.time.is_virtual() { "" } else { SSH_KEEP_ALIVE };
+        let config = format!("Host {}\n{SSH_OPTIONS}{keep_alive}", peers.join(" "));
+        files.push(GuestFile::new("/etc/ssh/ssh_config", config));
     }
     if node.run.nodes() > 1 {
         files.push(GuestFile::new("/root/.openmpi/mca-params.conf", MPI_PARAMETERS));
