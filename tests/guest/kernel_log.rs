@@ -12,7 +12,7 @@ pub(crate) struct Excuse {
 }
 
 /// What any guest may log.
-const IN_ANY_GUEST: [Excuse; 7] = [
+const IN_ANY_GUEST: [Excuse; 8] = [
     Excuse { text: "hrtimer: interrupt took", reason: "an emulated CPU is slow" },
     Excuse { text: "sched: DL replenish lagged too much", reason: "the host has held up an emulated CPU" },
     Excuse {
@@ -25,6 +25,10 @@ const IN_ANY_GUEST: [Excuse; 7] = [
         reason: "a reloaded driver says so of the NUMA node",
     },
     Excuse { text: "too large for completion vector affinity", reason: "the guest has only two CPUs" },
+    Excuse {
+        text: "Unable to find port agent",
+        reason: "ib_core takes a manager's request before it has the agent that answers, and the manager asks again",
+    },
     Excuse { text: "SubnSet(OPA_PortInfo) smlid 0x", reason: "the driver warns of every new manager's LID" },
 ];
 
