@@ -82,10 +82,11 @@ fn range(address: BusAddr, bytes: usize) -> std::ops::Range<usize> {
 }
 
 impl Hosts {
-    /// The hosts of so many HFIs. Not part of the stable interface.
+    /// The hosts of so many HFIs, up to the most that a simulation can have. Not part of the stable interface.
     #[doc(hidden)]
     pub fn new(hfis: usize) -> Self {
-        Self((0..hfis).map(|_| Computer { memory: Vec::new(), messages: [0; _] }).collect())
+        let computer = |_| Computer { memory: Vec::new(), messages: [0; _] };
+        Self(HfiId::all().take(hfis).map(computer).collect())
     }
 
     /// For `hfi1-sim bench`: the bytes of two buffers of different HFIs. Not part of the stable interface.

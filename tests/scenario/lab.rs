@@ -36,9 +36,11 @@ fn an_hfi_comes_back_from_a_reset_on_either_fabric() -> Result<(), Error> {
 
 #[test]
 fn a_bad_setup_is_the_source_of_the_error() {
-    let error = lab::start(Setup::new(1153)).err().unwrap();
-    let source = std::error::Error::source(&error).and_then(|source| source.downcast_ref());
-    assert_eq!(source, Some(&SetupError::TooManyHfis(1153)));
+    for hfis in [1153, usize::MAX] {
+        let error = lab::start(Setup::new(hfis)).err().unwrap();
+        let source = std::error::Error::source(&error).and_then(|source| source.downcast_ref());
+        assert_eq!(source, Some(&SetupError::TooManyHfis(hfis)));
+    }
 }
 
 #[test]
