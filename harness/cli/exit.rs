@@ -3,13 +3,10 @@
 use std::fmt::{self, Display};
 use std::process::ExitCode;
 
+use hfi1_guest::exit_code::{BAD_INPUT, CHECK_FAILED, TWIN_FAILED};
 use hfi1_report::tell;
 use hfi1_twin::control;
 use hfi1_twin::ranks::Trouble;
-
-const CHECK_FAILED: u8 = 1;
-const BAD_INPUT: u8 = 2;
-pub(crate) const TWIN_FAILED: u8 = 125;
 
 /// One message, and the exit code that goes with it.
 pub(crate) struct Failure {

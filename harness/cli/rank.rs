@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use clap::Parser;
+use hfi1_guest::exit_code::{INTERRUPTED, TWIN_FAILED};
 use hfi1_report::tell;
-use hfi1_twin::ranks::Post;
+use hfi1_twin::ranks::{Post, RELEASE};
 use hfi1_twin::{GuestOptions, Machine};
 
 use crate::commands::run;
-use crate::exit::{Failure, TWIN_FAILED};
+use crate::exit::Failure;
 use crate::log::LogArgs;
 
 const EXAMPLE: &str = "Example:\n  mpirun --host a,b,c,d hfi1-sim-mpi run --nodes 64 --topology fat-tree:96 --out results --script job.sh";
@@ -44,10 +45,9 @@ impl RankCli {
     /// Does this rank's share of the run, and takes leave of the others.
     pub fn execute(&self, post: &Post) -> Departure {
         let outcome = self.run(post).map_err(|failure| {
-            let is_interruption = failure.code == hfi1_guest::Error::Interrupted.exit_code();
             post.fail(failure.code, &failure);
             // An interruption may be only the echo of another rank's trouble.
-            post.trouble().filter(|_| is_interruption).map_or(failure, Failure::from)
+            post.trouble().filter(|_| failure.code == INTERRUPTED).map_or(failure, Failure::from)
         });
         if post.leads() {
             let exit_code =
@@ -84,13 +84,11 @@ impl Departure {
 
 /// The guests have no MPI library for this program, so they get the `hfi1-sim` beside it.
 fn program_for_guests() -> Result<PathBuf, Failure> {
-    const RELEASE: &str = concat!("hfi1-sim ", env!("CARGO_PKG_VERSION"), "\n");
     let program = std::env::current_exe().map_err(Failure::twin)?.with_file_name("hfi1-sim");
     match Command::new(&program).arg("--version").output() {
-        Ok(output) if output.stdout == RELEASE.as_bytes() => Ok(program),
+        Ok(output) if output.stdout.trim_ascii() == RELEASE.as_bytes() => Ok(program),
         _ => Err(Failure::input(format_args!(
-            "the guests need {program:?} to be {}; install both programs together",
-            RELEASE.trim()
+            "the guests need {program:?} to be {RELEASE}; install both programs together"
         ))),
     }
 }

@@ -30,8 +30,7 @@ pub(crate) fn keep() -> Result<u8, Box<dyn Error>> {
     // The signal fails only if the rank has ended.
     thread::spawn(move || signals.forever().for_each(|_| _ = kill_process(pid, Signal::TERM)));
     let status = rank.wait()?;
-    let host = rustix::system::uname();
-    let death = || format!("the rank on {} has died ({status})", host.nodename().to_string_lossy());
+    let death = || format!("the rank on {} has died ({status})", hfi1_twin::ranks::host_name());
     Ok(status.code().ok_or_else(death)? as u8)
 }
 

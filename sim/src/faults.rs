@@ -143,20 +143,27 @@ impl fmt::Display for FaultReport {
 impl<H: Host> Simulation<H> {
     /// Refuses a fault that names an HFI, a switch or a link that is not there.
     pub fn check_fault(&self, fault: &Fault) -> Result<(), FaultError> {
-        fault.check(self.chips.len())?;
-        fault.switch(self.topology(), self.chips.len()).map(drop)
+        self.switch_of(fault).map(drop)
     }
 
     /// Refuses a fault that [`Self::inject`] would refuse now. Not part of the stable interface.
     #[doc(hidden)]
     pub fn check_room_for(&self, fault: &Fault) -> Result<(), FaultError> {
-        self.targets_of(fault).map(drop)
+        self.targets_of(fault, self.switch_of(fault)?).map(drop)
+    }
+
+    /// The switch that `fault` strikes, or `None` if it is for HFIs.
+    fn switch_of(&self, fault: &Fault) -> Result<Option<SwitchId>, FaultError> {
+        fault.check(self.chips.len())?;
+        fault.switch(self.topology(), self.chips.len())
     }
 
     /// The HFIs or the switch that get `fault` here, if they have room for it.
-    fn targets_of(&self, fault: &Fault) -> Result<(Vec<HfiId>, Option<SwitchId>), FaultError> {
-        fault.check(self.chips.len())?;
-        let switch = fault.switch(self.topology(), self.chips.len())?;
+    fn targets_of(
+        &self,
+        fault: &Fault,
+        switch: Option<SwitchId>,
+    ) -> Result<(Vec<HfiId>, Option<SwitchId>), FaultError> {
         if self.faults.len() == MAX_EVER {
             return Err(FaultError::TooMany);
         }
@@ -179,9 +186,9 @@ impl<H: Host> Simulation<H> {
 
     /// Runs until `at`, or not at all if that is past, and then sets a fault. Its random choices follow from the seed.
     pub fn inject(&mut self, at: Time, fault: &Fault) -> Result<FaultId, FaultError> {
-        self.check_fault(fault)?;
+        let switch = self.switch_of(fault)?;
         self.run_until(at.max(self.now()));
-        let (hfis, switch) = self.targets_of(fault)?;
+        let (hfis, switch) = self.targets_of(fault, switch)?;
         self.faults.push(fault.clone());
         let id = FaultId(self.faults.len() as u32);
         for hfi in hfis {

@@ -42,16 +42,20 @@ pub(crate) fn lock(name: &str) -> File {
 
 /// The folder under `/proc` of the QEMU that `run` has started.
 pub(crate) fn qemu_of(run: &Child) -> PathBuf {
-    let [qemu] = qemus_of(run).try_into().unwrap();
+    let [qemu] = children_of(&proc_folder(run.id())).try_into().unwrap();
     assert!(fs::read_to_string(qemu.join("cmdline")).unwrap().contains("vfio-user-pci"));
     qemu
 }
 
-fn qemus_of(run: &Child) -> Vec<PathBuf> {
-    let threads = fs::read_dir(format!("/proc/{}/task", run.id())).unwrap();
+pub(crate) fn children_of(process: &Path) -> Vec<PathBuf> {
+    let threads = fs::read_dir(process.join("task")).unwrap();
     let children: String =
         threads.flat_map(|thread| fs::read_to_string(thread.unwrap().path().join("children"))).collect();
-    children.split_whitespace().map(|pid| Path::new("/proc").join(pid)).collect()
+    children.split_whitespace().map(proc_folder).collect()
+}
+
+pub(crate) fn proc_folder(process: impl ToString) -> PathBuf {
+    Path::new("/proc").join(process.to_string())
 }
 
 /// The contents of `counters.json`.

@@ -1,7 +1,7 @@
 //! `hfi1-sim-mpi`, with each rank in a network namespace of its own.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Once;
 use std::thread;
@@ -10,7 +10,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::ended::Ended;
-use crate::guest::{Guest, HFI1_SIM, PACKAGES, beside_others, take_turn};
+use crate::guest::{Guest, HFI1_SIM, PACKAGES, beside_others, children_of, proc_folder, take_turn};
 
 const HFI1_SIM_MPI: &str = env!("CARGO_BIN_EXE_hfi1-sim-mpi");
 const MPIRUN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/harness/mpi/scripts/mpirun-in-namespaces.sh");
@@ -40,11 +40,7 @@ impl RankProcesses {
         let mut ranks = Vec::new();
         let mut folders = vec![proc_folder(guest.run.id())];
         while let Some(folder) = folders.pop() {
-            let threads = fs::read_dir(folder.join("task")).unwrap();
-            let children: String = threads
-                .flat_map(|thread| fs::read_to_string(thread.unwrap().path().join("children")))
-                .collect();
-            for child in children.split_whitespace().map(proc_folder) {
+            for child in children_of(&folder) {
                 if fs::read_to_string(child.join("cmdline")).unwrap().contains("-initrd") {
                     let twin = Pid::from_raw(folder.file_name().unwrap().to_str().unwrap().parse().unwrap())
                         .unwrap();
@@ -78,10 +74,6 @@ fn run_beside(process: Pid, script: &str) -> String {
     Ended::of(nsenter.args(["sh", "-c", &format!("PATH=$PATH:/usr/sbin:/sbin; {script}")]))
         .assert(0, &[])
         .output
-}
-
-fn proc_folder(process: impl ToString) -> PathBuf {
-    Path::new("/proc").join(process.to_string())
 }
 
 #[test]

@@ -3,6 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::exit_code::{BAD_INPUT, INTERRUPTED, TWIN_FAILED};
+
 /// A reason why a guest could not be prepared, or could not see its job through.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -301,7 +303,7 @@ impl Error {
         }
     }
 
-    /// The exit code: 2 if the user's arguments were wrong, 130 if interrupted, and 125 if the set-up failed.
+    /// The exit code of a run that ends with this error.
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::PackageName(_)
@@ -335,11 +337,11 @@ impl Error {
             | Self::SocketPath(_)
             | Self::MixedLineEnds { .. }
             | Self::NoInterpreter(_)
-            | Self::NulInArgument => 2,
+            | Self::NulInArgument => BAD_INPUT,
             Self::OnNode { cause, .. } => cause.exit_code(),
             Self::OfAnotherProcess { exit_code, .. } => *exit_code,
-            Self::Interrupted => 130,
-            Self::Kernel(error) if error.is_bad_input() => 2,
+            Self::Interrupted => INTERRUPTED,
+            Self::Kernel(error) if error.is_bad_input() => BAD_INPUT,
             Self::Kernel(_)
             | Self::FolderDoesNotBuild { .. }
             | Self::NoModuleInFolder(_)
@@ -365,7 +367,7 @@ impl Error {
             | Self::JobLost
             | Self::PowerOff { .. }
             | Self::MessagesLost { .. }
-            | Self::OutputLost { .. } => 125,
+            | Self::OutputLost { .. } => TWIN_FAILED,
         }
     }
 }

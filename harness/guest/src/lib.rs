@@ -28,6 +28,7 @@ mod debian;
 mod environment;
 mod error;
 mod exec;
+pub mod exit_code;
 mod files;
 mod ftrace;
 mod gdb;

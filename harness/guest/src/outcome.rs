@@ -6,6 +6,7 @@ use hfi1_kernel::{AllowedWarning, Executed, Findings, KernelReport};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+use crate::exit_code::{KERNEL_BUG, TIMED_OUT};
 use crate::node_name::NodeName;
 
 /// How a run ended, and what else was seen on the way.
@@ -39,8 +40,8 @@ impl Outcome {
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::Exited(code) => *code,
-            Self::KernelBug(_) => 123,
-            Self::TimedOut => 124,
+            Self::KernelBug(_) => KERNEL_BUG,
+            Self::TimedOut => TIMED_OUT,
         }
     }
 }

@@ -48,10 +48,9 @@ impl Handle {
         answer.recv().ok()
     }
 
-    /// Tells whether the twin still exists. One that has gone needs no commands.
-    pub(crate) fn send(&self, command: Command) -> bool {
-        let exists = self.commands.send(command).is_ok();
+    pub(crate) fn send(&self, command: Command) {
+        // A twin that has gone needs no commands.
+        let _ = self.commands.send(command);
         self.waker.wake();
-        exists
     }
 }

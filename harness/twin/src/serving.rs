@@ -29,7 +29,7 @@ impl Serving<'_> {
         // Twin::finish reports a failure that lasts.
         let _ = self.results.save(simulation);
         self.recorder.into_iter().for_each(Recorder::flush);
-        self.uplink.iter().for_each(|uplink| uplink.report(simulation));
+        self.uplink.iter().for_each(|uplink| uplink.rank.report(simulation));
     }
 }
 

@@ -16,11 +16,9 @@ use rustix::termios::{Winsize, tcsetwinsize};
 
 use super::frame::{Frame, Message, Sender, Stream};
 use crate::error::{IoContext, Result};
+use crate::exit_code::TWIN_FAILED;
 use crate::scripts::{BUSYBOX, GuestScript, PORTS};
 use crate::terminal::Window;
-
-/// The exit code if the command could not even be tried.
-const FAILURE_CODE: u8 = 125;
 
 /// A command that has been started.
 struct Session {
@@ -58,7 +56,7 @@ pub fn serve_as_agent() -> Result<()> {
                     Err(error) => {
                         let complaint = format!("hfi1-sim: cannot start the command: {error}\n");
                         let told = client.send_with(Message::Data(Stream::Stderr), complaint.into_bytes());
-                        told.and_then(|()| client.send(Message::Exited(FAILURE_CODE)))
+                        told.and_then(|()| client.send(Message::Exited(TWIN_FAILED)))
                             .on_file("write", &path)?;
                     }
                 }
@@ -174,5 +172,5 @@ fn feed(mut input: File, chunks: &mpsc::Receiver<Vec<u8>>, client: &Sender) -> i
 fn exit_code(mut child: Child) -> u8 {
     let code =
         child.wait().ok().and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)));
-    code.map_or(FAILURE_CODE, |code| code as u8)
+    code.map_or(TWIN_FAILED, |code| code as u8)
 }

@@ -1,6 +1,7 @@
 //! What ranks tell each other, beside the signals of the fabric.
 
 use hfi1_guest::Ending;
+use hfi1_guest::exit_code::{BAD_INPUT, TWIN_FAILED};
 use hfi1_model::parts::Tally;
 use serde::{Deserialize, Serialize};
 
@@ -58,15 +59,12 @@ pub struct Trouble {
 }
 
 impl Trouble {
-    const REFUSED: u8 = 2;
-    pub(super) const FAILED: u8 = 125;
-
     pub(super) fn refusal(message: String) -> Self {
-        Self { exit_code: Self::REFUSED, message }
+        Self { exit_code: BAD_INPUT, message }
     }
 
     pub(super) fn failure(message: String) -> Self {
-        Self { exit_code: Self::FAILED, message }
+        Self { exit_code: TWIN_FAILED, message }
     }
 
     pub(super) fn interruption() -> Self {

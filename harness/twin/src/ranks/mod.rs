@@ -19,7 +19,7 @@ mod uplink;
 
 pub use self::letter::{Letter, Tag};
 pub use self::message::Trouble;
-pub use self::post::Post;
+pub use self::post::{Post, RELEASE, host_name};
 pub(crate) use self::rank::Rank;
 pub(crate) use self::results::RankResults;
 pub(crate) use self::uplink::Uplink;

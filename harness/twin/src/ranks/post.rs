@@ -12,7 +12,8 @@ use super::message::{ForTwin, Mail, Message, Trouble};
 use super::outbox::{Outbox, locked};
 use super::stream::Streams;
 
-const RELEASE: &str = concat!("hfi1-sim ", env!("CARGO_PKG_VERSION"));
+/// What all ranks, and the program for their guests, must give as their version.
+pub const RELEASE: &str = concat!("hfi1-sim ", env!("CARGO_PKG_VERSION"));
 
 /// The limits below count these, and not the wall's time. So a job that was suspended has lost nobody.
 pub(super) const TICK: Duration = Duration::from_millis(100);
@@ -24,10 +25,17 @@ const GRACE_TICKS: u32 = 6;
 /// How long the others' goodbyes are awaited after trouble.
 const GOODBYE_TICKS: u32 = 50;
 
+/// The name of this rank's machine.
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
 /// What arrives for a rank's twin.
 pub(super) enum Delivery {
     Signals(Vec<u8>),
     Message(ForTwin),
+    /// A tick has passed.
+    Tick,
 }
 
 /// One rank's post office. Clones share it.
@@ -150,6 +158,7 @@ impl Post {
         if self.0.interrupted.load(Ordering::Relaxed) {
             self.raise(Trouble::interruption());
         }
+        self.pass_to_twin(self.0.outbox.own_rank, Delivery::Tick);
         let mut state = locked(&self.0.state);
         state.ticks_of_trouble += u32::from(state.trouble.is_some());
         state.peers.iter_mut().filter(|peer| !peer.has_left).for_each(|peer| peer.silent_ticks += 1);
@@ -172,11 +181,8 @@ impl Post {
 
     /// Ends the run on all ranks for a failure of this one, unless there has been trouble before.
     pub fn fail(&self, exit_code: u8, cause: impl Display) {
-        let (own, host) = (self.0.outbox.own_rank, rustix::system::uname());
-        self.raise(Trouble {
-            exit_code,
-            message: format!("rank {own} on {}: {cause}", host.nodename().to_string_lossy()),
-        });
+        let message = format!("rank {} on {}: {cause}", self.0.outbox.own_rank, host_name());
+        self.raise(Trouble { exit_code, message });
     }
 
     /// Ends the run because `rank` has sent what this one cannot read.

@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, Mutex};
 
+use hfi1_guest::exit_code::TWIN_FAILED;
 use hfi1_model::parts::Partition;
 
-use super::message::Trouble;
 use super::post::Post;
 use crate::error::Error;
 
@@ -40,6 +40,6 @@ impl Rank {
 
     /// Ends the run on all ranks, because this one's twin has failed.
     pub(crate) fn fail(&self, error: &Error) {
-        self.post.fail(Trouble::FAILED, error);
+        self.post.fail(TWIN_FAILED, error);
     }
 }

@@ -7,34 +7,30 @@ use hfi1_report::Results;
 
 use super::letter::{Letter, Tag};
 use super::message::{ForTwin, Message};
-use super::post::{Delivery, TICK};
+use super::post::Delivery;
 use super::rank::Rank;
 use crate::handle::{Command, ForRank, Handle};
 
 impl Rank {
     /// From now on, gives `twin` what arrives for it, and its ticks.
     pub(crate) fn connect(&self, twin: &Handle) {
-        let (rank, addressee, ticked) = (self.clone(), twin.clone(), twin.clone());
+        let (rank, twin) = (self.clone(), twin.clone());
         self.post.connect(move |sender, delivery| {
             let news = match delivery {
                 Delivery::Signals(batch) => ForRank::Signals(sender, batch),
+                Delivery::Tick => ForRank::Tick,
                 Delivery::Message(ForTwin::Tally(tally)) => ForRank::Tally(sender, tally),
                 Delivery::Message(ForTwin::Ask(number, request)) => {
-                    let (rank, twin) = (rank.clone(), addressee.clone());
+                    let (rank, twin) = (rank.clone(), twin.clone());
                     return drop(thread::spawn(move || rank.answer(&twin, sender, number, request)));
                 }
             };
-            addressee.send(Command::Rank(news));
-        });
-        thread::spawn(move || {
-            while ticked.send(Command::Rank(ForRank::Tick)) {
-                thread::sleep(TICK);
-            }
+            twin.send(Command::Rank(news));
         });
     }
 
     /// Tells the leader what this rank has counted.
-    pub(super) fn report(&self, simulation: &Simulation<impl Host>) {
+    pub(crate) fn report(&self, simulation: &Simulation<impl Host>) {
         if !self.leads() {
             self.post.outbox().send(0, &Message::ForTwin(ForTwin::Tally(Box::new(simulation.tally()))));
         }
@@ -43,7 +39,7 @@ impl Rank {
 
 /// What a rank's twin keeps while it serves.
 pub(crate) struct Uplink {
-    rank: Rank,
+    pub(crate) rank: Rank,
     /// The signals that have yet to be sent to each rank.
     batches: Vec<Vec<u8>>,
     has_unsaved_tally: bool,
@@ -65,10 +61,6 @@ impl Uplink {
             let bytes = std::mem::replace(batch, Vec::with_capacity(batch.len()));
             self.rank.post.outbox().post(Letter { rank, tag: Tag::SIGNALS, bytes });
         }
-    }
-
-    pub(crate) fn report(&self, simulation: &Simulation<impl Host>) {
-        self.rank.report(simulation);
     }
 
     pub(crate) fn take(&mut self, news: ForRank, simulation: &mut Simulation<impl Host>, results: &Results) {
