@@ -67,6 +67,21 @@ fn a_quiet_twin_waits_for_nothing_and_shows_the_last_headers() {
 }
 
 #[test]
+fn a_context_with_no_threshold_waits_for_a_request_once_its_sender_is_out_of_credits() {
+    let mut rig = Rig::new(ReceiveOptions::default());
+    rig.sender = rig.lab.open_pio(hfi(HERE), PioOptions::default().threshold(0)).unwrap();
+    let waits = |rig: &Rig| Status::of(rig.lab.backend(), &rig.headers).to_string().contains("waits for");
+    rig.send(7);
+    assert!(!waits(&rig));
+    rig.send(1);
+    rig.assert_says(&["256 unreported, threshold 0", "waits for software to ask for a credit return"]);
+    rig.sender.force_return(&mut rig.lab);
+    rig.lab.wait(Span::micros(2));
+    rig.send(1);
+    assert!(!waits(&rig));
+}
+
+#[test]
 fn a_receiver_that_holds_is_traced_back_to_its_senders() {
     let mut rig = Rig::new(ReceiveOptions::default().hold_headers(true));
     rig.send(400);

@@ -27,6 +27,12 @@ impl Pio {
         (ring.level().size.checked_sub(sent)? < ring.largest_packet).then_some(sent)
     }
 
+    /// Whether the free blocks that the sender knows of are too few for its largest packet.
+    pub fn starves_its_sender(&self, context: SendContext) -> bool {
+        let Some(ring) = &self.rings[context] else { return false };
+        self.credits.unknown(context) + ring.largest_packet > ring.level().size
+    }
+
     /// A running context's blocks that hold whole packets, and those that hold parts of one.
     pub fn blocks_in_use(&self, context: SendContext) -> Option<(usize, usize)> {
         self.rings[context].as_ref().map(|ring| (ring.level().used, ring.unfinished()))

@@ -83,7 +83,9 @@ impl Survey<'_> {
             Some((0, 0)) => self
                 .unanswered(Source::send_credit(context))
                 .or_else(|| self.unseen_credits(context))
-                .or(control.interrupt().then_some(WaitsFor::CreditInterrupt)),
+                .or(control.interrupt().then_some(WaitsFor::CreditInterrupt))
+                .or((unreported != 0 && self.chip.pio.starves_its_sender(context))
+                    .then_some(WaitsFor::CreditReturn)),
         };
         Some(snapshot::SendContext {
             activity: Activity::new(context.index(), waits_for, self.headers.sent(self.hfi, sender)),

@@ -21,6 +21,7 @@ pub(super) enum WaitsFor {
     PioStores { partial_blocks: usize },
     SenderToSeeCredits { sent: usize, returned: u64, credit_word: BusAddr },
     CreditInterrupt,
+    CreditReturn,
 
     EngineCleanUp,
     EngineEnable,
@@ -61,6 +62,10 @@ impl Display for WaitsFor {
             Self::CreditInterrupt => f.write_str(
                 "nothing, but software waits for its credit interrupt, \
                  and only a forced return or more traffic would raise that",
+            ),
+            Self::CreditReturn => f.write_str(
+                "software to ask for a credit return. The threshold brings none, \
+                 and the sender sees too few credits for its largest packet",
             ),
             Self::EngineCleanUp => f.write_str("the driver to clean it up after a halt"),
             Self::EngineEnable => {
