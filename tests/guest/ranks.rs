@@ -81,7 +81,7 @@ fn guests_of_two_ranks_talk_over_a_cable_that_a_fault_cuts_and_a_crash_of_either
     let (mpirun, _turn) = (mpirun(2), take_turn());
     let mut guest = Guest::boot_with(mpirun, &format!("{PACKAGES} --nodes 2 --trace mad --jsonl --pcap"));
     traffic_crosses_and_both_ends_count_it(&mut guest);
-    status_and_faults_reach_the_other_rank(&mut guest);
+    requests_reach_the_other_rank(&mut guest);
     guest.assert_no_complaints();
 
     guest.send("on n1 'echo c > /proc/sysrq-trigger'; exit 0");
@@ -120,7 +120,7 @@ fn traffic_crosses_and_both_ends_count_it(guest: &mut Guest) {
     guest.sh("ssh n1 ping -c 1 n0-mgmt");
 }
 
-fn status_and_faults_reach_the_other_rank(guest: &mut Guest) {
+fn requests_reach_the_other_rank(guest: &mut Guest) {
     let both_active = ["hfi1_0: LID 2, the port is Active", "hfi1_1: LID 3, the port is Active"];
     guest.sh("hfi1-sim status").assert_printed(&both_active);
     guest.sh("hfi1-sim regs DCC_CFG_PORT_CONFIG1 --hfi 1").assert_printed(&["hfi1_1 DCC_CFG_PORT_CONFIG1"]);
@@ -140,6 +140,12 @@ fn status_and_faults_reach_the_other_rank(guest: &mut Guest) {
         step.counters.assert_each_moved(&["sdma_packets", "rx_packets"]);
     }
     guest.sh("on n1 hfi1-sim status").assert_printed(&both_active);
+    guest.sh("hfi1-sim trace set mad,input_ibhdr; across ibv_rc_pingpong -n 5 -s 8");
+
+    let leader = RankProcesses::of(guest)[0].twin;
+    let from_host = |command| run_beside(leader, &format!("XDG_RUNTIME_DIR=/run '{HFI1_SIM}' {command}"));
+    assert!(from_host("status").contains(both_active[1]));
+    assert_eq!(from_host("exec -- on n1 hostname"), "n1\n");
 }
 
 fn the_traces_are_merged(guest: &Guest) {
@@ -149,7 +155,12 @@ fn the_traces_are_merged(guest: &Guest) {
     assert!(events.iter().map(time).is_sorted(), "{trace}");
     let json = guest.file("device.jsonl");
     assert_eq!(json.lines().count(), events.len());
-    assert!([r#""node":"hfi1_0""#, r#""node":"hfi1_1""#].iter().all(|node| json.contains(node)), "{json}");
+    // The second event was selected while the guests ran.
+    for event in ["mad", "input_ibhdr"] {
+        for node in [r#""node":"hfi1_0""#, r#""node":"hfi1_1""#] {
+            assert!(json.lines().any(|line| line.contains(node) && line.contains(event)), "{event}: {json}");
+        }
+    }
 }
 
 #[test]
