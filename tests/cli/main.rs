@@ -38,6 +38,7 @@ fn wrong_arguments_give_2_and_a_remedy_before_anything_is_fetched() {
     for (arguments, remedy) in [
         ("run --trace pio,input_ibhrd", "the nearest is input_ibhdr"),
         ("run --script missing.sh", "check the path"),
+        ("run --script file", "the script is empty"),
         ("run --script /dev/zero", "exceeds 16 MiB"),
         ("run --script file -- true", "cannot be used with"),
         ("run --timeout 0", "above 0"),

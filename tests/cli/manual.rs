@@ -71,7 +71,8 @@ fn create_inputs(home: &Path, arguments: &[&str]) {
             ["--topology", file] if file.ends_with(".xml") => {
                 create(&path(file), include_str!("../../docs/examples/two-switches.xml"));
             }
-            ["--script" | "--module" | "--opa-fm-config", file] => create(&path(file), ""),
+            ["--script", file] => create(&path(file), "true\n"),
+            ["--module" | "--opa-fm-config", file] => create(&path(file), ""),
             ["--share", folder] => fs::create_dir_all(path(folder)).unwrap(),
             ["--kernel", tree] if tree.starts_with(['~', '.']) => create_kernel_tree(&path(tree)),
             ["scenario", file] if file.ends_with(".rhai") => {

@@ -160,6 +160,11 @@ pub enum Error {
     )]
     MixedLineEnds { line: usize },
 
+    #[error(
+        "the script is empty, so it would pass with nothing tested; check what wrote it, or use `-- true`"
+    )]
+    EmptyScript,
+
     #[error("the guest has no {0}, which the script's #! line names; add its package with --package")]
     NoInterpreter(String),
 
@@ -336,6 +341,7 @@ impl Error {
             | Self::Share { .. }
             | Self::SocketPath(_)
             | Self::MixedLineEnds { .. }
+            | Self::EmptyScript
             | Self::NoInterpreter(_)
             | Self::NulInArgument => BAD_INPUT,
             Self::OnNode { cause, .. } => cause.exit_code(),

@@ -25,6 +25,9 @@ impl Script {
             Some((encoding, _)) => with_lf_line_ends(encoding.decode_with_bom_removal(file).0.as_bytes()),
             None => with_lf_line_ends(file),
         }?;
+        if text.trim_ascii().is_empty() {
+            return Err(Error::EmptyScript);
+        }
         let first_line = text.trim_ascii_start().split(|&byte| byte == b'\n').next().unwrap_or_default();
         let command = first_line.strip_prefix(b"#!").map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
         let mut words = command.unwrap_or(b"/bin/sh").splitn(2, u8::is_ascii_whitespace);
@@ -83,6 +86,13 @@ mod tests {
             let script = Script::parse(&file).unwrap();
             assert_eq!(script.text.trim_ascii(), clean.trim().as_bytes(), "{file:?}");
             assert_eq!((script.interpreter, script.argument), ("/bin/sh".into(), Some("-e".into())));
+        }
+    }
+
+    #[test]
+    fn an_empty_script_is_refused_however_it_was_saved() {
+        for file in [&b""[..], b" \r\n\n", "\u{feff}".as_bytes(), b"\xff\xfe\n\0"] {
+            assert!(matches!(Script::parse(file), Err(Error::EmptyScript)), "{file:?}");
         }
     }
 
