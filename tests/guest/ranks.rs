@@ -88,10 +88,9 @@ fn guests_of_two_ranks_talk_over_a_cable_that_a_fault_cuts_and_a_crash_of_either
     assert_eq!(guest.exit_code(), 123, "{}", guest.messages());
     assert!(guest.messages().contains("n1: Kernel panic"), "{}", guest.messages());
     assert!(guest.file("console.n1.log").contains("sysrq triggered crash"));
-    assert!(
-        guest.file("wire.rank1.pcapng").contains("hfi1_1")
-            && guest.file("timeline.rank1.pftrace").contains("hfi1_1")
-    );
+    // Rank 1 numbers its packets from 10^12.
+    assert!(guest.file("wire.pcapng").contains("packet 1000000000001 from"));
+    assert!(guest.file("timeline.pftrace").contains("hfi1_1"));
     the_traces_are_merged(&guest);
 }
 

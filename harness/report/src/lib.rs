@@ -19,7 +19,7 @@ pub use drawing::{draw, end_name};
 pub use findings::{idle_faults, strict_objection, tell_findings};
 pub use hfi1_trace::field_names;
 pub use junit::junit_document;
-pub use merge::TraceFiles;
+pub use merge::MergedFiles;
 pub use messages::tell;
 pub use output::{
     JunitPlace, OutFolder, OutputError, OutputFile, OutputKind, Outputs, refuse_link_out_of_shares,

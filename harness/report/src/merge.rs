@@ -1,96 +1,153 @@
-//! One trace from the events of several simulations.
+//! One set of results from the events of several simulations, each of which has a part of the fabric.
 //!
-//! Each writes lines that start with their time, in a fixed width, and a letter for their kind. A line with nothing more
-//! says that no earlier one will follow.
+//! Each part encodes its own events, and sends them as records: a [`Header`], and then the bytes for one file.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::io::{BufRead, Write};
+use std::io::{Read, Write};
 use std::sync::Arc;
 
-use hfi1_model::Time;
+use hfi1_model::{Span, Time};
+use zerocopy::little_endian::U64;
+use zerocopy::{Immutable, IntoBytes, TryFromBytes};
 
+use crate::capture::{Capture, Timeline};
 use crate::destination::Destination;
 
-/// The digits of the largest time in picoseconds.
-const TIME_BYTES: usize = 20;
-
-#[derive(Clone, Copy)]
+/// The file that a record is for.
+#[derive(Clone, Copy, TryFromBytes, IntoBytes, Immutable)]
 #[repr(u8)]
-pub(crate) enum LineKind {
-    Text = b't',
-    Json = b'j',
-    Mark = b'm',
+pub(crate) enum RecordKind {
+    Text,
+    Json,
+    Timeline,
+    Capture,
+    /// Has no bytes, and says that no earlier record will follow.
+    Mark,
 }
 
-/// Starts a line.
-pub(crate) fn stamp(buffer: &mut Vec<u8>, time: Time, kind: LineKind) {
-    write!(buffer, "{:0TIME_BYTES$}{}", time.elapsed().as_picos(), kind as u8 as char)
-        .expect("memory takes all that is written");
+#[derive(TryFromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct Header {
+    picos: U64,
+    bytes: U64,
+    kind: RecordKind,
 }
 
-/// The files that the merged lines go to.
+/// One part's way to the merging.
 #[derive(Clone)]
-pub struct TraceFiles {
+pub(crate) struct Unmerged(Arc<Destination>);
+
+impl Unmerged {
+    pub(crate) fn new(writer: impl Write + Send + 'static) -> Self {
+        Self(Destination::new(writer))
+    }
+
+    /// Adds a record with the bytes that `fill` appends, and returns their number.
+    pub(crate) fn add(&self, time: Time, kind: RecordKind, fill: impl FnOnce(&mut Vec<u8>)) -> u64 {
+        let mut bytes = 0;
+        self.0.add(|buffer| {
+            let place = buffer.len()..buffer.len() + size_of::<Header>();
+            buffer.resize(place.end, 0);
+            fill(buffer);
+            bytes = (buffer.len() - place.end) as u64;
+            let header = Header { picos: time.elapsed().as_picos().into(), bytes: bytes.into(), kind };
+            buffer[place].copy_from_slice(header.as_bytes());
+        });
+        bytes
+    }
+
+    /// Passes on all records up to `now`, so that the merging can go so far.
+    pub(crate) fn release(&self, now: Time) {
+        self.add(now, RecordKind::Mark, |_| {});
+        // Records are lost only with a rank, and that ends the run.
+        self.0.settle();
+    }
+}
+
+/// The files that the merged records go to.
+pub struct MergedFiles {
     pub(crate) text: Arc<Destination>,
     pub(crate) json: Option<Arc<Destination>>,
+    pub(crate) timeline: Option<Timeline>,
+    pub(crate) capture: Option<Capture>,
 }
 
-impl TraceFiles {
-    /// Writes the lines of all `sources` in the order of their times, until each has ended. It holds one line of each.
-    pub fn merge(&self, mut sources: Vec<impl BufRead>) {
-        let mut lines = vec![Vec::new(); sources.len()];
-        let mut next = |source: usize, line: &mut Vec<u8>| {
-            line.clear();
-            // A source that fails has ended, and half a line is none.
-            let _ = sources[source].read_until(b'\n', line);
-            let time = line.first_chunk::<TIME_BYTES>().filter(|_| line.ends_with(b"\n"))?;
-            Some(Reverse((*time, source)))
+impl MergedFiles {
+    /// Writes the records of all `sources` in the order of their times, until each has ended. It holds one of each.
+    pub fn merge(&self, mut sources: Vec<impl Read>) {
+        let mut held: Vec<_> = sources.iter().map(|_| (RecordKind::Mark, Vec::new())).collect();
+        let mut next = |source: usize, (kind, bytes): &mut (RecordKind, Vec<u8>)| {
+            let header = read_record(&mut sources[source], bytes)?;
+            *kind = header.kind;
+            Some(Reverse((header.picos.get(), source)))
         };
         let mut earliest: BinaryHeap<_> =
-            lines.iter_mut().enumerate().filter_map(|(source, line)| next(source, line)).collect();
-        while let Some(Reverse((_, source))) = earliest.pop() {
-            if let Some((&kind, text)) = lines[source][TIME_BYTES..].split_first() {
-                self.write(kind, text);
-            }
-            earliest.extend(next(source, &mut lines[source]));
+            held.iter_mut().enumerate().filter_map(|(source, record)| next(source, record)).collect();
+        while let Some(Reverse((picos, source))) = earliest.pop() {
+            let (kind, bytes) = &held[source];
+            self.write(Time::ZERO + Span::picos(picos), *kind, bytes);
+            earliest.extend(next(source, &mut held[source]));
         }
     }
 
-    fn write(&self, kind: u8, text: &[u8]) {
-        let add = |file: &Arc<Destination>| file.add(|buffer| buffer.extend(text));
+    fn write(&self, time: Time, kind: RecordKind, bytes: &[u8]) {
+        let add_line = |file: &Arc<Destination>| file.add(|buffer| buffer.extend(bytes));
         match kind {
-            kind if kind == LineKind::Text as u8 => add(&self.text),
-            kind if kind == LineKind::Json as u8 => self.json.iter().for_each(add),
-            // The next line may be long in coming. Whoever saves the results reports any loss.
-            _ => self.json.iter().chain([&self.text]).for_each(|file| drop(file.settle())),
+            RecordKind::Text => add_line(&self.text),
+            RecordKind::Json => self.json.iter().for_each(add_line),
+            RecordKind::Timeline => self.timeline.iter().for_each(|file| file.add_encoded(time, bytes)),
+            RecordKind::Capture => self.capture.iter().for_each(|file| file.add_encoded(time, bytes)),
+            // The next record may be long in coming. Whoever saves the results reports any loss.
+            RecordKind::Mark => {
+                self.json.iter().chain([&self.text]).for_each(|file| drop(file.settle()));
+                self.timeline.iter().for_each(|file| drop(file.flush()));
+                self.capture.iter().for_each(|file| drop(file.flush()));
+            }
         }
     }
+}
+
+/// A source that fails has ended, and half a record is none.
+fn read_record(source: &mut impl Read, bytes: &mut Vec<u8>) -> Option<Header> {
+    let mut header = [0; size_of::<Header>()];
+    source.read_exact(&mut header).ok()?;
+    let header = Header::try_read_from_bytes(&header).ok()?;
+    bytes.clear();
+    let read = source.take(header.bytes.get()).read_to_end(bytes).ok()?;
+    (read as u64 == header.bytes.get()).then_some(header)
 }
 
 #[cfg(test)]
 mod tests {
-    use hfi1_model::Span;
+    use std::fs;
+    use std::io::Cursor;
+
+    use tempfile::NamedTempFile;
 
     use super::*;
 
+    fn source(records: &[(u64, RecordKind, &str)], cut_bytes: usize) -> Cursor<Vec<u8>> {
+        let file = NamedTempFile::new().unwrap();
+        let unmerged = Unmerged::new(file.reopen().unwrap());
+        for &(nanos, kind, text) in records {
+            unmerged.add(Time::ZERO + Span::nanos(nanos), kind, |buffer| buffer.extend(text.bytes()));
+        }
+        drop(unmerged);
+        let bytes = fs::read(file).unwrap();
+        Cursor::new(bytes[..bytes.len() - cut_bytes].to_vec())
+    }
+
     #[test]
-    fn lines_come_in_the_order_of_their_times_and_a_source_may_break_off() {
-        let source = |lines: &[(u64, LineKind, &str)]| {
-            let mut bytes = Vec::new();
-            for &(nanos, kind, text) in lines {
-                stamp(&mut bytes, Time::ZERO + Span::nanos(nanos), kind);
-                bytes.extend(text.bytes());
-            }
-            std::io::Cursor::new(bytes)
-        };
-        let file = tempfile::NamedTempFile::new().unwrap();
-        let files = TraceFiles { text: Destination::new(file.reopen().unwrap()), json: None };
-        files.merge(vec![
-            source(&[(9, LineKind::Text, "b\n"), (9, LineKind::Text, "a\n"), (100, LineKind::Text, "d\n")]),
-            source(&[(1, LineKind::Mark, "\n"), (10, LineKind::Text, "c\n"), (11, LineKind::Text, "cut")]),
+    fn records_come_in_the_order_of_their_times_and_a_source_may_break_off() {
+        use RecordKind::{Mark, Text};
+        let file = NamedTempFile::new().unwrap();
+        let text = Destination::new(file.reopen().unwrap());
+        MergedFiles { text, json: None, timeline: None, capture: None }.merge(vec![
+            source(&[(9, Text, "b\n"), (9, Text, "a\n"), (100, Text, "d\n")], 0),
+            source(&[(1, Mark, ""), (10, Text, "c\n"), (11, Text, "cut\n")], 1),
+            source(&[(2, Text, "cut\n")], 6),
         ]);
-        drop(files);
-        assert_eq!(std::fs::read_to_string(file).unwrap(), "b\na\nc\nd\n");
+        assert_eq!(fs::read_to_string(file).unwrap(), "b\na\nc\nd\n");
     }
 }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use hfi1_model::{Event, EventSet, Host, Node, Selection, Setup, Simulation, Time, Timing};
 
-use crate::capture_files::CaptureFiles;
+use crate::capture_files::{self, CaptureFiles};
 use crate::counters::CountersFile;
 use crate::destination::{Destination, Loss};
-use crate::merge::{LineKind, TraceFiles, stamp};
+use crate::merge::{MergedFiles, RecordKind, Unmerged};
 use crate::output::{OutFolder, OutputError, OutputKind, Problem};
 use crate::{draw, json, trace};
 
@@ -59,29 +59,44 @@ impl ResultOptions {
         setup: &Setup,
         folder: Option<&OutFolder>,
         events: impl Write + Send + 'static,
-    ) -> Result<(Results, TraceFiles), OutputError> {
-        let results =
-            Results { unmerged: Some(Destination::new(events)), ..self.create(simulation, setup, folder)? };
-        let files = results.traces.clone();
-        Ok((self.connect(results, simulation), files))
+    ) -> Result<(Results, MergedFiles), OutputError> {
+        let results = self.create(simulation, setup, folder)?;
+        let (timeline, capture) = results.captures.as_ref().map(|files| files.share(simulation)).unzip();
+        let (text, json) = (results.text.clone(), results.json.clone());
+        let files = MergedFiles { text, json, timeline, capture: capture.flatten() };
+        Ok((self.connect_part(results, simulation, setup, 0, Unmerged::new(events)), files))
     }
 
-    /// The same for any other part, which sends its timeline and its capture to what `open` gives for their usual names.
-    pub fn attach_to_further_part<W: Write + Send + 'static>(
+    /// The same for any other `part`, which has no files.
+    pub fn attach_to_further_part(
         &self,
         simulation: &mut Simulation<impl Host>,
         setup: &Setup,
-        open: impl Fn(&str) -> W,
-        events: W,
+        part: usize,
+        events: impl Write + Send + 'static,
     ) -> Results {
-        let nowhere = || Destination::new(io::sink());
-        let results = Results {
-            folder: None,
-            traces: TraceFiles { text: nowhere(), json: self.extras.jsonl.then(nowhere) },
-            unmerged: Some(Destination::new(events)),
-            captures: self.folder.as_ref().map(|_| CaptureFiles::send(open, self.extras.pcap, &setup.timing)),
-        };
-        self.connect(results, simulation)
+        let json = self.extras.jsonl.then(|| Destination::new(io::sink()));
+        self.connect_part(
+            Results { json, ..Results::default() },
+            simulation,
+            setup,
+            part,
+            Unmerged::new(events),
+        )
+    }
+
+    fn connect_part(
+        &self,
+        results: Results,
+        simulation: &mut Simulation<impl Host>,
+        setup: &Setup,
+        part: usize,
+        unmerged: Unmerged,
+    ) -> Results {
+        if self.folder.is_some() {
+            capture_files::encode_part(simulation, part, self.extras.pcap, &setup.timing, &unmerged);
+        }
+        self.connect(Results { unmerged: Some(unmerged), ..results }, simulation)
     }
 
     fn create(
@@ -110,16 +125,22 @@ impl ResultOptions {
 /// Where a simulation's results go: to a folder, or without one, the trace alone to standard error.
 pub struct Results {
     folder: Option<OutFolder>,
-    traces: TraceFiles,
-    /// Takes the events of a part of a fabric, which reach the `traces` only by merging.
-    unmerged: Option<Arc<Destination>>,
+    text: Arc<Destination>,
+    json: Option<Arc<Destination>>,
     captures: Option<CaptureFiles>,
+    /// Takes the events of a part of a fabric, which reach the files only by merging.
+    unmerged: Option<Unmerged>,
 }
 
 impl Default for Results {
     fn default() -> Self {
-        let traces = TraceFiles { text: Destination::new(io::stderr()), json: None };
-        Self { folder: None, traces, unmerged: None, captures: None }
+        Self {
+            folder: None,
+            text: Destination::new(io::stderr()),
+            json: None,
+            captures: None,
+            unmerged: None,
+        }
     }
 }
 
@@ -131,19 +152,17 @@ impl Results {
         folder.check(COUNTERS)?;
         Ok(Self {
             folder: Some(folder.clone()),
-            traces: TraceFiles {
-                text: create(TRACE)?,
-                json: extras.jsonl.then(|| create(JSON_TRACE)).transpose()?,
-            },
-            unmerged: None,
+            text: create(TRACE)?,
+            json: extras.jsonl.then(|| create(JSON_TRACE)).transpose()?,
             captures: Some(CaptureFiles::create(folder, extras.pcap, timing)?),
+            unmerged: None,
         })
     }
 
     /// Makes `simulation` add events to the trace. [`Simulation::select`] changes later which they are.
     pub fn attach(&self, simulation: &mut Simulation<impl Host>, selection: &Selection) {
-        let text = self.outlet(&self.traces.text, LineKind::Text);
-        let json = self.traces.json.as_ref().map(|json| self.outlet(json, LineKind::Json));
+        let text = self.outlet(&self.text, RecordKind::Text);
+        let json = self.json.as_ref().map(|json| self.outlet(json, RecordKind::Json));
         simulation.trace(EventSet::default(), move |time: Time, node: Node, event: &Event| {
             text.add(time, |buffer| trace::write(buffer, time, node, event));
             if let Some(json) = &json {
@@ -151,7 +170,9 @@ impl Results {
             }
         });
         simulation.select(selection.filter());
-        self.captures.iter().for_each(|captures| captures.attach(simulation));
+        if let (Some(captures), None) = (&self.captures, &self.unmerged) {
+            captures.attach(simulation);
+        }
     }
 
     /// Notes in the trace's file which events it gets from now on.
@@ -159,33 +180,28 @@ impl Results {
         if let Some(header) =
             trace::header(selection, simulation.hfis().count()).filter(|_| self.folder.is_some())
         {
-            self.outlet(&self.traces.text, LineKind::Text)
+            self.outlet(&self.text, RecordKind::Text)
                 .add(simulation.now(), |buffer| buffer.extend(header.bytes()));
         }
     }
 
-    fn outlet(&self, file: &Arc<Destination>, kind: LineKind) -> Outlet {
+    fn outlet(&self, file: &Arc<Destination>, kind: RecordKind) -> Outlet {
         match &self.unmerged {
-            Some(unmerged) => Outlet::Unmerged(Arc::clone(unmerged), kind),
+            Some(unmerged) => Outlet::Unmerged(unmerged.clone(), kind),
             None => Outlet::File(Arc::clone(file)),
         }
     }
 
     /// Passes on the events of a part up to `now`, so that the merging can go so far.
     pub fn release_events(&self, now: Time) {
-        if let Some(unmerged) = &self.unmerged {
-            Outlet::Unmerged(Arc::clone(unmerged), LineKind::Mark).add(now, |buffer| buffer.push(b'\n'));
-            // Events are lost only with a rank, and that ends the run.
-            unmerged.settle();
-        }
+        self.unmerged.iter().for_each(|unmerged| unmerged.release(now));
     }
 
     /// Brings the files up to date. A reader never finds the counters half written.
     pub fn save(&self, simulation: &Simulation<impl Host>) -> Result<(), OutputError> {
         let problem = |Loss { lines, cause }| Problem::EventsLost { count: lines, cause };
-        let TraceFiles { text, json } = &self.traces;
+        let Self { text, json, .. } = self;
         let Some(folder) = &self.folder else {
-            self.captures.iter().flat_map(CaptureFiles::save).for_each(drop);
             // A reader of standard error that has closed its pipe wants no more.
             let loss = text.settle().filter(|loss| loss.cause.kind() != ErrorKind::BrokenPipe);
             return loss
@@ -213,17 +229,14 @@ impl Results {
 /// Where the lines of one kind go.
 enum Outlet {
     File(Arc<Destination>),
-    Unmerged(Arc<Destination>, LineKind),
+    Unmerged(Unmerged, RecordKind),
 }
 
 impl Outlet {
     fn add(&self, time: Time, fill: impl FnOnce(&mut Vec<u8>)) {
         match self {
             Self::File(file) => file.add(fill),
-            Self::Unmerged(lines, kind) => lines.add(|buffer| {
-                stamp(buffer, time, *kind);
-                fill(buffer);
-            }),
+            Self::Unmerged(records, kind) => _ = records.add(time, *kind, fill),
         }
     }
 }

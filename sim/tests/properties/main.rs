@@ -9,6 +9,7 @@ mod heap;
 mod invariants;
 mod machine;
 mod model;
+mod parted_fabric;
 mod parts;
 mod plan;
 mod regressions;

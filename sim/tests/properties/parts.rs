@@ -1,32 +1,15 @@
-//! A fabric that is cut into parts, with a slow network between them.
+//! What crosses the cables between the parts of a fabric.
 
-use hfi1_model::lab::{Backend, Driver, Error, Header, Hosts, PioOptions, ReceiveOptions, SdmaOptions};
-use hfi1_model::parts::Partition;
-use hfi1_model::{BusAddr, End, Fabric, HfiId, Setup, Simulation, Span, Time, Vector};
+use hfi1_model::lab::{Driver, Error, Header, Hosts, PioOptions, ReceiveOptions, SdmaOptions};
+use hfi1_model::{End, Fabric, Setup, Simulation, Span, Time};
 
-/// How long a batch takes. A port's own credits last for a tenth of that.
-const LATENCY: Span = Span::micros(100);
+use crate::parted_fabric::{LATENCY, Parts};
+
 const PACKET_BYTES: usize = 4096;
 
-struct Parts {
-    each: Vec<Simulation<Hosts>>,
-    partition: Partition,
-}
-
 impl Parts {
-    /// A part for each HFI.
-    fn start(mut setup: Setup) -> Driver<Self> {
-        if setup.fabric == Fabric::ManagedSwitch {
-            setup.fabric = Fabric::UnmanagedSwitch;
-        }
-        let partition = Partition::new(setup.switches().as_ref(), setup.hfis, 1, setup.hfis);
-        let part = |part| Simulation::part(setup.clone(), Hosts::new(setup.hfis), partition.clone(), part);
-        Driver::new(Self { each: (0..setup.hfis).map(|index| part(index).unwrap()).collect(), partition })
-            .unwrap()
-    }
-
-    fn of(&mut self, hfi: HfiId) -> &mut Simulation<Hosts> {
-        &mut self.each[self.partition.of_hfi(hfi)]
+    fn start(setup: Setup) -> Driver<Self> {
+        Driver::new(Self::new(setup)).unwrap()
     }
 
     fn inject(&mut self, fault: &str) {
@@ -40,71 +23,6 @@ impl Parts {
             self.each[0].include_tally(part, tally);
         }
         &self.each[0]
-    }
-}
-
-impl Backend for Parts {
-    fn hfi_count(&self) -> usize {
-        self.each.len()
-    }
-
-    fn read_bar(&mut self, hfi: HfiId, offset: u64) -> u64 {
-        self.of(hfi).read_bar(hfi, offset)
-    }
-
-    fn write_bar(&mut self, hfi: HfiId, offset: u64, data: &[u8]) {
-        self.of(hfi).write_bar(hfi, offset, data);
-    }
-
-    fn read_config(&mut self, hfi: HfiId, offset: u64, into: &mut [u8]) {
-        self.of(hfi).read_config(hfi, offset, into);
-    }
-
-    fn write_config(&mut self, hfi: HfiId, offset: u64, data: &[u8]) {
-        self.of(hfi).write_config(hfi, offset, data);
-    }
-
-    fn reset(&mut self, hfi: HfiId) {
-        self.of(hfi).reset(hfi);
-    }
-
-    fn grow_memory(&mut self, hfi: HfiId, bytes: usize) -> Result<(), Error> {
-        self.of(hfi).grow_memory(hfi, bytes)
-    }
-
-    fn load(&self, hfi: HfiId, address: BusAddr, into: &mut [u8]) {
-        self.each[self.partition.of_hfi(hfi)].load(hfi, address, into);
-    }
-
-    fn store(&mut self, hfi: HfiId, address: BusAddr, data: &[u8]) {
-        self.of(hfi).store(hfi, address, data);
-    }
-
-    fn messages(&mut self, hfi: HfiId, vector: Vector) -> u64 {
-        self.of(hfi).messages(hfi, vector)
-    }
-
-    fn time(&self) -> Time {
-        self.each[0].now()
-    }
-
-    /// A part sends every microsecond, and what it has sent arrives at the end of the pause.
-    fn pause(&mut self, limit: Time) -> bool {
-        let (start, count) = (self.time(), self.each.len());
-        let end = limit.min(start + LATENCY);
-        let mut sent = Vec::new();
-        for part in &mut self.each {
-            let mut batches = vec![Vec::new(); count];
-            part.send_to_parts(&mut batches);
-            while part.next_due().is_some_and(|due| due <= end) {
-                part.run_until(end.min(part.now() + Span::micros(1)));
-                part.send_to_parts(&mut batches);
-            }
-            part.run_until(end);
-            sent.extend(batches.into_iter().enumerate());
-        }
-        sent.iter().for_each(|(to, batch)| self.each[*to].receive_from_part(batch).unwrap());
-        end < limit
     }
 }
 

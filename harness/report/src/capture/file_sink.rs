@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use hfi1_model::{Event, EventKind, EventSet, Node, Sink, Time};
+use hfi1_model::{Event, EventKind, EventSet, HfiId, Node, Sink, Time};
 
 use crate::capture::spool::{Output, Spool};
 
@@ -21,6 +21,10 @@ pub trait Format: Default + Send {
 
     /// Starts a file.
     fn begin(&mut self, out: &mut Vec<u8>);
+
+    /// Prepares to encode the events of one `part` of a fabric with these `hfis`, for a file that all parts share. It
+    /// appends what that file needs once, after its start.
+    fn share(&mut self, part: usize, hfis: &[HfiId], out: &mut Vec<u8>);
 
     /// Adds one of [`Self::EVENTS`].
     fn encode(&mut self, time: Time, node: Node, event: &Event, out: &mut Vec<u8>);
@@ -112,6 +116,30 @@ impl<F: Format> FileSink<F> {
         }
     }
 
+    /// Makes this the file that the parts of a fabric with these `hfis` share.
+    pub(crate) fn share(&self, hfis: &[HfiId]) {
+        let State { format, spool, .. } = &mut *self.lock();
+        spool.add_framing(|out| format.share(0, hfis, out));
+    }
+
+    /// Adds an event that one of those parts has encoded.
+    pub(crate) fn add_encoded(&self, time: Time, bytes: &[u8]) {
+        self.add(time, |_, out| out.extend(bytes));
+    }
+
+    #[inline]
+    fn add(&self, time: Time, encode: impl FnOnce(&mut F, &mut Vec<u8>)) {
+        let State { format, spool, limit, over_limit, limit_reached } = &mut *self.lock();
+        if limit_reached.is_none() {
+            if spool.add_event(limit.saturating_sub(CUT_BYTES), |out| encode(format, out)) {
+                return;
+            }
+            *limit_reached = Some(time);
+            spool.add_framing(|out| format.cut(time, out));
+        }
+        *over_limit += 1;
+    }
+
     pub(crate) fn adjust(self, change: impl FnOnce(&mut F)) -> Self {
         change(&mut self.lock().format);
         self
@@ -130,17 +158,8 @@ impl<F> Clone for FileSink<F> {
 
 impl<F: Format> Sink for FileSink<F> {
     fn record(&mut self, time: Time, node: Node, event: &Event) {
-        if !self.events.contains(event.kind()) {
-            return;
+        if self.events.contains(event.kind()) {
+            self.add(time, |format, out| format.encode(time, node, event, out));
         }
-        let State { format, spool, limit, over_limit, limit_reached } = &mut *self.lock();
-        if limit_reached.is_none() {
-            if spool.add_event(limit.saturating_sub(CUT_BYTES), |out| format.encode(time, node, event, out)) {
-                return;
-            }
-            *limit_reached = Some(time);
-            spool.add_framing(|out| format.cut(time, out));
-        }
-        *over_limit += 1;
     }
 }

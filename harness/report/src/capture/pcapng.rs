@@ -50,6 +50,12 @@ impl Format for Pcapng {
         out.append(self.writer.get_mut());
     }
 
+    /// Every part gives an HFI's interface the same number.
+    fn share(&mut self, _part: usize, hfis: &[HfiId], out: &mut Vec<u8>) {
+        hfis.iter().for_each(|&hfi| _ = self.interface(hfi));
+        out.append(self.writer.get_mut());
+    }
+
     fn encode(&mut self, time: Time, node: Node, event: &Event, out: &mut Vec<u8>) {
         let Node::Hfi(hfi) = node else { return };
         mem::swap(out, self.writer.get_mut());

@@ -65,10 +65,9 @@ pub enum OutputKind {
 impl OutputKind {
     /// What a file of this name under `--out` holds, if it is ours.
     pub(crate) fn of_result(name: &str) -> Option<Self> {
-        const OF_A_GUEST_OR_RANK: &str = r"^(?:(console|guest)\.n|(timeline|wire)\.rank)[0-9]+\.";
-        static NUMBERED: LazyLock<regex::Regex> =
-            LazyLock::new(|| regex::Regex::new(OF_A_GUEST_OR_RANK).expect("a valid expression"));
-        Some(match &*NUMBERED.replace(name, "$1$2.") {
+        static NODE: LazyLock<regex::Regex> =
+            LazyLock::new(|| regex::Regex::new(r"^(console|guest)\.n[0-9]+\.").expect("a valid expression"));
+        Some(match &*NODE.replace(name, "$1.") {
             "device.trace" => Self::Trace,
             "device.jsonl" => Self::JsonTrace,
             "counters.json" => Self::Counters,

@@ -4,6 +4,9 @@ mod bypass;
 mod files;
 mod heap;
 mod packets;
+#[path = "../../../../sim/tests/properties/parted_fabric.rs"]
+mod parted_fabric;
+mod parts;
 mod perfetto;
 mod rig;
 mod timeline;

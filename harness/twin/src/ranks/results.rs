@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use std::thread::{self, JoinHandle};
 
 use hfi1_model::{Host, Setup, Simulation};
-use hfi1_report::capture::{CAPTURE_FILE, TIMELINE_FILE};
 use hfi1_report::{OutFolder, OutputError, OutputKind, ResultOptions, Results};
 
 use super::message::Message;
@@ -41,20 +40,12 @@ impl RankResults {
     ) -> Result<Results, OutputError> {
         let events = rank.send_result(EVENTS);
         if !rank.leads() {
-            let open = |name: &str| rank.send_result(&numbered(name, rank.number()));
-            return Ok(options.attach_to_further_part(simulation, setup, open, events));
+            return Ok(options.attach_to_further_part(simulation, setup, rank.number(), events));
         }
         let (results, files) = options.attach_to_first_part(simulation, setup, folder, events)?;
         let sources = (0..rank.partition().parts()).map(|source| rank.post.streams().get(source, EVENTS));
         let sources = sources.map(BufReader::new).collect();
         self.merging = Some(thread::spawn(move || files.merge(sources)));
-        if let Some(folder) = folder {
-            for source in rank.post.outbox().others() {
-                for name in [TIMELINE_FILE].into_iter().chain(options.extras.pcap.then_some(CAPTURE_FILE)) {
-                    self.receive(rank, source, folder, &numbered(name, source))?;
-                }
-            }
-        }
         Ok(results)
     }
 
@@ -80,10 +71,9 @@ impl RankResults {
     ) -> Result<(), OutputError> {
         results.release_events(simulation.now());
         if !rank.leads() {
-            let saved = results.save(simulation);
             rank.report(simulation);
             rank.post.outbox().send(0, &Message::Finished);
-            return saved;
+            return Ok(());
         }
         (0..rank.partition().parts()).for_each(|source| rank.post.streams().close(source));
         self.merging.take().into_iter().for_each(join);
@@ -96,9 +86,4 @@ impl RankResults {
 
 fn join<T>(thread: JoinHandle<T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-}
-
-/// The name of a rank's own copy of a result, as in `wire.rank1.pcapng`.
-fn numbered(name: &str, rank: usize) -> String {
-    name.replacen('.', &format!(".rank{rank}."), 1)
 }

@@ -24,7 +24,13 @@ pub struct Perfetto {
 
 impl Default for Perfetto {
     fn default() -> Self {
-        Self { tracks: Tracks::default(), link_rate: Timing::default().link_rate }
+        Self::new(&Timing::default())
+    }
+}
+
+impl Perfetto {
+    pub(crate) fn new(timing: &Timing) -> Self {
+        Self { tracks: Tracks::default(), link_rate: timing.link_rate }
     }
 }
 
@@ -57,6 +63,10 @@ impl Format for Perfetto {
 
     fn begin(&mut self, out: &mut Vec<u8>) {
         records::preamble(out);
+    }
+
+    fn share(&mut self, part: usize, hfis: &[HfiId], _out: &mut Vec<u8>) {
+        self.tracks.share(part, hfis);
     }
 
     fn encode(&mut self, time: Time, node: Node, event: &Event, out: &mut Vec<u8>) {

@@ -22,6 +22,11 @@ impl TrackId {
     /// The track for notes about the file itself.
     pub(super) const TIMELINE: Self = Self(1);
 
+    /// Each part of a fabric has a range of its own.
+    pub(super) fn before_those_of(part: usize) -> Self {
+        Self(Self::TIMELINE.0 + ((part as u64) << 32))
+    }
+
     pub(super) fn advance(&mut self) -> Self {
         self.0 += 1;
         *self

@@ -78,7 +78,7 @@ struct Track {
 pub(super) struct Tracks {
     of_hfis: Sparse<HfiId, Vec<Option<Track>>>,
     of_switches: Sparse<SwitchId, Vec<Option<Track>>>,
-    /// The HFIs that have a track, in order.
+    /// The HFIs that have a track here or in another part, in order.
     hfis: BTreeSet<HfiId>,
     last: TrackId,
 }
@@ -95,6 +95,12 @@ impl Default for Tracks {
 }
 
 impl Tracks {
+    /// Keeps the numbers of this `part`'s tracks apart from those of the others, which have some of the `hfis`.
+    pub(super) fn share(&mut self, part: usize, hfis: &[HfiId]) {
+        self.last = TrackId::before_those_of(part);
+        self.hfis.extend(hfis);
+    }
+
     pub(super) fn exists(&self, node: Node, row: Row) -> bool {
         let tracks = match node {
             Node::Hfi(hfi) => &self.of_hfis[hfi],
@@ -103,7 +109,6 @@ impl Tracks {
         tracks.get(row.rank()).is_some_and(Option::is_some)
     }
 
-    /// The HFIs that have a track.
     pub(super) fn hfis(&self) -> impl Iterator<Item = HfiId> {
         self.hfis.iter().copied()
     }
