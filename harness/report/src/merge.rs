@@ -6,6 +6,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::io::{Read, Write};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use hfi1_model::{Span, Time};
 use zerocopy::little_endian::U64;
@@ -36,17 +37,20 @@ struct Header {
 
 /// One part's way to the merging.
 #[derive(Clone)]
-pub(crate) struct Unmerged(Arc<Destination>);
+pub(crate) struct Unmerged {
+    records: Arc<Destination>,
+    bytes_since_mark: Arc<AtomicU64>,
+}
 
 impl Unmerged {
     pub(crate) fn new(writer: impl Write + Send + 'static) -> Self {
-        Self(Destination::new(writer))
+        Self { records: Destination::new(writer), bytes_since_mark: Arc::default() }
     }
 
     /// Adds a record with the bytes that `fill` appends, and returns their number.
     pub(crate) fn add(&self, time: Time, kind: RecordKind, fill: impl FnOnce(&mut Vec<u8>)) -> u64 {
         let mut bytes = 0;
-        self.0.add(|buffer| {
+        self.records.add(|buffer| {
             let place = buffer.len()..buffer.len() + size_of::<Header>();
             buffer.resize(place.end, 0);
             fill(buffer);
@@ -54,14 +58,20 @@ impl Unmerged {
             let header = Header { picos: time.elapsed().as_picos().into(), bytes: bytes.into(), kind };
             buffer[place].copy_from_slice(header.as_bytes());
         });
+        self.bytes_since_mark.fetch_add(size_of::<Header>() as u64 + bytes, Ordering::Relaxed);
         bytes
+    }
+
+    pub(crate) fn bytes_since_mark(&self) -> u64 {
+        self.bytes_since_mark.load(Ordering::Relaxed)
     }
 
     /// Passes on all records up to `now`, so that the merging can go so far.
     pub(crate) fn release(&self, now: Time) {
         self.add(now, RecordKind::Mark, |_| {});
+        self.bytes_since_mark.store(0, Ordering::Relaxed);
         // Records are lost only with a rank, and that ends the run.
-        self.0.settle();
+        self.records.settle();
     }
 }
 

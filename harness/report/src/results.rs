@@ -197,6 +197,11 @@ impl Results {
         self.unmerged.iter().for_each(|unmerged| unmerged.release(now));
     }
 
+    /// The bytes of a part's events since the last [`Self::release_events`].
+    pub fn unreleased_bytes(&self) -> u64 {
+        self.unmerged.as_ref().map_or(0, Unmerged::bytes_since_mark)
+    }
+
     /// Brings the files up to date. A reader never finds the counters half written.
     pub fn save(&self, simulation: &Simulation<impl Host>) -> Result<(), OutputError> {
         let problem = |Loss { lines, cause }| Problem::EventsLost { count: lines, cause };

@@ -19,6 +19,8 @@ pub(crate) enum ForRank {
     Signals(usize, Vec<u8>),
     /// What the rank with this number has counted.
     Tally(usize, Box<Tally>),
+    /// Another rank's events wait for this one's.
+    ReleaseEvents,
     /// Some time has passed, in which the twin may have had nothing to do.
     Tick,
 }

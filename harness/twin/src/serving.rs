@@ -42,7 +42,10 @@ impl Supervisor for Serving<'_> {
     }
 
     fn before_wait(&mut self, simulation: &mut Simulation<Clients>) {
-        self.uplink.iter_mut().for_each(|uplink| uplink.send_signals(simulation));
+        if let Some(uplink) = &mut self.uplink {
+            uplink.send_signals(simulation);
+            uplink.keep_events_flowing(simulation, self.results);
+        }
     }
 
     fn woken(&mut self, simulation: &mut Simulation<Clients>) -> ControlFlow<()> {

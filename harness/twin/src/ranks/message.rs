@@ -28,6 +28,8 @@ pub(super) enum Message {
 #[derive(Serialize, Deserialize)]
 pub(super) enum ForTwin {
     Tally(Box<Tally>),
+    /// The sender has many events that cannot be merged until the other ranks say how far their own have come.
+    ReleaseEvents,
     /// A request with a number for its answer. The leader answers for the whole fabric, and any other rank for its part.
     Ask(u64, Request),
 }

@@ -9,6 +9,7 @@ use super::letter::{Letter, Tag};
 use super::message::{ForTwin, Message};
 use super::post::Delivery;
 use super::rank::Rank;
+use super::stream::WINDOW_BYTES;
 use crate::handle::{Command, ForRank, Handle};
 
 impl Rank {
@@ -19,6 +20,7 @@ impl Rank {
             let news = match delivery {
                 Delivery::Signals(batch) => ForRank::Signals(sender, batch),
                 Delivery::Tick => ForRank::Tick,
+                Delivery::Message(ForTwin::ReleaseEvents) => ForRank::ReleaseEvents,
                 Delivery::Message(ForTwin::Tally(tally)) => ForRank::Tally(sender, tally),
                 Delivery::Message(ForTwin::Ask(number, request)) => {
                     let (rank, twin) = (rank.clone(), twin.clone());
@@ -63,6 +65,14 @@ impl Uplink {
         }
     }
 
+    /// An idle rank releases its events only once in a tick, and a busy one would fill its stream sooner than that.
+    pub(crate) fn keep_events_flowing(&self, simulation: &Simulation<impl Host>, results: &Results) {
+        if results.unreleased_bytes() >= WINDOW_BYTES as u64 / 8 {
+            results.release_events(simulation.now());
+            self.rank.post.outbox().send_to_all(&Message::ForTwin(ForTwin::ReleaseEvents));
+        }
+    }
+
     pub(crate) fn take(&mut self, news: ForRank, simulation: &mut Simulation<impl Host>, results: &Results) {
         match news {
             ForRank::Signals(sender, batch) => {
@@ -76,6 +86,7 @@ impl Uplink {
                 simulation.include_tally(sender, *tally);
                 self.has_unsaved_tally = true;
             }
+            ForRank::ReleaseEvents => results.release_events(simulation.now()),
             ForRank::Tick => {
                 results.release_events(simulation.now());
                 if std::mem::take(&mut self.has_unsaved_tally) {
