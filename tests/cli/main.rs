@@ -35,7 +35,10 @@ fn hfi1_sim(folder: &Path, arguments: &str) -> (i32, String, String) {
 fn wrong_arguments_give_2_and_a_remedy_before_anything_is_fetched() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("file"), "").unwrap();
+    std::fs::write(folder.path().join("a.out"), "\x7fELF").unwrap();
     for (arguments, remedy) in [
+        ("run -- ./a.out", "add --share ."),
+        ("run -- ./file", "the script is empty"),
         ("run --trace pio,input_ibhrd", "the nearest is input_ibhdr"),
         ("run --script missing.sh", "check the path"),
         ("run --script file", "the script is empty"),

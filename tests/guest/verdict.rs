@@ -14,9 +14,14 @@ const SUBJECT_OF_WARN: &str = "ioremap on RAM";
 
 /// A run of `script` in `folder`, with its results in `results`.
 fn run(folder: &Path, script: &str, options: &[&str]) -> Command {
+    run_beside(folder, script, &[&["--script", "job é.sh"], options].concat())
+}
+
+/// The same for `options` that name the script themselves.
+fn run_beside(folder: &Path, script: &str, options: &[&str]) -> Command {
     fs::write(folder.join("job é.sh"), script).unwrap();
     let mut command = Command::new(HFI1_SIM);
-    command.args(["run", "--hfis", "1", "--timeout", "120", "--script", "job é.sh", "--out", "results"]);
+    command.args(["run", "--hfis", "1", "--timeout", "120", "--out", "results"]);
     command.args(options).current_dir(folder);
     command
 }
@@ -46,8 +51,8 @@ fn a_hung_task_gives_123_and_its_stack_although_another_warning_is_allowed() {
 #[test]
 fn a_taint_without_a_report_gives_123_and_the_switchs_gaps_are_told() {
     let folder = tempfile::tempdir().unwrap();
-    let script = "echo 32 > /proc/sys/kernel/tainted; timeout 5 opasmaquery -l 1 -o sminfo";
-    let messages = assert_ends_with(123, &mut run(folder.path(), script, &[]));
+    let script = "echo $1 > /proc/sys/kernel/tainted\r\ntimeout 5 opasmaquery -l 1 -o sminfo\r\n";
+    let messages = assert_ends_with(123, &mut run_beside(folder.path(), script, &["--", "./job é.sh", "32"]));
     assert!(messages.contains("the switch: uses of something that is not modelled"), "{messages}");
     assert!(messages.contains("TAINT_BAD_PAGE is set"), "{messages}");
 }

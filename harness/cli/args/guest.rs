@@ -131,7 +131,7 @@ pub(crate) struct GuestArgs {
 
     /// A folder of the host that the guest reads and writes at the same path. Repeatable
     #[arg(long = "share", value_name = "DIR")]
-    shares: Vec<PathBuf>,
+    pub(crate) shares: Vec<PathBuf>,
 
     /// Guest kernel events to collect into guest.trace under --out: comma-separated globs, with or without
     /// `subsystem:`, and the groups of --trace

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use hfi1_guest::{GuestFile, Job, Script};
+use hfi1_guest::{GuestFile, Job, Script, is_unshared_program};
 use hfi1_report::tell;
 use hfi1_twin::{GuestOptions, Machine, TwinOptions};
 use hfi1_vfio_user::Server;
@@ -64,11 +64,7 @@ pub(crate) struct Args {
 impl Args {
     /// A process that does not start the first guest needs none of the files that only that one gets.
     pub(crate) fn options(&self, has_first_guest: bool) -> Result<(TwinOptions, GuestOptions), Failure> {
-        let job = match self.script.as_ref().filter(|_| has_first_guest) {
-            Some(path) => Job::Script(Script::parse(&read_file("script", path)?)?),
-            None if self.command.is_empty() => Job::Shell,
-            None => Job::Command(self.command.clone()),
-        };
+        let job = if has_first_guest { self.job()? } else { Job::Shell };
         let nodes = usize::from(self.nodes);
         let hfis = self.hfis.map_or(if nodes == 1 { 2 } else { 1 }, usize::from);
         let mut guests = GuestOptions {
@@ -86,6 +82,25 @@ impl Args {
             guests.files.push(GuestFile::new(OPA_FM_SETTINGS, read_file("settings file", path)?));
         }
         Ok((self.experiment.options(self.model.setup(nodes * hfis)?, &self.results), guests))
+    }
+
+    fn job(&self) -> Result<Job, Failure> {
+        Ok(match (&self.script, &self.command[..]) {
+            (Some(path), _) => Job::Script(Script::parse(&read_file("script", path)?)?),
+            (None, []) => Job::Shell,
+            (None, [program, parameters @ ..])
+                if is_unshared_program(program.as_ref(), &self.guest.shares) =>
+            {
+                let file = read_file("script", program.as_ref())?;
+                if file.starts_with(b"\x7fELF") {
+                    return Err(Failure::input(format_args!(
+                        "{program:?} is a program of the host, which the guest lacks; add --share ."
+                    )));
+                }
+                Job::Script(Script::parse(&file)?.with_parameters(parameters))
+            }
+            (None, command) => Job::Command(command.to_vec()),
+        })
     }
 }
 

@@ -71,7 +71,8 @@ fn job_script(job: &Job, terminal: Option<&Terminal>) -> Result<Vec<u8>> {
         (Job::Script(script), _) => {
             let path = format!("{JOB_DISK}/{USER_SCRIPT}");
             let start = [OsStr::new("exec"), &script.interpreter];
-            shell::join(start.into_iter().chain(script.argument.as_deref()).chain([OsStr::new(&path)]))
+            let command = start.into_iter().chain(script.argument.as_deref()).chain([OsStr::new(&path)]);
+            shell::join(command.chain(script.parameters.iter().map(AsRef::as_ref)))
         }
         (Job::Command(words), _) => shell::join(words.iter().map(AsRef::as_ref)),
         (Job::Shell, None) => Ok(b"exec sh".to_vec()),

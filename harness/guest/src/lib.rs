@@ -81,5 +81,6 @@ pub use run::{
 };
 pub use script::Script;
 pub use setup::Setup;
+pub use shares::is_unshared_program;
 pub use symbols::Fetching;
 pub use timebase::Timebase;

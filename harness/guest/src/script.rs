@@ -15,6 +15,8 @@ pub struct Script {
     pub(crate) interpreter: OsString,
     /// The rest of the `#!` line. As in Linux, it is passed as one argument.
     pub(crate) argument: Option<OsString>,
+    /// The script's own arguments.
+    pub(crate) parameters: Vec<OsString>,
 }
 
 impl Script {
@@ -34,12 +36,23 @@ impl Script {
         let mut next_word = || words.next().map(|word| OsStr::from_bytes(word.trim_ascii()).to_owned());
         let interpreter = next_word().unwrap_or_default();
         let argument = next_word();
-        Ok(Self { text, interpreter, argument })
+        Ok(Self { text, interpreter, argument, parameters: Vec::new() })
     }
 
     /// A script for `/bin/sh` that is part of this program.
     pub fn for_sh(text: impl Into<String>) -> Self {
-        Self { text: text.into().into_bytes(), interpreter: "/bin/sh".into(), argument: None }
+        Self {
+            text: text.into().into_bytes(),
+            interpreter: "/bin/sh".into(),
+            argument: None,
+            parameters: Vec::new(),
+        }
+    }
+
+    /// The same script, with these as `$1` and so on.
+    #[must_use]
+    pub fn with_parameters(self, parameters: &[OsString]) -> Self {
+        Self { parameters: parameters.to_vec(), ..self }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The folders of the host that a guest has at the same paths.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use crate::error::{Error, IoContext, Result};
 
@@ -25,7 +25,20 @@ pub(crate) fn resolve_shares(shares: &[PathBuf]) -> Result<Vec<PathBuf>> {
 
 /// Where a command starts that the user gave in the host's `folder`: there if that is shared.
 pub(crate) fn working_folder(folder: &Path, shares: &[PathBuf]) -> PathBuf {
-    if shares.iter().any(|share| folder.starts_with(share)) { folder.to_owned() } else { "/root".into() }
+    if is_shared(folder, shares) { folder.to_owned() } else { "/root".into() }
+}
+
+/// Whether `program` is a file below the host's current folder, which the guest lacks because that is not shared.
+pub fn is_unshared_program(program: &Path, shares: &[PathBuf]) -> bool {
+    let is_below = program.components().all(|part| matches!(part, Component::CurDir | Component::Normal(_)));
+    // A shell looks for a name without a slash in the guest's PATH.
+    let is_path = program.components().count() > 1;
+    let (Ok(folder), Ok(shares)) = (std::env::current_dir(), resolve_shares(shares)) else { return false };
+    is_below && is_path && program.is_file() && !is_shared(&folder, &shares)
+}
+
+fn is_shared(folder: &Path, shares: &[PathBuf]) -> bool {
+    shares.iter().any(|share| folder.starts_with(share))
 }
 
 #[cfg(test)]
