@@ -106,8 +106,10 @@ const BANKS: [Kind; 9] = [
 
 #[test]
 fn traffic_outlasts_every_error_bit() {
+    // `sdma_engine_error` takes a mere halt for no error.
+    let mut known_unlogged = vec![(Kind::EngineError, 6)];
     // `port_inactive_err` compares a bit's position with two masks, and takes these bits for a link that is down.
-    let mut known_unlogged: Vec<_> = (16..=32).map(|bit| (Kind::EgressError, bit)).collect();
+    known_unlogged.extend((16..=32).map(|bit| (Kind::EgressError, bit)));
     // The driver masks the two errors of a firmware's signature.
     known_unlogged.extend([(Kind::MiscError, 4), (Kind::MiscError, 5)]);
     for kernel in KERNELS {
