@@ -129,7 +129,7 @@ fn the_driver_recovers_from_errors(guest: &mut Guest) {
     provoke(guest, "dma-fail,hfi=0", PING_PONG);
     provoke(
         guest,
-        "bad-sequence,hfi=1,vl=15,count=1",
+        "bad-sequence,hfi=1,vl=15,slid=2,count=1",
         "rises SeqDrop0 1 eval '! opasmaquery -l 3 -o nodeinfo'",
     );
 

@@ -13,6 +13,8 @@ provoke '8051 error: CRAM_SBE' 8051-error,bit=3
 provoke '8051 info error: Spico ROM check failed' 8051-error,code=0
 rises UnknownFrame 2 hfi1-sim fault 8051-error,code=1
 provoke 'DCC Error: fmconfig error: UnsupportedVLMarker' dcc-error,bit=54,code=8
+# The manager has put that error into PortErrorAction.
+await_bounce
 provoke 'DCC Error: fmconfig error: reserved' dcc-error,hfi=0,bit=54,code=7
 provoke 'DCC Error: PortRcv error: reserved' dcc-error,hfi=0,bit=55,code=8
 provoke 'host access to LCB blocked' dcc-error,hfi=0,bit=39 dcc-error,hfi=0,bit=40
@@ -23,7 +25,8 @@ ask_twice() {
     ! opasmaquery -l "$(cat /sys/class/infiniband/hfi1_1/ports/1/lid)" -o nodeinfo &&
         opasmaquery -l "$(cat /sys/class/infiniband/hfi1_1/ports/1/lid)" -o nodeinfo
 }
-rises SeqDrop0 1 under bad-sequence,hfi=1,vl=15,count=1 ask_twice
+# The source LID keeps a packet of the manager from taking the fault.
+rises SeqDrop0 1 under "bad-sequence,hfi=1,vl=15,count=1,slid=$(cat /sys/class/infiniband/hfi1_0/ports/1/lid)" ask_twice
 
 # survives TEXT FAULT: checked traffic outlasts the fault, which strikes in the middle of it.
 survives() {
